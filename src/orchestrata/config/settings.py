@@ -1,0 +1,60 @@
+"""The settings, after every layer has been merged and checked."""
+
+import os
+from typing import Literal
+
+from msgspec import Struct, field
+
+from orchestrata.domain.usage import Api
+
+AgentKind = Literal["claude", "codex", "command"]
+
+GIB = 1024**3
+
+
+class Agent(Struct, frozen=True):
+    """`command` is the whole command of a `command` agent, or a harness's own executable."""
+
+    kind: AgentKind
+    model: str | None = None
+    provider: str | None = None
+    command: tuple[str, ...] = ()
+
+
+class Provider(Struct, frozen=True):
+    """`api_key` is a key, or `$NAME` for the environment variable that holds it."""
+
+    api: Api
+    base_url: str
+    api_key: str | None = None
+    api_key_command: tuple[str, ...] = ()
+
+
+class SandboxSettings(Struct, frozen=True):
+    read: tuple[str, ...] = ()
+    env: tuple[str, ...] = ()
+
+
+class Limits(Struct, frozen=True):
+    """`timeout` is in seconds; `memory` and `disk` are in bytes."""
+
+    attempts: int = 3
+    timeout: float = 30 * 60
+    tokens: int = 2_000_000
+    usd: float = 10
+    usd_per_day: float = 100
+    memory: int = 8 * GIB
+    disk: int = 10 * GIB
+    processes: int = 1024
+    concurrency: int = min(8, 2 * (os.cpu_count() or 1))
+
+
+class Settings(Struct, frozen=True):
+    """`checks` is None if no layer names any, which differs from an empty list."""
+
+    default_agent: str | None = None
+    agents: dict[str, Agent] = field(default_factory=dict)
+    providers: dict[str, Provider] = field(default_factory=dict)
+    checks: tuple[str, ...] | None = None
+    sandbox: SandboxSettings = SandboxSettings()
+    limits: Limits = Limits()

@@ -1,0 +1,1 @@
+"""Typed records, events and errors. No I/O."""

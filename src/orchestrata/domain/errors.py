@@ -1,0 +1,24 @@
+"""Errors that a user is meant to read. Each gives a cause and, where there is one, a cure."""
+
+
+class OrchestrataError(Exception):
+    """Something that was asked for could not be done."""
+
+    kind = "failure"
+
+    def __init__(self, cause: str, cure: str = "") -> None:
+        super().__init__(f"{cause} {cure}".strip())
+        self.cause = cause
+        self.cure = cure
+
+
+class UsageError(OrchestrataError):
+    """The command, the configuration or the machine's set-up is wrong."""
+
+    kind = "usage"
+
+
+class Blocked(OrchestrataError):
+    """A task cannot go on until a person changes something."""
+
+    kind = "blocked"

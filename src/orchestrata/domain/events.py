@@ -1,0 +1,163 @@
+"""The `orchestrata.event/1` stream: one envelope, and a closed set of typed payloads."""
+
+from typing import ClassVar, Generic, Literal, TypeVar, get_args
+
+import msgspec
+from msgspec import Struct
+
+from orchestrata.domain.records import CheckResult, Status, WaitingFor
+from orchestrata.domain.usage import Usage
+
+Stage = Literal["queue", "prepare", "execute", "collect", "verify", "land"]
+
+
+class StageEnter(Struct, frozen=True):
+    kind: ClassVar[str] = "stage_enter"
+
+
+class StageExit(Struct, frozen=True):
+    kind: ClassVar[str] = "stage_exit"
+    seconds: float
+
+
+class Progress(Struct, frozen=True):
+    """Something that the agent said or printed."""
+
+    kind: ClassVar[str] = "stage_progress"
+    text: str
+
+
+class ToolCall(Struct, frozen=True):
+    """`summary` is the command, the path or whatever else best says what the call does."""
+
+    kind: ClassVar[str] = "tool_call"
+    call_id: str
+    tool: str
+    summary: str
+
+
+class ToolResult(Struct, frozen=True):
+    kind: ClassVar[str] = "tool_result"
+    call_id: str
+    ok: bool
+    output: str
+
+
+class ModelCall(Struct, frozen=True):
+    """One metered call.
+
+    `charged_usd` is what limits count: the price, or a ceiling rate where that is unknown.
+    `estimated` is true if the provider did not report all of the usage.
+    """
+
+    kind: ClassVar[str] = "usage"
+    provider: str
+    model: str
+    usage: Usage
+    charged_usd: float
+    estimated: bool = False
+
+
+class Question(Struct, frozen=True):
+    kind: ClassVar[str] = "question"
+    text: str
+
+
+class Answer(Struct, frozen=True):
+    kind: ClassVar[str] = "answer"
+    text: str
+
+
+class Artifact(Struct, frozen=True):
+    """Work was saved to a commit in the user's repository."""
+
+    kind: ClassVar[str] = "artifact"
+    commit: str
+    paths: tuple[str, ...]
+
+
+class Proposal(Struct, frozen=True):
+    """The agent claims to be done. Nothing has been judged yet."""
+
+    kind: ClassVar[str] = "proposal"
+    summary: str
+    commit: str | None
+
+
+class Checked(CheckResult, frozen=True):
+    kind: ClassVar[str] = "check"
+
+
+class Verdict(Struct, frozen=True):
+    """`reasons` says why the gate refused; `holds` why a passing change needs a person."""
+
+    kind: ClassVar[str] = "verdict"
+    passed: bool
+    verified: bool
+    commit: str | None
+    reasons: tuple[str, ...] = ()
+    holds: tuple[str, ...] = ()
+
+
+class GovernanceBlocked(Struct, frozen=True):
+    kind: ClassVar[str] = "governance.blocked"
+    reasons: tuple[str, ...]
+
+
+class StatusChange(Struct, frozen=True):
+    """The task has a new status, which is also the event's kind."""
+
+    status: Status
+    reasons: tuple[str, ...] = ()
+    waiting_for: WaitingFor | None = None
+
+    @property
+    def kind(self) -> str:
+        return self.status
+
+
+AgentActivity = Progress | ToolCall | ToolResult
+_FixedKind = (
+    StageEnter
+    | StageExit
+    | AgentActivity
+    | ModelCall
+    | Question
+    | Answer
+    | Artifact
+    | Proposal
+    | Checked
+    | Verdict
+    | GovernanceBlocked
+)
+Payload = _FixedKind | StatusChange
+PAYLOADS: dict[str, type[Payload]] = {
+    **{payload.kind: payload for payload in get_args(_FixedKind)},
+    **dict.fromkeys(get_args(Status), StatusChange),
+}
+
+P = TypeVar("P")
+
+
+class Event(Struct, Generic[P], frozen=True, kw_only=True):
+    """The envelope. The ledger assigns `seq`."""
+
+    schema: Literal["orchestrata.event/1"] = "orchestrata.event/1"
+    seq: int = 0
+    ts: str
+    project: str
+    session_id: str
+    task_id: str
+    run_id: str | None
+    volk: str
+    driver: str
+    stage: Stage
+    kind: str
+    payload: P
+
+
+def decode_event(data: bytes | str | msgspec.Raw) -> Event[Payload]:
+    """Parse one event, giving the payload the type that its kind names."""
+    event = msgspec.json.decode(data, type=Event[msgspec.Raw])
+    payload = msgspec.json.decode(event.payload, type=PAYLOADS[event.kind])
+    return Event(**{**msgspec.structs.asdict(event), "payload": payload})

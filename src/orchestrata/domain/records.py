@@ -1,0 +1,114 @@
+"""The records that the ledger keeps and that commands print."""
+
+from typing import Literal
+
+from msgspec import Struct
+
+from orchestrata.domain.usage import Usage
+
+Status = Literal[
+    "queued",
+    "running",
+    "waiting",
+    "resolved",
+    "needs_work",
+    "blocked",
+    "cancelled",
+    "landed",
+    "rejected",
+]
+ACTIVE: tuple[Status, ...] = ("queued", "running")
+CLOSED: tuple[Status, ...] = ("landed", "rejected")
+
+WaitingFor = Literal["review", "answer", "key"]
+RunStatus = Literal["running", "finished", "failed", "cancelled", "interrupted"]
+
+
+class Session(Struct, frozen=True):
+    """A user's line of work in one checkout."""
+
+    id: str
+    project: str
+    project_root: str
+    checkout: str
+
+
+class CheckResult(Struct, frozen=True):
+    """One check that we ran. `exit_code` is None if it was stopped at a limit."""
+
+    command: str
+    exit_code: int | None
+    output: str
+    seconds: float
+
+    @property
+    def passed(self) -> bool:
+        return self.exit_code == 0
+
+
+class Criterion(Struct, frozen=True):
+    text: str
+    status: Literal["unverified", "met", "unmet"] = "unverified"
+
+
+class Task(Struct, frozen=True, kw_only=True):
+    id: str
+    title: str
+    status: Status = "queued"
+    verified: bool = False
+    summary: str = ""
+    reasons: tuple[str, ...] = ()
+    waiting_for: WaitingFor | None = None
+    notices: tuple[str, ...] = ()
+    artifacts: tuple[str, ...] = ()
+    attempts: int = 0
+    runs: tuple[str, ...] = ()
+    branch: str
+    commit: str | None = None
+    usage: Usage = Usage()
+    checks: tuple[CheckResult, ...] = ()
+    acceptance: tuple[Criterion, ...] = ()
+    left_out: tuple[str, ...] = ()
+    left_out_commit: str | None = None
+    labels: tuple[str, ...] = ()
+    agent: str
+    driver: str
+    read_only: bool = False
+    dirty: bool = False
+    base: str
+    target: str | None
+    parent_id: str | None = None
+    session_id: str
+    project: str
+    project_root: str
+    checkout: str
+    created: str
+    updated: str
+
+
+class Run(Struct, frozen=True, kw_only=True):
+    """One attempt by one agent at one task. `passed` is the verdict, None until there is one."""
+
+    id: str
+    task_id: str
+    attempt: int
+    agent: str
+    driver: str
+    status: RunStatus = "running"
+    passed: bool | None = None
+    summary: str = ""
+    reasons: tuple[str, ...] = ()
+    commit: str | None = None
+    usage: Usage = Usage()
+    started: str
+    ended: str | None = None
+
+
+class Approval(Struct, frozen=True):
+    """A person's acceptance of one commit, with the holds that it lifted."""
+
+    id: str
+    task_id: str
+    commit: str
+    accepted: tuple[str, ...]
+    ts: str

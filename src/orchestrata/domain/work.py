@@ -1,0 +1,28 @@
+"""What a run produces, before it is judged."""
+
+from typing import Literal
+
+from msgspec import Struct
+
+SYMLINK_MODE = "120000"
+ABSENT_MODE = "000000"
+
+
+class Change(Struct, frozen=True):
+    """One path of a tree diff. A rename is a deletion and an addition."""
+
+    path: str
+    action: Literal["added", "modified", "deleted"]
+    old_mode: str
+    new_mode: str
+    old_blob: str
+    new_blob: str
+
+
+class Candidate(Struct, frozen=True):
+    """`commit` is None if the tree still equals the base."""
+
+    commit: str | None
+    summary: str = ""
+    questions: tuple[str, ...] = ()
+    left_out: tuple[str, ...] = ()

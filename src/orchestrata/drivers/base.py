@@ -1,0 +1,93 @@
+"""The seam between the kernel and a harness: how to launch it, and how to talk to it."""
+
+from collections.abc import Callable
+from pathlib import Path
+from typing import Protocol
+
+from msgspec import Struct, field
+
+from orchestrata.config.settings import Agent
+from orchestrata.domain.events import AgentActivity
+from orchestrata.domain.usage import Api
+
+PLACEHOLDER_KEY = "orchestrata-placeholder"
+
+
+class Turn(Struct, frozen=True, kw_only=True):
+    """One run, as a driver sees it.
+
+    `cwd`, `home` and `model_url` are as seen inside the sandbox. `prompt` stands by itself.
+    `follow_up` is what to say instead if `conversation` can be resumed.
+
+    `project_file` gives the text of a file of the workspace, or None; it follows no link that
+    leads out. `user_home` and `user_env` locate the user's own instruction files on the host.
+    """
+
+    agent: Agent
+    prompt: str
+    follow_up: str = ""
+    conversation: str | None = None
+    cwd: Path
+    home: Path
+    model_url: str | None
+    project_file: Callable[[str], str | None]
+    user_home: Path
+    user_env: dict[str, str] = field(default_factory=dict)
+
+
+class Launch(Struct, frozen=True):
+    """`files` appear read-only in the sandbox, at the absolute paths that are their keys."""
+
+    argv: tuple[str, ...]
+    env: dict[str, str] = field(default_factory=dict)
+    files: dict[Path, bytes] = field(default_factory=dict)
+
+
+class Pipe(Protocol):
+    """The harness's standard input and output."""
+
+    async def read_line(self) -> bytes | None:
+        """The next line without its line feed, cut short if it is huge. None at the end."""
+
+    def write(self, data: bytes) -> None:
+        """Queue data for the harness. A harness that has gone away raises nothing."""
+
+    def close_input(self) -> None:
+        """End the input, once what is queued has been sent."""
+
+    async def wait(self) -> int:
+        """The exit status."""
+
+
+class Listener(Protocol):
+    """Where a driver reports as the run goes."""
+
+    async def emit(self, activity: AgentActivity) -> None:
+        """Record something that the agent did. The kernel redacts and shortens it."""
+
+    async def remember(self, conversation: str) -> None:
+        """Keep the conversation's id, as soon as it is known."""
+
+
+class Reply(Struct, frozen=True):
+    """How a turn ended. `failure` is None if the agent claims to be done."""
+
+    summary: str = ""
+    questions: tuple[str, ...] = ()
+    failure: str | None = None
+
+
+class ConversationLost(Exception):
+    """The harness cannot resume `Turn.conversation`. It has called no model."""
+
+
+class Driver(Protocol):
+    """`api` is the API that the harness needs of its provider, or None if any will do."""
+
+    name: str
+    api: Api | None
+
+    def launch(self, turn: Turn) -> Launch: ...
+
+    async def converse(self, turn: Turn, pipe: Pipe, listener: Listener) -> Reply:
+        """Run the turn to its end. The kernel then ends whatever is left in the sandbox."""
