@@ -1,0 +1,1 @@
+"""Keeps secrets out of text that is stored or shown."""

@@ -1,0 +1,151 @@
+"""Finds secrets by their shape.
+
+Everything that scans the whole text runs on RE2, in linear time, and only once one of its keywords
+has been seen. Spans begin and end at ASCII bytes, so cutting them out leaves valid UTF-8.
+"""
+
+import base64
+import functools
+from collections.abc import Callable, Iterator
+from typing import Any, NamedTuple
+
+from orchestrata.redaction.names import looks_secret, names_password
+from orchestrata.redaction.values import is_key_material, is_mixed, is_random, is_reference
+
+Span = tuple[int, int]
+
+
+class _Rule(NamedTuple):
+    """The secret is the pattern's one group. A rule with no keywords is tried on any long text."""
+
+    keywords: tuple[bytes, ...]
+    pattern: bytes
+    confirm: Callable[[bytes], bool] = bool
+
+
+def _vendor(keywords: bytes, token: bytes, confirm: Callable[[bytes], bool] = bool) -> _Rule:
+    # In escaped text, a token can follow the letter or digit of `\n`, `%3D` or a colour code.
+    start = rb"(?:^|[^A-Za-z0-9]|\\[nrt]|%[0-9A-F]{2}|\[[0-9;]*m)"
+    return _Rule(tuple(keywords.split()), start + b"(" + token + b")", confirm)
+
+
+def _is_bearer(value: bytes) -> bool:
+    return is_random(value) or (len(value) >= 20 and is_mixed(value))
+
+
+def _is_header_value(value: bytes) -> bool:
+    return is_mixed(value) or is_random(value) or (len(value) >= 16 and b"_" not in value)
+
+
+def _is_basic(value: bytes) -> bool:
+    try:
+        login = base64.b64decode(value).decode()
+    except ValueError:
+        return False
+    return ":" in login and login.isprintable()
+
+
+_CREDENTIAL = rb"([\w.~+/-]{6,}=*)"
+_PEM_BEGIN = rb"-----BEGIN [A-Z0-9 ]*PRIVATE KEY(?: BLOCK)?-----"
+_PEM_TEXT = rb"""(?:-?[\w\s+/=\\:,."'#>])*"""
+_LINE_BREAK = rb"(?:\s|\\[nr])+"
+_PEM_LINE_BYTES = 64
+
+_RULES = (
+    _vendor(b"sk-", rb"sk-(?:ant-[a-z]+[0-9]{2}|proj|svcacct|admin|or-v1)-[\w-]{16,}"),
+    _vendor(b"sk-", rb"sk-[\w-]{20,}", is_random),
+    _vendor(b"ghp_ gho_ ghu_ ghs_ ghr_", rb"gh[pousr]_[A-Za-z0-9]{30,}"),
+    _vendor(b"github_pat_", rb"github_pat_\w{40,}"),
+    _vendor(b"glpat- gldt- glrt- glptt-", rb"gl(?:pat|dt|rt|ptt)-[\w-]{20,}(?:\.[\w-]+)*"),
+    _vendor(b"xox xapp-", rb"(?:xox[abeprs]|xapp)-[0-9]+-[A-Za-z0-9-]{10,}"),
+    _vendor(b"hooks.slack.com", rb"hooks\.slack\.com/(?:services|workflows)/[A-Za-z0-9/]{30,}"),
+    _vendor(b"akia asia", rb"A[KS]IA[A-Z0-9]{16}\b"),
+    _vendor(b"aiza ya29. gocspx-", rb"AIza[\w-]{35,}|ya29\.[\w-]{30,}|GOCSPX-[\w-]{24,}"),
+    _vendor(b"k_live_ k_test_ whsec_", rb"(?:[sr]k_(?:live|test)|whsec)_[A-Za-z0-9]{20,}"),
+    _vendor(b"npm_", rb"npm_[A-Za-z0-9]{36,}"),
+    _vendor(b"pypi-age", rb"pypi-AgE[\w-]{50,}"),
+    _vendor(b"lin_api_ lin_oauth_", rb"lin_(?:api|oauth)_[A-Za-z0-9]{32,}"),
+    _vendor(b"hf_", rb"hf_[A-Za-z0-9]{34,}"),
+    _vendor(b"gsk_ xai-", rb"(?:gsk_|xai-)[A-Za-z0-9]{48,}"),
+    _vendor(b"eyj", rb"eyJ[\w-]{8,}\.eyJ[\w-]{4,}\.[\w-]*"),
+    _Rule((b"bearer",), rb"(?i)bearer(?:[ \t]+|%20)" + _CREDENTIAL, _is_bearer),
+    _Rule((b"basic",), rb"(?i)basic[ \t]+([a-z0-9+/]{6,}=*)", _is_basic),
+    _Rule(
+        (b"authorization",),
+        rb"""(?i)authorization[\\"'\] ]*[:=,][\\"' \t]*(?:bearer|basic|token)[ \t]+"""
+        + _CREDENTIAL,
+        _is_header_value,
+    ),
+    _Rule(
+        (b"://",),
+        rb"""://[^\s:/?#@"'<>\[]*:([^\s/?#"'<>]+)@[\w\[]""",
+        lambda password: not is_reference(password),
+    ),
+    _Rule(
+        (b"private key",),
+        b"(%b%b[A-Za-z0-9+/]{60}%b-----END [A-Z0-9 ]*-----)" % (_PEM_BEGIN, _PEM_TEXT, _PEM_TEXT),
+    ),
+    # A key whose end was cut off.
+    _Rule((b"private key",), b"(%b(?:%b[A-Za-z0-9+/=]{20,})+)" % (_PEM_BEGIN, _LINE_BREAK)),
+    # A line of a key on its own, as PEM or OpenSSH wraps it: bare, numbered, in a diff or grepped.
+    _Rule(
+        (),
+        rb"(?m)^(?:[ \t]*[0-9]+\t|[\w./-]+:(?:[0-9]+:)?|[+-])?[ \t]*"
+        rb"([A-Za-z0-9+/=]{64}|[A-Za-z0-9+/=]{70})\r?$",
+        is_key_material,
+    ),
+)
+
+_NAME_KEYWORDS = (b"key", b"token", b"secret", b"pass", b"pwd", b"credential", b"auth", b"_pat")
+_NAME = rb"""(?i)([\w-]*(?:%b)[\w-]*)(\\?["']?[ \t]*(?::=|=>|[:=])[ \t]*)""" % b"|".join(
+    _NAME_KEYWORDS
+)
+_VALUE = rb"""\\?["']([^\s"'\\]{6,})(?:\\?["']|$)|([^\s"'`\\,;&(){}\[\]<>]{6,})([(\[])?"""
+
+
+def find_secrets(text: bytes) -> Iterator[Span]:
+    """The spans of all that looks like a secret, in no order and perhaps overlapping."""
+    seen = text.lower().__contains__
+    for rule in _RULES:
+        if any(map(seen, rule.keywords)) if rule.keywords else len(text) >= _PEM_LINE_BYTES:
+            for match in _compiled(rule.pattern).finditer(text):
+                if rule.confirm(match[1]):
+                    yield match.span(1)
+    if (seen(b"=") or seen(b":")) and any(map(seen, _NAME_KEYWORDS)):
+        yield from _assigned_secrets(text)
+
+
+def _assigned_secrets(text: bytes) -> Iterator[Span]:
+    judged_to = 0
+    for assignment in _compiled(_NAME).finditer(text):
+        name = assignment[1].decode()
+        # Judging a name inside an earlier value would scan that value once for each such name.
+        if assignment.end() < judged_to or not looks_secret(name):
+            continue
+        value = _compiled(_VALUE).match(text, assignment.end())
+        if value is None:
+            continue
+        judged_to = value.end()
+        quoted, bare, opens_call = value.groups()
+        literal = quoted is not None or (name.isupper() and assignment[2] == b"=")
+        if not opens_call and _is_secret_value(name, quoted or bare, literal):
+            yield value.span(1 if quoted else 2)
+
+
+def _is_secret_value(name: str, value: bytes, literal: bool) -> bool:
+    """A value that is not surely a literal may be a name in code, so it must look random."""
+    if is_reference(value):
+        return False
+    if literal and names_password(name):
+        return b"pass" not in value.lower() or is_mixed(value)
+    return is_random(value) or (literal and len(value) >= 8 and is_mixed(value))
+
+
+@functools.cache
+def _compiled(pattern: bytes) -> Any:
+    import re2
+
+    options = re2.Options()
+    options.encoding = re2.Options.Encoding.LATIN1
+    options.log_errors = False
+    return re2.compile(pattern, options)

@@ -1,0 +1,73 @@
+"""Replaces secrets in text: the keys that we hold, and whatever is shaped like one."""
+
+import json
+import threading
+from collections.abc import Iterable, Iterator
+from urllib.parse import quote, quote_plus
+
+from orchestrata.redaction.patterns import Span, find_secrets
+
+MARKER = "[redacted]"
+
+# Anything shorter is too likely to be part of ordinary text.
+_MIN_SECRET_CHARS = 6
+# A marker can give a secret that touched another the word boundary that its pattern needs.
+_MAX_PASSES = 4
+
+
+class Redactor:
+    """Safe to share between threads."""
+
+    def __init__(self) -> None:
+        self._held: frozenset[bytes] = frozenset()
+        self._adding = threading.Lock()
+
+    def add_secret(self, value: str) -> None:
+        """From now on, remove this exact value, also where it is URL-encoded or JSON-escaped."""
+        forms = secret_forms(value)
+        with self._adding:
+            self._held = self._held | forms
+
+    def redact(self, text: str) -> str:
+        data = _encode(text)
+        for _ in range(_MAX_PASSES):
+            spans = [*_occurrences(data, self._held), *find_secrets(data)]
+            if not spans:
+                break
+            data = _replace(data, spans)
+        return data.decode("utf-8", "surrogatepass")
+
+
+def secret_forms(value: str) -> frozenset[bytes]:
+    """The ways in which a value, or a line of it, is commonly written."""
+    forms: set[str] = set()
+    for part in {value.strip(), *map(str.strip, value.split("\n"))}:
+        if len(part) >= _MIN_SECRET_CHARS and part not in MARKER:
+            escaped = json.dumps(part)[1:-1]
+            raw = _encode(part)
+            forms |= {part, escaped, escaped.replace("/", "\\/")}
+            forms |= {quote(raw), quote(raw, safe=""), quote_plus(raw)}
+    return frozenset(map(_encode, forms))
+
+
+def _encode(text: str) -> bytes:
+    return text.encode("utf-8", "surrogatepass")
+
+
+def _occurrences(data: bytes, secrets: Iterable[bytes]) -> Iterator[Span]:
+    for secret in secrets:
+        end = 0
+        while (start := data.find(secret, end)) >= 0:
+            end = start + len(secret)
+            yield start, end
+
+
+def _replace(data: bytes, spans: list[Span]) -> bytes:
+    """Spans that overlap become one marker."""
+    kept = []
+    position = 0
+    for start, end in sorted(spans):
+        if start >= position:
+            kept.append(data[position:start])
+        position = max(position, end)
+    return MARKER.encode().join([*kept, data[position:]])
