@@ -1,0 +1,150 @@
+"""Choose the agent for a task, and fill in what its configuration leaves out."""
+
+import os
+import shutil
+from collections.abc import Mapping
+
+from msgspec import Struct
+from msgspec.structs import replace
+
+from orchestrata.config.defaults import BASE_URL_VARIABLES, HARNESSES
+from orchestrata.config.load import PROJECT_FILE, Configuration
+from orchestrata.config.settings import Agent, Provider
+from orchestrata.config.spelling import suggest
+from orchestrata.config.values import URL_CURE, clean_url
+from orchestrata.domain.errors import UsageError
+
+
+class Choice(Struct, frozen=True):
+    name: str
+    agent: Agent
+    provider: Provider | None
+
+
+def choose_agent(configuration: Configuration, name: str | None, env: Mapping[str, str]) -> Choice:
+    """The named agent, else the default, else the only configured one, else a ready harness."""
+    if name is None:
+        name = configuration.settings.default_agent
+    if name is not None:
+        return _choose(configuration, name, env)
+    configured = _configured(configuration)
+    if len(configured) == 1:
+        return _choose(configuration, configured[0], env)
+    return _first_ready(configuration, env)
+
+
+def installed_harnesses(env: Mapping[str, str]) -> dict[str, str]:
+    """The path of each harness that is on the caller's PATH, by kind."""
+    return {kind: path for kind in HARNESSES if (path := _which(kind, env))}
+
+
+def _which(program: str, env: Mapping[str, str]) -> str | None:
+    # A relative entry would be searched from the daemon's folder, not the caller's.
+    folders = filter(os.path.isabs, env.get("PATH", "").split(os.pathsep))
+    return shutil.which(program, path=os.pathsep.join(folders))
+
+
+def _agent_names(configuration: Configuration) -> list[str]:
+    keys = (power.key.partition(".") for power in configuration.withheld)
+    withheld = [name for section, _, name in keys if section == "agents"]
+    return list(dict.fromkeys([*configuration.settings.agents, *withheld]))
+
+
+def _configured(configuration: Configuration) -> list[str]:
+    names = _agent_names(configuration)
+    return [name for name in names if f"agents.{name}" in configuration.written]
+
+
+def _choose(configuration: Configuration, name: str, env: Mapping[str, str]) -> Choice:
+    agent = _agent(configuration, name, env)
+    if agent.provider is None:
+        return Choice(name, agent, None)
+    provider = _provider(configuration, name, agent.provider, env)
+    harness = HARNESSES.get(agent.kind)
+    if harness and harness.api != provider.api:
+        raise UsageError(
+            f"The agent `{name}` runs {harness.title}, which speaks the {harness.api} API, "
+            f"but its provider `{agent.provider}` serves the {provider.api} API.",
+            f"Give the agent a provider with `api: {harness.api}`.",
+        )
+    return Choice(name, agent, provider)
+
+
+def _agent(configuration: Configuration, name: str, env: Mapping[str, str]) -> Agent:
+    _require_trust(configuration, f"agents.{name}")
+    agent = configuration.settings.agents.get(name)
+    if agent is None:
+        raise UsageError(
+            f"There is no agent named `{name}`.", suggest(name, _agent_names(configuration))
+        )
+    harness = HARNESSES.get(agent.kind)
+    return replace(
+        agent,
+        provider=agent.provider or (harness.provider if harness else None),
+        command=_from_home(agent.command, env) or (agent.kind,),
+    )
+
+
+def _provider(
+    configuration: Configuration, agent: str, name: str, env: Mapping[str, str]
+) -> Provider:
+    _require_trust(configuration, f"providers.{name}")
+    providers = configuration.settings.providers
+    if name not in providers:
+        raise UsageError(
+            f"The agent `{agent}` uses the provider `{name}`, which is not defined.",
+            suggest(name, providers),
+        )
+    provider = providers[name]
+    provider = replace(provider, api_key_command=_from_home(provider.api_key_command, env))
+    variable = BASE_URL_VARIABLES.get(name, "")
+    if not env.get(variable) or f"providers.{name}.base_url" in configuration.written:
+        return provider
+    if url := clean_url(env[variable]):
+        return replace(provider, base_url=url)
+    raise UsageError(f"{variable} is not a plain http or https URL.", URL_CURE)
+
+
+def _from_home(command: tuple[str, ...], env: Mapping[str, str]) -> tuple[str, ...]:
+    home = env.get("HOME", "~").rstrip("/")
+    return tuple(home + word[1:] if word.startswith("~/") else word for word in command)
+
+
+def _require_trust(configuration: Configuration, key: str) -> None:
+    """Falling back to a lower layer would send the code somewhere the project did not mean."""
+    for power in configuration.withheld:
+        if power.key == key:
+            raise UsageError(
+                f"{PROJECT_FILE} sets `{key}` ({power.value}), which you have not trusted.",
+                "Run `orchestrata trust` to review it.",
+            )
+
+
+def _first_ready(configuration: Configuration, env: Mapping[str, str]) -> Choice:
+    keyless = []
+    for kind in HARNESSES:
+        if _which(_agent(configuration, kind, env).command[0], env):
+            choice = _choose(configuration, kind, env)
+            variable = _missing_key(choice.provider, env)
+            if variable is None:
+                return choice
+            keyless.append((HARNESSES[kind].title, variable))
+    configured = _configured(configuration)
+    others = f" Or choose one of {', '.join(configured)} with --agent." if configured else ""
+    if keyless:
+        titles = " and ".join(title for title, _ in keyless)
+        exports = " or ".join(f"`export {variable}=...`" for _, variable in keyless)
+        raise UsageError(f"Found {titles}, but no API key.", f"Run {exports}.{others}")
+    installs = " or ".join(f"`{harness.install}`" for harness in HARNESSES.values())
+    raise UsageError(
+        "Neither Claude Code nor Codex is on your PATH.", f"Install one with {installs}.{others}"
+    )
+
+
+def _missing_key(provider: Provider | None, env: Mapping[str, str]) -> str | None:
+    """The variable that should hold the provider's key, if it is unset and nothing else will do."""
+    if provider is None or provider.api_key_command or not provider.api_key:
+        return None
+    if provider.api_key.startswith("$") and not env.get(provider.api_key[1:], "").strip():
+        return provider.api_key[1:]
+    return None

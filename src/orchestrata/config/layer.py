@@ -1,0 +1,120 @@
+"""One settings file, read as a list of changes to the settings below it."""
+
+import re
+from collections.abc import Callable, Iterator, Mapping
+from typing import Any, get_args
+
+from msgspec import Struct
+from msgspec.structs import asdict, replace
+
+from orchestrata.config import values
+from orchestrata.config.node import Node
+from orchestrata.config.settings import Agent, AgentKind, Provider, Settings
+from orchestrata.domain.usage import Api
+
+_Readers = Mapping[str, Callable[[Node], Any]]
+_AGENT: _Readers = {
+    "kind": lambda node: node.one_of(get_args(AgentKind)),
+    "model": Node.filled,
+    "provider": Node.filled,
+    "command": values.command,
+}
+_PROVIDER: _Readers = {
+    "api": lambda node: node.one_of(get_args(Api)),
+    "base_url": values.base_url,
+    "api_key": values.api_key,
+    "api_key_command": values.command,
+}
+_SANDBOX: _Readers = {"read": values.readable_path, "env": values.variable}
+
+
+class Setting(Struct, frozen=True):
+    """The unit that is merged and trusted: an agent, a provider, a limit, a list or a name.
+
+    `given` holds the fields that the file itself wrote; `value` also has those it inherits.
+    """
+
+    section: str
+    name: str
+    value: Any
+    node: Node
+    given: tuple[str, ...] = ()
+
+    @property
+    def key(self) -> str:
+        return f"{self.section}.{self.name}" if self.name else self.section
+
+
+def read_layer(root: Node, below: Settings) -> list[Setting]:
+    sections = root.fields(Settings.__struct_fields__)
+    return [setting for name, node in sections.items() for setting in _section(name, node, below)]
+
+
+def apply(settings: Settings, setting: Setting) -> Settings:
+    current = getattr(settings, setting.section)
+    match setting.section:
+        case "agents" | "providers":
+            merged = current | {setting.name: setting.value}
+        case "limits":
+            merged = replace(current, **{setting.name: setting.value})
+        case "sandbox":
+            both = dict.fromkeys(getattr(current, setting.name) + setting.value)
+            merged = replace(current, **{setting.name: tuple(both)})
+        case _:
+            merged = setting.value
+    return replace(settings, **{setting.section: merged})
+
+
+def _section(section: str, node: Node, below: Settings) -> Iterator[Setting]:
+    match section:
+        case "default_agent":
+            yield Setting(section, "", node.filled(), node)
+        case "checks":
+            yield Setting(section, "", values.checks(node), node)
+        case "agents":
+            for name, entry in _named(node):
+                yield _agent(name, entry, below.agents.get(name))
+        case "providers":
+            for name, entry in _named(node):
+                yield _provider(name, entry, below.providers.get(name))
+        case "limits":
+            for name, entry in node.fields(values.LIMIT_PARSERS).items():
+                yield Setting(section, name, values.limit(name, entry), entry)
+        case "sandbox":
+            for name, entry in node.fields(_SANDBOX).items():
+                if items := tuple(map(_SANDBOX[name], entry.items())):
+                    yield Setting(section, name, items, entry)
+
+
+def _named(node: Node) -> Iterator[tuple[str, Node]]:
+    for name, entry in node.entries().items():
+        if not re.fullmatch(r"\w[\w.-]*", name):
+            raise entry.error("is not a usable name", "Use letters, digits, `_`, `-` and `.`.")
+        yield name, entry
+
+
+def _read(node: Node, readers: _Readers) -> dict[str, Any]:
+    return {name: readers[name](entry) for name, entry in node.fields(readers).items()}
+
+
+def _agent(name: str, node: Node, below: Agent | None) -> Setting:
+    given = _read(node, _AGENT)
+    inherits = below is not None and given.get("kind", below.kind) == below.kind
+    fields = asdict(below) | given if below and inherits else given
+    if "kind" not in fields:
+        raise node.error("has no `kind`", f"Add one of {', '.join(get_args(AgentKind))}.")
+    if fields["kind"] == "command" and not fields.get("command"):
+        raise node.error("has no `command`", "Add one, such as `command: [sh, agent.sh]`.")
+    return Setting("agents", name, Agent(**fields), node, tuple(given))
+
+
+def _provider(name: str, node: Node, below: Provider | None) -> Setting:
+    given = _read(node, _PROVIDER)
+    fields = asdict(below) | given if below else given
+    for required in ("api", "base_url"):
+        if required not in fields:
+            raise node.error(
+                f"has no `{required}`",
+                "A provider that is not built in needs `api` (anthropic or openai) and `base_url`.",
+            )
+    return Setting("providers", name, Provider(**fields), node, tuple(given))

@@ -1,0 +1,131 @@
+"""Merge the layers: built-in, the user's file, the project's file, then flags."""
+
+import os
+import stat
+from collections.abc import Collection, Mapping
+from functools import reduce
+from pathlib import Path
+
+from msgspec import Struct
+from msgspec.structs import replace
+
+from orchestrata.config.defaults import built_in
+from orchestrata.config.layer import Setting, apply, read_layer
+from orchestrata.config.settings import Limits, Settings
+from orchestrata.config.trust import Power, power_of
+from orchestrata.config.values import LIMIT_PARSERS
+from orchestrata.domain.errors import UsageError
+
+__all__ = ["PROJECT_FILE", "Configuration", "Power", "load", "with_limits"]
+
+PROJECT_FILE = "orchestrata.yaml"
+
+_LARGEST_FILE = 256 * 1024
+_FLAGS = {"tokens": "--max-tokens", "usd": "--max-usd"}
+
+
+class Configuration(Struct, frozen=True):
+    """`powers` are the project's settings that need trust; the `withheld` ones are not applied.
+
+    `written` tells what a file set from what is built in. It holds keys such as `agents.qa` and
+    `providers.openai.base_url`.
+    """
+
+    settings: Settings
+    powers: tuple[Power, ...]
+    withheld: tuple[Power, ...]
+    written: frozenset[str] = frozenset()
+
+
+def load(user_file: Path, checkout: Path | None, trusted: Collection[str]) -> Configuration:
+    """`trusted` holds the digests of the powers that the user has granted to this project."""
+    settings = built_in()
+    user = _read(user_file, settings)
+    _keep_keys_out(user, [])
+    settings = reduce(apply, user, settings)
+    if checkout is None:
+        return Configuration(settings, (), (), _written(user))
+
+    project = _read_project(checkout, settings, user)
+    powers = [power for each in project if (power := power_of(each, settings.limits, checkout))]
+    withheld = {power.key: power for power in powers if power.digest not in trusted}
+    settings = reduce(apply, (each for each in project if each.key not in withheld), settings)
+    return Configuration(
+        settings, tuple(powers), tuple(withheld.values()), _written(user + project)
+    )
+
+
+def with_limits(limits: Limits, flags: Mapping[str, str]) -> Limits:
+    """`flags` holds what was typed, keyed by the field of `Limits`."""
+    for name, text in flags.items():
+        try:
+            limits = replace(limits, **{name: LIMIT_PARSERS[name](text)})
+        except ValueError as wanted:
+            flag = _FLAGS.get(name, f"--{name}")
+            raise UsageError(f"{flag} cannot be `{text}`.", f"Give {wanted}.") from None
+    return limits
+
+
+def _read_project(checkout: Path, below: Settings, user: list[Setting]) -> list[Setting]:
+    file = checkout / PROJECT_FILE
+    try:
+        project = _read(file, below)
+        _keep_keys_out(project, user)
+        for setting in project:
+            if setting.key == "limits.concurrency":
+                raise setting.node.error(
+                    "covers every project, so one project cannot set it",
+                    "Move it to your own config.yaml.",
+                )
+    except UsageError:
+        if Path(os.path.realpath(file)).is_relative_to(os.path.realpath(checkout)):
+            raise
+        raise UsageError(
+            f"{file} is a link that leads out of the checkout, and not to valid settings.",
+            "Replace the link with a copy of the file to see what is wrong.",
+        ) from None
+    return project
+
+
+def _read(file: Path, below: Settings) -> list[Setting]:
+    if not os.path.lexists(file):
+        if file.suffix == ".yaml" and os.path.lexists(misnamed := file.with_suffix(".yml")):
+            raise UsageError(f"{misnamed} would not be read.", f"Rename it to {file.name}.")
+        return []
+    from orchestrata.config.document import parse
+
+    return read_layer(parse(file, _contents(file)), below)
+
+
+def _contents(file: Path) -> bytes:
+    try:
+        status = file.stat()
+        if stat.S_ISREG(status.st_mode) and status.st_size <= _LARGEST_FILE:
+            return file.read_bytes()
+    except OSError as error:
+        raise UsageError(
+            f"{file} cannot be read: {error.strerror}.", "Make it readable, or remove it."
+        ) from None
+    raise UsageError(
+        f"{file} is not an ordinary file of at most 256 KiB.", "Replace it with a YAML file."
+    )
+
+
+def _keep_keys_out(layer: list[Setting], below: list[Setting]) -> None:
+    """Refuse to pass a variable that holds a key in any layer, even an overridden one."""
+    settings = below + layer
+    providers = list(built_in().providers.items())
+    providers += [(each.name, each.value) for each in settings if each.section == "providers"]
+    owners = {provider.api_key: name for name, provider in providers}
+    for setting in settings:
+        for variable in setting.value if setting.key == "sandbox.env" else ():
+            if owner := owners.get(f"${variable}"):
+                raise setting.node.error(
+                    f"names {variable}, which holds the key of the provider `{owner}`",
+                    "Remove it: keys never enter the sandbox, and the gateway adds this one.",
+                )
+
+
+def _written(settings: list[Setting]) -> frozenset[str]:
+    fields = {f"{setting.key}.{field}" for setting in settings for field in setting.given}
+    return frozenset(fields | {setting.key for setting in settings})

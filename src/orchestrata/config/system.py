@@ -1,0 +1,57 @@
+"""The system's programs that Orchestrata needs, and how to install them."""
+
+import os
+import shutil
+from typing import NamedTuple
+
+from orchestrata.domain.errors import UsageError
+
+
+class Program(NamedTuple):
+    """`packages` names it for each package manager."""
+
+    name: str
+    title: str
+    minimum: tuple[int, ...]
+    packages: dict[str, str]
+
+
+_INSTALLERS = {
+    "apt-get": ("install", "-y", "--no-install-recommends"),
+    "dnf": ("install", "-y"),
+    "pacman": ("-S", "--needed"),
+    "zypper": ("install", "-y"),
+}
+
+GIT = Program("git", "git", (2, 38), dict.fromkeys(_INSTALLERS, "git"))
+BUBBLEWRAP = Program("bwrap", "bubblewrap", (0, 8), dict.fromkeys(_INSTALLERS, "bubblewrap"))
+PROLOG = Program(
+    "swipl",
+    "SWI-Prolog",
+    (9, 0),
+    {
+        "apt-get": "swi-prolog-core-packages",
+        "dnf": "pl",
+        "pacman": "swi-prolog",
+        "zypper": "swipl",
+    },
+)
+PROGRAMS = (GIT, BUBBLEWRAP, PROLOG)
+
+
+def install_command(programs: list[Program]) -> list[str]:
+    """For this system's package manager, or for Debian's if it has none that we know."""
+    manager = next((name for name in _INSTALLERS if shutil.which(name)), "apt-get")
+    sudo = [] if os.geteuid() == 0 else ["sudo"]
+    return [*sudo, manager, *_INSTALLERS[manager], *(each.packages[manager] for each in programs)]
+
+
+def locate(program: Program) -> str:
+    """The program's path, on this process's `PATH`."""
+    path = shutil.which(program.name)
+    if path is None:
+        raise UsageError(
+            f"{program.title} is not installed (`{program.name}` is not on PATH).",
+            f"Run `orchestrata doctor --fix`, or `{' '.join(install_command([program]))}`.",
+        )
+    return path

@@ -1,0 +1,120 @@
+"""Readers for single settings. Those for providers never repeat what they were given."""
+
+import os
+import re
+import shlex
+from collections.abc import Callable
+from urllib.parse import urlsplit
+
+from orchestrata.config.node import Node, harmless
+from orchestrata.config.units import parse_count, parse_duration, parse_size, parse_usd
+
+LIMIT_PARSERS: dict[str, Callable[[str], float]] = {
+    "attempts": parse_count,
+    "timeout": parse_duration,
+    "tokens": parse_count,
+    "usd": parse_usd,
+    "usd_per_day": parse_usd,
+    "memory": parse_size,
+    "disk": parse_size,
+    "processes": parse_count,
+    "concurrency": parse_count,
+}
+URL_CURE = "Write one such as https://example.com/v1, with no variable, password or query."
+
+_VARIABLE = re.compile(r"\$?([A-Za-z_]\w*)|\$\{([A-Za-z_]\w*)\}", re.ASCII)
+_HOME = re.compile(r"^(\$HOME|\$\{HOME\})(?=/|$)")
+_QUOTED = re.compile(r"""\\.|'[^']*'|"(?:\\.|[^"\\])*\"""")
+
+
+def limit(name: str, node: Node) -> float:
+    try:
+        return LIMIT_PARSERS[name](node.text())
+    except ValueError as wanted:
+        raise node.error(f"cannot be `{node.text()[:16]}`", f"Give {wanted}.") from None
+
+
+def checks(node: Node) -> tuple[str, ...]:
+    if isinstance(node.value, str) and "\n" in node.filled():
+        raise node.error(
+            "is one script of several lines, of which only the last would count",
+            "Write a list, with `- ` before each command.",
+        )
+    for item in node.items():
+        if item.null or item.filled().startswith("-"):
+            raise item.error(
+                "has an item that is not a command",
+                "Write each whole command as one item, such as `checks: [pytest -q]`.",
+            )
+    return tuple(item.filled() for item in node.items())
+
+
+def command(node: Node) -> tuple[str, ...]:
+    """A list of arguments, or one string that is split as a shell would split it."""
+    if isinstance(node.value, list):
+        words = [item.text() for item in node.value]
+    else:
+        words = _split(node)
+    if not words or not words[0].strip():
+        raise node.error("names no program", "Write it such as [sh, agent.sh].")
+    return tuple(_HOME.sub("~", word) for word in words)
+
+
+def _split(node: Node) -> list[str]:
+    unquoted = _QUOTED.sub("", node.filled())
+    if re.search(r"[|&;<>`\n]|\$(?!HOME/|\{HOME\}/)", unquoted):
+        raise node.error("needs a shell, but runs without one", "Write it as [sh, -c, 'COMMAND'].")
+    try:
+        return shlex.split(node.text())
+    except ValueError:
+        raise node.error("has a quote that is never closed", "Close it.") from None
+
+
+def readable_path(node: Node) -> str:
+    """An absolute or `~` path. A relative one starts from the folder of the file that names it."""
+    path = _HOME.sub("~", node.filled())
+    if "$" in path:
+        raise node.error("has a path with a variable", "Write it out, starting from `/` or `~`.")
+    if path.startswith("~"):
+        return path.rstrip("/")
+    return os.path.abspath(node.file.parent / path)
+
+
+def variable(node: Node) -> str:
+    if match := _VARIABLE.fullmatch(node.filled()):
+        return match[1] or match[2]
+    raise node.error(
+        f"has `{harmless(node.filled())}`, which is not the name of a variable",
+        "List only names, such as [RUST_LOG, TZ]; the values come from your environment.",
+    )
+
+
+def api_key(node: Node) -> str | None:
+    """A literal key, `$NAME`, or None for the empty string."""
+    text = node.text().strip()
+    if text.startswith("$") and (match := _VARIABLE.fullmatch(text)):
+        return f"${match[1] or match[2]}"
+    if text.startswith("$") or not re.fullmatch(r"[!-~]*", text):
+        raise node.error(
+            "is neither a key nor one variable",
+            "Write `$NAME` or the key itself, or use `api_key_command`.",
+        )
+    return text or None
+
+
+def base_url(node: Node) -> str:
+    if url := clean_url(node.text()):
+        return url
+    raise node.error("is not a plain http or https URL", URL_CURE)
+
+
+def clean_url(text: str) -> str | None:
+    """The URL without trailing slashes, or None if a route cannot be added to its end."""
+    url = text.strip().rstrip("/")
+    try:
+        parts = urlsplit(url)
+        reachable = parts.scheme in ("http", "https") and parts.hostname and parts.port != 0
+    except ValueError:
+        return None
+    plain = url.isprintable() and "@" not in parts.netloc and not re.search(r"[ $?#]", url)
+    return url if reachable and plain else None
