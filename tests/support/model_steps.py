@@ -1,0 +1,107 @@
+"""What a scripted model can be told to do, and how each step becomes a call of an offered tool."""
+
+import json
+from dataclasses import dataclass
+
+# Codex hands a command back unfinished after this long. It is the longest wait that it accepts.
+CODEX_WAIT_MS = 30_000
+
+
+@dataclass(frozen=True)
+class Say:
+    """Answer with text, which ends the harness's turn."""
+
+    text: str
+
+
+@dataclass(frozen=True)
+class Shell:
+    """Run a command with whichever shell tool the request offers."""
+
+    command: str
+
+
+@dataclass(frozen=True)
+class Call:
+    """Call a tool by name. `arguments` is a dict, or text for a tool that takes free text."""
+
+    tool: str
+    arguments: dict | str
+
+
+@dataclass(frozen=True)
+class Ask:
+    """Ask the user, with the harness's own question tool."""
+
+    question: str
+    options: tuple[str, ...] = ("Yes", "No")
+
+
+@dataclass(frozen=True)
+class Fail:
+    """Answer with the vendor's error. Every retry of the call gets it too, or `times` in all."""
+
+    status: int
+    message: str = "The scripted model failed."
+    times: int | None = None
+
+
+@dataclass(frozen=True)
+class Hang:
+    """Send nothing until the server closes."""
+
+
+def offered_tools(body):
+    """The name of each tool in a request, with its namespace if it has one."""
+    items = body.get("input")
+    added = [item for item in items if "tools" in item] if isinstance(items, list) else []
+    offered = {}
+    for holder in [body, *added]:
+        for tool in holder.get("tools") or []:
+            if tool.get("type") == "namespace":
+                offered.update({inner["name"]: tool["name"] for inner in tool["tools"]})
+            else:
+                offered[tool.get("function", tool).get("name", tool.get("type"))] = None
+    return offered
+
+
+def resolve(step, offered):
+    """A `Shell` or an `Ask` as the `Call` that this harness understands; other steps unchanged."""
+    match step:
+        case Shell(command):
+            calls = _shell_calls(command)
+        case Ask(question, options):
+            calls = _question_calls(question, options)
+        case _:
+            return step
+    for call in calls:
+        if call.tool in offered:
+            return call
+    raise LookupError(f"No tool for {step} among {sorted(offered)}.")
+
+
+def _shell_calls(command):
+    codex = {"cmd": command, "yield_time_ms": CODEX_WAIT_MS}
+    script = (
+        f"// @exec: {json.dumps({'yield_time_ms': 2 * CODEX_WAIT_MS})}\n"
+        f"text(await tools.exec_command({json.dumps(codex)}));"
+    )
+    return [
+        Call("Bash", {"command": command}),
+        Call("bash", {"command": command, "description": "Run a command"}),
+        Call("exec_command", codex),
+        Call("exec", script),
+    ]
+
+
+def _question_calls(question, options):
+    described = {
+        "header": "Question",
+        "question": question,
+        "options": [{"label": option, "description": ""} for option in options],
+    }
+    return [
+        Call("AskUserQuestion", {"questions": [{**described, "multiSelect": False}]}),
+        Call("request_user_input_async", {"questions": [{"title": question, "options": options}]}),
+        Call("request_user_input", {"questions": [{**described, "id": "question"}]}),
+    ]
