@@ -1,0 +1,70 @@
+"""The only routes that are relayed, and the shape of the gateway's own errors."""
+
+from typing import Literal
+
+from aiohttp import web
+from msgspec import Struct
+
+from orchestrata.domain.usage import Api
+from orchestrata.models.grant import base_path
+
+Dialect = Literal["messages", "responses", "chat"]
+
+
+class Endpoint(Struct, frozen=True):
+    """`path` is relative to the provider's base URL."""
+
+    path: str
+    dialect: Dialect
+    metered: bool = True
+
+
+_ENDPOINTS: dict[Api, tuple[Endpoint, ...]] = {
+    "anthropic": (
+        Endpoint("/v1/messages", "messages"),
+        Endpoint("/v1/messages/count_tokens", "messages", metered=False),
+    ),
+    "openai": (
+        Endpoint("/responses", "responses"),
+        Endpoint("/responses/compact", "responses"),
+        Endpoint("/chat/completions", "chat"),
+    ),
+}
+
+_ERROR_TYPES = {
+    401: "authentication_error",
+    402: "billing_error",
+    404: "not_found_error",
+    413: "request_too_large",
+    502: "api_error",
+}
+
+
+class Refused(Exception):
+    """The gateway answers this request itself, with an error."""
+
+    def __init__(self, status: int, message: str) -> None:
+        super().__init__(message)
+        self.status = status
+
+
+def find_endpoint(api: Api, request: web.BaseRequest) -> Endpoint:
+    """The path is compared as it was sent, so no other spelling of it matches."""
+    if request.headers.get("Upgrade", "").lower() == "websocket":
+        # This is the one status on which Codex falls back to HTTP without retrying.
+        raise Refused(426, "The model gateway does not relay WebSockets. Use HTTP.")
+    path = request.raw_path.partition("?")[0]
+    for endpoint in _ENDPOINTS[api]:
+        if request.method == "POST" and path == base_path(api) + endpoint.path:
+            return endpoint
+    raise Refused(404, "The model gateway relays only inference requests.")
+
+
+def error_response(api: Api, refused: Refused) -> web.Response:
+    kind = _ERROR_TYPES.get(refused.status, "invalid_request_error")
+    error = {"type": kind, "message": str(refused)}
+    if api == "anthropic":
+        return web.json_response({"type": "error", "error": error}, status=refused.status)
+    return web.json_response(
+        {"error": error | {"param": None, "code": None}}, status=refused.status
+    )

@@ -1,0 +1,40 @@
+"""Puts a provider's failures into words for the user."""
+
+import msgspec
+
+from orchestrata.models.grant import Route
+from orchestrata.models.scrubber import Scrubber
+
+_MAX_DETAIL_CHARS = 300
+
+
+def error_in(body: bytes) -> object:
+    """The error object of an error reply, or its text if it has none."""
+    try:
+        return msgspec.json.decode(body, type=dict[str, object]).get("error") or body.decode()
+    except (msgspec.DecodeError, UnicodeError, RecursionError):
+        return body.decode(errors="replace")
+
+
+def rejects_key(error: object) -> bool:
+    """For an error inside a stream, which has no status of its own."""
+    match error:
+        case {"type": "authentication_error"} | {"code": "invalid_api_key" | 401}:
+            return True
+        case _:
+            return False
+
+
+def describe(route: Route, what_happened: str, error: object = "") -> str:
+    message = error.get("message", error) if isinstance(error, dict) else error
+    detail = " ".join(Scrubber(route.key).clean(str(message)).split())[:_MAX_DETAIL_CHARS]
+    detail = f": {detail.rstrip('.')}" if detail else ""
+    return f"The provider {route.provider} {what_happened}{detail}."
+
+
+def describe_rejected_key(route: Route, error: object) -> str:
+    cause = describe(route, "rejected the API key" if route.key else "needs an API key", error)
+    return (
+        f"{cause} Put a valid key where providers.{route.provider}.api_key points,"
+        " then run `orchestrata resume`."
+    )

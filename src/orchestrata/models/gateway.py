@@ -1,0 +1,106 @@
+"""Serves each run's grant on the listener that was handed out of its sandbox."""
+
+import asyncio
+import contextlib
+import socket
+from collections.abc import AsyncIterator
+from typing import Any
+
+from aiohttp import web
+
+from orchestrata.models.account import Account
+from orchestrata.models.endpoints import Endpoint, Refused, error_response, find_endpoint
+from orchestrata.models.grant import Grant
+from orchestrata.models.lease import Lease
+from orchestrata.models.price_book import PriceBook
+from orchestrata.models.relay import Relay
+from orchestrata.models.request import ModelRequest, read_request
+from orchestrata.models.upstream import Upstream
+
+# For each grant. Further calls wait their turn, and meet the budget as it stands then.
+MAX_CALLS_IN_FLIGHT = 8
+# For each grant, so that no agent can use up the daemon's file descriptors.
+MAX_CONNECTIONS = 128
+
+
+class Gateway:
+    """May be made in any thread, and is then used on one event loop."""
+
+    def __init__(self) -> None:
+        self._prices = PriceBook()
+        self._upstream: Upstream | None = None
+
+    @contextlib.asynccontextmanager
+    async def serve(self, listener: socket.socket, grant: Grant) -> AsyncIterator[Lease]:
+        """On leaving, the listener is closed, and calls in flight are cancelled and charged."""
+        self._upstream = self._upstream or Upstream()
+        account = Account(grant, self._prices)
+        server = _GrantServer(account, self._upstream)
+        listening = await asyncio.get_running_loop().create_server(server, sock=listener)
+        try:
+            yield account.lease
+        finally:
+            listening.close()
+            await server.hang_up()
+            await account.settle()
+
+    async def close(self) -> None:
+        if self._upstream:
+            await self._upstream.close()
+            self._upstream = None
+        await self._prices.close()
+
+
+class _GrantServer(web.Server):
+    def __init__(self, account: Account, upstream: Upstream) -> None:
+        super().__init__(self._handle, access_log=None)
+        self._account = account
+        self._upstream = upstream
+        self._turns = asyncio.Semaphore(MAX_CALLS_IN_FLIGHT)
+        self._calls: set[asyncio.Task[Any]] = set()
+        self._open = True
+
+    def connection_made(self, handler: web.RequestHandler, transport: asyncio.Transport) -> None:
+        super().connection_made(handler, transport)
+        if not self._open or len(self.connections) > MAX_CONNECTIONS:
+            transport.abort()
+
+    async def hang_up(self) -> None:
+        self._open = False
+        for connection in self.connections:
+            if connection.transport:
+                connection.transport.abort()
+        for call in self._calls:
+            call.cancel()
+        if self._calls:
+            await asyncio.wait(self._calls)
+
+    async def _handle(self, incoming: web.BaseRequest) -> web.StreamResponse:
+        api = self._account.route.api
+        try:
+            if not self._open:
+                raise Refused(402, "This run has ended.")
+            call = asyncio.create_task(self._call(incoming, find_endpoint(api, incoming)))
+            self._calls.add(call)
+            call.add_done_callback(self._calls.discard)
+            return await call
+        except Refused as refused:
+            return error_response(api, refused)
+
+    async def _call(self, incoming: web.BaseRequest, endpoint: Endpoint) -> web.StreamResponse:
+        # The body is read only in turn, which bounds the memory that a grant can take.
+        async with self._turns:
+            request = await self._read(incoming, endpoint)
+            if endpoint.metered:
+                self._account.admit(request.model)
+            return await Relay(self._account, endpoint, incoming, request).run(self._upstream)
+
+    async def _read(self, incoming: web.BaseRequest, endpoint: Endpoint) -> ModelRequest:
+        try:
+            return await read_request(incoming, endpoint.dialect)
+        except ConnectionError as error:
+            raise Refused(400, "The request was abandoned.") from error
+        except Refused as refused:
+            if endpoint.metered:
+                self._account.lease.last_error = str(refused)
+            raise

@@ -1,0 +1,46 @@
+"""What the gateway is asked to serve. Cheap to import, unlike the gateway itself."""
+
+from typing import Protocol
+
+from msgspec import Struct
+
+from orchestrata.domain.events import ModelCall
+from orchestrata.domain.usage import Api
+
+
+class Route(Struct, frozen=True):
+    """A provider, and the real key to it."""
+
+    provider: str
+    api: Api
+    base_url: str
+    key: str | None
+
+    def __repr__(self) -> str:
+        return f"Route({self.provider!r}, {self.api!r})"
+
+
+class Budget(Protocol):
+    def refusal(self) -> str | None:
+        """Why no further call may be made. Asked before every metered call."""
+
+    async def charge(self, call: ModelCall) -> None:
+        """Called once for each call that cost anything, before its reply ends."""
+
+
+class Grant(Struct, frozen=True):
+    """Calls go to the first route."""
+
+    owner: str
+    routes: tuple[Route, ...]
+    budget: Budget
+
+
+def local_url(api: Api, port: int) -> str:
+    """What stands in for a provider's `base_url` inside the sandbox."""
+    return f"http://127.0.0.1:{port}{base_path(api)}"
+
+
+def base_path(api: Api) -> str:
+    """OpenAI's clients expect the version in the base URL; Anthropic's add it themselves."""
+    return "/v1" if api == "openai" else ""

@@ -1,0 +1,63 @@
+"""Turns the body that a harness sent into the one that its provider gets."""
+
+from typing import Any
+
+import msgspec
+from aiohttp import web
+from msgspec import Struct
+
+from orchestrata.models.endpoints import Dialect, Refused
+from orchestrata.models.withholding import withhold_network
+
+MAX_REQUEST_BYTES = 32 * 1024**2
+# Decoded, a body of tiny values takes dozens of times its size.
+MAX_REQUEST_VALUES = 500_000
+_MAX_MODEL_CHARS = 256
+_TOO_LARGE = f"The request is too large: the limit is {MAX_REQUEST_BYTES // 1024**2} MiB."
+
+
+class ModelRequest(Struct, frozen=True):
+    """`tier` is the speed or service tier that was asked for, which can change the price."""
+
+    model: str
+    tier: str
+    body: bytes
+
+
+async def read_request(incoming: web.BaseRequest, dialect: Dialect) -> ModelRequest:
+    data = await _read_body(incoming)
+    try:
+        return _rewrite(msgspec.json.decode(data, type=dict[str, Any]), dialect)
+    except (msgspec.DecodeError, UnicodeError, RecursionError) as error:
+        raise Refused(400, f"The request body is not a valid JSON object: {error}") from error
+
+
+async def _read_body(incoming: web.BaseRequest) -> bytearray:
+    """aiohttp has undone any compression, so the limits apply to the real size."""
+    data = bytearray()
+    values = 0
+    try:
+        async for chunk in incoming.content.iter_any():
+            data += chunk
+            values += sum(map(chunk.count, b",[{"))
+            if len(data) > MAX_REQUEST_BYTES or values > MAX_REQUEST_VALUES:
+                raise Refused(413, _TOO_LARGE)
+    except web.RequestPayloadError as error:
+        raise Refused(400, "The request body could not be decoded.") from error
+    return data
+
+
+def _rewrite(body: dict[str, Any], dialect: Dialect) -> ModelRequest:
+    """The body is always encoded anew, so the provider cannot read it differently than we did."""
+    model = body.get("model")
+    if not isinstance(model, str) or not 0 < len(model) <= _MAX_MODEL_CHARS:
+        raise Refused(400, "The request names no model.")
+    withhold_network(body)
+    # A background response is answered at once and spends afterwards, out of our sight.
+    body.pop("background", None)
+    if dialect == "chat" and body.get("stream"):
+        options = body.get("stream_options")
+        options = options if isinstance(options, dict) else {}
+        body["stream_options"] = options | {"include_usage": True}
+    tier = body.get("speed" if dialect == "messages" else "service_tier")
+    return ModelRequest(model, tier if isinstance(tier, str) else "", msgspec.json.encode(body))

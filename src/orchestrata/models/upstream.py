@@ -1,0 +1,106 @@
+"""The gateway's HTTP client: what is sent to a provider, and which of its headers come back."""
+
+import urllib.request
+from collections.abc import Callable
+from types import SimpleNamespace
+
+import aiohttp
+from aiohttp import web
+from yarl import URL
+
+from orchestrata.models.endpoints import Endpoint
+from orchestrata.models.grant import Route
+from orchestrata.models.scrubber import Scrubber
+
+# An unstreamed reply is silent until it is complete; the vendors' clients wait ten minutes for it.
+_TIMEOUT = aiohttp.ClientTimeout(total=None, connect=30, sock_read=600)
+
+# Named one by one, because other headers can choose an account or steer a proxy and its key.
+_SENT_HEADERS = frozenset(
+    {"accept", "user-agent", "x-app", "openai-beta", "originator", "x-client-request-id"}
+    | {"session_id", "session-id", "thread-id"}
+)
+_SENT_PREFIXES = ("anthropic-", "x-stainless-", "x-claude-code-", "x-codex-", "x-openai-")
+_ACCOUNT_HEADERS = ("anthropic-workspace-id", "anthropic-user-profile-id")
+
+_DROPPED_REPLY_HEADERS = frozenset(
+    {"connection", "keep-alive", "transfer-encoding", "trailer", "upgrade", "alt-svc"}
+    | {"content-length", "content-encoding", "location", "set-cookie"}
+)
+
+
+class Upstream:
+    """Connections to providers, shared by all runs. Make it on the event loop."""
+
+    def __init__(self) -> None:
+        tracing = aiohttp.TraceConfig()
+        tracing.on_request_headers_sent.append(_report_sent)
+        # `trust_env` stays off: besides the proxy variables it would read ~/.netrc.
+        self._session = aiohttp.ClientSession(
+            connector=aiohttp.TCPConnector(limit=0),
+            cookie_jar=aiohttp.DummyCookieJar(),
+            timeout=_TIMEOUT,
+            trace_configs=[tracing],
+        )
+
+    async def post(
+        self,
+        route: Route,
+        endpoint: Endpoint,
+        incoming: web.BaseRequest,
+        body: bytes,
+        on_sent: Callable[[], None],
+    ) -> aiohttp.ClientResponse:
+        """`on_sent` is called once the provider is reached, from when the call may cost money."""
+        base = URL(route.base_url)
+        url = base.with_path(base.path.rstrip("/") + endpoint.path, keep_query=True)
+        return await self._session.post(
+            url,
+            params={"beta": "true"} if incoming.query.get("beta") == "true" else None,
+            headers=_request_headers(route, incoming),
+            data=body,
+            allow_redirects=False,
+            proxy=proxy_for(url),
+            trace_request_ctx={"on_sent": on_sent},
+        )
+
+    async def close(self) -> None:
+        await self._session.close()
+
+
+def proxy_for(url: URL) -> str | None:
+    """The proxy that the environment names, unless the provider is on this machine."""
+    proxy = urllib.request.getproxies().get(url.scheme)
+    if not proxy or url.host in ("localhost", "127.0.0.1", "::1"):
+        return None
+    if urllib.request.proxy_bypass(f"{url.host}:{url.port}"):
+        return None
+    return proxy if "://" in proxy else f"http://{proxy}"
+
+
+def reply_headers(reply: aiohttp.ClientResponse, key: str | None) -> list[tuple[str, str]]:
+    clean = Scrubber(key).clean
+    return [
+        (name, clean(value))
+        for name, value in reply.headers.items()
+        if name.lower() not in _DROPPED_REPLY_HEADERS and clean(name) == name
+    ]
+
+
+def _request_headers(route: Route, incoming: web.BaseRequest) -> list[tuple[str, str]]:
+    headers = [(name, value) for name, value in incoming.headers.items() if _is_sent(name.lower())]
+    headers.append(("Content-Type", "application/json"))
+    if route.key and route.api == "anthropic":
+        headers.append(("x-api-key", route.key))
+    elif route.key:
+        headers.append(("Authorization", f"Bearer {route.key}"))
+    return headers
+
+
+def _is_sent(header: str) -> bool:
+    known = header in _SENT_HEADERS or header.startswith(_SENT_PREFIXES)
+    return known and header not in _ACCOUNT_HEADERS
+
+
+async def _report_sent(_session: object, context: SimpleNamespace, _params: object) -> None:
+    context.trace_request_ctx["on_sent"]()
