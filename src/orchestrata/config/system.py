@@ -46,9 +46,14 @@ def install_command(programs: list[Program]) -> list[str]:
     return [*sudo, manager, *_INSTALLERS[manager], *(each.packages[manager] for each in programs)]
 
 
-def locate(program: Program) -> str:
-    """The program's path, on this process's `PATH`."""
-    path = shutil.which(program.name)
+def which(name: str, search_path: str | None) -> str | None:
+    """Looks on `search_path`, by default our own `PATH`, but never in a relative folder."""
+    folders = os.get_exec_path(None if search_path is None else {"PATH": search_path})
+    return shutil.which(name, path=":".join(filter(os.path.isabs, folders)))
+
+
+def locate(program: Program, search_path: str | None) -> str:
+    path = which(program.name, search_path)
     if path is None:
         raise UsageError(
             f"{program.title} is not installed (`{program.name}` is not on PATH).",

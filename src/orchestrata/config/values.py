@@ -51,10 +51,7 @@ def checks(node: Node) -> tuple[str, ...]:
 
 def command(node: Node) -> tuple[str, ...]:
     """A list of arguments, or one string that is split as a shell would split it."""
-    if isinstance(node.value, list):
-        words = [item.text() for item in node.value]
-    else:
-        words = _split(node)
+    words = [item.text() for item in node.value] if isinstance(node.value, list) else _split(node)
     if not words or not words[0].strip():
         raise node.error("names no program", "Write it such as [sh, agent.sh].")
     return tuple(_HOME.sub("~", word) for word in words)

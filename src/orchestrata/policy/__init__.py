@@ -1,0 +1,1 @@
+"""The gates: Prolog's judgement of work, before it starts and after it ends."""

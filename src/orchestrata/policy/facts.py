@@ -1,0 +1,72 @@
+"""What the gates are told, and what they answer."""
+
+from msgspec import Struct
+
+from orchestrata.domain.records import CheckResult, Criterion
+
+
+class TaskFacts(Struct, frozen=True, kw_only=True):
+    """`exhausted` holds a sentence for each limit that is used up.
+
+    `missing_commands` pairs a check with a program of its that the sandbox lacks.
+    """
+
+    id: str
+    text: str
+    project: str
+    agent: str
+    harness: str
+    model: str | None
+    labels: tuple[str, ...]
+    allow: tuple[str, ...]
+    checks: tuple[str, ...]
+    read_only: bool
+    attempt: int
+    exhausted: tuple[str, ...] = ()
+    missing_commands: tuple[tuple[str, str], ...] = ()
+
+
+class ChangeFacts(Struct, frozen=True, kw_only=True):
+    """One added, modified or deleted path.
+
+    `allowed`: it is inside the allowlist, or there is none.
+    `configuration`: it is one of our own files, and the allowlist does not name it literally.
+    `host_runs`: what it is, such as "a git hook", if the host or CI will execute it.
+    `escapes`: it is a symlink that leads out of the project.
+    """
+
+    path: str
+    action: str
+    allowed: bool
+    configuration: bool = False
+    host_runs: str | None = None
+    escapes: bool = False
+    conflict_markers: bool = False
+
+
+class ResultFacts(Struct, frozen=True, kw_only=True):
+    """`children` pairs a task's id with its status.
+
+    `props` are the agent's own edits to tests or runner files, without which the checks fail.
+    """
+
+    task: TaskFacts
+    answer: str
+    changes: tuple[ChangeFacts, ...]
+    checks: tuple[CheckResult, ...]
+    criteria: tuple[Criterion, ...]
+    questions: tuple[str, ...]
+    children: tuple[tuple[str, str], ...] = ()
+    props: tuple[str, ...] = ()
+
+
+class Ruling(Struct, frozen=True):
+    """`holds` say why work that was not refused must wait for a person.
+
+    `broken` means that the refusal is the policy's own fault, so another attempt is pointless.
+    """
+
+    refusals: tuple[str, ...] = ()
+    holds: tuple[str, ...] = ()
+    verified: bool = False
+    broken: bool = False

@@ -1,0 +1,90 @@
+/*  The two gates.
+
+    Each gives ruling(Refusals, Holds, Verification). The work may go on only if there is no
+    refusal, and may land without a person only if there is also no hold.
+*/
+:- module(gates, [may_execute/2, may_complete/2]).
+
+:- use_module(vocabulary).
+:- use_module(wording).
+:- use_module(rules, [denials/3]).
+
+may_execute(Task, ruling(Refusals, [], unverified)) :-
+    reasons(execute_refusal(Task), BuiltIn),
+    denials(deny_execute, Task, Denials),
+    distinct_reasons([BuiltIn, Denials], Refusals).
+
+may_complete(Result, ruling(Refusals, Holds, Verification)) :-
+    reasons(complete_refusal(Result), BuiltIn),
+    denials(deny_complete, Result, Denials),
+    distinct_reasons([BuiltIn, Denials], Refusals),
+    (   Refusals == []
+    ->  reasons(hold(Result), Holds),
+        verification(Result, Verification)
+    ;   Holds = [],
+        Verification = unverified
+    ).
+
+verification(Result, verified) :-
+    check_passed(Result, _),
+    \+ props_up_checks(Result, _),
+    !.
+verification(_, unverified).
+
+/*  A reason is one of these (see wording.pl):
+
+    say(Sentence)                   that sentence
+    each(Format, Arguments, Goal)   a sentence for each solution of Goal
+    all(Format, Item, Goal)         one sentence that lists every Item, if there is any
+*/
+
+execute_refusal(Task, each('~w', [Sentence], exhausted(Task, Sentence))).
+execute_refusal(Task, each('The check `~w` needs `~w`, which the sandbox does not have. \c
+                            Install it or put it on PATH, add its folder to `sandbox.read`, \c
+                            or name another check with `orchestrata resume --check CMD`.',
+                           [Check, Program],
+                           missing_command(Task, Check, Program))).
+
+complete_refusal(Result, say('Nothing was changed.')) :-
+    lacks_change(Result).
+complete_refusal(Result, say('The task is read-only and needs an answer, but none was given.')) :-
+    read_only(Result),
+    answer(Result, Answer),
+    normalize_space(atom(''), Answer).
+complete_refusal(Result, all('The task is read-only, but it changed ~w.',
+                             Path, changed(Result, Path))) :-
+    read_only(Result).
+complete_refusal(Result, all('Changed outside the allowlist: ~w.',
+                             Path, outside_allowlist(Result, Path))).
+complete_refusal(Result, all('Changed Orchestrata''s own configuration: ~w.',
+                             Path, changed_configuration(Result, Path))).
+complete_refusal(Result, all('Merge conflict markers remain in ~w.',
+                             Path, conflict_markers(Result, Path))).
+complete_refusal(Result, each('The check `~w` failed with exit code ~w.', [Check, Code],
+                              ( check_exit(Result, Check, Code), integer(Code), Code =\= 0 ))).
+complete_refusal(Result, each('The check `~w` was stopped at a limit.', [Check],
+                              check_exit(Result, Check, stopped))).
+complete_refusal(Result, each('The check `~w` has not run.', [Check],
+                              ( check(Result, Check), \+ check_exit(Result, Check, _) ))) :-
+    \+ lacks_change(Result).
+complete_refusal(Result, each('An acceptance criterion is not met: ~w', [Text],
+                              criterion(Result, Text, unmet))).
+complete_refusal(Result, each('A question is still open: ~w', [Text],
+                              question(Result, Text))).
+complete_refusal(Result, each('The child task ~w is still ~w.', [Child, Status],
+                              ( child(Result, Child, Status),
+                                memberchk(Status, [queued, running, waiting]) ))).
+
+lacks_change(Result) :-
+    \+ read_only(Result),
+    \+ changed(Result, _).
+
+hold(Result, say('No check ran, so the change is unverified.')) :-
+    \+ read_only(Result),
+    \+ check_exit(Result, _, _).
+hold(Result, all('The checks pass only with the agent''s own edits to ~w.',
+                 Path, props_up_checks(Result, Path))).
+hold(Result, each('~w is ~w, which runs outside the sandbox.', [Path, What],
+                  host_runs(Result, Path, What))).
+hold(Result, each('~w is a symlink that leads out of the project.', [Path],
+                  escaping_link(Result, Path))).

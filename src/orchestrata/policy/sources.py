@@ -1,0 +1,41 @@
+"""The text of users' rule files. It is read for every query, so an edit applies at once."""
+
+from collections.abc import Sequence
+from pathlib import Path
+
+from orchestrata.domain.errors import OrchestrataError
+
+_LARGEST_FILE = 1024**2
+
+Folder = tuple[str, list[tuple[str, str]]]
+
+
+class BrokenRule(OrchestrataError):
+    """`line` is 0 if it is not known."""
+
+    def __init__(self, file: str, line: int, problem: str, cure: str) -> None:
+        where = f"{file}, line {line}," if line else file
+        super().__init__(f"The rule in {where} {problem}.", cure)
+
+
+def read_rules(files: Sequence[Path]) -> list[Folder]:
+    """Each folder with the name and text of its files. Only files of one folder see each other."""
+    folders: dict[str, list[tuple[str, str]]] = {}
+    for file in files:
+        folders.setdefault(str(file.parent), []).append((str(file), _text(file)))
+    return list(folders.items())
+
+
+def _text(file: Path) -> str:
+    try:
+        if file.stat().st_size <= _LARGEST_FILE and file.is_file():
+            return file.read_text(encoding="utf-8-sig")
+    except OSError as error:
+        problem = f"cannot be read: {error.strerror}"
+        raise BrokenRule(str(file), 0, problem, "Make it readable, or remove it.") from None
+    except UnicodeDecodeError as error:
+        line = error.object.count(b"\n", 0, error.start) + 1
+        raise BrokenRule(str(file), line, "is not UTF-8", "Save the file as UTF-8.") from None
+    raise BrokenRule(
+        str(file), 0, "is not an ordinary file of at most 1 MiB", "Replace it or remove it."
+    )
