@@ -71,6 +71,7 @@ class Rig:
         grant = Grant("run_1", (Route("acme", self.sample.api, base_url, key),), self.budget)
         await stack.enter_async_context(self.serving)
         self.lease = await self.serving.enter_async_context(gateway.serve(listener, grant))
+        stack.callback(self.budget.may_charge.set)
         self.client = await stack.enter_async_context(aiohttp.ClientSession())
 
     def url(self, path=None):

@@ -88,6 +88,7 @@ async def test_the_last_event_waits_for_the_charge(any_rig):
     assert reply.content.read_nowait() == b""
     any_rig.budget.may_charge.set()
     assert await reply.content.readexactly(len(last)) == last
+    reply.close()
 
 
 async def test_a_refusal_stops_the_run_before_the_provider_is_called(any_rig):

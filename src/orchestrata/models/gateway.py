@@ -63,7 +63,8 @@ class _GrantServer(web.Server):
     def connection_made(self, handler: web.RequestHandler, transport: asyncio.Transport) -> None:
         super().connection_made(handler, transport)
         if not self._open or len(self.connections) > MAX_CONNECTIONS:
-            transport.abort()
+            # aiohttp has yet to start the handler, which fails if the connection is gone by then.
+            asyncio.get_running_loop().call_soon(transport.abort)
 
     async def hang_up(self) -> None:
         self._open = False
