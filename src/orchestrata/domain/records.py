@@ -97,6 +97,7 @@ class Run(Struct, frozen=True, kw_only=True):
     status: RunStatus = "running"
     passed: bool | None = None
     summary: str = ""
+    questions: tuple[str, ...] = ()
     reasons: tuple[str, ...] = ()
     commit: str | None = None
     usage: Usage = Usage()
@@ -112,3 +113,10 @@ class Approval(Struct, frozen=True):
     commit: str
     accepted: tuple[str, ...]
     ts: str
+
+
+class Trust(Struct, frozen=True):
+    """The digests of the project's settings that the user has allowed to apply."""
+
+    project_root: str
+    digests: tuple[str, ...]

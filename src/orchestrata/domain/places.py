@@ -1,0 +1,28 @@
+"""Where a user's state and configuration live."""
+
+import os.path
+from collections.abc import Mapping
+
+SOCKET_NAME = "daemon.sock"
+LOG_NAME = "daemon.log"
+
+
+def state_folder(env: Mapping[str, str]) -> str:
+    return _folder(env, "XDG_STATE_HOME", ".local/state")
+
+
+def config_folder(env: Mapping[str, str]) -> str:
+    return _folder(env, "XDG_CONFIG_HOME", ".config")
+
+
+def home_folder(env: Mapping[str, str]) -> str:
+    return os.path.abspath(env.get("HOME") or os.path.expanduser("~"))
+
+
+def _folder(env: Mapping[str, str], variable: str, default: str) -> str:
+    if env.get("ORCHESTRATA_HOME"):
+        return os.path.abspath(os.path.expanduser(env["ORCHESTRATA_HOME"]))
+    parent = env.get(variable, "")
+    if not os.path.isabs(parent):
+        parent = os.path.join(home_folder(env), default)
+    return os.path.join(parent, "orchestrata")

@@ -1,0 +1,43 @@
+"""Making text from agents and files short, and safe to store or show."""
+
+import re
+
+# Cutting a secret in half would hide it from the redactor, so a cut takes the whole word.
+_WORD = r"[\w.+/=~-]"
+_LONGEST_SECRET = 400
+_CONTROLS = r"[\x00-\x08\x0b-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069]"
+
+
+def head(text: str, limit: int) -> str:
+    if len(text) <= limit:
+        return text
+    return tail(text[::-1], limit)[::-1]
+
+
+def tail(text: str, limit: int) -> str:
+    if len(text) <= limit:
+        return text
+    kept = text[-limit:]
+    word = re.match(f"{_WORD}{{2,{_LONGEST_SECRET}}}(?!{_WORD})", text[-limit - 1 :])
+    return "…" + kept[word.end() - 1 if word else 1 :]
+
+
+def encodable(text: str) -> str:
+    """Spell out the bytes of a file name or variable that is not UTF-8."""
+    return text if text.isascii() else text.encode(errors="backslashreplace").decode()
+
+
+def printable(text: str) -> str:
+    """Spell out whatever a terminal would obey instead of showing."""
+    text = encodable(text).replace("\r\n", "\n")
+    return re.sub(_CONTROLS, lambda found: ascii(found[0])[1:-1], text)
+
+
+def one_line(text: str, limit: int) -> str:
+    return head(" ".join(text[: limit * 8].split()), limit)
+
+
+def some(names: list[str] | tuple[str, ...], limit: int = 5) -> str:
+    """The first few names, and how many more there are."""
+    more = f" and {len(names) - limit:,} more" if len(names) > limit else ""
+    return ", ".join(names[:limit]) + more

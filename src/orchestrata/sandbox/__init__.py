@@ -1,0 +1,1 @@
+"""Confinement: what a sandbox shows, and how a process runs in one."""

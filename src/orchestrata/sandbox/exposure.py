@@ -1,0 +1,116 @@
+"""Working out which host paths a program needs, without showing the folders around them."""
+
+import os
+from collections.abc import Iterable
+from pathlib import Path
+
+from orchestrata.sandbox.profile import Exposure
+
+# Shown whole in every sandbox, where they exist.
+SYSTEM_FOLDERS = ("/usr", "/bin", "/sbin", "/lib", "/lib32", "/lib64", "/nix/store")
+
+_PREFIX_PARTS = ("bin", "lib", "lib64", "libexec", "include", "share", "conf", "opt", "Cellar")
+_INSTALL_MARKERS = ("pyvenv.cfg", "codex-package.json")
+_SHARED_IN_HOME = (".local", ".local/share", ".config", ".cache", ".cargo", ".claude", ".codex")
+_MAX_LINKS = 40
+
+
+def within(path: Path, folders: Iterable[Path | str]) -> bool:
+    """Whether the path is one of the folders, or lies in one. It looks at no file."""
+    name = f"{path}/"
+    return any(name.startswith(f"{str(folder).rstrip('/')}/") for folder in folders)
+
+
+def is_program(path: Path) -> bool:
+    return os.path.isfile(path) and os.access(path, os.X_OK)
+
+
+class Finder:
+    """Collects an `Exposure`. Unasked, it never shows a folder that holds more than an install."""
+
+    def __init__(self, homes: Iterable[Path] = (), checkout: Path | None = None) -> None:
+        self._paths: set[Path] = set()
+        self._seen: set[Path] = set()
+        self._links: dict[Path, str] = {}
+        self._checkout = [checkout] if checkout else []
+        private = [Path("/tmp"), Path("/var/tmp"), Path("/opt"), *self._checkout]
+        private += [home.resolve() / name for home in homes for name in _SHARED_IN_HOME]
+        self._too_wide = {folder for path in private for folder in (path, *path.parents)}
+
+    def exposure(self) -> Exposure:
+        return Exposure(frozenset(self._paths), dict(self._links))
+
+    def exactly(self, path: Path) -> None:
+        """Show this path, whatever it holds."""
+        real = self._follow(path)
+        if os.path.exists(real) and not within(real, (*SYSTEM_FOLDERS, *self._checkout)):
+            self._paths.add(real)
+
+    def folder(self, path: Path) -> bool:
+        """Show this folder, unless it holds too much. Returns whether it may be shown."""
+        if self._follow(path) in self._too_wide:
+            return False
+        self.exactly(path)
+        return True
+
+    def program(self, path: Path) -> None:
+        """Show an executable with the install that it belongs to."""
+        real = self._follow(path)
+        if is_program(real):
+            self.exactly(real)
+            # A virtual environment's interpreter is a link, and needs the installs at both ends.
+            self._install(self._follow(path.parent))
+            self._install(real.parent)
+
+    def programs_in(self, path: Path) -> None:
+        """Show a folder of `PATH`, and whatever its symlinks lead to."""
+        real = self._follow(path)
+        if within(real, self._checkout) or not os.access(real, os.R_OK) or not real.is_dir():
+            return
+        whole = self.folder(real)
+        self._install(real)
+        with os.scandir(real) as entries:
+            for entry in entries:
+                if entry.is_symlink() or not whole:
+                    self.program(Path(entry.path))
+
+    def _install(self, folder: Path) -> None:
+        if folder in self._seen or within(folder, (*SYSTEM_FOLDERS, *self._checkout)):
+            return
+        self._seen.add(folder)
+        prefix = folder.parent
+        if "node_modules" in folder.parts:
+            self.folder(Path(*folder.parts[: folder.parts.index("node_modules") + 1]))
+        elif folder.name == "shims" or prefix.name == ".volta":
+            self.folder(prefix)
+        elif any(os.path.isfile(prefix / marker) for marker in _INSTALL_MARKERS):
+            self.folder(prefix)
+            self.interpreter_of(prefix)
+        elif folder.name == "bin" and prefix not in self._too_wide and _is_prefix(prefix):
+            for part in _PREFIX_PARTS:
+                self.exactly(prefix / part)
+
+    def interpreter_of(self, venv: Path) -> None:
+        python = venv / "bin" / "python"
+        if Path(os.path.realpath(python)).name.startswith(("python", "pypy")):
+            self.program(python)
+
+    def _follow(self, path: Path) -> Path:
+        """Resolve a path, noting each symlink on the way so that the sandbox can have it too."""
+        real, parts, hops = "/", list(reversed(path.parts[1:])), 0
+        while parts:
+            step = os.path.normpath(os.path.join(real, parts.pop()))
+            if hops < _MAX_LINKS and os.path.islink(step):
+                hops += 1
+                target = os.readlink(step)
+                if not within(Path(step), (*SYSTEM_FOLDERS, "/etc/alternatives", *self._checkout)):
+                    self._links[Path(step)] = target
+                parts += reversed([part for part in target.split("/") if part])
+                real = "/" if target.startswith("/") else real
+            else:
+                real = step
+        return Path(real)
+
+
+def _is_prefix(folder: Path) -> bool:
+    return os.path.isdir(folder / "include") and os.path.isdir(folder / "lib")
