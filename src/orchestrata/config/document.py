@@ -26,8 +26,7 @@ def parse(file: Path, data: bytes) -> Node:
         context = f", {error.context} that starts on line {first}" if first != last else ""
         raise UsageError(
             f"{file}, line {last}: this is not valid YAML ({error.problem}{context}).",
-            "Indent with spaces, close every bracket and quote, "
-            "and put quotes around a value that holds `: `, braces or a leading symbol.",
+            _cure(data),
         ) from None
     except yaml.reader.ReaderError as error:
         line = data.count(b"\n", 0, error.position) + 1
@@ -35,6 +34,18 @@ def parse(file: Path, data: bytes) -> Node:
             f"{file}, line {line}: this is not readable text ({error.reason}).",
             "Save the file as UTF-8.",
         ) from None
+
+
+def _cure(data: bytes) -> str:
+    """Two accidents of pasting look like good YAML, so they are named."""
+    if "\N{NO-BREAK SPACE}".encode() in data:
+        return "Replace the file's no-break spaces (U+00A0) with ordinary ones."
+    if data.startswith(b"```"):
+        return "Remove the lines of backticks."
+    return (
+        "Indent with spaces, not tabs; close every bracket and quote; "
+        "and put quotes around a value that holds `: `, braces or a leading symbol."
+    )
 
 
 class _Builder:
