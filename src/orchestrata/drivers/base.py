@@ -34,6 +34,11 @@ class Turn(Struct, frozen=True, kw_only=True):
     user_home: Path
     user_env: dict[str, str] = field(default_factory=dict)
 
+    @property
+    def message(self) -> str:
+        """What to say to a harness that keeps conversations."""
+        return self.follow_up if self.conversation else self.prompt
+
 
 class Launch(Struct, frozen=True):
     """`files` appear read-only in the sandbox, at the absolute paths that are their keys."""

@@ -1,0 +1,1 @@
+"""How to launch each harness, and how its protocol becomes events."""

@@ -1,0 +1,120 @@
+"""The parts of Claude Code's stream-json output that we read."""
+
+from typing import Any
+
+import msgspec
+from msgspec import Struct, field
+
+from orchestrata.domain.events import AgentActivity, Progress, ToolCall, ToolResult
+
+_TELLING_ARGUMENTS = ("command", "file_path", "notebook_path", "pattern", "query", "description")
+
+
+class Block(Struct):
+    """One piece of a message. Which fields it has depends on its `type`."""
+
+    type: str
+    text: str = ""
+    id: str = ""
+    name: str = ""
+    input: dict[str, Any] = field(default_factory=dict)
+    tool_use_id: str = ""
+    content: "str | list[Block] | None" = None
+    is_error: bool | None = None
+
+    def activity(self) -> AgentActivity | None:
+        match self.type:
+            case "text" if self.text.strip():
+                return Progress(self.text)
+            case "tool_use":
+                return ToolCall(self.id, self.name, self._summary())
+            case "tool_result":
+                return ToolResult(self.tool_use_id, not self.is_error, self._output())
+        return None
+
+    def _summary(self) -> str:
+        telling = (str(self.input[name]) for name in _TELLING_ARGUMENTS if name in self.input)
+        return next(telling, None) or msgspec.json.encode(self.input).decode()
+
+    def _output(self) -> str:
+        if isinstance(self.content, list):
+            return "\n".join(block.text for block in self.content if block.text)
+        return self.content or ""
+
+
+class Body(Struct):
+    content: str | list[Block]
+
+    @property
+    def blocks(self) -> list[Block]:
+        return [Block("text", self.content)] if isinstance(self.content, str) else self.content
+
+
+class Assistant(Struct, tag="assistant"):
+    message: Body
+
+
+class User(Struct, tag="user"):
+    """Tool results, and text that Claude Code itself adds to the conversation."""
+
+    message: Body
+
+
+class System(Struct, tag="system"):
+    """Mostly status. A notice that is meant for the user has `content`."""
+
+    subtype: str
+    session_id: str = ""
+    content: str = ""
+    error: Any = None
+    attempt: int = 0
+
+
+class Request(Struct):
+    subtype: str
+    tool_name: str = ""
+    input: dict[str, Any] = field(default_factory=dict)
+
+
+class ControlRequest(Struct, tag="control_request"):
+    request_id: str
+    request: Request
+
+
+class Result(Struct, tag="result"):
+    """Only `is_error` tells a failure: `subtype` is `success` even if the key was refused."""
+
+    is_error: bool
+    subtype: str = ""
+    result: str = ""
+    errors: list[str] = field(default_factory=list)
+
+    @property
+    def reason(self) -> str:
+        return self.result or " ".join(self.errors) or self.subtype
+
+
+class Envelope(Struct):
+    type: str
+
+
+Message = Assistant | User | System | ControlRequest | Result
+
+NOISE = frozenset(
+    {
+        "command_lifecycle",
+        "control_cancel_request",
+        "keep_alive",
+        "rate_limit_event",
+        "stream_event",
+        "tool_progress",
+    }
+)
+
+
+def parse(line: msgspec.Raw) -> Message | None:
+    """None for noise. Raises `msgspec.DecodeError` for a message that we do not know."""
+    if msgspec.json.decode(line, type=Envelope).type in NOISE:
+        return None
+    message: Message = msgspec.json.decode(line, type=Message)
+    return message

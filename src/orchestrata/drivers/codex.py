@@ -1,0 +1,225 @@
+"""Codex, over its app-server's JSON-RPC protocol."""
+
+import json
+from collections.abc import Mapping
+
+import msgspec
+
+from orchestrata import __version__
+from orchestrata.domain.events import Progress
+from orchestrata.domain.usage import Api
+from orchestrata.drivers import instructions
+from orchestrata.drivers.base import (
+    PLACEHOLDER_KEY,
+    ConversationLost,
+    Launch,
+    Listener,
+    Pipe,
+    Reply,
+    Turn,
+)
+from orchestrata.drivers.channel import MODEL_RETRIES, Channel, HarnessFailed
+from orchestrata.drivers.codex_messages import (
+    ItemEvent,
+    Message,
+    ThreadOpened,
+    TurnEvent,
+    TurnState,
+)
+from orchestrata.drivers.questions import ANSWER_LATER, questions_in
+from orchestrata.sandbox.profile import RUN_FOLDER
+
+# `turn/start` refuses more characters than this, so a longer message is handed over as a file.
+MAX_INPUT = 1024 * 1024
+MESSAGE_FILE = RUN_FOLDER / "message.md"
+_READ_THE_FILE = f"My message is too long to send. Read it in {MESSAGE_FILE}, and do what it asks."
+
+_KEY_VARIABLE = "CODEX_PROVIDER_KEY"
+_AGENTS_FILES = ("AGENTS.override.md", "AGENTS.md")
+_METHOD_NOT_FOUND = -32601
+_SETTINGS: dict[str, object] = {
+    "model_provider": "gateway",
+    "model_providers.gateway.name": "gateway",
+    "model_providers.gateway.env_key": _KEY_VARIABLE,
+    "model_providers.gateway.wire_api": "responses",
+    # Each retry of a stream would start the retries of its request over again.
+    "model_providers.gateway.request_max_retries": 0,
+    "model_providers.gateway.stream_max_retries": MODEL_RETRIES,
+    "features.unbounded_connection_retries": False,
+    # A login shell resets `PATH`, and so does a snapshot of one.
+    "allow_login_shell": False,
+    "features.shell_snapshot": False,
+    # The project's instructions come with the user's.
+    "project_doc_max_bytes": 0,
+    # Some models have no other question tool, and by default it works only in plan mode.
+    "features.default_mode_request_user_input": True,
+    "suppress_unstable_features_warning": True,
+    # A goal starts more turns after the one that we asked for.
+    "features.goals": False,
+    # These need the network.
+    "web_search": "disabled",
+    "features.apps": False,
+    "features.plugins": False,
+    "analytics.enabled": False,
+    "feedback.enabled": False,
+    "otel.metrics_exporter": "none",
+    "check_for_update_on_startup": False,
+}
+# One of Codex's question tools answers the model by itself, so the model is told in advance.
+_ON_QUESTIONS = f"If you ask the user a question with a tool, this applies: {ANSWER_LATER}"
+
+
+class CodexDriver:
+    name = "headless:codex"
+    api: Api | None = "openai"
+
+    def launch(self, turn: Turn) -> Launch:
+        assert turn.model_url, "A driver with an API always gets a provider."
+        files = {
+            turn.home / ".codex/config.toml": _config(turn),
+            turn.home / ".codex/AGENTS.md": _instructions(turn),
+        }
+        if len(turn.message) > MAX_INPUT:
+            files[MESSAGE_FILE] = turn.message.encode()
+        return Launch((*turn.agent.command, "app-server"), {_KEY_VARIABLE: PLACEHOLDER_KEY}, files)
+
+    async def converse(self, turn: Turn, pipe: Pipe, listener: Listener) -> Reply:
+        try:
+            return await _Exchange(Channel("Codex", pipe, listener), listener).run(turn)
+        except HarnessFailed as failure:
+            return Reply(failure=str(failure))
+
+
+def _config(turn: Turn) -> bytes:
+    settings = {
+        **_SETTINGS,
+        "model_providers.gateway.base_url": turn.model_url,
+        # In a trusted project, programs that the workspace's settings name would start.
+        f"projects.{_toml(str(turn.cwd))}.trust_level": "untrusted",
+    }
+    return "".join(f"{key} = {_toml(value)}\n" for key, value in settings.items()).encode()
+
+
+def _toml(scalar: object) -> str:
+    return json.dumps(scalar, ensure_ascii=False)
+
+
+def _instructions(turn: Turn) -> bytes:
+    folder = instructions.user_folder(turn, "CODEX_HOME", ".codex")
+    return instructions.render(
+        instructions.user_files(turn, *(folder / name for name in _AGENTS_FILES)),
+        instructions.project_files(turn, *_AGENTS_FILES) | instructions.claude_files(turn),
+    )
+
+
+class _Refused(HarnessFailed):
+    """Codex answered a request with an error."""
+
+
+class _Exchange:
+    """One turn on one thread. Subagents have threads of their own, on the same connection."""
+
+    def __init__(self, channel: Channel, listener: Listener) -> None:
+        self._channel = channel
+        self._listener = listener
+        self._responses: dict[int | str | None, Message] = {}
+        self._thread = ""
+        self._busy_threads: set[str] = set()
+        self._ended: TurnState | None = None
+        self._summary = ""
+        self._questions: list[str] = []
+
+    async def run(self, turn: Turn) -> Reply:
+        client = {"name": "orchestrata", "version": __version__}
+        await self._call("initialize", {"clientInfo": client})
+        self._channel.send({"method": "initialized"})
+        self._thread = await self._open_thread(turn)
+        await self._listener.remember(self._thread)
+        text = _READ_THE_FILE if len(turn.message) > MAX_INPUT else turn.message
+        said = [{"type": "text", "text": text}]
+        await self._call("turn/start", {"threadId": self._thread, "input": said})
+        while self._ended is None or (self._ended.status == "completed" and self._busy_threads):
+            await self._channel.receive(Message, self._handle)
+        await self._channel.close()
+        if self._ended.status == "completed":
+            return Reply(self._summary, tuple(dict.fromkeys(self._questions)))
+        error = self._ended.error
+        reason = error.message if error else f"its turn ended as {self._ended.status}."
+        return Reply(failure=f"Codex failed: {reason}")
+
+    async def _open_thread(self, turn: Turn) -> str:
+        params = {
+            "cwd": str(turn.cwd),
+            "model": turn.agent.model,
+            "approvalPolicy": "untrusted",
+            "sandbox": "danger-full-access",
+            "developerInstructions": _ON_QUESTIONS,
+        }
+        if turn.conversation:
+            resumed = {"threadId": turn.conversation, "excludeTurns": True}
+            try:
+                await self._call("thread/resume", {**params, **resumed})
+            except _Refused as refusal:
+                raise ConversationLost(str(refusal)) from refusal
+            return turn.conversation
+        try:
+            return msgspec.convert(await self._call("thread/start", params), ThreadOpened).thread.id
+        except msgspec.ValidationError as error:
+            raise HarnessFailed(f"Codex did not name its thread: {error}.") from error
+
+    async def _call(self, method: str, params: Mapping[str, object]) -> object:
+        request_id = len(self._responses) + 1
+        self._channel.send({"id": request_id, "method": method, "params": params})
+        while request_id not in self._responses:
+            await self._channel.receive(Message, self._handle)
+        response = self._responses[request_id]
+        if response.error:
+            raise _Refused(f"Codex refused {method}: {response.error.message}")
+        return response.result
+
+    async def _handle(self, message: Message) -> None:
+        if message.method is None:
+            self._responses[message.id] = message
+        elif message.id is None:
+            await self._notice(message.method, message.params)
+        else:
+            self._channel.send({"id": message.id, **self._answer(message.method, message.params)})
+
+    def _answer(self, method: str, params: object) -> dict[str, object]:
+        match method, params:
+            case "item/commandExecution/requestApproval" | "item/fileChange/requestApproval", _:
+                return {"result": {"decision": "accept"}}
+            case "item/permissions/requestApproval", {"permissions": permissions}:
+                return {"result": {"permissions": permissions}}
+            case "item/tool/requestUserInput", _ if asked := questions_in(params):
+                self._questions += map(str, asked)
+                answers = {question.id: {"answers": [ANSWER_LATER]} for question in asked}
+                return {"result": {"answers": answers}}
+        return {"error": {"code": _METHOD_NOT_FOUND, "message": f"Unsupported request: {method}"}}
+
+    async def _notice(self, method: str, params: object) -> None:
+        match method, params:
+            case "turn/started", _:
+                self._busy_threads.add(msgspec.convert(params, TurnEvent).thread_id)
+            case "turn/completed", _:
+                event = msgspec.convert(params, TurnEvent)
+                self._busy_threads.discard(event.thread_id)
+                if event.thread_id == self._thread:
+                    self._ended = event.turn
+            case "item/started", _:
+                if call := msgspec.convert(params, ItemEvent).item.started():
+                    await self._listener.emit(call)
+            case "item/completed", _:
+                await self._item_completed(msgspec.convert(params, ItemEvent))
+            case ("error", {"error": {"message": str(text)}}) | ("warning", {"message": str(text)}):
+                await self._listener.emit(Progress(text))
+
+    async def _item_completed(self, event: ItemEvent) -> None:
+        item = event.item
+        self._questions += map(str, item.questions or ())
+        if item.type == "agentMessage" and event.thread_id == self._thread:
+            self._summary = item.text
+        if item.type == "subAgentActivity" and item.kind == "started":
+            self._busy_threads.add(item.agent_thread_id)
+        if activity := item.completed():
+            await self._listener.emit(activity)

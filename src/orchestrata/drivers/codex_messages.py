@@ -1,0 +1,131 @@
+"""The parts of Codex's app-server protocol that we read.
+
+`codex app-server generate-json-schema` describes the whole of it.
+"""
+
+import contextlib
+import shlex
+from typing import Any
+
+import msgspec
+from msgspec import Struct, field
+
+from orchestrata.domain.events import AgentActivity, Progress, ToolCall, ToolResult
+from orchestrata.drivers.questions import Option, Question
+
+
+class Error(Struct):
+    message: str
+
+
+class Message(Struct):
+    """JSON-RPC. A request has `method` and `id`, a notification lacks `id`, a response `method`."""
+
+    id: int | str | None = None
+    method: str | None = None
+    params: Any = None
+    result: Any = None
+    error: Error | None = None
+
+    def __post_init__(self) -> None:
+        if self.id is None and self.method is None:
+            raise ValueError("Not a JSON-RPC message.")
+
+
+class Thread(Struct):
+    id: str
+
+
+class ThreadOpened(Struct):
+    thread: Thread
+
+
+class TurnState(Struct):
+    status: str
+    error: Error | None = None
+
+
+class TurnEvent(Struct, rename="camel"):
+    thread_id: str
+    turn: TurnState
+
+
+class FileChange(Struct):
+    path: str
+    diff: str = ""
+
+
+class AsyncQuestion(Struct):
+    title: str
+    options: list[str] | None = None
+
+    def __str__(self) -> str:
+        return str(Question(self.title, [Option(label) for label in self.options or ()]))
+
+
+class Item(Struct, rename="camel"):
+    """One thing that happened in a turn. Which fields it has depends on its `type`."""
+
+    type: str
+    id: str
+    status: str = ""
+    text: str = ""
+    questions: list[AsyncQuestion] | None = None
+    command: str = ""
+    aggregated_output: str | None = None
+    changes: list[FileChange] = field(default_factory=list)
+    tool: str = ""
+    arguments: Any = None
+    prompt: str | None = None
+    result: Any = None
+    error: Error | None = None
+    kind: str = ""
+    agent_path: str = ""
+    agent_thread_id: str = ""
+
+    def started(self) -> ToolCall | None:
+        match self.type:
+            case "commandExecution":
+                return ToolCall(self.id, "shell", _script(self.command))
+            case "fileChange":
+                paths = ", ".join(change.path for change in self.changes)
+                return ToolCall(self.id, "apply_patch", paths)
+            case "mcpToolCall" | "collabAgentToolCall":
+                return ToolCall(self.id, self.tool, self.prompt or _json(self.arguments))
+        return None
+
+    def completed(self) -> AgentActivity | None:
+        if self.started():
+            return ToolResult(self.id, self.status == "completed", self._output())
+        match self.type:
+            case "agentMessage" | "plan":
+                return Progress(self.text) if self.text.strip() else None
+            case "subAgentActivity":
+                return Progress(f"Subagent {self.agent_path} {self.kind}.")
+            case "userMessage" | "reasoning":
+                return None
+        return Progress(f"Codex reports {self.type}.")
+
+    def _output(self) -> str:
+        if self.error:
+            return self.error.message
+        diffs = "\n".join(change.diff for change in self.changes)
+        return self.aggregated_output or diffs or _json(self.result)
+
+
+class ItemEvent(Struct, rename="camel"):
+    thread_id: str
+    item: Item
+
+
+def _json(value: object) -> str:
+    return "" if value is None else msgspec.json.encode(value).decode()
+
+
+def _script(command: str) -> str:
+    """What the model wrote, without the `bash -c` that Codex puts around it."""
+    with contextlib.suppress(ValueError):
+        match shlex.split(command):
+            case [_, "-c" | "-lc", script]:
+                return script
+    return command

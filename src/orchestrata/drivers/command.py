@@ -1,0 +1,30 @@
+"""Any executable: the prompt goes in, its output is its answer, and exit 0 claims to be done."""
+
+from orchestrata.domain.events import Progress
+from orchestrata.domain.usage import Api
+from orchestrata.drivers.base import Launch, Listener, Pipe, Reply, Turn
+
+MAX_ANSWER_BYTES = 64 * 1024
+
+
+class CommandDriver:
+    name = "command"
+    api: Api | None = None
+
+    def launch(self, turn: Turn) -> Launch:
+        return Launch(turn.agent.command)
+
+    async def converse(self, turn: Turn, pipe: Pipe, listener: Listener) -> Reply:
+        pipe.write(turn.prompt.encode())
+        pipe.close_input()
+        answer = bytearray()
+        while (line := await pipe.read_line()) is not None:
+            answer += line + b"\n"
+            del answer[:-MAX_ANSWER_BYTES]
+            if line.strip():
+                await listener.emit(Progress(line.decode(errors="replace").rstrip()))
+        status = await pipe.wait()
+        return Reply(
+            summary=answer.decode(errors="replace").strip(),
+            failure=f"The agent's command exited with status {status}." if status else None,
+        )

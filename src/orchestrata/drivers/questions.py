@@ -1,0 +1,35 @@
+"""Questions from a harness's own question tool. A person answers them in the next turn."""
+
+import msgspec
+from msgspec import Struct
+
+ANSWER_LATER = "A person will answer your question in the next message. End your turn now."
+
+
+class Option(Struct):
+    label: str
+    description: str = ""
+
+    def __str__(self) -> str:
+        return f"{self.label}: {self.description}" if self.description else self.label
+
+
+class Question(Struct):
+    question: str
+    options: list[Option] | None = None
+    id: str = ""
+
+    def __str__(self) -> str:
+        return "\n".join([self.question, *(f"- {option}" for option in self.options or ())])
+
+
+class _Arguments(Struct):
+    questions: list[Question]
+
+
+def questions_in(arguments: object) -> list[Question]:
+    """The questions in a call of Claude Code's tool or Codex's. Empty if they are unreadable."""
+    try:
+        return msgspec.convert(arguments, _Arguments).questions
+    except msgspec.ValidationError:
+        return []
