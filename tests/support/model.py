@@ -129,9 +129,10 @@ def _tokens(text):
 
 
 def _is_side_call(request, offered):
-    """A harness offers no tools when it wants a title or the like. Other clients may never."""
-    from_claude = "cc_entrypoint" in str(request.body.get("system"))
-    return not offered and (from_claude or "client_metadata" in request.body)
+    """Whether a harness wants a title or the like. Codex says so; Claude Code offers no tools."""
+    if from_codex := request.body.get("client_metadata", {}).get("x-codex-turn-metadata"):
+        return json.loads(from_codex)["request_kind"] != "turn"
+    return not offered and "cc_entrypoint" in str(request.body.get("system"))
 
 
 def _position(body):
@@ -174,7 +175,7 @@ class _Handler(BaseHTTPRequestHandler):
                 self.server.closed.wait()
                 self.close_connection = True
             case Fail(status, message):
-                self._send_json(status, api.error(status, message))
+                self._send_json(status, api.error(status, message), answer.retry_after)
             case _ if request.body.get("stream"):
                 self._send(200, "text/event-stream", api.stream(answer, request.body))
             case _:
@@ -190,11 +191,13 @@ class _Handler(BaseHTTPRequestHandler):
         self.rfile.readline()
         return body
 
-    def _send_json(self, status, body):
-        self._send(status, "application/json", [json.dumps(body)])
+    def _send_json(self, status, body, retry_after=None):
+        self._send(status, "application/json", [json.dumps(body)], retry_after)
 
-    def _send(self, status, content_type, pieces):
+    def _send(self, status, content_type, pieces, retry_after=None):
         self.send_response(status)
+        if retry_after is not None:
+            self.send_header("Retry-After", retry_after)
         self.send_header("Content-Type", content_type)
         self.send_header("Transfer-Encoding", "chunked")
         self.end_headers()

@@ -44,6 +44,7 @@ class Fail:
     status: int
     message: str = "The scripted model failed."
     times: int | None = None
+    retry_after: int | None = None
 
 
 @dataclass(frozen=True)

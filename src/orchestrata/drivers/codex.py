@@ -46,11 +46,8 @@ _SETTINGS: dict[str, object] = {
     "model_providers.gateway.request_max_retries": 0,
     "model_providers.gateway.stream_max_retries": MODEL_RETRIES,
     "features.unbounded_connection_retries": False,
-    # A login shell resets `PATH`, and so does a snapshot of one.
+    # A login shell resets `PATH`.
     "allow_login_shell": False,
-    "features.shell_snapshot": False,
-    # The project's instructions come with the user's.
-    "project_doc_max_bytes": 0,
     # Some models have no other question tool, and by default it works only in plan mode.
     "features.default_mode_request_user_input": True,
     "suppress_unstable_features_warning": True,
@@ -105,6 +102,7 @@ def _toml(scalar: object) -> str:
 
 
 def _instructions(turn: Turn) -> bytes:
+    """Codex skips an untrusted project's instructions, so they go in with the user's."""
     folder = instructions.user_folder(turn, "CODEX_HOME", ".codex")
     return instructions.render(
         instructions.user_files(turn, *(folder / name for name in _AGENTS_FILES)),
