@@ -1,7 +1,5 @@
 """Choose the agent for a task, and fill in what its configuration leaves out."""
 
-import os
-import shutil
 from collections.abc import Mapping
 
 from msgspec import Struct
@@ -11,8 +9,10 @@ from orchestrata.config.defaults import BASE_URL_VARIABLES, HARNESSES
 from orchestrata.config.load import PROJECT_FILE, Configuration
 from orchestrata.config.settings import Agent, Provider
 from orchestrata.config.spelling import suggest
+from orchestrata.config.system import which
 from orchestrata.config.values import URL_CURE, clean_url
 from orchestrata.domain.errors import UsageError
+from orchestrata.domain.places import expanded
 
 
 class Choice(Struct, frozen=True):
@@ -35,13 +35,7 @@ def choose_agent(configuration: Configuration, name: str | None, env: Mapping[st
 
 def installed_harnesses(env: Mapping[str, str]) -> dict[str, str]:
     """The path of each harness that is on the caller's PATH, by kind."""
-    return {kind: path for kind in HARNESSES if (path := _which(kind, env))}
-
-
-def _which(program: str, env: Mapping[str, str]) -> str | None:
-    # A relative entry would be searched from the daemon's folder, not the caller's.
-    folders = filter(os.path.isabs, env.get("PATH", "").split(os.pathsep))
-    return shutil.which(program, path=os.pathsep.join(folders))
+    return {kind: path for kind in HARNESSES if (path := which(kind, env.get("PATH", "")))}
 
 
 def _agent_names(configuration: Configuration) -> list[str]:
@@ -105,11 +99,6 @@ def _provider(
     raise UsageError(f"{variable} is not a plain http or https URL.", URL_CURE)
 
 
-def _from_home(command: tuple[str, ...], env: Mapping[str, str]) -> tuple[str, ...]:
-    home = env.get("HOME", "~").rstrip("/")
-    return tuple(home + word[1:] if word.startswith("~/") else word for word in command)
-
-
 def _require_trust(configuration: Configuration, key: str) -> None:
     """Falling back to a lower layer would send the code somewhere the project did not mean."""
     for power in configuration.withheld:
@@ -123,9 +112,9 @@ def _require_trust(configuration: Configuration, key: str) -> None:
 def _first_ready(configuration: Configuration, env: Mapping[str, str]) -> Choice:
     keyless = []
     for kind in HARNESSES:
-        if _which(_agent(configuration, kind, env).command[0], env):
+        if which(_agent(configuration, kind, env).command[0], env.get("PATH", "")):
             choice = _choose(configuration, kind, env)
-            variable = _missing_key(choice.provider, env)
+            variable = missing_key(choice.provider, env)
             if variable is None:
                 return choice
             keyless.append((HARNESSES[kind].title, variable))
@@ -141,10 +130,11 @@ def _first_ready(configuration: Configuration, env: Mapping[str, str]) -> Choice
     )
 
 
-def _missing_key(provider: Provider | None, env: Mapping[str, str]) -> str | None:
+def missing_key(provider: Provider | None, env: Mapping[str, str]) -> str | None:
     """The variable that should hold the provider's key, if it is unset and nothing else will do."""
-    if provider is None or provider.api_key_command or not provider.api_key:
-        return None
-    if provider.api_key.startswith("$") and not env.get(provider.api_key[1:], "").strip():
-        return provider.api_key[1:]
-    return None
+    variable = provider.key_variable if provider else None
+    return variable if variable and not env.get(variable, "").strip() else None
+
+
+def _from_home(command: tuple[str, ...], env: Mapping[str, str]) -> tuple[str, ...]:
+    return tuple(expanded(word, env) for word in command)

@@ -15,10 +15,10 @@ from orchestrata.config.settings import Limits, Settings
 from orchestrata.config.trust import Power, power_of
 from orchestrata.config.values import LIMIT_PARSERS
 from orchestrata.domain.errors import UsageError
-
-__all__ = ["PROJECT_FILE", "Configuration", "Power", "load", "with_limits"]
+from orchestrata.domain.places import config_folder
 
 PROJECT_FILE = "orchestrata.yaml"
+PROJECT_FOLDER = ".orchestrata"
 
 _LARGEST_FILE = 256 * 1024
 _FLAGS = {"tokens": "--max-tokens", "usd": "--max-usd"}
@@ -37,10 +37,20 @@ class Configuration(Struct, frozen=True):
     written: frozenset[str] = frozenset()
 
 
-def load(user_file: Path, checkout: Path | None, trusted: Collection[str]) -> Configuration:
+def user_file(env: Mapping[str, str]) -> Path:
+    return Path(config_folder(env), "config.yaml")
+
+
+def rule_folders(env: Mapping[str, str], checkout: Path | None) -> tuple[Path, ...]:
+    """The user's gate rules, then the project's."""
+    own = Path(config_folder(env), "policy")
+    return (own, checkout / PROJECT_FOLDER / "policy") if checkout else (own,)
+
+
+def load(own_file: Path, checkout: Path | None, trusted: Collection[str]) -> Configuration:
     """`trusted` holds the digests of the powers that the user has granted to this project."""
     settings = built_in()
-    user = _read(user_file, settings)
+    user = _read(own_file, settings)
     _keep_keys_out(user, [])
     settings = reduce(apply, user, settings)
     if checkout is None:

@@ -29,6 +29,13 @@ class Provider(Struct, frozen=True):
     api_key: str | None = None
     api_key_command: tuple[str, ...] = ()
 
+    @property
+    def key_variable(self) -> str | None:
+        """The environment variable that the key comes from, if it comes from one."""
+        if self.api_key and self.api_key.startswith("$") and not self.api_key_command:
+            return self.api_key[1:]
+        return None
+
 
 class SandboxSettings(Struct, frozen=True):
     read: tuple[str, ...] = ()

@@ -39,11 +39,12 @@ PROLOG = Program(
 PROGRAMS = (GIT, BUBBLEWRAP, PROLOG)
 
 
-def install_command(programs: list[Program]) -> list[str]:
+def install_commands(programs: list[Program]) -> list[list[str]]:
     """For this system's package manager, or for Debian's if it has none that we know."""
     manager = next((name for name in _INSTALLERS if shutil.which(name)), "apt-get")
-    sudo = [] if os.geteuid() == 0 else ["sudo"]
-    return [*sudo, manager, *_INSTALLERS[manager], *(each.packages[manager] for each in programs)]
+    start = [manager] if os.geteuid() == 0 else ["sudo", manager]
+    install = [*start, *_INSTALLERS[manager], *(each.packages[manager] for each in programs)]
+    return [[*start, "update"], install] if manager == "apt-get" else [install]
 
 
 def which(name: str, search_path: str | None) -> str | None:
@@ -57,6 +58,6 @@ def locate(program: Program, search_path: str | None) -> str:
     if path is None:
         raise UsageError(
             f"{program.title} is not installed (`{program.name}` is not on PATH).",
-            f"Run `orchestrata doctor --fix`, or `{' '.join(install_command([program]))}`.",
+            f"Run `orchestrata doctor --fix`, or `{' '.join(install_commands([program])[-1])}`.",
         )
     return path

@@ -5,7 +5,7 @@ from typing import ClassVar, Generic, Literal, TypeVar, get_args
 import msgspec
 from msgspec import Struct
 
-from orchestrata.domain.records import CheckResult, Status, WaitingFor
+from orchestrata.domain.records import STATUSES, CheckResult, Status, WaitingFor
 from orchestrata.domain.usage import Usage
 
 Stage = Literal["queue", "prepare", "execute", "collect", "verify", "land"]
@@ -133,7 +133,7 @@ _FixedKind = (
 Payload = _FixedKind | StatusChange
 PAYLOADS: dict[str, type[Payload]] = {
     **{payload.kind: payload for payload in get_args(_FixedKind)},
-    **dict.fromkeys(get_args(Status), StatusChange),
+    **dict.fromkeys(STATUSES, StatusChange),
 }
 
 P = TypeVar("P")

@@ -19,9 +19,16 @@ def home_folder(env: Mapping[str, str]) -> str:
     return os.path.abspath(env.get("HOME") or os.path.expanduser("~"))
 
 
+def expanded(path: str, env: Mapping[str, str]) -> str:
+    """With a leading `~` as that user's home folder."""
+    if path == "~" or path.startswith("~/"):
+        return os.path.normpath(os.path.join(home_folder(env), path[2:]))
+    return path
+
+
 def _folder(env: Mapping[str, str], variable: str, default: str) -> str:
     if env.get("ORCHESTRATA_HOME"):
-        return os.path.abspath(os.path.expanduser(env["ORCHESTRATA_HOME"]))
+        return os.path.abspath(expanded(env["ORCHESTRATA_HOME"], env))
     parent = env.get(variable, "")
     if not os.path.isabs(parent):
         parent = os.path.join(home_folder(env), default)

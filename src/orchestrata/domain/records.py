@@ -1,6 +1,6 @@
 """The records that the ledger keeps and that commands print."""
 
-from typing import Literal
+from typing import Literal, get_args
 
 from msgspec import Struct
 
@@ -17,6 +17,7 @@ Status = Literal[
     "landed",
     "rejected",
 ]
+STATUSES: tuple[Status, ...] = get_args(Status)
 ACTIVE: tuple[Status, ...] = ("queued", "running")
 CLOSED: tuple[Status, ...] = ("landed", "rejected")
 
@@ -103,6 +104,10 @@ class Run(Struct, frozen=True, kw_only=True):
     usage: Usage = Usage()
     started: str
     ended: str | None = None
+
+    @property
+    def awaits_verdict(self) -> bool:
+        return self.status == "finished" and self.passed is None
 
 
 class Approval(Struct, frozen=True):

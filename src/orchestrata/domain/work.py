@@ -5,14 +5,15 @@ from typing import Literal
 from msgspec import Struct
 
 SYMLINK_MODE = "120000"
-ABSENT_MODE = "000000"
+
+Action = Literal["added", "modified", "deleted"]
 
 
 class Change(Struct, frozen=True):
     """One path of a tree diff. A rename is a deletion and an addition."""
 
     path: str
-    action: Literal["added", "modified", "deleted"]
+    action: Action
     old_mode: str
     new_mode: str
     old_blob: str

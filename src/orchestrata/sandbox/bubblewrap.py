@@ -64,7 +64,7 @@ def _tmpfs(path: Path, size: int) -> _Step:
 @functools.cache
 def _system() -> tuple[_Step, ...]:
     steps: list[_Step] = [(Path("/proc"), ("--proc", "/proc")), (Path("/dev"), ("--dev", "/dev"))]
-    for folder in map(Path, SYSTEM_FOLDERS):
+    for folder in SYSTEM_FOLDERS:
         if folder.is_symlink():
             steps.append((folder, ("--symlink", os.readlink(folder), str(folder))))
         elif folder.is_dir():

@@ -7,7 +7,9 @@ from pathlib import Path
 from orchestrata.sandbox.profile import Exposure
 
 # Shown whole in every sandbox, where they exist.
-SYSTEM_FOLDERS = ("/usr", "/bin", "/sbin", "/lib", "/lib32", "/lib64", "/nix/store")
+SYSTEM_FOLDERS = tuple(
+    map(Path, ("/usr", "/bin", "/sbin", "/lib", "/lib32", "/lib64", "/nix/store"))
+)
 
 _PREFIX_PARTS = ("bin", "lib", "lib64", "libexec", "include", "share", "conf", "opt", "Cellar")
 _INSTALL_MARKERS = ("pyvenv.cfg", "codex-package.json")

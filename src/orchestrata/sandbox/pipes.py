@@ -1,6 +1,9 @@
 """A sandboxed process's standard streams, read with bounded memory."""
 
 import asyncio
+import contextlib
+import os
+import signal
 from collections import deque
 from typing import cast
 
@@ -43,6 +46,11 @@ class Pipes(asyncio.SubprocessProtocol):
 
     async def wait(self) -> int:
         return await asyncio.shield(self.exited)
+
+    def kill(self) -> None:
+        if not self.exited.done():
+            with contextlib.suppress(ProcessLookupError):
+                os.kill(self._process.get_pid(), signal.SIGKILL)
 
     def connection_made(self, transport: asyncio.BaseTransport) -> None:
         self._process = cast(asyncio.SubprocessTransport, transport)

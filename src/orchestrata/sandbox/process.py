@@ -6,20 +6,19 @@ import json
 import marshal
 import os
 import resource
-import signal
 import socket
 import subprocess
 from collections.abc import AsyncIterator, Coroutine, Sequence
 from pathlib import Path
 from typing import Any, TypeVar
 
+from orchestrata.config.system import BUBBLEWRAP, locate
 from orchestrata.config.units import format_duration
 from orchestrata.domain.errors import Blocked
 from orchestrata.sandbox import bubblewrap
 from orchestrata.sandbox.pipes import Pipes
 from orchestrata.sandbox.profile import Profile
 from orchestrata.sandbox.watchdog import first_breach
-from orchestrata.config.system import BUBBLEWRAP, locate
 
 T = TypeVar("T")
 
@@ -44,7 +43,10 @@ class Sandbox:
         self._init_pid = init_pid
 
     async def bounded(self, work: Coroutine[Any, Any, T], *stops: asyncio.Future[str]) -> T:
-        """Await the work. Raises `Stopped` at a limit, or when one of `stops` gives a reason."""
+        """Await the work, then end the sandbox.
+
+        Raises `Stopped` at a limit, or when one of `stops` gives a reason.
+        """
         timeout = self._profile.limits.timeout
         working = asyncio.create_task(work)
         watching = asyncio.create_task(first_breach(self._init_pid, self._profile))
@@ -61,6 +63,7 @@ class Sandbox:
                 )
             return working.result()
         finally:
+            self.pipe.kill()
             working.cancel()
             watching.cancel()
             await asyncio.gather(working, watching, return_exceptions=True)
@@ -78,9 +81,10 @@ async def confine(
     async with contextlib.AsyncExitStack() as cleanup:
         channel, theirs = socket.socketpair()
         cleanup.enter_context(channel)
-        info = cleanup.enter_context(open(os.memfd_create("info"), "rb"))
+        info = os.memfd_create("info")
+        cleanup.callback(os.close, info)
         with theirs, contextlib.ExitStack() as shared:
-            inherited = [theirs.fileno(), info.fileno()]
+            inherited = [theirs.fileno(), info]
 
             def share(data: bytes) -> int:
                 inherited.append(descriptor := os.memfd_create("data"))
@@ -90,7 +94,7 @@ async def confine(
 
             request = share(_request(profile, argv, theirs.fileno()))
             command = [
-                *(locate(BUBBLEWRAP, profile.host_path), "--info-fd", str(info.fileno())),
+                *(locate(BUBBLEWRAP, profile.host_path), "--info-fd", str(info)),
                 *bubblewrap.arguments(profile, share),
                 *(bubblewrap.PYTHON, "-I", "-S", str(bubblewrap.LAUNCHER), str(request)),
             ]
@@ -98,12 +102,12 @@ async def confine(
             process, pipe = await loop.subprocess_exec(
                 Pipes, *command, stderr=stderr, env={}, pass_fds=inherited, start_new_session=True
             )
-        cleanup.push_async_callback(_end, process, pipe, info.fileno())
+        cleanup.push_async_callback(_end, process, pipe, info)
         listeners = await _receive_listeners(channel, profile.ports, cleanup)
         if listeners is None:
             raise await _start_failure(pipe)
         channel.send(b"!")
-        yield Sandbox(profile, pipe, _init_pid(info.fileno()), listeners)
+        yield Sandbox(profile, pipe, _init_pid(info), listeners)
 
 
 def _request(profile: Profile, argv: Sequence[str], channel: int) -> bytes:
@@ -158,9 +162,7 @@ def _init_pid(info: int) -> int:
 async def _end(process: asyncio.SubprocessTransport, pipe: Pipes, info: int) -> None:
     """Kill bubblewrap, which takes the PID namespace with it, and wait until that is empty."""
     try:
-        if not pipe.exited.done():
-            with contextlib.suppress(ProcessLookupError):
-                os.kill(process.get_pid(), signal.SIGKILL)
+        pipe.kill()
         await pipe.wait()
         # The first process of a namespace becomes a zombie only after all the others are gone.
         with contextlib.suppress(OSError, TimeoutError):

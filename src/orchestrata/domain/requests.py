@@ -1,0 +1,123 @@
+"""The parameters and results of the RPC methods."""
+
+from msgspec import Struct, field
+
+from orchestrata.domain.records import Approval, Run, Session, Task
+
+
+class Params(Struct, frozen=True, forbid_unknown_fields=True):
+    """A method that takes nothing, and the base of all that do."""
+
+
+class OpenSession(Params, frozen=True):
+    cwd: str
+    env: dict[str, str] = field(default_factory=dict)
+
+
+class Opened(Struct, frozen=True):
+    """`session` is None outside a repository."""
+
+    version: str
+    session: Session | None
+
+
+class Intent(Params, frozen=True):
+    """`checks` of None means the configured ones. `limits` holds values as a user types them."""
+
+    text: str
+    agent: str | None = None
+    checks: tuple[str, ...] | None = None
+    allow: tuple[str, ...] = ()
+    accept: tuple[str, ...] = ()
+    labels: tuple[str, ...] = ()
+    limits: dict[str, str] = field(default_factory=dict)
+    read_only: bool = False
+    dirty: bool = False
+
+
+class OneTask(Params, frozen=True):
+    """An id or its prefix, or None for the one task of the session that the method can apply to."""
+
+    task: str | None = None
+
+
+class Respond(OneTask, frozen=True):
+    text: str = ""
+
+
+class Resume(OneTask, frozen=True):
+    checks: tuple[str, ...] | None = None
+    limits: dict[str, str] = field(default_factory=dict)
+
+
+class Approve(OneTask, frozen=True):
+    commit: str | None = None
+
+
+class Watch(OneTask, frozen=True):
+    """`start` is the first sequence number wanted; `latest` starts where the task last queued."""
+
+    start: int = 0
+    latest: bool = False
+    follow: bool = True
+
+
+class ListTasks(Params, frozen=True):
+    everywhere: bool = False
+    limit: int = 100
+
+
+class ListRuns(OneTask, frozen=True):
+    """The runs of one task, or of the project's latest `limit` tasks."""
+
+    limit: int = 100
+
+
+class OneRun(Params, frozen=True):
+    run: str | None = None
+
+
+class Review(Struct, frozen=True):
+    """`left_out_diff` shows the saved files that are not part of the change."""
+
+    task: Task
+    diff: str
+    left_out_diff: str
+    runs: list[Run]
+    approvals: list[Approval]
+
+
+class TrustSettings(Params, frozen=True):
+    digests: tuple[str, ...]
+
+
+class Setting(Struct, frozen=True):
+    """A setting of the project that applies only once it is trusted."""
+
+    key: str
+    value: str
+    digest: str
+    trusted: bool
+
+
+class Initialised(Struct, frozen=True):
+    """`written` is false if the project had a configuration file already.
+
+    `agent` is the one that a task would get; `problem` says why there is none.
+    """
+
+    file: str
+    written: bool
+    harnesses: dict[str, str]
+    agent: str | None
+    checks: tuple[str, ...]
+    problem: str | None
+
+
+class Stop(Params, frozen=True):
+    only_if_idle: bool = False
+
+
+class Stopping(Struct, frozen=True):
+    stopping: bool
+    interrupted: tuple[str, ...]

@@ -1,0 +1,101 @@
+"""The ledger's queries. They see only what has been committed."""
+
+import sqlite3
+from collections.abc import Sequence
+from pathlib import Path
+from typing import Literal, TypeVar
+
+import msgspec
+
+from orchestrata.domain.records import ACTIVE, Approval, Run, Session, Status, Task, Trust
+from orchestrata.ledger.migrations import open_migrated
+from orchestrata.ledger.writer import Writer
+from orchestrata.redaction.redactor import Redactor
+
+R = TypeVar("R")
+
+_EVERYTHING = -1
+
+
+class Ledger:
+    def __init__(self, path: Path, redactor: Redactor) -> None:
+        self.writer = Writer(open_migrated(path), redactor)
+        self._reader = sqlite3.connect(path, isolation_level=None)
+
+    async def close(self) -> None:
+        self._reader.close()
+        await self.writer.close()
+
+    def session_at(self, checkout: str) -> Session | None:
+        return self._one(Session, "sessions WHERE checkout = ?", checkout)
+
+    def trusted(self, project_root: str) -> tuple[str, ...]:
+        trust = self._one(Trust, "trust WHERE project_root = ?", project_root)
+        return trust.digests if trust else ()
+
+    def task(self, task_id: str) -> Task | None:
+        return self._one(Task, "tasks WHERE id = ?", task_id)
+
+    def is_active(self, task_id: str) -> bool:
+        query = "SELECT status FROM tasks WHERE id = ?"
+        return any(status in ACTIVE for (status,) in self._reader.execute(query, (task_id,)))
+
+    def tasks(
+        self,
+        *,
+        statuses: Sequence[Status] = (),
+        limit: int = _EVERYTHING,
+        **columns: str | None,
+    ) -> list[Task]:
+        """The newest first. Columns that are given as None do not filter."""
+        given = {name: value for name, value in columns.items() if value is not None}
+        tests = ["1", *(f"{name} = ?" for name in given)]
+        if statuses:
+            tests.append(f"status IN ({', '.join('?' * len(statuses))})")
+        query = f"tasks WHERE {' AND '.join(tests)} ORDER BY rowid DESC LIMIT ?"
+        return self._all(Task, query, *given.values(), *statuses, limit)
+
+    def run(self, run_id: str) -> Run | None:
+        return self._one(Run, "runs WHERE id = ?", run_id)
+
+    def runs_of(self, task_id: str) -> list[Run]:
+        """The oldest first."""
+        return self._all(Run, "runs WHERE task_id = ? ORDER BY rowid", task_id)
+
+    def approvals_of(self, task_id: str) -> list[Approval]:
+        return self._all(Approval, "approvals WHERE task_id = ? ORDER BY rowid", task_id)
+
+    def ids_starting(self, table: Literal["tasks", "runs"], prefix: str, limit: int) -> list[str]:
+        query = f"SELECT id FROM {table} WHERE id >= ?1 AND id < ?1 || '~' LIMIT ?2"
+        return [found for (found,) in self._reader.execute(query, (prefix, limit))]
+
+    def events(
+        self, column: Literal["task_id", "session_id"], owner: str, after: int, limit: int
+    ) -> list[tuple[int, str]]:
+        """Sequence numbers, each with its event as JSON."""
+        query = (
+            f"SELECT seq, record FROM events WHERE {column} = ? AND seq > ? ORDER BY seq LIMIT ?"
+        )
+        return self._reader.execute(query, (owner, after, limit)).fetchall()
+
+    def last_queued(self, task_id: str) -> int:
+        """The sequence number at which the task's latest stretch of work began."""
+        query = "SELECT max(seq) FROM events WHERE task_id = ? AND kind = 'queued'"
+        return self._reader.execute(query, (task_id,)).fetchone()[0] or 0
+
+    def charged_to(self, task_id: str) -> float:
+        return self._charged("task_id = ?", task_id)
+
+    def charged_since(self, ts: str) -> float:
+        return self._charged("ts >= ?", ts)
+
+    def _charged(self, test: str, value: str) -> float:
+        query = f"SELECT total(charged_usd) FROM usage WHERE {test}"
+        return float(self._reader.execute(query, (value,)).fetchone()[0])
+
+    def _all(self, kind: type[R], source: str, *values: object) -> list[R]:
+        rows = self._reader.execute(f"SELECT record FROM {source}", values)
+        return [msgspec.json.decode(record, type=kind) for (record,) in rows]
+
+    def _one(self, kind: type[R], source: str, value: str) -> R | None:
+        return next(iter(self._all(kind, source, value)), None)

@@ -1,0 +1,84 @@
+"""The ledger's format. A released migration never changes: add the next one."""
+
+import sqlite3
+from pathlib import Path
+
+from orchestrata.domain.errors import UsageError
+
+MIGRATIONS = {
+    1: """
+    CREATE TABLE sessions (
+        id TEXT PRIMARY KEY,
+        checkout TEXT NOT NULL UNIQUE,
+        record TEXT NOT NULL
+    );
+    CREATE TABLE trust (project_root TEXT PRIMARY KEY, record TEXT NOT NULL);
+
+    CREATE TABLE tasks (
+        id TEXT PRIMARY KEY,
+        session_id TEXT NOT NULL,
+        project_root TEXT NOT NULL,
+        parent_id TEXT,
+        status TEXT NOT NULL,
+        record TEXT NOT NULL
+    );
+    CREATE INDEX tasks_by_session ON tasks (session_id, status);
+    CREATE INDEX tasks_by_project ON tasks (project_root);
+    CREATE INDEX tasks_by_parent ON tasks (parent_id) WHERE parent_id IS NOT NULL;
+    CREATE INDEX tasks_by_status ON tasks (status);
+
+    CREATE TABLE runs (id TEXT PRIMARY KEY, task_id TEXT NOT NULL, record TEXT NOT NULL);
+    CREATE INDEX runs_by_task ON runs (task_id);
+
+    CREATE TABLE approvals (id TEXT PRIMARY KEY, task_id TEXT NOT NULL, record TEXT NOT NULL);
+    CREATE INDEX approvals_by_task ON approvals (task_id);
+
+    CREATE TABLE events (
+        seq INTEGER PRIMARY KEY,
+        session_id TEXT NOT NULL,
+        task_id TEXT NOT NULL,
+        kind TEXT NOT NULL,
+        record TEXT NOT NULL
+    );
+    CREATE INDEX events_by_session ON events (session_id);
+    CREATE INDEX events_by_task ON events (task_id);
+
+    CREATE TABLE usage (
+        seq INTEGER PRIMARY KEY,
+        ts TEXT NOT NULL,
+        task_id TEXT NOT NULL,
+        run_id TEXT,
+        provider TEXT NOT NULL,
+        model TEXT NOT NULL,
+        input_tokens INTEGER NOT NULL,
+        output_tokens INTEGER NOT NULL,
+        cache_read_tokens INTEGER NOT NULL,
+        usd REAL,
+        charged_usd REAL NOT NULL
+    );
+    CREATE INDEX usage_by_task ON usage (task_id, charged_usd);
+    CREATE INDEX usage_by_time ON usage (ts, charged_usd);
+    """,
+}
+
+
+def open_migrated(path: Path) -> sqlite3.Connection:
+    """The writer's connection, on a ledger of the current format."""
+    path.touch(mode=0o600)
+    database = sqlite3.connect(path, isolation_level=None, check_same_thread=False)
+    try:
+        (version,) = database.execute("PRAGMA user_version").fetchone()
+        if version > max(MIGRATIONS):
+            raise UsageError(
+                f"The ledger {path} was written by a newer Orchestrata.", "Upgrade Orchestrata."
+            )
+        database.executescript("PRAGMA journal_mode = WAL; PRAGMA synchronous = FULL;")
+        for number, script in MIGRATIONS.items():
+            if number > version:
+                database.executescript(f"BEGIN; {script} PRAGMA user_version = {number}; COMMIT;")
+    except sqlite3.DatabaseError as error:
+        raise UsageError(
+            f"The ledger {path} cannot be opened: {error}.",
+            "Restore it, or move it away to start with an empty one.",
+        ) from error
+    return database

@@ -1,0 +1,132 @@
+"""The one writer. It batches appends on its own thread, and redacts everything it stores."""
+
+import asyncio
+import itertools
+import logging
+import sqlite3
+from collections.abc import Iterator
+from concurrent.futures import ThreadPoolExecutor
+from typing import Any
+
+import msgspec
+
+from orchestrata.domain.errors import OrchestrataError
+from orchestrata.domain.events import Event, ModelCall, Payload
+from orchestrata.domain.records import Approval, Run, Session, Task, Trust
+from orchestrata.domain.text import encodable
+from orchestrata.redaction.redactor import Redactor
+
+Record = Session | Trust | Task | Run | Approval | Event[Payload]
+
+log = logging.getLogger(__name__)
+
+# For each record: its table, and the fields that are also columns. The first is the key.
+_TABLES: dict[type, tuple[str, tuple[str, ...]]] = {
+    Session: ("sessions", ("id", "checkout")),
+    Trust: ("trust", ("project_root",)),
+    Task: ("tasks", ("id", "session_id", "project_root", "parent_id", "status")),
+    Run: ("runs", ("id", "task_id")),
+    Approval: ("approvals", ("id", "task_id")),
+    Event: ("events", ("seq", "session_id", "task_id", "kind")),
+}
+# Names that we must be able to follow later. Every other string is redacted.
+_VERBATIM = frozenset(
+    {"id", "session_id", "task_id", "run_id", "parent_id", "runs", "digests"}
+    | {"checkout", "project_root", "branch", "target", "base", "commit", "left_out_commit"}
+    | {"schema", "kind", "stage", "status", "waiting_for", "agent", "volk", "driver"}
+    | {"ts", "created", "updated", "started", "ended"}
+)
+
+
+class Writer:
+    def __init__(self, database: sqlite3.Connection, redactor: Redactor) -> None:
+        self._database = database
+        self._redactor = redactor
+        self._thread = ThreadPoolExecutor(1, "ledger")
+        self._batch: list[Record] = []
+        self._batch_done: asyncio.Future[None] | None = None
+        self._draining: asyncio.Task[None] | None = None
+        self.committed = asyncio.Event()
+
+    @property
+    def backlog(self) -> int:
+        return len(self._batch)
+
+    def write(self, *records: Record) -> asyncio.Future[None]:
+        """Commit the records together, after all earlier ones. Awaiting the result is optional."""
+        self._batch += records
+        if self._batch_done is None:
+            self._batch_done = asyncio.get_running_loop().create_future()
+        if self._draining is None:
+            self._draining = asyncio.create_task(self._drain())
+        done = asyncio.shield(self._batch_done)
+        done.add_done_callback(lambda future: future.cancelled() or future.exception())
+        return done
+
+    async def close(self) -> None:
+        if self._draining:
+            await self._draining
+        self._thread.shutdown()
+        self._database.close()
+
+    async def _drain(self) -> None:
+        loop = asyncio.get_running_loop()
+        while done := self._batch_done:
+            batch, self._batch, self._batch_done = self._batch, [], None
+            try:
+                await loop.run_in_executor(self._thread, self._commit, batch)
+            except Exception as error:
+                log.exception("The ledger could not be written")
+                done.set_exception(OrchestrataError(f"The ledger could not be written: {error}."))
+            else:
+                done.set_result(None)
+            committed, self.committed = self.committed, asyncio.Event()
+            committed.set()
+        self._draining = None
+
+    def _commit(self, batch: list[Record]) -> None:
+        if not batch:
+            return
+        self._begin()
+        with self._database:
+            (last,) = self._database.execute("SELECT max(seq) FROM events").fetchone()
+            numbers = itertools.count((last or 0) + 1)
+            for record in batch:
+                self._store(record, numbers)
+
+    def _begin(self) -> None:
+        """Wait for as long as someone else holds the write lock: giving up would lose events."""
+        while not self._database.in_transaction:
+            try:
+                self._database.execute("BEGIN IMMEDIATE")
+            except sqlite3.OperationalError as error:
+                if error.sqlite_errorcode != sqlite3.SQLITE_BUSY:
+                    raise
+
+    def _store(self, record: Record, numbers: Iterator[int]) -> None:
+        fields = self._redacted(record)
+        if isinstance(record, Event):
+            fields["seq"] = next(numbers)
+            if isinstance(record.payload, ModelCall):
+                self._database.execute(
+                    "INSERT INTO usage VALUES (:seq, :ts, :task_id, :run_id, :provider, :model,"
+                    " :input_tokens, :output_tokens, :cache_read_tokens, :usd, :charged_usd)",
+                    fields | fields["payload"] | fields["payload"]["usage"],
+                )
+        table, columns = _TABLES[type(record)]
+        updates = ", ".join(f"{name} = excluded.{name}" for name in (*columns[1:], "record"))
+        self._database.execute(
+            f"INSERT INTO {table} VALUES ({'?, ' * len(columns)}?)"
+            f" ON CONFLICT ({columns[0]}) DO UPDATE SET {updates}",
+            [*(fields[name] for name in columns), msgspec.json.encode(fields).decode()],
+        )
+
+    def _redacted(self, value: Any) -> Any:
+        if isinstance(value, str):
+            return self._redactor.redact(encodable(value))
+        if isinstance(value, msgspec.Struct):
+            fields = msgspec.structs.asdict(value).items()
+            return {k: v if k in _VERBATIM else self._redacted(v) for k, v in fields}
+        if isinstance(value, list | tuple):
+            return [self._redacted(item) for item in value]
+        return value

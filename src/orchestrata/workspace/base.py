@@ -1,0 +1,42 @@
+"""The seam for where an agent works."""
+
+from pathlib import Path
+from typing import Protocol
+
+from msgspec import Struct
+
+from orchestrata.sandbox.profile import Mount
+
+
+class Collected(Struct, frozen=True):
+    """Objects that are now in the user's repository.
+
+    `tree` is the change. `whole_tree` also holds ignored files, and `own_commits` are those that
+    the agent made. `left_out` names all that the workspace holds beyond the change.
+    """
+
+    tree: str
+    whole_tree: str
+    own_commits: tuple[str, ...]
+    left_out: tuple[str, ...]
+
+
+class Workspace(Protocol):
+    async def prepare(self, base: str, start: str, branch: str) -> None:
+        """Make it ready for a run. One that is on this base already keeps its files."""
+
+    def mounts(
+        self, home: Path, installs: tuple[Path, ...], *, writable: bool
+    ) -> tuple[Mount, ...]:
+        """How a sandbox shows it, and the scratch home that goes with it."""
+
+    def read(self, name: str) -> str | None:
+        """The text of one of its files, if that does not lead out of it."""
+
+    async def collect(self) -> Collected: ...
+
+    def mark_saved(self) -> None:
+        """Say that refs now hold what was collected."""
+
+    async def remove(self) -> None:
+        """Refuses while it may hold work that is not saved."""

@@ -1,0 +1,104 @@
+"""The usual workspace: a private clone, with a scratch home that lasts as long as its task."""
+
+import os
+import shutil
+from pathlib import Path
+
+import msgspec
+
+from orchestrata.domain.errors import OrchestrataError
+from orchestrata.sandbox.profile import Mount
+from orchestrata.workspace import collection
+from orchestrata.workspace.base import Collected
+from orchestrata.workspace.checkout import Checkout, remove_folder
+from orchestrata.workspace.repository import Repository
+from orchestrata.workspace.threads import off_loop
+
+_ORIGIN, _UNSAVED = "clone/origin.json", "unsaved"
+_READ_BYTES = 2**20
+
+
+class Origin(msgspec.Struct, frozen=True):
+    """All that is needed to save a clone's work, even with no record of its task."""
+
+    checkout: str
+    base: str
+    start: str
+
+
+def origin_of(folder: Path) -> Origin | None:
+    """None if the clone was never finished, so that no agent has been in it."""
+    try:
+        return msgspec.json.decode((folder / _ORIGIN).read_bytes(), type=Origin)
+    except (FileNotFoundError, msgspec.DecodeError):
+        return None
+
+
+def is_unsaved(folder: Path) -> bool:
+    return (folder / _UNSAVED).exists()
+
+
+class Clone:
+    def __init__(self, folder: Path, repository: Repository, packs: Path) -> None:
+        self._folder = folder
+        self._repository = repository
+        self._packs = packs
+        self._checkout = Checkout(folder / "clone")
+
+    async def prepare(self, base: str, start: str, branch: str) -> None:
+        await off_loop(self._prepare, base, start, branch)
+
+    def _prepare(self, base: str, start: str, branch: str) -> None:
+        origin = origin_of(self._folder)
+        if origin is None or origin.base != base:
+            self._discard(self._checkout.folder)
+            self._checkout.create(self._repository, self._packs, base, start, branch)
+            shutil.copy2(self._checkout.tree / ".git/index", self._checkout.folder / "index")
+            origin = Origin(str(self._repository.checkout), base, start)
+            (self._folder / _ORIGIN).write_bytes(msgspec.json.encode(origin))
+        (self._folder / "home").mkdir(exist_ok=True)
+        (self._folder / _UNSAVED).touch()
+
+    def mounts(
+        self, home: Path, installs: tuple[Path, ...], *, writable: bool
+    ) -> tuple[Mount, ...]:
+        tree = self._checkout.mounts(self._repository.checkout, installs, writable=writable)
+        return (*tree, Mount(self._folder / "home", home, writable=True))
+
+    def read(self, name: str) -> str | None:
+        path = Path(os.path.realpath(self._checkout.tree / name))
+        if not path.is_relative_to(self._checkout.tree) or not os.path.isfile(path):
+            return None
+        with path.open(encoding="utf-8-sig", errors="replace") as file:
+            return file.read(_READ_BYTES)
+
+    async def collect(self) -> Collected:
+        ours = self._folder / "collecting"
+        await off_loop(self._set_up, ours)
+        await collection.run_collector(self._repository, self._checkout, ours)
+        return await off_loop(self._take_in, ours)
+
+    def _set_up(self, ours: Path) -> None:
+        origin = origin_of(self._folder)
+        if origin is None:
+            raise OrchestrataError(f"The workspace {self._folder} is damaged.")
+        remove_folder(ours)
+        collection.set_up(self._repository, self._checkout, origin.start, ours)
+
+    def _take_in(self, ours: Path) -> Collected:
+        collected = collection.take_in(self._repository, ours)
+        remove_folder(ours)
+        return collected
+
+    def mark_saved(self) -> None:
+        (self._folder / _UNSAVED).unlink(missing_ok=True)
+
+    async def remove(self) -> None:
+        await off_loop(self._discard, self._folder)
+
+    def _discard(self, folder: Path) -> None:
+        if is_unsaved(self._folder):
+            raise OrchestrataError(f"The workspace {self._folder} holds work that is not saved.")
+        # Without its origin, what a crash leaves of it is never taken for an agent's deletions.
+        (self._folder / _ORIGIN).unlink(missing_ok=True)
+        remove_folder(folder)

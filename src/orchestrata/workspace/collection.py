@@ -1,0 +1,105 @@
+"""Running the collector in a sandbox, and taking what it made into the user's repository."""
+
+import functools
+import marshal
+import os
+import shutil
+from pathlib import Path
+
+from orchestrata.config.settings import GIB, Limits
+from orchestrata.domain.errors import Blocked
+from orchestrata.sandbox import bubblewrap
+from orchestrata.sandbox.exposure import Finder
+from orchestrata.sandbox.process import Stopped, confine
+from orchestrata.sandbox.profile import RUN_FOLDER, Exposure, Mount, Profile
+from orchestrata.workspace.base import Collected
+from orchestrata.workspace.checkout import OBJECTS_INSIDE, Checkout, core_settings, excludes
+from orchestrata.workspace.clutter import CACHES
+from orchestrata.workspace.git import NO_USER_CONFIG, GitError, write_git_folder
+from orchestrata.workspace.repository import Repository
+
+_TREE, _OURS, _PROGRAM = RUN_FOLDER / "tree", RUN_FOLDER / "git", RUN_FOLDER / "collector.py"
+# The collector bounds what it writes, and must work on a tree that is past the task's own limits.
+_LIMITS = Limits(timeout=600, disk=1024**2 * GIB)
+_WHY_NOT_SAVED = {"aside": "", "large": " (not saved: too large)", "unsaved": " (not saved)"}
+
+
+def set_up(repository: Repository, checkout: Checkout, start: str, ours: Path) -> None:
+    """Make our git directory, from the index as it was before any agent ran."""
+    files = {
+        "config": core_settings(repository),
+        "info/exclude": excludes(repository),
+        "shallow": (checkout.objects / "pack/shallow").read_text(),
+    }
+    write_git_folder(ours, start, files)
+    # The index's own time tells git which files might have changed within the same second.
+    shutil.copy2(checkout.folder / "index", ours / "index")
+    program = os.path.realpath(repository.git.program)
+    (ours / "request").write_bytes(marshal.dumps((program, start, CACHES)))
+
+
+async def run_collector(repository: Repository, checkout: Checkout, ours: Path) -> None:
+    profile = Profile(
+        cwd=Path("/"),
+        home=Path("/tmp"),
+        env={
+            **NO_USER_CONFIG,
+            "LC_ALL": "C",
+            "GIT_DIR": str(_OURS),
+            "GIT_WORK_TREE": str(_TREE),
+            "GIT_ALTERNATE_OBJECT_DIRECTORIES": str(OBJECTS_INSIDE),
+        },
+        mounts=(
+            Mount(checkout.tree, _TREE, writable=True),
+            Mount(ours, _OURS, writable=True),
+            Mount(checkout.objects, OBJECTS_INSIDE),
+        ),
+        exposed=_exposure_of(repository.git.program),
+        files={_PROGRAM: _collector()},
+        limits=_LIMITS,
+        host_path=repository.git.env.get("PATH"),
+        # Under another owner, every file would look changed.
+        keep_root=True,
+    )
+    try:
+        async with confine(profile, [bubblewrap.PYTHON, "-I", "-S", str(_PROGRAM)]) as sandbox:
+            failed = await sandbox.bounded(sandbox.pipe.wait())
+        if failed:
+            raise Stopped(sandbox.pipe.stderr)
+    except Stopped as error:
+        raise Blocked(
+            f"The agent's work could not be collected: {error}", f"It is still in {checkout.tree}."
+        ) from error
+
+
+def take_in(repository: Repository, ours: Path) -> Collected:
+    values: dict[str, list[str]] = {}
+    for entry in os.fsdecode((ours / "result").read_bytes()).split("\0"):
+        tag, _, value = entry.partition(" ")
+        values.setdefault(tag, []).append(value)
+    left_out = [name + why for tag, why in _WHY_NOT_SAVED.items() for name in values.get(tag, [])]
+    repository.git("unpack-objects", "-q", stdin=(ours / "work.pack").read_bytes())
+    commits = dict(value.split(" ", 1) for value in values.get("commit", []))
+    if commits:
+        try:
+            # The agent made these objects itself, so they must pass git's checks.
+            pack = (ours / "history.pack").read_bytes()
+            repository.git("unpack-objects", "-q", "--strict", stdin=pack)
+        except GitError:
+            commits = {}
+            left_out.append(f".git/{_WHY_NOT_SAVED['unsaved']}")
+    left_out += {f"the agent's {name}" for name in commits.values() if name != "HEAD"}
+    tree = values["tree"][0]
+    return Collected(tree, values.get("whole", [tree])[0], tuple(commits), tuple(sorted(left_out)))
+
+
+@functools.cache
+def _collector() -> bytes:
+    return Path(__file__).with_name("collector.py").read_bytes()
+
+
+@functools.cache
+def _exposure_of(program: str) -> Exposure:
+    finder = Finder([Path.home()])
+    finder.program(Path(program))
+    return finder.exposure()

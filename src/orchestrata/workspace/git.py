@@ -1,0 +1,87 @@
+"""Running git on the host. Calls block, so the kernel makes them off the event loop."""
+
+import os
+import subprocess
+from collections.abc import Mapping
+from pathlib import Path
+
+from msgspec import Struct
+
+from orchestrata.domain.errors import OrchestrataError
+
+# Whatever the repository's settings say, our commands start no hook, monitor or maintenance.
+_INERT = ("core.hooksPath=/dev/null", "core.fsmonitor=false", "gc.auto=0", "maintenance.auto=false")
+_ALWAYS = {
+    "LC_ALL": "C",
+    "GIT_OPTIONAL_LOCKS": "0",
+    "GIT_TERMINAL_PROMPT": "0",
+    "GIT_NO_REPLACE_OBJECTS": "1",
+}
+NO_USER_CONFIG = {
+    "GIT_CONFIG_GLOBAL": "/dev/null",
+    "GIT_CONFIG_NOSYSTEM": "1",
+    "GIT_ATTR_NOSYSTEM": "1",
+}
+
+
+class GitError(OrchestrataError):
+    def __init__(self, command: str, stderr: str) -> None:
+        super().__init__(f"git {command} failed: {stderr}")
+        self.stderr = stderr
+
+
+class Git(Struct, frozen=True):
+    program: str
+    cwd: Path
+    env: Mapping[str, str]
+    settings: tuple[str, ...] = ()
+
+    def __call__(self, *arguments: str, stdin: bytes = b"", ok: tuple[int, ...] = (0,)) -> bytes:
+        options = [word for setting in (*_INERT, *self.settings) for word in ("-c", setting)]
+        done = subprocess.run(
+            [self.program, "-C", self.cwd, *options, *arguments],
+            input=stdin,
+            capture_output=True,
+            env={**self.env, **_ALWAYS},
+            start_new_session=True,
+        )
+        if done.returncode not in ok:
+            raise GitError(arguments[0], done.stderr.decode(errors="replace").strip())
+        return done.stdout
+
+    def text(self, *arguments: str, stdin: bytes = b"") -> str:
+        return os.fsdecode(self(*arguments, stdin=stdin)).removesuffix("\n")
+
+    def fields(self, *arguments: str, ok: tuple[int, ...] = (0,)) -> list[str]:
+        """The output of a command that was given `-z`."""
+        return os.fsdecode(self(*arguments, ok=ok)).split("\0")[:-1]
+
+    def using(self, *settings: str, **env: str) -> "Git":
+        return Git(self.program, self.cwd, {**self.env, **env}, (*self.settings, *settings))
+
+    def apart(self, cwd: Path, **env: str) -> "Git":
+        """Git with none of the user's settings or variables."""
+        return Git(self.program, cwd, {**NO_USER_CONFIG, **env})
+
+
+def nul_joined(names: list[str]) -> bytes:
+    return b"".join(os.fsencode(name) + b"\0" for name in names)
+
+
+def quoted(value: str | Path) -> str:
+    """As git reads a value in a configuration file, or an entry of a list of alternates."""
+    escaped = str(value).replace("\\", "\\\\").replace('"', '\\"').replace("\n", "\\n")
+    return f'"{escaped}"'
+
+
+def write_git_folder(folder: Path, commit: str, files: Mapping[str, str]) -> None:
+    """A new git directory, without the cost of `git init`. `config` is added to ours."""
+    config = f"[core]\nrepositoryformatversion = {int(len(commit) > 40)}\n"
+    if len(commit) > 40:
+        config += "[extensions]\nobjectformat = sha256\n"
+    contents = {"HEAD": "ref: refs/heads/none\n", **files}
+    contents["config"] = config + files.get("config", "")
+    for name in {"objects", "refs", *map(os.path.dirname, contents)}:
+        os.makedirs(folder / name, exist_ok=True)
+    for name, text in contents.items():
+        (folder / name).write_bytes(os.fsencode(text))

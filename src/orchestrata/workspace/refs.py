@@ -1,0 +1,47 @@
+"""The refs that keep a task's work in the user's repository."""
+
+from collections.abc import Mapping
+
+from orchestrata.workspace.repository import Repository
+
+BASE = "base"
+
+
+def pin(repository: Repository, task_id: str, commits: Mapping[str, str]) -> None:
+    """Keep commits from garbage collection, under refs that branch listings do not show."""
+    _update(repository, _pins(task_id, commits))
+
+
+def publish(
+    repository: Repository,
+    task_id: str,
+    commits: Mapping[str, str],
+    branch: str,
+    move: tuple[str | None, str | None],
+) -> None:
+    """Pin the commits, and move the task's branch from one commit to another.
+
+    A branch that the user has checked out or committed to is theirs now, and stays where it is.
+    """
+    old, new = move
+    commands, ref = _pins(task_id, commits), f"refs/heads/{branch}"
+    found = repository.git.text("for-each-ref", "--format=%(objectname)%(worktreepath)", ref)
+    if found in ("", old):
+        if new:
+            commands.append(f"update {ref} {new}")
+        elif found:
+            commands.append(f"delete {ref} {found}")
+    _update(repository, commands)
+
+
+def unpin(repository: Repository, task_id: str, names: list[str]) -> None:
+    _update(repository, [f"delete refs/orchestrata/{task_id}/{name}" for name in names])
+
+
+def _pins(task_id: str, commits: Mapping[str, str]) -> list[str]:
+    return [f"update refs/orchestrata/{task_id}/{name} {oid}" for name, oid in commits.items()]
+
+
+def _update(repository: Repository, commands: list[str]) -> None:
+    if commands:
+        repository.git("update-ref", "--stdin", stdin="".join(f"{c}\n" for c in commands).encode())

@@ -1,0 +1,156 @@
+"""The user's repository. We read it and add objects to it; its checkout we leave alone."""
+
+import contextlib
+import functools
+import os
+import tempfile
+from collections.abc import Iterable, Iterator, Mapping
+from pathlib import Path
+from typing import Self
+
+from msgspec import Struct
+
+from orchestrata.config.system import GIT, locate
+from orchestrata.domain.errors import UsageError
+from orchestrata.domain.places import home_folder
+from orchestrata.domain.work import Action, Change
+from orchestrata.workspace.clutter import is_clutter
+from orchestrata.workspace.git import Git, GitError, nul_joined, write_git_folder
+
+# What git needs of the user's environment to find their settings and name.
+GIT_VARIABLES = (
+    *("PATH", "HOME", "XDG_CONFIG_HOME", "TZ", "SUDO_UID", "EMAIL"),
+    *("GIT_CONFIG_GLOBAL", "GIT_CONFIG_SYSTEM", "GIT_CONFIG_NOSYSTEM", "GIT_CEILING_DIRECTORIES"),
+    *("GIT_AUTHOR_NAME", "GIT_AUTHOR_EMAIL", "GIT_COMMITTER_NAME", "GIT_COMMITTER_EMAIL"),
+)
+_DURABLE = ("core.fsync=committed", "core.fsyncMethod=batch")
+_ACTIONS: dict[str, Action] = {"A": "added", "D": "deleted"}
+# How many words come before the path in each kind of line of `status --porcelain=v2`.
+_WORDS_BEFORE_PATH = {"1": 8, "u": 10, "?": 1}
+
+
+class CheckoutState(Struct, frozen=True):
+    """`branch` is None on a detached HEAD."""
+
+    commit: str
+    branch: str | None
+    uncommitted: tuple[str, ...]
+
+
+class Repository:
+    """One checkout. `root` is its project, which for a linked worktree is the parent's folder."""
+
+    def __init__(self, git: Git, git_folder: Path, common_folder: Path) -> None:
+        self.git = git
+        self.checkout = git.cwd
+        self.git_folder = git_folder
+        self.common_folder = common_folder
+        self.root = common_folder.parent if common_folder.name == ".git" else common_folder
+        self.changes = functools.lru_cache(maxsize=2)(self._changes)
+
+    @classmethod
+    def find(cls, cwd: Path, env: Mapping[str, str]) -> Self:
+        kept = {name: env[name] for name in GIT_VARIABLES if name in env}
+        git = Git(locate(GIT, env.get("PATH")), cwd, kept, _DURABLE)
+        asked = ("--path-format=absolute", "--show-toplevel", "--git-dir", "--git-common-dir")
+        try:
+            checkout, own, common = map(Path, git.text("rev-parse", *asked).split("\n"))
+        except GitError as error:
+            if "not a git repository" not in error.stderr:
+                raise UsageError(f"Git cannot use {cwd}: {error.stderr}") from error
+            raise UsageError(
+                f"{cwd} is not in a git repository.",
+                "Change to your project's folder, or run `git init` and make a first commit.",
+            ) from error
+        return cls(Git(git.program, checkout, kept, _DURABLE), own, common)
+
+    @functools.cached_property
+    def settings(self) -> dict[str, str]:
+        pairs = (entry.partition("\n") for entry in self.git.fields("config", "-z", "--list"))
+        return {key: value if separator else "true" for key, separator, value in pairs}
+
+    def setting_as_path(self, key: str) -> Path | None:
+        value = self.settings.get(key)
+        if value and value.startswith("~/"):
+            return Path(home_folder(self.git.env), value[2:])
+        return self.checkout / value if value else None
+
+    @property
+    def identity(self) -> tuple[str, str]:
+        email = self.git.env.get("EMAIL", "orchestrata@localhost")
+        return self.settings.get("user.name") or "Orchestrata", self.settings.get(
+            "user.email", email
+        )
+
+    def state(self, *, every_file: bool = False) -> CheckoutState:
+        """A new folder counts as one uncommitted path, unless `every_file` is set."""
+        options = ("-z", "--porcelain=v2", "--branch", "--no-renames", "--no-ahead-behind")
+        lines = self.git.fields("status", *options, "-uall" if every_file else "-unormal")
+        header = dict(line.split(" ", 2)[1:] for line in lines if line[0] == "#")
+        if header["branch.oid"] == "(initial)":
+            raise UsageError(
+                f"The repository {self.checkout} has no commits to start from.",
+                "Run `git add -A && git commit -m 'First commit'`.",
+            )
+        paths = [
+            line.split(" ", _WORDS_BEFORE_PATH[line[0]])[-1]
+            for line in lines
+            if line[0] != "#" and not (line[0] == "?" and is_clutter(line[2:]))
+        ]
+        branch = None if header["branch.head"] == "(detached)" else header["branch.head"]
+        return CheckoutState(header["branch.oid"], branch, tuple(paths))
+
+    def _changes(self, base: str, commit: str) -> list[Change]:
+        options = ("-r", "-z", "--no-renames", "--ignore-submodules=none")
+        fields = self.git.fields("diff-tree", *options, base, commit)
+        changes = []
+        for description, path in zip(fields[::2], fields[1::2], strict=True):
+            old_mode, new_mode, old_blob, new_blob, letter = description[1:].split()
+            action = _ACTIONS.get(letter, "modified")
+            changes.append(Change(path, action, old_mode, new_mode, old_blob, new_blob))
+        return changes
+
+    def blob(self, name: str) -> bytes:
+        return self.git("cat-file", "blob", name)
+
+    def has_path(self, commit: str, path: str) -> bool:
+        return bool(self.git("ls-tree", commit, "--", f":(literal){path}"))
+
+    def commit(self, tree: str, parents: Iterable[str], message: str) -> str:
+        name, email = self.identity
+        git = self.git.using(
+            f"user.name={name}", f"user.email={email}", "i18n.commitEncoding=UTF-8"
+        )
+        options = [word for parent in parents for word in ("-p", parent)]
+        return git.text("commit-tree", *options, tree, stdin=message.encode())
+
+    def undoing(self, commit: str, changes: Iterable[Change]) -> str:
+        """The commit's tree with these changes taken back."""
+        entries = [f"{change.old_mode} {change.old_blob}\t{change.path}" for change in changes]
+        with scratch_index(self.git) as (git, _):
+            git("read-tree", commit)
+            git("update-index", "-z", "--index-info", stdin=nul_joined(entries))
+            return git.text("write-tree")
+
+    @contextlib.contextmanager
+    def objects_only(self, branches: Mapping[str, str]) -> Iterator[Git]:
+        """Git over these commits alone, where no setting or attribute alters a diff or a merge."""
+        files = {f"refs/heads/{name}": commit for name, commit in branches.items()}
+        with tempfile.TemporaryDirectory() as folder:
+            files["config"] = "[core]\nbare = true\nquotePath = false\n"
+            write_git_folder(Path(folder), next(iter(branches.values())), files)
+            objects = str(self.common_folder / "objects")
+            yield self.git.apart(Path(folder), GIT_DIR=folder, GIT_OBJECT_DIRECTORY=objects)
+
+    def diff(self, commit: str) -> str:
+        """Against its first parent."""
+        with self.objects_only({"shown": commit}) as git:
+            return git("diff-tree", "-r", "-p", "-M", "shown^", "shown").decode(errors="replace")
+
+
+@contextlib.contextmanager
+def scratch_index(git: Git) -> Iterator[tuple[Git, Path]]:
+    """Git with an index of its own, so that the user's stays as it is."""
+    with tempfile.TemporaryDirectory() as folder:
+        index = os.path.join(folder, "index")
+        yield git.using("core.splitIndex=false", GIT_INDEX_FILE=index), Path(index)
