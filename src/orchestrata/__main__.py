@@ -1,0 +1,3 @@
+from orchestrata.cli.main import main
+
+main()

@@ -1,0 +1,1 @@
+"""A file for each command. `cli.main` imports only the one that is run."""

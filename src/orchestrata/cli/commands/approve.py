@@ -1,0 +1,38 @@
+import contextlib
+import sys
+
+import click
+
+from orchestrata.cli import common, exit_codes
+from orchestrata.cli.output import note
+from orchestrata.cli.render import show_task
+from orchestrata.domain.records import ACTIVE, Task
+from orchestrata.domain.requests import Approve
+
+
+@click.command()
+@common.task_argument
+@click.option("--commit", metavar="ID", help="Refuse unless this is still the task's commit.")
+@common.json_option
+def approve(task_id: str | None, commit: str | None, as_json: bool) -> int:
+    """Land a task's commit on the branch that it started from.
+
+    If that branch has moved, the merge is judged first. A change that then conflicts or fails
+    goes back to its agent, and your checkout stays as it was.
+    """
+    client = common.connect()
+    with _busy():
+        task = client.call("task.approve", Approve(task_id, commit), Task)
+    sent_back = task.status in ACTIVE
+    if task.status != "landed":
+        note("It did not land" + (", and has gone back to its agent." if sent_back else "."), "red")
+    show_task(task, as_json)
+    return exit_codes.NEEDS_WORK if sent_back else exit_codes.for_task(task)
+
+
+def _busy() -> contextlib.AbstractContextManager[object]:
+    if not sys.stderr.isatty():
+        return contextlib.nullcontext()
+    from orchestrata.cli.live import LiveView
+
+    return LiveView("land", None)

@@ -1,0 +1,23 @@
+import click
+
+from orchestrata.cli import common
+from orchestrata.cli.follow import see_through
+from orchestrata.domain.records import Task
+from orchestrata.domain.requests import Respond
+
+
+@click.command()
+@click.argument("text")
+@click.option("--task", "task_id", metavar="TASK", help="The task, if several could be meant.")
+@common.detach_option
+@common.json_option
+def respond(text: str, task_id: str | None, detach: bool, as_json: bool) -> int:
+    """Answer a question, or send a task back with feedback.
+
+    The agent goes on in the same workspace and conversation, with a fresh set of attempts.
+    With - for TEXT, the text is read from stdin.
+    """
+    request = Respond(task_id, common.text_of(text))
+    client = common.connect()
+    task = client.call("task.respond", request, Task)
+    return see_through(client, task, as_json=as_json, detach=detach)

@@ -1,0 +1,65 @@
+"""What many commands share: their connection, and their options."""
+
+import os
+import sys
+from collections.abc import Callable
+from typing import Any, TypeVar
+
+import click
+
+from orchestrata.client import Client
+from orchestrata.domain.errors import UsageError
+
+F = TypeVar("F", bound=Callable[..., Any])
+
+json_option = click.option("--json", "as_json", is_flag=True, help="Print the result as JSON.")
+task_argument = click.argument("task_id", metavar="[TASK]", required=False)
+detach_option = click.option("--detach", is_flag=True, help="Return at once; the task goes on.")
+limit_option = click.option(
+    "--limit",
+    metavar="N",
+    type=click.IntRange(1, 10**9),
+    default=100,
+    help="Go back this many tasks; 100 by default.",
+)
+check_option = click.option(
+    "--check",
+    "checks",
+    metavar="CMD",
+    multiple=True,
+    help="A shell command that must pass, in place of the configured checks. Repeatable.",
+)
+
+_LIMITS = (
+    ("--max-usd", "usd", "N", "Stop once the task has cost this much."),
+    ("--max-tokens", "tokens", "N", "Stop once the task has used this many tokens."),
+    ("--timeout", "timeout", "TIME", "The longest one run or check may take, such as 45m."),
+    ("--attempts", "attempts", "N", "How many runs the agent gets to pass the gate."),
+)
+
+
+def limit_options(command: F) -> F:
+    for flag, name, metavar, text in _LIMITS:
+        command = click.option(flag, name, metavar=metavar, help=text)(command)
+    return command
+
+
+def given(limits: dict[str, str | None]) -> dict[str, str]:
+    return {name: value for name, value in limits.items() if value is not None}
+
+
+def connect() -> Client:
+    try:
+        cwd = os.getcwd()
+    except FileNotFoundError as error:
+        raise UsageError("The current folder no longer exists.", "Change to another.") from error
+    return Client.open(cwd, os.environ)
+
+
+def text_of(argument: str) -> str:
+    if argument != "-":
+        return argument
+    try:
+        return sys.stdin.buffer.read().decode("utf-8-sig").replace("\r\n", "\n")
+    except UnicodeDecodeError as error:
+        raise UsageError("The text on stdin is not UTF-8.", "Save it as UTF-8.") from error

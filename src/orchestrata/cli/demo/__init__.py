@@ -1,0 +1,1 @@
+"""The demo: a sample repository, a small agent, and a scripted model."""

@@ -1,0 +1,69 @@
+"""The `orchestrata` command."""
+
+import gc
+import importlib
+import os
+import signal
+import sys
+from typing import NoReturn
+
+import click
+
+from orchestrata import __version__
+from orchestrata.cli.exit_codes import CANCELLED, for_error
+from orchestrata.cli.output import note
+from orchestrata.domain.errors import OrchestrataError
+
+SECTIONS = {
+    "Everyday": ("intent", "review", "approve", "respond", "watch"),
+    "Steering": ("cancel", "resume", "reject", "task", "run"),
+    "Set-up": ("demo", "init", "trust", "doctor", "serve", "stop"),
+}
+
+
+class _Commands(click.Group):
+    """Imports a command only when it is wanted, which keeps the start quick."""
+
+    def list_commands(self, ctx: click.Context) -> list[str]:
+        return [name for names in SECTIONS.values() for name in names]
+
+    def get_command(self, ctx: click.Context, cmd_name: str) -> click.Command | None:
+        return _load(cmd_name) if cmd_name in self.list_commands(ctx) else None
+
+    def format_commands(self, ctx: click.Context, formatter: click.HelpFormatter) -> None:
+        for title, names in SECTIONS.items():
+            with formatter.section(title):
+                formatter.write_dl([(name, _load(name).get_short_help_str(68)) for name in names])
+
+
+def _load(name: str) -> click.Command:
+    command: click.Command = getattr(
+        importlib.import_module(f"{__package__}.commands.{name}"), name
+    )
+    return command
+
+
+@click.group(cls=_Commands, context_settings={"help_option_names": ["-h", "--help"]})
+@click.version_option(__version__, message="orchestrata %(version)s")
+def orchestrata() -> None:
+    """Hand a coding task to an agent, walk away, and come back to a proven commit."""
+
+
+def main() -> NoReturn:
+    gc.freeze()
+    try:
+        code = orchestrata.main(prog_name="orchestrata", standalone_mode=False) or 0
+        sys.stdout.flush()
+    except click.ClickException as error:
+        error.show()
+        code = error.exit_code
+    except OrchestrataError as error:
+        note(f"Error: {error}")
+        code = for_error(error)
+    except (click.Abort, KeyboardInterrupt):
+        code = CANCELLED
+    except BrokenPipeError:
+        code = 128 + signal.SIGPIPE
+    sys.stderr.flush()
+    # Everything is written, and tearing the interpreter down would only add to each command's time.
+    os._exit(code)

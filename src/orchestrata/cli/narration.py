@@ -1,0 +1,31 @@
+"""The event stream, in words."""
+
+from orchestrata.cli.render import outcome
+from orchestrata.domain import events
+from orchestrata.domain.events import Event, Payload
+from orchestrata.domain.text import one_line, some
+
+_WIDTH = 160
+
+
+def line_for(event: Event[Payload]) -> str | None:
+    """None for an event that a person following along has no need of."""
+    match event.payload:
+        case events.Progress(text):
+            return f"  {one_line(text, _WIDTH)}" if text.strip() else None
+        case events.ToolCall(_, tool, summary):
+            return f"  > {one_line(f'{tool}: {summary}', _WIDTH)}"
+        case events.Question(text) | events.Answer(text):
+            return f"{event.kind}: {one_line(text, _WIDTH)}"
+        case events.Artifact(commit, paths):
+            return f"saved {commit[:12]}: {some(paths)}"
+        case events.Checked() as check:
+            return f"check {outcome(check)}"
+        case events.Verdict(passed, _, _, reasons):
+            return "the gate passed it" if passed else f"the gate refused it: {' '.join(reasons)}"
+        case events.StatusChange("running"):
+            return f"{event.volk} is working"
+        case events.StatusChange(status):
+            return status.replace("_", " ")
+        case _:
+            return None

@@ -1,0 +1,115 @@
+"""A task, in words."""
+
+import textwrap
+
+from orchestrata.cli.output import say, say_json
+from orchestrata.domain.records import ACTIVE, CheckResult, Status, Task
+from orchestrata.domain.text import some, tail
+from orchestrata.domain.usage import Usage
+
+_COLOURS: dict[Status, str] = {
+    "resolved": "green",
+    "landed": "green",
+    "waiting": "yellow",
+    "needs_work": "red",
+    "blocked": "red",
+}
+_SUMMARY_CHARS = 1_500
+_OUTPUT_LINES = 15
+
+
+def show_task(task: Task, as_json: bool = False) -> None:
+    if as_json:
+        say_json(task)
+        return
+    show_facts(task)
+    show_next(task)
+
+
+def show_facts(task: Task, *, in_full: bool = False) -> None:
+    say(f"{task.id}  {standing(task)}  {task.title}", _COLOURS.get(task.status))
+    rows = [
+        *(("reason", reason) for reason in task.reasons),
+        *(("check", _check(check, in_full)) for check in task.checks),
+        *(("criterion", f"{each.text} ({each.status})") for each in task.acceptance),
+        ("changed", some(task.artifacts, len(task.artifacts) if in_full else 8)),
+        ("left out", some(task.left_out, len(task.left_out) if in_full else 8)),
+        ("saved too", task.left_out_commit[:12] if task.left_out_commit and task.left_out else ""),
+        ("commit", _commit(task)),
+        ("cost", f"{counted(task.attempts, 'attempt')}, {spending(task.usage)}" * bool(task.runs)),
+        *(("note", notice) for notice in task.notices if in_full),
+    ]
+    for label, value in rows:
+        if value:
+            say(f"  {label:<10}{textwrap.indent(value, ' ' * 12).lstrip()}")
+    if (task.summary and task.status not in (*ACTIVE, "landed", "rejected")) or in_full:
+        whole = in_full or task.read_only
+        say(f"\n{task.summary if whole else tail(task.summary, _SUMMARY_CHARS)}".rstrip())
+
+
+def show_next(task: Task, *, reviewed: bool = False) -> None:
+    if steps := _next_steps(task, reviewed):
+        say()
+        for lead, step in zip(("Next:", "  or:", "  or:"), steps, strict=False):
+            say(f"{lead} orchestrata {step}")
+
+
+def standing(task: Task) -> str:
+    status = task.status.replace("_", " ")
+    if task.waiting_for:
+        status += f" for {'an' if task.waiting_for == 'answer' else 'a'} {task.waiting_for}"
+    return status if task.status in ACTIVE else f"{status}, {'' if task.verified else 'un'}verified"
+
+
+def spending(usage: Usage) -> str:
+    return f"{usage.tokens:,} tokens, {money(usage)}"
+
+
+def money(usage: Usage) -> str:
+    if usage.usd is None:
+        return "price unknown"
+    return f"${usage.usd:.4f}" if 0 < usage.usd < 0.1 else f"${usage.usd:.2f}"
+
+
+def counted(count: int, noun: str) -> str:
+    return f"{count:,} {noun}{'' if count == 1 else 's'}"
+
+
+def outcome(check: CheckResult) -> str:
+    if check.exit_code is None:
+        return f"{check.command}: stopped"
+    result = "passed" if check.passed else f"failed with exit status {check.exit_code}"
+    return f"{check.command}: {result} ({check.seconds:.1f} s)"
+
+
+def _check(check: CheckResult, in_full: bool) -> str:
+    lines = check.output.splitlines()
+    shown = lines if in_full else [] if check.passed else lines[-_OUTPUT_LINES:]
+    return "\n".join([outcome(check), *(f"| {line}" for line in shown)])
+
+
+def _commit(task: Task) -> str:
+    if task.commit is None:
+        return ""
+    if task.status == "landed":
+        where = "applied to your files" if task.dirty else f"on {task.target or 'HEAD'}"
+    else:
+        where = "kept" if task.status == "rejected" else f"on {task.branch}"
+    return f"{task.commit[:12]}, {where}"
+
+
+def _next_steps(task: Task, reviewed: bool) -> list[str]:
+    respond = f'respond --task {task.id} "..."'
+    if task.status in ACTIVE:
+        return [f"watch {task.id}"]
+    if task.commit and (task.status == "resolved" or task.waiting_for == "review"):
+        if reviewed:
+            return [f"approve {task.id} --commit {task.commit[:12]}", respond, f"reject {task.id}"]
+        return [f"review {task.id}", f"approve {task.id}"]
+    if task.waiting_for == "answer":
+        return [respond]
+    if task.status == "needs_work":
+        return [respond, f"resume {task.id}", f"reject {task.id}"]
+    if task.status in ("blocked", "cancelled") or task.waiting_for == "key":
+        return [f"resume {task.id}", f"reject {task.id}"]
+    return []

@@ -1,0 +1,164 @@
+"""The daemon's client: JSON-RPC on its private socket. It starts the daemon when there is none."""
+
+import os
+import socket
+import sys
+import time
+from collections.abc import Callable, Mapping
+from typing import Any, Self, TypeVar
+
+import msgspec
+
+from orchestrata import __version__
+from orchestrata.domain.errors import Blocked, OrchestrataError, UsageError
+from orchestrata.domain.places import LOG_NAME, SOCKET_NAME, state_folder
+from orchestrata.domain.requests import Opened, OpenSession, Params, Stop, Stopping
+from orchestrata.domain.text import encodable
+
+R = TypeVar("R")
+
+_START_SECONDS = 60
+_LOG_BYTES = 2**20
+_ERRORS = {error.kind: error for error in (OrchestrataError, UsageError, Blocked)}
+# All that the daemon inherits. Keys reach it by request, and so are not in its `environ` file.
+_DAEMON_VARIABLES = (
+    *("PATH", "HOME", "LANG", "TZ", "TMPDIR", "PYTHONPATH", "PYTHONUSERBASE", "LD_LIBRARY_PATH"),
+    *("SSL_CERT_FILE", "SSL_CERT_DIR", "HTTPS_PROXY", "HTTP_PROXY", "NO_PROXY"),
+    *("https_proxy", "http_proxy", "no_proxy"),
+)
+
+
+class DaemonLost(OrchestrataError):
+    def __init__(self) -> None:
+        super().__init__("The daemon ended before it answered.", "Run the command again.")
+
+
+class _Message(msgspec.Struct):
+    params: msgspec.Raw = msgspec.Raw()
+    result: msgspec.Raw = msgspec.Raw()
+    error: dict[str, Any] | None = None
+
+
+class Client:
+    def __init__(self, connection: socket.socket) -> None:
+        self._socket = connection
+        self._lines = connection.makefile("rb")
+
+    @classmethod
+    def running(cls, env: Mapping[str, str]) -> Self | None:
+        """A connection to the daemon, if there is one."""
+        connection = socket.socket(socket.AF_UNIX)
+        try:
+            folder = os.open(state_folder(env), os.O_PATH | os.O_DIRECTORY)
+            try:
+                # A socket's path may be only 107 bytes long, and the folder's may be longer.
+                connection.connect(f"/proc/self/fd/{folder}/{SOCKET_NAME}")
+            finally:
+                os.close(folder)
+        except (FileNotFoundError, ConnectionRefusedError):
+            connection.close()
+            return None
+        except OSError as error:
+            raise _unusable(env, error) from error
+        return cls(connection)
+
+    @classmethod
+    def open(cls, cwd: str, env: Mapping[str, str]) -> "Client":
+        """A connection with its session open, to a daemon no older than an idle one need be."""
+        opening = OpenSession(encodable(cwd), {encodable(k): encodable(v) for k, v in env.items()})
+        client = cls.running(env) or _start(env)
+        try:
+            version = client.call("session.open", opening, Opened).version
+            if _numbers(version) >= _numbers(__version__) or not client.stop(if_idle=True).stopping:
+                return client
+        except DaemonLost:
+            # It was on its way out when we connected.
+            pass
+        client.close()
+        client = _start(env)
+        client.call("session.open", opening, Opened)
+        return client
+
+    def call(
+        self,
+        method: str,
+        params: Params,
+        result: type[R],
+        on_event: Callable[[msgspec.Raw], None] = lambda _: None,
+    ) -> R:
+        request = {"jsonrpc": "2.0", "id": 1, "method": method, "params": params}
+        try:
+            self._socket.sendall(msgspec.json.encode(request) + b"\n")
+        except UnicodeEncodeError as error:
+            raise UsageError("An argument is not valid UTF-8.", "Retype it.") from error
+        except ConnectionError as error:
+            raise DaemonLost from error
+        while True:
+            message = self._receive()
+            if message.error:
+                raise _ERRORS[message.error["data"]["kind"]](message.error["message"])
+            if message.result:
+                return msgspec.json.decode(message.result, type=result)
+            on_event(message.params)
+
+    def stop(self, *, if_idle: bool = False) -> Stopping:
+        """Returns once the daemon has saved its tasks' work and let go of the ledger."""
+        answer = self.call("daemon.stop", Stop(if_idle), Stopping)
+        if answer.stopping:
+            self._lines.read()
+        return answer
+
+    def close(self) -> None:
+        self._lines.close()
+        self._socket.close()
+
+    def _receive(self) -> _Message:
+        try:
+            line = self._lines.readline()
+        except ConnectionError as error:
+            raise DaemonLost from error
+        if not line.endswith(b"\n"):
+            raise DaemonLost
+        return msgspec.json.decode(line, type=_Message)
+
+
+def _numbers(version: str) -> list[int]:
+    return [int(part) for part in version.split(".") if part.isdigit()]
+
+
+def _unusable(env: Mapping[str, str], error: OSError) -> UsageError:
+    return UsageError(
+        f"The state folder {state_folder(env)} cannot be used: {error.strerror}.",
+        "Make it a folder of your own, or set ORCHESTRATA_HOME to another.",
+    )
+
+
+def _start(env: Mapping[str, str]) -> Client:
+    import subprocess
+
+    state = state_folder(env)
+    try:
+        os.makedirs(state, mode=0o700, exist_ok=True)
+        log = os.open(os.path.join(state, LOG_NAME), os.O_RDWR | os.O_CREAT | os.O_APPEND, 0o600)
+    except OSError as error:
+        raise _unusable(env, error) from error
+    with open(log, "r+b") as file:
+        if file.seek(0, os.SEEK_END) > _LOG_BYTES:
+            file.truncate(file.seek(0))
+        logged = file.tell()
+        daemon = subprocess.Popen(
+            [sys.executable, "-P", "-X", "utf8", "-m", "orchestrata.server", state],
+            cwd="/",
+            env={name: env[name] for name in _DAEMON_VARIABLES if name in env},
+            stdin=subprocess.DEVNULL,
+            stdout=file,
+            stderr=file,
+            start_new_session=True,
+        )
+        deadline = time.monotonic() + _START_SECONDS
+        while not (client := Client.running(env)):
+            if daemon.poll() is not None or time.monotonic() > deadline:
+                said = os.pread(log, _LOG_BYTES, logged).decode(errors="replace").strip()
+                raise UsageError(f"The daemon could not start. {said.rpartition(chr(10))[2]}")
+            time.sleep(0.003)
+    return client

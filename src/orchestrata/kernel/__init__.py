@@ -1,0 +1,1 @@
+"""The governed run and what surrounds it. Start reading at `run.py`."""

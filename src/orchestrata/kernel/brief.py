@@ -1,0 +1,63 @@
+"""What an open task must keep verbatim, in a private file beside the redacted ledger."""
+
+import os
+from pathlib import Path
+
+import msgspec
+from msgspec import Struct, field
+
+from orchestrata.domain.errors import OrchestrataError
+from orchestrata.domain.requests import Intent
+from orchestrata.workspace.threads import off_loop
+
+
+class Brief(Struct, kw_only=True):
+    """It holds no key.
+
+    `env` is what a run needs of the user's environment, and `secret_names` the variables whose
+    values it needs but may not store. `responses` is all that the user has said since the intent;
+    `feedback` is what the agent has yet to be told. `attempts_before` is the number of runs that
+    do not count against the limit on attempts.
+    """
+
+    task_id: str
+    intent: Intent
+    env: dict[str, str] = field(default_factory=dict)
+    secret_names: tuple[str, ...] = ()
+    responses: tuple[str, ...] = ()
+    feedback: str = ""
+    conversation: str | None = None
+    conflicts: tuple[str, ...] = ()
+    attempts_before: int = 0
+
+
+class Briefs:
+    def __init__(self, folder: Path) -> None:
+        self._folder = folder
+
+    def load(self, task_id: str) -> Brief:
+        try:
+            return msgspec.json.decode(self._path(task_id).read_bytes(), type=Brief)
+        except (OSError, msgspec.DecodeError) as error:
+            raise OrchestrataError(
+                f"The text of {task_id} cannot be read: {error}.",
+                "Its commit is safe; start a new task from it.",
+            ) from error
+
+    async def save(self, brief: Brief) -> None:
+        await off_loop(self._write, self._path(brief.task_id), msgspec.json.encode(brief))
+
+    def delete(self, task_id: str) -> None:
+        self._path(task_id).unlink(missing_ok=True)
+
+    def _path(self, task_id: str) -> Path:
+        return self._folder / f"{task_id}.json"
+
+    @staticmethod
+    def _write(path: Path, data: bytes) -> None:
+        draft = path.with_suffix(".draft")
+        with open(draft, "wb", opener=lambda name, flags: os.open(name, flags, 0o600)) as file:
+            file.write(data)
+            file.flush()
+            os.fsync(file.fileno())
+        draft.replace(path)

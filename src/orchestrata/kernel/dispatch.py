@@ -1,0 +1,137 @@
+"""Getting a task into the queue with all that it needs, and out of it again."""
+
+import functools
+from collections.abc import Mapping
+
+from msgspec.structs import replace
+
+from orchestrata.domain.errors import OrchestrataError
+from orchestrata.domain.events import Payload
+from orchestrata.domain.records import ACTIVE, RunStatus
+from orchestrata.kernel import keys
+from orchestrata.kernel.brief import Brief
+from orchestrata.kernel.executor import Executor
+from orchestrata.kernel.job import Job, plan
+from orchestrata.kernel.journal import Journal
+from orchestrata.kernel.local import hire
+from orchestrata.kernel.recovery import interrupted_too_often, repository_of, salvage
+from orchestrata.kernel.run import govern
+from orchestrata.kernel.scheduler import Scheduler
+from orchestrata.kernel.services import Services
+from orchestrata.workspace.repository import Repository
+
+
+class Dispatcher:
+    def __init__(self, services: Services) -> None:
+        self._services = services
+        self._scheduler = Scheduler()
+        self._journals: dict[str, Journal] = {}
+        self._secrets: dict[str, dict[str, str]] = {}
+
+    @property
+    def active(self) -> list[str]:
+        return self._scheduler.active
+
+    async def prepare(
+        self, brief: Brief, repository: Repository, base: str, env: Mapping[str, str]
+    ) -> tuple[Job, Executor]:
+        """Raises a `UsageError` for whatever is missing. Nothing has been stored by then."""
+        job = await plan(self._services, brief, repository, base, env)
+        executor = await hire(job, env)
+        brief.intent = replace(brief.intent, agent=job.choice.name)
+        self._secrets[brief.task_id] = keys.sort_environment(job, env)
+        return job, executor
+
+    async def enqueue(
+        self,
+        job: Job,
+        journal: Journal,
+        executor: Executor,
+        *told: Payload,
+        reasons: tuple[str, ...] = (),
+    ) -> None:
+        task_id = journal.task.id
+        await self._services.briefs.save(job.brief)
+        await journal.become("queued", *told, reasons=reasons, driver=executor.driver)
+        self._journals[task_id] = journal
+        work = functools.partial(self._govern, job, journal, executor)
+        self._scheduler.submit(task_id, work, job.limits.concurrency)
+
+    async def carry_on(
+        self, journal: Journal, env: Mapping[str, str], reasons: tuple[str, ...] = ()
+    ) -> None:
+        """Queue a task that no person is starting. What stops it becomes its status."""
+        task = journal.task
+        try:
+            brief = self._services.briefs.load(task.id)
+            env = {**env, **brief.env}
+            keys.require_secrets(brief.secret_names, env)
+            repository = await repository_of(task.checkout, env)
+            job, executor = await self.prepare(brief, repository, task.base, env)
+        except keys.MissingKey as missing:
+            reason = (
+                f"It needs ${missing.name}, which is kept only in memory. It goes on by itself "
+                "when any orchestrata command is run in this project with that variable set."
+            )
+            if reason not in task.reasons:
+                await journal.become("waiting", reasons=(*reasons, reason), waiting_for="key")
+        except OrchestrataError as error:
+            await journal.become("blocked", reasons=(*reasons, str(error)))
+        else:
+            await self.enqueue(job, journal, executor, reasons=reasons)
+
+    async def recover(self) -> None:
+        """Save the work of the tasks that the last daemon left, and queue them again."""
+        ledger = self._services.ledger
+        for task in reversed(ledger.tasks(statuses=ACTIVE)):
+            journal = Journal(ledger, task)
+            try:
+                await self._interrupt(journal)
+                await salvage(self._services, journal)
+                interrupted_too_often(ledger.runs_of(task.id))
+            except (OrchestrataError, OSError) as error:
+                await journal.become("blocked", reasons=(str(error),))
+            else:
+                await self.carry_on(journal, {})
+
+    async def suspend(self) -> None:
+        """Stop every task with its work saved. The next daemon takes them up."""
+        journals = [self._journals[task_id] for task_id in self.active]
+        await self._scheduler.withdraw(*self.active)
+        for journal in journals:
+            if journal.task.status == "running":
+                await self._interrupt(journal)
+                await journal.become("queued")
+
+    async def stop(self, journal: Journal, ending: RunStatus) -> None:
+        await self._scheduler.withdraw(journal.task.id)
+        self._journals.pop(journal.task.id, None)
+        journal.end_run(ending)
+
+    async def journal_of(self, task_id: str) -> Journal | None:
+        """The journal of a task that is queued or running."""
+        journal = self._journals.get(task_id)
+        if journal and journal.task.status not in ACTIVE:
+            await self._scheduler.settled(task_id)
+        return journal
+
+    def secrets_of(self, task_id: str) -> dict[str, str]:
+        return self._secrets.get(task_id, {})
+
+    def forget(self, task_id: str) -> None:
+        self._secrets.pop(task_id, None)
+
+    async def _govern(self, job: Job, journal: Journal, executor: Executor) -> None:
+        try:
+            await govern(job, journal, executor)
+        finally:
+            del self._journals[journal.task.id]
+
+    async def _interrupt(self, journal: Journal) -> None:
+        """End a run that was cut short through no fault of the agent's, at no cost in attempts."""
+        if journal.run and journal.run.status == "running":
+            journal.end_run("interrupted")
+            await journal.record()
+            brief = self._services.briefs.load(journal.task.id)
+            brief.attempts_before += 1
+            await self._services.briefs.save(brief)

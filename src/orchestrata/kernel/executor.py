@@ -1,0 +1,20 @@
+"""The seam for whatever does a task's work."""
+
+from typing import Protocol
+
+from orchestrata.domain.work import Candidate
+from orchestrata.kernel.job import Job
+from orchestrata.kernel.journal import Journal
+
+
+class Executor(Protocol):
+    @property
+    def driver(self) -> str:
+        """The name that its events carry."""
+
+    async def execute(self, job: Job, journal: Journal, *, interrupted: bool) -> Candidate:
+        """One run, from the task's base and its saved work. Raises `Blocked` if the agent fails.
+
+        However it ends, cancellation included, the work is saved first. `interrupted` says that
+        the run before this one did not finish.
+        """

@@ -1,0 +1,143 @@
+"""One task's record. Every change to it is committed together with the events that tell of it."""
+
+import asyncio
+import contextlib
+import time
+from collections.abc import Iterator
+from typing import Any
+
+from msgspec.structs import replace
+
+from orchestrata.domain.events import (
+    AgentActivity,
+    Event,
+    ModelCall,
+    Payload,
+    Progress,
+    Stage,
+    StageEnter,
+    StageExit,
+    StatusChange,
+    ToolCall,
+)
+from orchestrata.domain.records import Approval, Run, RunStatus, Status, Task, WaitingFor
+from orchestrata.domain.text import head
+from orchestrata.kernel.stamps import new_id, now
+from orchestrata.ledger.ledger import Ledger
+
+_TEXT_CHARS = 16_000
+_NAME_CHARS = 200
+_RUN_OUTPUT_BYTES = 64 * 2**20
+_ENVELOPE_BYTES = 400
+_BACKLOG = 500
+
+
+class Journal:
+    def __init__(self, ledger: Ledger, task: Task) -> None:
+        self.task = task
+        self.run = ledger.run(task.runs[-1]) if task.runs else None
+        self._writer = ledger.writer
+        self._stored_run = self.run
+        self._stage: Stage = "queue"
+        self._room = _RUN_OUTPUT_BYTES
+
+    def record(self, *told: Payload | Approval, **changes: Any) -> asyncio.Future[None]:
+        """Append events and change the task's fields. Await the result to know it is on disk."""
+        records: list[Task | Run | Approval | Event[Payload]] = []
+        if changes:
+            self.task = replace(self.task, updated=now(), **changes)
+            records.append(self.task)
+        if self.run and self.run is not self._stored_run:
+            records.append(self.run)
+            self._stored_run = self.run
+        records += [each if isinstance(each, Approval) else self._event(each) for each in told]
+        return self._writer.write(*records)
+
+    def become(
+        self,
+        status: Status,
+        *before: Payload | Approval,
+        reasons: tuple[str, ...] = (),
+        waiting_for: WaitingFor | None = None,
+        **changes: Any,
+    ) -> asyncio.Future[None]:
+        if status == "queued":
+            self._stage = "queue"
+        told = (*before, StatusChange(status, reasons, waiting_for))
+        return self.record(
+            *told, status=status, reasons=reasons, waiting_for=waiting_for, **changes
+        )
+
+    @contextlib.contextmanager
+    def stage(self, stage: Stage) -> Iterator[None]:
+        self._stage, started = stage, time.monotonic()
+        self.record(StageEnter())
+        try:
+            yield
+        finally:
+            self.record(StageExit(round(time.monotonic() - started, 3)))
+
+    def begin_run(self) -> asyncio.Future[None]:
+        task = self.task
+        self.run = Run(
+            id=new_id("run"),
+            task_id=task.id,
+            attempt=task.attempts + 1,
+            agent=task.agent,
+            driver=task.driver,
+            started=now(),
+        )
+        self._room = _RUN_OUTPUT_BYTES
+        runs = (*task.runs, self.run.id)
+        return self.become("running", attempts=len(runs), runs=runs, verified=False, checks=())
+
+    def amend_run(self, **changes: Any) -> None:
+        """Change the latest run. It is stored with the next thing recorded."""
+        if self.run:
+            self.run = replace(self.run, **changes)
+
+    def end_run(self, status: RunStatus, **changes: Any) -> None:
+        if self.run and self.run.status == "running":
+            self.amend_run(status=status, ended=now(), **changes)
+
+    async def charge(self, call: ModelCall) -> None:
+        if self.run:
+            self.amend_run(usage=self.run.usage + call.usage)
+        await self.record(call, usage=self.task.usage + call.usage)
+
+    async def emit(self, activity: AgentActivity) -> None:
+        """Record what an agent did, within a bound on what one run can add to the ledger."""
+        if self._room <= 0:
+            return
+        activity = _shortened(activity)
+        self._room -= _ENVELOPE_BYTES + len(repr(activity))
+        committed = self.record(activity)
+        if self._room <= 0:
+            self.record(Progress("[This run's further output is not recorded: there is too much.]"))
+        if self._writer.backlog > _BACKLOG:
+            await committed
+
+    def _event(self, payload: Payload) -> Event[Payload]:
+        return Event(
+            ts=now(),
+            project=self.task.project,
+            session_id=self.task.session_id,
+            task_id=self.task.id,
+            run_id=self.run.id if self.run else None,
+            volk=self.task.agent,
+            driver=self.task.driver,
+            stage=self._stage,
+            kind=payload.kind,
+            payload=payload,
+        )
+
+
+def _shortened(activity: AgentActivity) -> AgentActivity:
+    if isinstance(activity, Progress):
+        return Progress(head(activity.text, _TEXT_CHARS))
+    call_id = head(activity.call_id, _NAME_CHARS)
+    if isinstance(activity, ToolCall):
+        return ToolCall(
+            call_id, head(activity.tool, _NAME_CHARS), head(activity.summary, _TEXT_CHARS)
+        )
+    return replace(activity, call_id=call_id, output=head(activity.output, _TEXT_CHARS))

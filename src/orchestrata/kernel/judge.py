@@ -1,0 +1,102 @@
+"""The one judge: a candidate in, a verdict out. Its evidence is the collected tree alone."""
+
+import os
+import re
+
+from msgspec import Struct
+from msgspec.structs import astuple
+
+from orchestrata.domain.events import Checked, Verdict
+from orchestrata.domain.records import CheckResult
+from orchestrata.domain.work import SYMLINK_MODE, Candidate, Change
+from orchestrata.kernel import prompt, sensitive
+from orchestrata.kernel.globs import matcher
+from orchestrata.kernel.job import Job
+from orchestrata.kernel.journal import Journal
+from orchestrata.policy.facts import ChangeFacts, ResultFacts
+from orchestrata.workspace.threads import off_loop
+
+_CONFLICT_MARKER = re.compile(rb"^(<{7} target|>{7} task)", re.MULTILINE)
+
+
+class Judgement(Struct, frozen=True):
+    """`feedback` is the refusal in full, for the agent. `broken` means the rules are at fault."""
+
+    verdict: Verdict
+    checks: tuple[CheckResult, ...]
+    feedback: str
+    broken: bool
+
+
+async def judge(job: Job, journal: Journal, base: str, candidate: Candidate) -> Judgement:
+    task, commit = journal.task, candidate.commit
+    changes = await off_loop(job.repository.changes, base, commit) if commit else []
+    checks: tuple[CheckResult, ...] = ()
+    props: tuple[str, ...] = ()
+    if commit and job.checks:
+        checks = await job.checker.run(
+            job.checks, base, commit, lambda result: journal.record(Checked(*astuple(result)))
+        )
+        if all(check.passed for check in checks):
+            props = await _props(job, base, commit, changes)
+    facts = ResultFacts(
+        task=job.facts(task, task.attempts),
+        answer=candidate.summary,
+        changes=await off_loop(_describe, job, changes),
+        checks=checks,
+        criteria=task.acceptance,
+        questions=candidate.questions,
+        children=tuple((c.id, c.status) for c in job.services.ledger.tasks(parent_id=task.id)),
+        props=props,
+    )
+    ruling = await job.gates.may_complete(facts, job.rule_files())
+    holds = () if ruling.refusals else ruling.holds
+    verdict = Verdict(not ruling.refusals, ruling.verified, commit, ruling.refusals, holds)
+    feedback = (
+        prompt.refusal(ruling.refusals, checks, candidate.left_out) if ruling.refusals else ""
+    )
+    return Judgement(verdict, checks, feedback, ruling.broken)
+
+
+async def _props(job: Job, base: str, commit: str, changes: list[Change]) -> tuple[str, ...]:
+    """The agent's edits to tests and to the runner's files, if the checks fail without them."""
+    props = await off_loop(sensitive.props_of, changes, job.checks)
+    if not props:
+        return ()
+    # A new test may need a new fixture. It goes too, unless a check asks for it by name.
+    new_tests = [
+        change
+        for change in changes
+        if change.action == "added"
+        and sensitive.is_test(change.path)
+        and not any(change.path in check for check in job.checks)
+    ]
+    tree = await off_loop(job.repository.undoing, commit, [*props, *new_tests])
+    without = await off_loop(job.repository.commit, tree, [base], "Without its edits to tests\n")
+    results = await job.checker.run(job.checks, base, without)
+    return () if all(each.passed for each in results) else tuple(each.path for each in props)
+
+
+def _describe(job: Job, changes: list[Change]) -> tuple[ChangeFacts, ...]:
+    repository, allow = job.repository, job.brief.intent.allow
+    allowed = matcher(allow or ["**"])
+    # Our own files may change only if the user asked for that by name.
+    asked = matcher([pattern for pattern in allow if sensitive.CONFIGURATION.fullmatch(pattern)])
+    host_files = sensitive.HostFiles(repository)
+
+    def describe(change: Change) -> ChangeFacts:
+        path, ours = change.path, bool(sensitive.CONFIGURATION.fullmatch(change.path))
+        return ChangeFacts(
+            path=path,
+            action=change.action,
+            allowed=bool(allowed.fullmatch(path)),
+            configuration=ours and not asked.fullmatch(path),
+            host_runs="Orchestrata's own configuration" if ours else host_files.describe(path),
+            escapes=change.new_mode == SYMLINK_MODE
+            and sensitive.leads_out(path, os.fsdecode(repository.blob(change.new_blob))),
+            conflict_markers=path in job.brief.conflicts
+            and change.new_mode.startswith("100")
+            and bool(_CONFLICT_MARKER.search(repository.blob(change.new_blob))),
+        )
+
+    return tuple(map(describe, changes))

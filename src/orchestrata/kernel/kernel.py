@@ -1,0 +1,160 @@
+"""What can be done to a task. Each method is one step of its life, under that task's lock."""
+
+import asyncio
+import contextlib
+import functools
+import weakref
+from collections.abc import AsyncIterator, Mapping
+from pathlib import Path
+
+from msgspec.structs import replace
+
+from orchestrata.domain.errors import OrchestrataError
+from orchestrata.domain.events import Answer, Payload
+from orchestrata.domain.records import ACTIVE, Session, Task
+from orchestrata.domain.requests import Intent, Resume
+from orchestrata.kernel import intake, lifecycle
+from orchestrata.kernel.brief import Brief
+from orchestrata.kernel.dispatch import Dispatcher
+from orchestrata.kernel.job import plan
+from orchestrata.kernel.journal import Journal
+from orchestrata.kernel.landing import Landing
+from orchestrata.kernel.recovery import clear_away, repository_of
+from orchestrata.kernel.services import Services
+from orchestrata.kernel.stamps import new_id
+from orchestrata.workspace import refs, worktree
+from orchestrata.workspace.repository import Repository
+from orchestrata.workspace.threads import off_loop
+
+Env = Mapping[str, str]
+
+
+class Kernel:
+    def __init__(self, state: Path) -> None:
+        self.services = Services(state)
+        self.dispatcher = Dispatcher(self.services)
+        self._locks: weakref.WeakValueDictionary[str, asyncio.Lock] = weakref.WeakValueDictionary()
+
+    async def session_in(self, repository: Repository) -> Session:
+        ledger, checkout, root = self.services.ledger, str(repository.checkout), repository.root
+        async with self._lock(f"session {checkout}"):
+            session = ledger.session_at(checkout)
+            if session is None or session.project_root != str(root):
+                name = session.id if session else new_id("ses")
+                session = Session(name, root.name.removesuffix(".git"), str(root), checkout)
+                await ledger.writer.write(session)
+        return session
+
+    async def create(
+        self, session: Session, repository: Repository, env: Env, intent: Intent
+    ) -> Task:
+        intent = intake.checked_intent(intent, session.checkout)
+        state = await off_loop(repository.state)
+        base = state.commit
+        if intent.dirty and intake.unseen_work(state):
+            base = await off_loop(worktree.snapshot, repository, state.commit)
+        brief = Brief(task_id=new_id("tsk", 6, self.services.ledger.task), intent=intent)
+        job, executor = await self.dispatcher.prepare(brief, repository, base, env)
+        await off_loop(refs.pin, repository, brief.task_id, {refs.BASE: base})
+        task = intake.new_task(job, executor.driver, session, state, base)
+        await self.dispatcher.enqueue(job, Journal(self.services.ledger, task), executor)
+        return self._stored(task.id)
+
+    async def respond(self, task_id: str, env: Env, text: str) -> Task:
+        text = intake.checked_text(text, 'orchestrata respond "Keep the old name"')
+        async with self._holding(task_id, lifecycle.RESPOND) as journal:
+            brief = self.services.briefs.load(task_id)
+            brief.responses += (text,)
+            unmet = "" if journal.task.waiting_for == "answer" else brief.feedback
+            brief.feedback = f"{text}\n\n{unmet}".strip()
+            brief.attempts_before = journal.task.attempts
+            await self._restart(journal, brief, env, Answer(text))
+        return self._stored(task_id)
+
+    async def resume(self, task_id: str, env: Env, changes: Resume) -> Task:
+        async with self._holding(task_id, lifecycle.RESUME) as journal:
+            brief = self.services.briefs.load(task_id)
+            intent = replace(brief.intent, limits=brief.intent.limits | changes.limits)
+            if changes.checks is not None:
+                intent = replace(intent, checks=intake.checked_checks(changes.checks))
+                brief.feedback = ""
+            brief.intent = intent
+            unjudged = journal.run is not None and journal.run.awaits_verdict
+            brief.attempts_before = max(brief.attempts_before, journal.task.attempts - unjudged)
+            await self._restart(journal, brief, env)
+        return self._stored(task_id)
+
+    async def approve(self, task_id: str, env: Env, commit: str | None) -> Task:
+        async with self._holding(task_id, lifecycle.APPROVE) as journal:
+            task, brief = journal.task, self.services.briefs.load(task_id)
+            approved = lifecycle.approved_commit(task, commit)
+            # The merge is checked with the tools that the task itself was checked with.
+            env = {**self.dispatcher.secrets_of(task_id), **env, **brief.env}
+            repository = await repository_of(task.checkout, env)
+            job = functools.partial(plan, self.services, brief, repository, task.base, env)
+            async with self._lock(task.checkout):
+                sent_back = await Landing(repository, journal, job).land(approved)
+            outcome = self._stored(task_id)
+            if sent_back:
+                brief.feedback, brief.conflicts = sent_back.feedback, sent_back.conflicts
+                brief.attempts_before = task.attempts
+                await self.services.briefs.save(brief)
+                await self.dispatcher.carry_on(journal, env, sent_back.reasons)
+                return self._stored(task_id)
+            if outcome.status == "landed":
+                await self._close(journal)
+            return outcome
+
+    async def cancel(self, task_id: str) -> Task:
+        async with self._holding(task_id, lifecycle.CANCEL) as journal:
+            was_active = journal.task.status in ACTIVE
+            await self.dispatcher.stop(journal, "cancelled")
+            # It may have reached its verdict first, which is worth more than our status.
+            if journal.task.status in ACTIVE or not was_active:
+                await journal.become("cancelled")
+        return self._stored(task_id)
+
+    async def reject(self, task_id: str) -> Task:
+        async with self._holding(task_id, lifecycle.REJECT) as journal:
+            await self.dispatcher.stop(journal, "cancelled")
+            await journal.become("rejected")
+            await self._close(journal)
+        return self._stored(task_id)
+
+    async def offer(self, session: Session, env: Env) -> None:
+        """Let the project's tasks that wait for a key try this environment."""
+        ledger = self.services.ledger
+        for task in reversed(ledger.tasks(project_root=session.project_root, statuses=["waiting"])):
+            if task.waiting_for == "key":
+                async with self._lock(task.id):
+                    if (current := self._stored(task.id)).waiting_for == "key":
+                        await self.dispatcher.carry_on(Journal(ledger, current), env)
+
+    async def _restart(self, journal: Journal, brief: Brief, env: Env, *told: Payload) -> None:
+        task = journal.task
+        env = {**self.dispatcher.secrets_of(task.id), **env}
+        repository = await repository_of(task.checkout, env)
+        job, executor = await self.dispatcher.prepare(brief, repository, task.base, env)
+        await self.dispatcher.enqueue(job, journal, executor, *told)
+
+    async def _close(self, journal: Journal) -> None:
+        self.dispatcher.forget(journal.task.id)
+        await clear_away(self.services, journal)
+
+    @contextlib.asynccontextmanager
+    async def _holding(self, task_id: str, action: lifecycle.Action) -> AsyncIterator[Journal]:
+        async with self._lock(task_id):
+            journal = await self.dispatcher.journal_of(task_id)
+            journal = journal or Journal(self.services.ledger, self._stored(task_id))
+            action.require(journal.task)
+            yield journal
+
+    def _lock(self, name: str) -> asyncio.Lock:
+        return self._locks.setdefault(name, asyncio.Lock())
+
+    def _stored(self, task_id: str) -> Task:
+        """The task as the ledger has it, and so redacted."""
+        task = self.services.ledger.task(task_id)
+        if task is None:
+            raise OrchestrataError(f"There is no task {task_id}.")
+        return task

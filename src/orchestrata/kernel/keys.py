@@ -1,0 +1,97 @@
+"""Keys and other secret values. They come from a user's environment, and stay in memory."""
+
+import subprocess
+from collections.abc import Mapping
+
+from orchestrata.config.agents import missing_key
+from orchestrata.domain.errors import UsageError
+from orchestrata.domain.places import home_folder
+from orchestrata.domain.text import tail
+from orchestrata.kernel.job import Job
+from orchestrata.models.grant import Route
+from orchestrata.redaction.names import looks_secret
+from orchestrata.sandbox.toolchain import TOOL_VARIABLES
+from orchestrata.workspace.repository import GIT_VARIABLES
+from orchestrata.workspace.threads import off_loop
+
+_STORED = (
+    *(*GIT_VARIABLES, *TOOL_VARIABLES, "ORCHESTRATA_HOME"),
+    *("CLAUDE_CONFIG_DIR", "CODEX_HOME", "ANTHROPIC_BASE_URL", "OPENAI_BASE_URL"),
+)
+_KEY_COMMAND_SECONDS = 60
+
+
+class MissingKey(UsageError):
+    def __init__(self, name: str, needed_by: str) -> None:
+        super().__init__(
+            f"{needed_by} needs ${name}, which is not set.",
+            f"Run `export {name}=...` and try again.",
+        )
+        self.name = name
+
+
+def sort_environment(job: Job, env: Mapping[str, str]) -> dict[str, str]:
+    """Put in the brief what may be stored of the environment, and return the secrets it needs."""
+    redactor = job.services.redactor
+    wanted = {name: env[name] for name in (*_STORED, *job.passed_names) if name in env}
+    secrets = {
+        name: value
+        for name, value in wanted.items()
+        if looks_secret(name) or redactor.redact(value) != value
+    }
+    job.brief.env = {name: value for name, value in wanted.items() if name not in secrets}
+    job.brief.secret_names = tuple(secrets)
+    if job.choice.provider and (name := job.choice.provider.key_variable) and name in env:
+        secrets[name] = env[name]
+    for value in secrets.values():
+        redactor.add_secret(value)
+    return secrets
+
+
+def require_secrets(names: tuple[str, ...], env: Mapping[str, str]) -> None:
+    for name in names:
+        if name not in env:
+            raise MissingKey(name, "The task")
+
+
+async def route_for(job: Job, env: Mapping[str, str]) -> Route | None:
+    provider, name = job.choice.provider, job.choice.agent.provider
+    if provider is None or name is None:
+        return None
+    key = provider.api_key
+    if provider.api_key_command:
+        key = await off_loop(_ask_for_key, name, provider.api_key_command, env)
+    elif variable := missing_key(provider, env):
+        raise MissingKey(variable, f"The provider `{name}`")
+    elif provider.key_variable:
+        key = env[provider.key_variable].strip()
+    if key is not None:
+        job.services.redactor.add_secret(key)
+        if not (key.isascii() and key.isprintable()):
+            raise UsageError(
+                f"The key for the provider `{name}` holds a line break or an unusual character.",
+                "Copy it again.",
+            )
+    return Route(name, provider.api, provider.base_url, key)
+
+
+def _ask_for_key(provider: str, command: tuple[str, ...], env: Mapping[str, str]) -> str:
+    """It runs in the home folder, so that it cannot pick up a file that an agent wrote."""
+    cause = f"The `api_key_command` of the provider `{provider}` gave no key"
+    try:
+        done = subprocess.run(
+            command,
+            cwd=home_folder(env),
+            env=env,
+            stdin=subprocess.DEVNULL,
+            capture_output=True,
+            encoding="utf-8",
+            errors="replace",
+            timeout=_KEY_COMMAND_SECONDS,
+        )
+    except (OSError, subprocess.TimeoutExpired) as error:
+        raise UsageError(f"{cause}: {error}.", "Try it in a terminal.") from error
+    if done.returncode or not done.stdout.strip():
+        said = tail(done.stderr.strip(), 500) or f"it exited with {done.returncode}"
+        raise UsageError(f"{cause}: {said}.", "Try it in a terminal.")
+    return done.stdout.strip().splitlines()[0]

@@ -1,0 +1,84 @@
+"""Finding the checks that cannot run in the sandbox, before anything is spent."""
+
+import os
+import shlex
+import sys
+from collections.abc import Iterator, Sequence
+from pathlib import Path
+
+from orchestrata.config.system import which
+from orchestrata.kernel.checks import Checker
+from orchestrata.kernel.commands import executed, python_module, simple_commands
+from orchestrata.kernel.surroundings import Surroundings
+from orchestrata.sandbox.exposure import SYSTEM_FOLDERS, within
+from orchestrata.workspace.repository import Repository
+from orchestrata.workspace.threads import off_loop
+
+_FIND_MODULE = "import importlib.util as u, sys; sys.exit(not u.find_spec(sys.argv[1]))"
+
+# Probes that have passed, by checkout and PATH. One that failed is always tried again.
+_passed: set[tuple[Path, str, str]] = set()
+
+
+class Preflight:
+    def __init__(
+        self, repository: Repository, around: Surroundings, checker: Checker, base: str, text: str
+    ) -> None:
+        self._repository = repository
+        self._around = around
+        self._path = around.profile.env["PATH"]
+        self._checker = checker
+        self._base = base
+        self._text = text
+
+    async def missing(self, checks: Sequence[str]) -> dict[str, str]:
+        """For each check that cannot run, the program that it lacks."""
+        found = {}
+        for position, check in enumerate(checks):
+            commands = simple_commands(check)
+            lacking = await off_loop(self._lacking, commands, first=position == 0)
+            if lacking := lacking or await self._probe(commands):
+                found[check] = lacking
+        return found
+
+    def _lacking(self, commands: list[list[str]], *, first: bool) -> str | None:
+        for command in commands:
+            if "/" not in command[0] and not which(command[0], self._path):
+                return command[0]
+        # Any later command may run a file that an earlier one builds.
+        if first and commands and "/" in (program := executed(commands[0])[0]):
+            return None if self._exists(program) else program
+        return None
+
+    def _exists(self, name: str) -> bool:
+        checkout = self._repository.checkout
+        path = Path(os.path.normpath(checkout / name))
+        if within(path, [checkout]) and not within(path, self._around.installs):
+            relative = str(path.relative_to(checkout))
+            return self._asked_for(path.name) or self._repository.has_path(self._base, relative)
+        visible = (*SYSTEM_FOLDERS, *self._around.profile.exposed.paths, *self._around.installs)
+        return path.exists() and (within(path, visible) or within(path.resolve(), visible))
+
+    def _asked_for(self, name: str) -> bool:
+        """The task may be to write the very thing that its check runs."""
+        return name in self._text
+
+    async def _probe(self, commands: list[list[str]]) -> str | None:
+        for name, probe in self._probes(commands):
+            if (key := (self._repository.checkout, self._path, probe)) not in _passed:
+                (result,) = await self._checker.run([probe], self._base, self._base)
+                if not result.passed:
+                    return name
+                _passed.add(key)
+        return None
+
+    def _probes(self, commands: list[list[str]]) -> Iterator[tuple[str, str]]:
+        """Commands that tell what looking at `PATH` cannot."""
+        for command in commands[:1]:
+            program = shlex.quote(command[0])
+            module = (python_module(command) or "").partition(".")[0]
+            if module and module not in sys.stdlib_module_names and not self._asked_for(module):
+                yield module, f"{program} -c {shlex.quote(_FIND_MODULE)} {shlex.quote(module)}"
+            elif not module and "/shims/" in (which(command[0], self._path) or ""):
+                # A version manager has a shim for a program even if only another version has it.
+                yield command[0], f"{program} --version; [ $? != 127 ]"

@@ -1,0 +1,68 @@
+"""What an agent is told."""
+
+from collections.abc import Iterable
+
+from orchestrata.domain.records import CheckResult
+from orchestrata.domain.text import encodable, some
+from orchestrata.kernel.job import Job
+
+_SETTING = (
+    "You are working unattended, in a private copy of the repository with no network. "
+    "Leave your work in the working tree: it is committed for you. Ignored files are not kept."
+)
+_READ_ONLY = (
+    "You are working unattended, in a read-only copy of the repository with no network. "
+    "Change nothing: your last message is the result."
+)
+_INTERRUPTED = "An earlier run of this task was cut short. Its work is in place: go on from it."
+
+
+def whole_prompt(job: Job, *, interrupted: bool) -> str:
+    """For an agent that may remember nothing."""
+    intent = job.brief.intent
+    later = [text for text in job.brief.responses if text not in job.brief.feedback]
+    return _paragraphs(
+        intent.text,
+        _listed("The user has added:", later),
+        _listed("The result must meet these criteria:", intent.accept),
+        _listed("Change only paths that match, from the repository's root:", intent.allow),
+        _listed("These checks will be run on a clean checkout of your work:", job.checks),
+        _READ_ONLY if intent.read_only else _SETTING,
+        _INTERRUPTED if interrupted else "",
+        job.brief.feedback,
+    )
+
+
+def refusal(
+    reasons: Iterable[str], checks: Iterable[CheckResult], left_out: tuple[str, ...]
+) -> str:
+    failed = [check for check in checks if not check.passed]
+    return _paragraphs(
+        _listed("Your work was not accepted. Put this right:", reasons),
+        *(f"Output of `{check.command}`:\n{check.output}" for check in failed if check.output),
+        f"These are not part of your change, so no check saw them: {some(left_out, 20)}."
+        if left_out
+        else "",
+    )
+
+
+def moved_target(problem: str) -> str:
+    return _paragraphs(
+        "The target branch has moved, and your workspace now holds your change on top of it.",
+        problem,
+    )
+
+
+def conflict(paths: Iterable[str]) -> str:
+    return _listed(
+        "Resolve the merge conflicts in these files, keeping what both sides meant:", paths
+    )
+
+
+def _listed(heading: str, items: Iterable[str]) -> str:
+    lines = "".join(f"\n- {item}" for item in items)
+    return heading + lines if lines else ""
+
+
+def _paragraphs(*paragraphs: str) -> str:
+    return encodable("\n\n".join(filter(None, paragraphs)))

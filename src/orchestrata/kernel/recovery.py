@@ -1,0 +1,95 @@
+"""Saving what a run left behind, and removing a workspace only after that."""
+
+import logging
+import os
+from collections.abc import Mapping
+from pathlib import Path
+
+from orchestrata.domain.errors import Blocked, OrchestrataError
+from orchestrata.domain.records import CLOSED, Run, Task
+from orchestrata.kernel.journal import Journal
+from orchestrata.kernel.saving import save_work, set_aside
+from orchestrata.kernel.services import Services
+from orchestrata.workspace import refs
+from orchestrata.workspace.checkout import remove_folder
+from orchestrata.workspace.clone import is_unsaved, origin_of
+from orchestrata.workspace.repository import Repository
+from orchestrata.workspace.threads import off_loop
+
+_MAX_INTERRUPTIONS = 5
+
+log = logging.getLogger(__name__)
+
+
+async def repository_of(checkout: str, env: Mapping[str, str]) -> Repository:
+    """A task's repository, and never another that happens to contain its folder."""
+    if not os.path.lexists(os.path.join(checkout, ".git")):
+        raise OrchestrataError(f"The checkout {checkout} is gone.", "Put it back, and try again.")
+    return await off_loop(Repository.find, Path(checkout), env)
+
+
+async def salvage(services: Services, journal: Journal) -> None:
+    """Save whatever the task's workspace holds that no commit does."""
+    task = journal.task
+    if is_unsaved(services.workspaces / task.id):
+        repository = await repository_of(task.checkout, services.briefs.load(task.id).env)
+        await save_work(services, repository, journal)
+
+
+def interrupted_too_often(runs: list[Run]) -> None:
+    """Interruptions cost no attempt, so they need a bound of their own."""
+    latest = runs[-_MAX_INTERRUPTIONS:]
+    if len(latest) == _MAX_INTERRUPTIONS and all(run.status == "interrupted" for run in latest):
+        raise Blocked(
+            f"The daemon stopped during each of this task's last {_MAX_INTERRUPTIONS} runs.",
+            "Its work is saved; `orchestrata resume` tries again.",
+        )
+
+
+async def clear_away(services: Services, journal: Journal) -> None:
+    """Remove what a closed task no longer needs. If that fails, the next daemon tries again."""
+    task_id = journal.task.id
+    try:
+        await salvage(services, journal)
+        repository = await repository_of(journal.task.checkout, services.briefs.load(task_id).env)
+        await off_loop(_drop_refs, repository, journal.task, services.ledger.runs_of(task_id))
+    except (OrchestrataError, OSError):
+        log.exception("The workspace of %s is kept", task_id)
+        return
+    services.briefs.delete(task_id)
+    services.later(services.workspace(task_id, repository).remove())
+
+
+def _drop_refs(repository: Repository, task: Task, runs: list[Run]) -> None:
+    """The task's commit stays pinned, and so does all that never became part of a landed change."""
+    refs.publish(repository, task.id, {}, task.branch, (task.commit, None))
+    earlier = [run.id for run in runs if task.status == "landed" and run.commit != task.commit]
+    refs.unpin(repository, task.id, [refs.BASE, *earlier])
+
+
+async def sweep(services: Services, workspaces: list[Path], checkouts: list[Path]) -> None:
+    """Clear the folders that an earlier daemon left and no open task owns."""
+    for folder in checkouts:
+        await off_loop(remove_folder, folder)
+    for folder in workspaces:
+        task = services.ledger.task(folder.name)
+        try:
+            if task is None:
+                await _save_orphan(services, folder)
+            elif task.status in CLOSED:
+                await salvage(services, Journal(services.ledger, task))
+                services.briefs.delete(task.id)
+            else:
+                continue
+            await off_loop(remove_folder, folder)
+        except (OrchestrataError, OSError):
+            log.exception("The workspace %s is kept", folder)
+
+
+async def _save_orphan(services: Services, folder: Path) -> None:
+    if origin := origin_of(folder):
+        repository = await repository_of(origin.checkout, os.environ)
+        collected = await services.workspace(folder.name, repository).collect()
+        commit = await off_loop(set_aside, repository, collected, origin.start)
+        await off_loop(refs.pin, repository, folder.name, {"recovered": commit})
+        log.warning("Saved %s to refs/orchestrata/%s/recovered", folder, folder.name)

@@ -1,0 +1,50 @@
+"""Named operations, each with a schema and a handler: the shape of RPC methods and agent tools."""
+
+from collections.abc import Awaitable, Callable
+from typing import Any, Generic, NamedTuple, TypeVar, get_type_hints
+
+import msgspec
+
+from orchestrata.domain.errors import UsageError
+
+Context = TypeVar("Context")
+Handler = TypeVar("Handler", bound=Callable[[Any, Any], Awaitable[Any]])
+
+
+class UnknownName(UsageError):
+    pass
+
+
+class BadArguments(UsageError):
+    pass
+
+
+class Entry(NamedTuple):
+    schema: type[msgspec.Struct]
+    handler: Callable[[Any, Any], Awaitable[Any]]
+
+
+class Registry(Generic[Context]):
+    def __init__(self) -> None:
+        self.entries: dict[str, Entry] = {}
+
+    def add(self, name: str) -> Callable[[Handler], Handler]:
+        """Register a handler. The type of its `params` argument is its schema."""
+
+        def register(handler: Handler) -> Handler:
+            self.entries[name] = Entry(get_type_hints(handler)["params"], handler)
+            return handler
+
+        return register
+
+    async def call(self, name: str, context: Context, arguments: object) -> Any:
+        if name not in self.entries:
+            raise UnknownName(
+                f"There is no `{name}`.", "After an upgrade, run `orchestrata stop` once."
+            )
+        schema, handler = self.entries[name]
+        try:
+            params = msgspec.convert(arguments, schema)
+        except msgspec.ValidationError as error:
+            raise BadArguments(f"Bad arguments for `{name}`: {error}.") from error
+        return await handler(context, params)

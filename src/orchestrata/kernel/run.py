@@ -1,0 +1,107 @@
+"""The governed run: the one path from a task to a verdict.
+
+    may_execute -> execute -> judge -> resolved, waiting, or another attempt
+
+Every feature that runs an agent comes through `govern`.
+"""
+
+import logging
+
+from msgspec.structs import replace
+
+from orchestrata.domain.errors import OrchestrataError
+from orchestrata.domain.events import GovernanceBlocked, Proposal, Question
+from orchestrata.domain.records import Status, WaitingFor
+from orchestrata.domain.work import Candidate
+from orchestrata.kernel.budget import TaskBudget
+from orchestrata.kernel.executor import Executor
+from orchestrata.kernel.job import Job
+from orchestrata.kernel.journal import Journal
+from orchestrata.kernel.judge import Judgement, judge
+
+log = logging.getLogger(__name__)
+
+
+async def govern(job: Job, journal: Journal, executor: Executor) -> None:
+    """Take a task from the queue until it settles. If cancelled, its work is saved first."""
+    try:
+        await _attempt_until_settled(job, journal, executor)
+    except Exception as error:
+        reason = str(error)
+        if not isinstance(error, OrchestrataError):
+            log.exception("Task %s met an unexpected error", journal.task.id)
+            reason = f"Orchestrata itself failed: {error!r}. The daemon's log has the details."
+        journal.end_run("failed", reasons=(reason,))
+        await journal.become("blocked", reasons=(reason,))
+
+
+async def _attempt_until_settled(job: Job, journal: Journal, executor: Executor) -> None:
+    while journal.task.status in ("queued", "running"):
+        if candidate := _unjudged(job, journal):
+            journal.become("running")
+        elif refusals := await _may_execute(job, journal):
+            await journal.become("blocked", GovernanceBlocked(refusals), reasons=refusals)
+            return
+        else:
+            candidate = await _execute(job, journal, executor)
+        with journal.stage("verify"):
+            judgement = await judge(job, journal, journal.task.base, candidate)
+        await _conclude(job, journal, candidate, judgement)
+
+
+def _unjudged(job: Job, journal: Journal) -> Candidate | None:
+    """A run that finished, but was cut off from its verdict, need not be paid for again."""
+    run = journal.run
+    if run and run.awaits_verdict and run.attempt > job.brief.attempts_before:
+        return Candidate(run.commit, run.summary, run.questions, journal.task.left_out)
+    return None
+
+
+async def _may_execute(job: Job, journal: Journal) -> tuple[str, ...]:
+    facts = job.facts(journal.task, journal.task.attempts + 1)
+    if job.choice.provider:
+        spent = TaskBudget(job.services.ledger, journal, job.limits).refusal()
+        facts = replace(facts, exhausted=(spent,) if spent else ())
+    return (await job.gates.may_execute(facts, job.rule_files())).refusals
+
+
+async def _execute(job: Job, journal: Journal, executor: Executor) -> Candidate:
+    interrupted = journal.run is not None and journal.run.status != "finished"
+    await journal.begin_run()
+    candidate = await executor.execute(job, journal, interrupted=interrupted)
+    journal.end_run("finished", summary=candidate.summary, questions=candidate.questions)
+    journal.record(
+        *map(Question, candidate.questions),
+        Proposal(candidate.summary, candidate.commit),
+        summary=candidate.summary,
+    )
+    return candidate
+
+
+async def _conclude(job: Job, journal: Journal, candidate: Candidate, judgement: Judgement) -> None:
+    """Record the verdict, with the status that follows from it."""
+    verdict, brief = judgement.verdict, job.brief
+    evidence = {"verified": verdict.verified, "checks": judgement.checks}
+    status: Status
+    waiting_for: WaitingFor | None = None
+    if judgement.broken:
+        # The run stays without a verdict, so that mending the rule is enough to go on.
+        await journal.become("blocked", verdict, reasons=verdict.reasons, checks=judgement.checks)
+        return
+    if brief.feedback != judgement.feedback:
+        brief.feedback = judgement.feedback
+        await job.services.briefs.save(brief)
+    journal.amend_run(passed=verdict.passed, reasons=verdict.reasons or verdict.holds)
+    if candidate.questions:
+        status, waiting_for = "waiting", "answer"
+    elif verdict.holds:
+        status, waiting_for = "waiting", "review"
+    elif verdict.passed:
+        status = "resolved"
+    elif journal.task.attempts - brief.attempts_before >= job.limits.attempts:
+        status = "needs_work"
+    else:
+        await journal.record(verdict, **evidence)
+        return
+    reasons = verdict.reasons or verdict.holds
+    await journal.become(status, verdict, reasons=reasons, waiting_for=waiting_for, **evidence)

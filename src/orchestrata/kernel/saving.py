@@ -1,0 +1,68 @@
+"""Saving a workspace to commits in the user's repository. Every ending comes through here."""
+
+from orchestrata.domain.events import Artifact
+from orchestrata.domain.records import Task
+from orchestrata.domain.text import head, printable
+from orchestrata.kernel.journal import Journal
+from orchestrata.kernel.services import Services
+from orchestrata.redaction.redactor import Redactor
+from orchestrata.workspace import refs
+from orchestrata.workspace.base import Collected
+from orchestrata.workspace.clone import is_unsaved
+from orchestrata.workspace.repository import Repository
+from orchestrata.workspace.threads import off_loop
+
+_MESSAGE_CHARS = 2_000
+_LISTED = 200
+
+
+async def save_work(
+    services: Services, repository: Repository, journal: Journal, summary: str = ""
+) -> None:
+    task = journal.task
+    if not is_unsaved(services.workspaces / task.id):
+        return
+    workspace = services.workspace(task.id, repository)
+    with journal.stage("collect"):
+        collected = await workspace.collect()
+        message = commit_message(services.redactor, task, summary)
+        commit, aside, paths = await off_loop(_commit, repository, task, collected, message)
+        left_out = collected.left_out[:_LISTED]
+        if more := len(collected.left_out) - len(left_out):
+            left_out += (f"{more:,} more",)
+        journal.amend_run(commit=commit)
+        await journal.record(
+            *([Artifact(commit, paths)] if commit else []),
+            commit=commit,
+            artifacts=paths,
+            left_out=left_out,
+            left_out_commit=aside,
+        )
+    workspace.mark_saved()
+
+
+def commit_message(redactor: Redactor, task: Task, summary: str) -> str:
+    paragraphs = (task.title, head(summary, _MESSAGE_CHARS), f"Orchestrata-Task: {task.id}\n")
+    return printable(redactor.redact("\n\n".join(filter(None, paragraphs))))
+
+
+def set_aside(repository: Repository, collected: Collected, parent: str) -> str:
+    """A commit that holds everything the workspace did, including what is no part of the change."""
+    parents = dict.fromkeys([parent, *collected.own_commits])
+    return repository.commit(collected.whole_tree, parents, "Work that was left out\n")
+
+
+def _commit(
+    repository: Repository, task: Task, collected: Collected, message: str
+) -> tuple[str | None, str | None, tuple[str, ...]]:
+    """The change is always one commit on the base. Each run's own stays under a ref."""
+    whole = repository.commit(collected.tree, [task.base], message)
+    paths = tuple(change.path for change in repository.changes(task.base, whole))
+    commit = whole if paths else None
+    aside = None
+    if collected.whole_tree != collected.tree or collected.own_commits:
+        aside = set_aside(repository, collected, commit or task.base)
+    run = task.runs[-1]
+    pins = {name: oid for name, oid in ((run, commit), (f"{run}-left-out", aside)) if oid}
+    refs.publish(repository, task.id, pins, task.branch, (task.commit, commit))
+    return commit, aside, paths

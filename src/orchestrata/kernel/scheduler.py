@@ -1,0 +1,56 @@
+"""The queue: work starts in order, as slots come free."""
+
+import asyncio
+import functools
+import logging
+from collections.abc import Callable, Coroutine
+from typing import Any
+
+Work = Callable[[], Coroutine[Any, Any, None]]
+
+log = logging.getLogger(__name__)
+
+
+class Scheduler:
+    def __init__(self) -> None:
+        self._slots = 1
+        self._queued: dict[str, Work] = {}
+        self._running: dict[str, asyncio.Task[None]] = {}
+
+    @property
+    def active(self) -> list[str]:
+        return [*self._queued, *self._running]
+
+    def submit(self, task_id: str, work: Work, slots: int) -> None:
+        """`slots` is the concurrency limit as it now stands."""
+        self._slots = slots
+        self._queued[task_id] = work
+        self._fill()
+
+    async def withdraw(self, *task_ids: str) -> None:
+        """Stop the tasks, and wait until they have cleaned up."""
+        for task_id in task_ids:
+            self._queued.pop(task_id, None)
+        running = [self._running[task_id] for task_id in task_ids if task_id in self._running]
+        for each in running:
+            if not each.cancelling():
+                each.cancel()
+        if running:
+            await asyncio.wait(running)
+
+    async def settled(self, task_id: str) -> None:
+        """Wait for the last steps of a task whose final status is already recorded."""
+        if task_id in self._running:
+            await asyncio.wait([self._running[task_id]])
+
+    def _fill(self) -> None:
+        while self._queued and len(self._running) < self._slots:
+            task_id = next(iter(self._queued))
+            self._running[task_id] = running = asyncio.create_task(self._queued.pop(task_id)())
+            running.add_done_callback(functools.partial(self._finished, task_id))
+
+    def _finished(self, task_id: str, running: asyncio.Task[None]) -> None:
+        del self._running[task_id]
+        if not running.cancelled() and (error := running.exception()):
+            log.error("Task %s ended without a status", task_id, exc_info=error)
+        self._fill()

@@ -1,0 +1,136 @@
+"""Paths whose change means more than its diff shows."""
+
+import os
+import posixpath
+import re
+import sys
+from collections.abc import Iterable
+
+from orchestrata.config.load import PROJECT_FILE, PROJECT_FOLDER
+from orchestrata.domain.work import Change
+from orchestrata.kernel.commands import executed, simple_commands
+from orchestrata.kernel.globs import matcher
+from orchestrata.workspace.repository import Repository
+
+
+def _anywhere(names: str) -> re.Pattern[str]:
+    """Case is ignored, because the checkout that a change reaches may ignore it too."""
+    either = matcher(names.split(), ignore_case=True)
+    return re.compile(f"(?:.*/)?{either.pattern}", either.flags)
+
+
+CONFIGURATION = matcher([PROJECT_FILE, PROJECT_FOLDER], ignore_case=True)
+
+_HOST_RUNS = {
+    "a git hook": _anywhere(
+        ".husky .githooks .git-hooks .pre-commit-config.y*ml .pre-commit-hooks.y*ml .gitmodules"
+        " lefthook*.y*ml .lefthook* .huskyrc* .lintstagedrc* lint-staged.config.* .overcommit.yml"
+    ),
+    "a CI workflow": _anywhere(
+        ".github/workflows .github/actions .gitlab-ci.yml .gitlab/ci .circleci .buildkite .ci"
+        " .travis.yml .drone.yml .woodpecker* .forgejo .gitea Jenkinsfile azure-pipelines.y*ml"
+        " bitbucket-pipelines.yml appveyor.yml .appveyor.yml cloudbuild.y*ml .cirrus.yml"
+    ),
+    "a file that your shell loads": _anywhere(".envrc mise.toml .mise.toml .mise .autoenv*"),
+    "an editor's settings": _anywhere(
+        ".vscode .idea .zed .devcontainer .devcontainer.json *.code-workspace .dir-locals.el"
+        " .exrc .nvim.lua .nvimrc .lvimrc"
+    ),
+    "a harness's settings": _anywhere(
+        ".claude .codex .cursor .gemini .kilo .kilocode .kimi .kimi-code .opencode .mcp.json"
+        " opencode.json* kilo.json* .aider.conf.yml"
+    ),
+}
+_GIT_RUNS = re.compile(
+    r"(alias|filter|include|includeif|hook)\..*|core\.(fsmonitor|editor|pager|sshcommand)"
+    r"|(diff|merge)\..*(textconv|command|external|driver)"
+)
+_TESTS = _anywhere(
+    "test tests testing __tests__ spec specs testdata __snapshots__ __mocks__ test_* test-*"
+    " *_test.* *_tests.* *.test.* *.spec.* *_spec.rb test.* tests.* run?tests* check.sh *.snap"
+)
+_TEST_CLASSES = re.compile(r".*Tests?\.(java|kt|cs|swift|php|scala)", re.DOTALL)
+_RUNNER_FILES = _anywhere(
+    "conftest.py pytest.ini .pytest.ini pytest.toml .pytest.toml pyproject.toml setup.cfg tox.ini"
+    " noxfile.py .coveragerc sitecustomize* usercustomize* *.pth *.dist-info"
+    " {test,tests}/__init__.py"
+    " package.json .npmrc jest.config.* jest.setup.* setupTests.* vitest.* vite.config.* .mocharc*"
+    " babel.config.* .babelrc* bunfig.toml deno.json* Makefile GNUmakefile *.mk justfile"
+    " Taskfile.y*ml Cargo.toml build.rs .cargo go.work pom.xml .mvn build.gradle* CMakeLists.txt"
+    " Rakefile .rspec phpunit.xml*"
+)
+_RUNNER_MODULES = {"pytest", "_pytest", "pluggy", "iniconfig", "py", *sys.stdlib_module_names}
+
+
+class HostFiles:
+    """Tells which files the user's machine, or their CI, will run once a change has landed."""
+
+    def __init__(self, repository: Repository) -> None:
+        hooks = repository.setting_as_path("core.hookspath")
+        folders = [hooks] if hooks else []
+        linked = [
+            hook for f in (*folders, repository.common_folder / "hooks") for hook in f.glob("*")
+        ]
+        words = [
+            word.strip("!'\"")
+            for key, value in repository.settings.items()
+            if _GIT_RUNS.fullmatch(key)
+            for word in value.split()
+        ]
+        named = [
+            f / word for word in words for f in (repository.checkout, repository.common_folder)
+        ]
+        self._named = {
+            os.path.relpath(form(path), repository.checkout): what
+            for what, paths in (("named in your git settings", named), ("a git hook", linked))
+            for path in paths
+            for form in (os.path.normpath, os.path.realpath)
+        }
+        self._hooks = {
+            os.path.relpath(form(folder), repository.checkout)
+            for folder in folders
+            for form in (os.path.normpath, os.path.realpath)
+        }
+
+    def describe(self, path: str) -> str | None:
+        if any(f"{path}/".startswith(f"{f}/") or f.startswith(f"{path}/") for f in self._hooks):
+            return "a git hook"
+        for what, pattern in _HOST_RUNS.items():
+            if pattern.fullmatch(path):
+                return what
+        return self._named.get(path)
+
+
+def leads_out(link: str, target: str) -> bool:
+    """Whether a symlink may lead out of the project's own files."""
+    resolved = posixpath.normpath(posixpath.join(posixpath.dirname(link), target))
+    # Going up after going down depends on other links, so it cannot be told from the text.
+    winding = ".." in re.sub(r"^(\.{1,2}/+)*(\.\.$)?", "", target).split("/")
+    return winding or resolved.split("/")[0].lower() in ("", "..", ".git")
+
+
+def props_of(changes: Iterable[Change], checks: Iterable[str]) -> list[Change]:
+    """The edits that could make a check pass without making the code right."""
+    scripts = {
+        posixpath.normpath(name)
+        for check in checks
+        for command in simple_commands(check)
+        for name in executed(command)
+    }
+
+    def props_up(change: Change) -> bool:
+        if change.action == "added":
+            return bool(_RUNNER_FILES.fullmatch(change.path)) or _shadows_the_runner(change.path)
+        path = change.path
+        return path in scripts or is_test(path) or bool(_RUNNER_FILES.fullmatch(path))
+
+    return list(filter(props_up, changes))
+
+
+def _shadows_the_runner(path: str) -> bool:
+    """`python -m` finds a module in the current folder before the real one."""
+    return path.removesuffix("/__init__.py").removesuffix(".py") in _RUNNER_MODULES
+
+
+def is_test(path: str) -> bool:
+    return bool(_TESTS.fullmatch(path) or _TEST_CLASSES.fullmatch(path))

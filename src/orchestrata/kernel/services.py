@@ -1,0 +1,73 @@
+"""The long-lived parts that every task shares."""
+
+import asyncio
+import importlib
+import logging
+from collections.abc import Coroutine, Mapping
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+from orchestrata.config.load import Configuration, load, user_file
+from orchestrata.config.system import PROLOG, locate
+from orchestrata.kernel.brief import Briefs
+from orchestrata.ledger.ledger import Ledger
+from orchestrata.policy.gates import Gates
+from orchestrata.redaction.redactor import Redactor
+from orchestrata.workspace.clone import Clone
+from orchestrata.workspace.repository import Repository
+
+if TYPE_CHECKING:
+    from orchestrata.models.gateway import Gateway
+
+log = logging.getLogger(__name__)
+
+
+class Services:
+    def __init__(self, state: Path) -> None:
+        self.state = state
+        self.workspaces = state / "workspaces"
+        self.checkouts = state / "checkouts"
+        self.packs = state / "packs"
+        for folder in (self.workspaces, self.checkouts, self.packs, state / "briefs"):
+            folder.mkdir(mode=0o700, exist_ok=True)
+        self.redactor = Redactor()
+        self.ledger = Ledger(state / "ledger.sqlite", self.redactor)
+        self.briefs = Briefs(state / "briefs")
+        self._gates: Gates | None = None
+        self._gateway: Gateway | None = None
+        self._chores: set[asyncio.Task[None]] = set()
+
+    def configuration(self, repository: Repository, env: Mapping[str, str]) -> Configuration:
+        trusted = self.ledger.trusted(str(repository.root))
+        return load(user_file(env), repository.checkout, trusted)
+
+    def workspace(self, task_id: str, repository: Repository) -> Clone:
+        return Clone(self.workspaces / task_id, repository, self.packs)
+
+    def gates(self, env: Mapping[str, str]) -> Gates:
+        if self._gates is None:
+            self._gates = Gates(locate(PROLOG, env.get("PATH")))
+        return self._gates
+
+    async def gateway(self) -> "Gateway":
+        """Its HTTP stack is slow to import, and a task with no model never needs it."""
+        if self._gateway is None:
+            module = await asyncio.to_thread(importlib.import_module, "orchestrata.models.gateway")
+            self._gateway = self._gateway or module.Gateway()
+        return self._gateway
+
+    def later(self, chore: Coroutine[Any, Any, None]) -> None:
+        """Do something that nobody should have to wait for, such as removing a folder."""
+        self._chores.add(task := asyncio.create_task(chore))
+        task.add_done_callback(self._chore_done)
+
+    def _chore_done(self, task: asyncio.Task[None]) -> None:
+        self._chores.discard(task)
+        if not task.cancelled() and (error := task.exception()):
+            log.error("Cleaning up failed", exc_info=error)
+
+    async def close(self) -> None:
+        await asyncio.gather(*self._chores, return_exceptions=True)
+        for part in (self._gateway, self._gates, self.ledger):
+            if part is not None:
+                await part.close()

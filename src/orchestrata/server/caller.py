@@ -1,0 +1,62 @@
+"""What a method knows of the daemon, and of whoever called it."""
+
+import asyncio
+import time
+from collections.abc import Awaitable, Callable
+from typing import Any
+
+from orchestrata.domain.errors import OrchestrataError, UsageError
+from orchestrata.domain.records import Session
+from orchestrata.kernel.kernel import Kernel
+from orchestrata.workspace.repository import Repository
+
+
+class Activity:
+    """What keeps the daemon up, and the signals that mark its life."""
+
+    def __init__(self) -> None:
+        self.connections = 0
+        self.requests: set[asyncio.Task[Any]] = set()
+        self.recovered = asyncio.Event()
+        self.stopping = asyncio.Event()
+        self.touch()
+
+    def touch(self) -> None:
+        self.last = time.monotonic()
+
+
+class Caller:
+    """One connection. `session.open` tells it where the user is, and their environment."""
+
+    def __init__(
+        self,
+        kernel: Kernel,
+        activity: Activity,
+        send_events: Callable[[list[str]], Awaitable[None]],
+    ) -> None:
+        self.kernel = kernel
+        self.ledger = kernel.services.ledger
+        self.activity = activity
+        self.send_events = send_events
+        self.gone = asyncio.Event()
+        self.env: dict[str, str] = {}
+        self.place: tuple[Session, Repository] | OrchestrataError = UsageError(
+            "No session is open.", "Call `session.open` first."
+        )
+
+    @property
+    def in_project(self) -> bool:
+        return not isinstance(self.place, OrchestrataError)
+
+    @property
+    def session(self) -> Session:
+        return self._place()[0]
+
+    @property
+    def repository(self) -> Repository:
+        return self._place()[1]
+
+    def _place(self) -> tuple[Session, Repository]:
+        if isinstance(self.place, OrchestrataError):
+            raise self.place
+        return self.place

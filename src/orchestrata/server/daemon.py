@@ -1,0 +1,106 @@
+"""The daemon's life: one to a state folder, from recovery to a stop that loses nothing."""
+
+import asyncio
+import contextlib
+import fcntl
+import logging
+import os
+import signal
+import time
+from collections.abc import Callable, Iterator
+from pathlib import Path
+
+from orchestrata.domain.errors import UsageError
+from orchestrata.domain.places import SOCKET_NAME
+from orchestrata.kernel.kernel import Kernel
+from orchestrata.kernel.recovery import sweep
+from orchestrata.redaction.redactor import Redactor
+from orchestrata.server.caller import Activity
+from orchestrata.server.connection import MAX_REQUEST_BYTES, Connection
+
+IDLE_SECONDS = 600
+_LOCK_WAIT_SECONDS = 2
+
+
+def serve(
+    state: Path, idle_seconds: float | None, ready: Callable[[], None] = lambda: None
+) -> None:
+    """Run until stopped, or until there has been nothing to do for `idle_seconds`."""
+    state = state.resolve()
+    state.mkdir(mode=0o700, parents=True, exist_ok=True)
+    state.chmod(0o700)
+    # A socket's path may be only 107 bytes long, so it is bound by its relative name.
+    os.chdir(state)
+    with _only_daemon(state):
+        asyncio.run(_run(state, idle_seconds, ready))
+
+
+@contextlib.contextmanager
+def _only_daemon(state: Path) -> Iterator[None]:
+    """Hold the lock. Its file names the process, for whoever needs to find it."""
+    deadline = time.monotonic() + _LOCK_WAIT_SECONDS
+    with open("daemon.pid", "a") as lock:
+        while True:
+            try:
+                fcntl.flock(lock, fcntl.LOCK_EX | fcntl.LOCK_NB)
+                break
+            except BlockingIOError:
+                if time.monotonic() > deadline:
+                    raise UsageError(
+                        f"Another daemon is using {state}.", "End it with `orchestrata stop`."
+                    ) from None
+                time.sleep(0.02)
+        lock.truncate(0)
+        print(os.getpid(), file=lock, flush=True)
+        yield
+
+
+async def _run(state: Path, idle_seconds: float | None, ready: Callable[[], None]) -> None:
+    kernel = Kernel(state)
+    services, activity = kernel.services, Activity()
+    _log_through(services.redactor)
+    for signal_number in (signal.SIGTERM, signal.SIGINT, signal.SIGHUP):
+        asyncio.get_running_loop().add_signal_handler(signal_number, activity.stopping.set)
+
+    async def connected(reader: asyncio.StreamReader, writer: asyncio.StreamWriter) -> None:
+        await Connection(kernel, activity, reader, writer).serve()
+
+    server = await asyncio.start_unix_server(connected, SOCKET_NAME, limit=MAX_REQUEST_BYTES)
+    os.chmod(SOCKET_NAME, 0o600)
+    try:
+        leftovers = [list(folder.iterdir()) for folder in (services.workspaces, services.checkouts)]
+        await kernel.dispatcher.recover()
+        services.later(sweep(services, *leftovers))
+        activity.recovered.set()
+        ready()
+        await _until_done(kernel, activity, idle_seconds)
+    finally:
+        activity.stopping.set()
+        activity.recovered.set()
+        server.close()
+        Path(SOCKET_NAME).unlink(missing_ok=True)
+        await kernel.dispatcher.suspend()
+        await asyncio.gather(*activity.requests, return_exceptions=True)
+        # A request that was under way may have queued one more task.
+        await kernel.dispatcher.suspend()
+        await services.close()
+
+
+async def _until_done(kernel: Kernel, activity: Activity, idle_seconds: float | None) -> None:
+    while not activity.stopping.is_set():
+        if kernel.dispatcher.active or activity.connections or activity.requests:
+            activity.touch()
+        elif idle_seconds is not None and time.monotonic() - activity.last >= idle_seconds:
+            return
+        with contextlib.suppress(TimeoutError):
+            await asyncio.wait_for(activity.stopping.wait(), idle_seconds and idle_seconds / 10)
+
+
+def _log_through(redactor: Redactor) -> None:
+    class Redacting(logging.Formatter):
+        def format(self, record: logging.LogRecord) -> str:
+            return redactor.redact(super().format(record))
+
+    handler = logging.StreamHandler()
+    handler.setFormatter(Redacting("%(asctime)s %(levelname)s %(name)s: %(message)s"))
+    logging.basicConfig(handlers=[handler])

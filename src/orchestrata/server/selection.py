@@ -1,0 +1,83 @@
+"""Working out which task or run a user means."""
+
+from collections.abc import Callable
+from typing import Literal
+
+from orchestrata.domain.errors import OrchestrataError, UsageError
+from orchestrata.domain.records import CLOSED, STATUSES, Run, Task
+from orchestrata.kernel.lifecycle import Action
+from orchestrata.server.caller import Caller
+
+_LISTED = 10
+_OPEN = [status for status in STATUSES if status not in CLOSED]
+
+
+def task_for(caller: Caller, name: str | None, action: Action) -> Task:
+    """The named task, or the one task of the session that the action applies to."""
+    if name is not None:
+        return named_task(caller, name)
+    if task := _only(caller, action.applies):
+        return task
+    action.require(latest := latest_task(caller))
+    return latest
+
+
+def task_to_read(caller: Caller, name: str | None) -> Task:
+    """The named task, the one that is open, or else the latest."""
+    if name is not None:
+        return named_task(caller, name)
+    return _only(caller, lambda _: True) or latest_task(caller)
+
+
+def named_task(caller: Caller, name: str) -> Task:
+    task = caller.ledger.task(_whole_id(caller, "tasks", "tsk_", name))
+    assert task is not None
+    return task
+
+
+def latest_task(caller: Caller) -> Task:
+    for task in caller.ledger.tasks(session_id=caller.session.id, limit=1):
+        return task
+    raise OrchestrataError("There are no tasks here yet.", "Start one with `orchestrata intent`.")
+
+
+def run_for(caller: Caller, name: str | None) -> Run:
+    """The named run, or the latest of the task that would be shown."""
+    ids = (
+        task_to_read(caller, None).runs
+        if name is None
+        else [_whole_id(caller, "runs", "run_", name)]
+    )
+    if not ids or not (run := caller.ledger.run(ids[-1])):
+        raise OrchestrataError("The task has had no run yet.")
+    return run
+
+
+def _only(caller: Caller, applies: Callable[[Task], bool]) -> Task | None:
+    """Of the open tasks that fit, the only one. An old one that needs nobody is no rival."""
+    everything = caller.ledger.tasks(session_id=caller.session.id, statuses=_OPEN)
+    newest = latest_task(caller).id
+    fitting = [task for task in everything if applies(task)]
+    fitting = [task for task in fitting if task.id == newest or not _is_done_with(task)] or fitting
+    if len(fitting) > 1:
+        lines = "".join(f"\n  {t.id}  {t.status:<10}  {t.title}" for t in fitting[:_LISTED])
+        more = f"\n  and {len(fitting) - _LISTED} more" if len(fitting) > _LISTED else ""
+        raise UsageError(f"Several tasks could be meant. Name one:{lines}{more}")
+    return fitting[0] if fitting else None
+
+
+def _is_done_with(task: Task) -> bool:
+    return task.status == "cancelled" or (task.read_only and task.status == "resolved")
+
+
+def _whole_id(caller: Caller, table: Literal["tasks", "runs"], prefix: str, name: str) -> str:
+    start = name if name.startswith(prefix) else prefix + name
+    found = caller.ledger.ids_starting(table, start, _LISTED) if name else []
+    noun = table.removesuffix("s")
+    if not found:
+        raise UsageError(
+            f"No {noun} has the id {name!r}.", f"`orchestrata {noun} list` shows them."
+        )
+    if len(found) > 1:
+        raise UsageError(f"{name!r} could be {', '.join(found)}.", "Give more of the id.")
+    return found[0]

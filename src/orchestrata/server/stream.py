@@ -1,0 +1,73 @@
+"""Following the ledger's events, until the tasks in question settle."""
+
+import asyncio
+from collections.abc import Callable
+from typing import Literal
+
+from orchestrata.domain.errors import OrchestrataError
+from orchestrata.domain.records import ACTIVE, Task
+from orchestrata.domain.requests import Watch
+from orchestrata.server.caller import Caller
+from orchestrata.server.selection import latest_task, named_task
+
+_PAGE = 200
+
+
+async def watch(caller: Caller, params: Watch) -> Task | None:
+    """Send one task's events and return the task, or send the session's and return None."""
+    ledger = caller.ledger
+    if params.task is None:
+        session = caller.session.id
+        active = ledger.tasks(session_id=session, statuses=ACTIVE)
+        if len(active) > 1 or not params.follow or (params.start and not active):
+            starts = [ledger.last_queued(task.id) for task in active if params.follow]
+            start = params.start or min(starts, default=0)
+
+            def is_live() -> bool:
+                return params.follow and bool(
+                    ledger.tasks(session_id=session, statuses=ACTIVE, limit=1)
+                )
+
+            await _send(caller, "session_id", session, start, is_live)
+            return None
+        task = active[0] if active else latest_task(caller)
+    else:
+        task = named_task(caller, params.task)
+    start = ledger.last_queued(task.id) if params.latest else params.start
+    await _send(
+        caller, "task_id", task.id, start, lambda: params.follow and ledger.is_active(task.id)
+    )
+    return ledger.task(task.id)
+
+
+async def _send(
+    caller: Caller,
+    column: Literal["task_id", "session_id"],
+    owner: str,
+    start: int,
+    is_live: Callable[[], bool],
+) -> None:
+    after = start - 1
+    while True:
+        # Asked first, so that the events which came with the final status are not missed.
+        live = is_live()
+        if page := caller.ledger.events(column, owner, after, _PAGE):
+            after = page[-1][0]
+            await caller.send_events([event for _, event in page])
+        elif live:
+            await _next_commit(caller)
+        else:
+            return
+
+
+async def _next_commit(caller: Caller) -> None:
+    events = (caller.ledger.writer.committed, caller.gone, caller.activity.stopping)
+    waits = [asyncio.create_task(event.wait()) for event in events]
+    await asyncio.wait(waits, return_when=asyncio.FIRST_COMPLETED)
+    for each in waits:
+        each.cancel()
+    if caller.gone.is_set() or caller.activity.stopping.is_set():
+        raise OrchestrataError(
+            "The daemon was stopped.",
+            "Work is saved, and goes on with the next orchestrata command.",
+        )
