@@ -6,7 +6,6 @@ from dataclasses import dataclass, field
 from pathlib import Path
 
 import pytest
-from support.model import ScriptedModel
 
 from orchestrata.config.settings import Agent, Limits
 from orchestrata.drivers.base import PLACEHOLDER_KEY, Reply, Turn
@@ -14,8 +13,9 @@ from orchestrata.drivers.registry import driver_for
 from orchestrata.sandbox.process import confine
 from orchestrata.sandbox.profile import Mount, Profile
 from orchestrata.sandbox.toolchain import find_toolchain
+from support.model import ScriptedModel
+from support.user import HARNESSES
 
-HARNESSES = Path(__file__).parents[2] / ".tools/harnesses/node_modules/.bin"
 PROGRAMS = Path(__file__).with_name("programs")
 PYTHON = os.path.realpath(sys.executable)
 HOME = Path("/home/agent")

@@ -3,14 +3,14 @@
 import asyncio
 
 import pytest
-from support.model import Ask, Fail, Hang, Say, Shell
-from support.model_steps import offered_tools
 
 from orchestrata.domain.events import Progress, ToolCall, ToolResult
 from orchestrata.drivers.base import ConversationLost, Reply
 from orchestrata.drivers.channel import MODEL_RETRIES
 from orchestrata.drivers.questions import ANSWER_LATER
 from orchestrata.sandbox.process import Stopped
+from support.model import Ask, Fail, Hang, Say, Shell
+from support.model_steps import offered_tools
 
 NAMED_MODELS = {"claude": "claude-sonnet-4-5", "codex": "a-local-model"}
 

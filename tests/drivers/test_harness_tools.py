@@ -1,10 +1,9 @@
 """What only one of the real harnesses does."""
 
-from support.model import Call, Say, Shell
-
 from orchestrata.domain.events import ToolCall, ToolResult
 from orchestrata.drivers.base import Reply
 from orchestrata.drivers.codex import MAX_INPUT, MESSAGE_FILE
+from support.model import Call, Say, Shell
 
 
 async def test_claude_edits_with_its_own_tools(claude):

@@ -5,6 +5,7 @@ import urllib.error
 import urllib.request
 
 import pytest
+
 from support.model import Fail, Say, ScriptedModel
 
 # For each route: how to find the uncached input and the output in a usage block.

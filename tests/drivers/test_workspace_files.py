@@ -5,6 +5,7 @@ import subprocess
 
 import pytest
 from msgspec.structs import replace
+
 from support.model import Say, Shell
 
 OWN_FILE = {"claude": ".claude/CLAUDE.md", "codex": ".codex/AGENTS.md"}

@@ -7,43 +7,41 @@ from collections.abc import Sequence
 
 _INTERPRETER = re.compile(r"(ba|da|z)?sh|python[\d.]*|node|ruby|perl|php|deno|bun")
 _ASSIGNMENT = re.compile(r"\w+=")
-_SEPARATORS = {"&&", ";", "|", "("}
+_WORD = r"""(?:[^\s'"\\;&|()<>]|\\.|'[^']*'|"(?:[^"\\]|\\.)*")+"""
+_TOKEN = re.compile(rf"#.*|\d*[<>]+&?|&>|&&|\|\||{_WORD}|\S", re.DOTALL)
+_PLAIN_NAME = re.compile(r"""[\w./+@:'" -]+|\[""")
+_SEPARATORS = {"&&", ";", "|"}
+_UNREADABLE = {"||", "(", "'", '"', "\\"}
 # After one of these, what a name refers to can no longer be told from the text.
 _OPAQUE = {
-    *(".", "source", "export", "eval", "exec", "alias", "function", "cd", "pushd", "{", "!"),
+    *(".", "source", "export", "eval", "exec", "alias", "function", "cd", "pushd"),
     *("if", "for", "while", "until", "case"),
 }
 _BUILTINS = {
-    *(":", "[", "[[", "test", "true", "false", "echo", "printf", "exit", "set", "unset", "read"),
+    *(":", "[", "test", "true", "false", "echo", "printf", "exit", "set", "unset", "read"),
     *("command", "type", "trap", "ulimit", "umask", "wait", "pwd", "kill", "shift", "hash", "time"),
 }
 
 
 def simple_commands(check: str) -> list[list[str]]:
     """The commands that the check begins with, each from its program on."""
-    lexer = shlex.shlex(check.strip().partition("\n")[0], posix=True, punctuation_chars=True)
-    lexer.whitespace_split = True
-    try:
-        words = list(lexer)
-    except ValueError:
-        return []
     commands: list[list[str]] = [[]]
-    for word in words:
+    for token in _TOKEN.findall(check.strip().partition("\n")[0]):
         starting = not commands[-1]
-        if word in _SEPARATORS:
+        if token in _SEPARATORS:
             commands.append([])
-        elif word in ("||", "()", "<<") or (starting and _is_opaque(word)):
+        elif token in _UNREADABLE or "`" in token or (starting and _is_opaque(token)):
             commands.pop()
             break
-        elif not (starting and _ASSIGNMENT.match(word)):
-            commands[-1].append(word)
+        elif not token.startswith("#") and not (starting and _ASSIGNMENT.match(token)):
+            commands[-1] += shlex.split(token)
     return [command for command in commands if command and command[0] not in _BUILTINS]
 
 
-def _is_opaque(word: str) -> bool:
-    if _ASSIGNMENT.match(word):
-        return word.startswith("PATH=") or bool(re.search(r"[$`]", word))
-    return word in _OPAQUE or not re.fullmatch(r"[^$`*?~<>&)]*[^$`*?~<>&)\d]+[\d]*", word)
+def _is_opaque(token: str) -> bool:
+    if _ASSIGNMENT.match(token):
+        return token.startswith("PATH=")
+    return token in _OPAQUE or not _PLAIN_NAME.fullmatch(token)
 
 
 def executed(command: Sequence[str]) -> list[str]:

@@ -66,7 +66,10 @@ class Repository:
 
     @functools.cached_property
     def settings(self) -> dict[str, str]:
-        pairs = (entry.partition("\n") for entry in self.git.fields("config", "-z", "--list"))
+        """The user's git settings, less those that our own commands override."""
+        fields = self.git.fields("config", "-z", "--list", "--show-scope")
+        entries = zip(fields[::2], fields[1::2], strict=True)
+        pairs = (entry.partition("\n") for scope, entry in entries if scope != "command")
         return {key: value if separator else "true" for key, separator, value in pairs}
 
     def setting_as_path(self, key: str) -> Path | None:

@@ -1,0 +1,72 @@
+"""What differs on a terminal: the live line, and the two questions."""
+
+import fcntl
+import os
+import pty
+import select
+import termios
+
+from support.model import ScriptedModel, Shell
+
+
+class Terminal:
+    def __init__(self, user, *arguments):
+        self.ours, theirs = pty.openpty()
+        termios.tcsetwinsize(theirs, (40, 200))
+        self.screen = b""
+        self.process = user.start(
+            *arguments,
+            env={"TERM": "xterm"},
+            start_new_session=True,
+            preexec_fn=lambda: fcntl.ioctl(0, termios.TIOCSCTTY),
+            **dict.fromkeys(("stdin", "stdout", "stderr"), theirs),
+        )
+        os.close(theirs)
+
+    def expect(self, text):
+        while text.encode() not in self.screen:
+            assert select.select([self.ours], [], [], 60)[0], self.screen
+            self.screen += os.read(self.ours, 65536)
+
+    def type(self, keys):
+        os.write(self.ours, keys.encode())
+
+
+def test_the_live_line_shows_stage_tool_and_spending_then_the_next_command(user):
+    wait = f"echo x > a.txt; until [ -e {user.bin}/go ]; do sleep 0.05; done"
+    with ScriptedModel([Shell(wait)]) as model:
+        user.harness("claude", model)
+        terminal = Terminal(user, "intent", "Do it", "--check", "true")
+        terminal.expect("execute · 0:00:0")
+        terminal.expect("\033[36mBash: echo x > a.txt")
+        terminal.expect(f"{model.input_tokens + model.output_tokens:,} tokens")
+        (user.bin / "go").touch()
+        terminal.expect("resolved, verified")
+        terminal.expect("Next: orchestrata review")
+    assert terminal.process.wait() == 0
+
+
+def test_ctrl_c_asks_whether_to_detach_or_cancel(user):
+    user.agent("echo ready; sleep 600")
+    for key, status, code in (("d", "running", 0), ("c", "cancelled", 130)):
+        terminal = Terminal(user, "intent", "Do it", "--check", "true")
+        terminal.expect("ready")
+        terminal.type("\x03")
+        terminal.expect("[c/d]")
+        terminal.type(f"{key}\n")
+        terminal.expect("Next:")
+        assert terminal.process.wait() == code
+        assert user.json("task", "list")[0]["status"] == status
+
+
+def test_uncommitted_work_is_offered(user):
+    user.write({"test_new.py": "x\n"})
+    user.agent("ls > a.txt")
+
+    terminal = Terminal(user, "intent", "Fix the failing test", "--check", "true")
+    terminal.expect("test_new.py")
+    terminal.type("y\n")
+    terminal.expect("Next:")
+
+    assert terminal.process.wait() == 0
+    assert "test_new.py" in user.file_in(user.json("task", "show"), "a.txt")

@@ -1,0 +1,82 @@
+"""The package as users get it, and as an ordinary user runs it."""
+
+import os
+import shutil
+import subprocess
+import sys
+from pathlib import Path
+
+import pytest
+
+from support.user import ROOT
+
+NOBODY = "54321"
+
+
+def run(*command, **options):
+    done = subprocess.run(command, capture_output=True, text=True, **options)
+    assert done.returncode == 0, done.stdout + done.stderr
+    return done
+
+
+@pytest.mark.parametrize("source", ["wheel", "git"])
+def test_an_install_runs_the_demo_outside_the_checkout(tmp_path, source):
+    copy, venv, home = tmp_path / "copy", tmp_path / "venv", tmp_path / "home"
+    shutil.copytree(ROOT / "src", copy / "src")
+    for name in ("pyproject.toml", "README.md", ".gitignore"):
+        shutil.copy(ROOT / name, copy)
+    if source == "wheel":
+        run(sys.executable, "-m", "build", "--wheel", copy)
+        (wanted,) = copy.glob("dist/*.whl")
+    else:
+        git = ("git", "-C", copy, "-c", "user.name=Test", "-c", "user.email=test@example.com")
+        for arguments in (["init"], ["add", "."], ["commit", "--no-gpg-sign", "-m", "All"]):
+            run(*git, *arguments)
+        wanted = f"git+file://{copy}"
+    run(sys.executable, "-m", "venv", "--without-pip", venv)
+    pip = (sys.executable, "-m", "pip", "--python", venv / "bin/python")
+    run(*pip, "install", "--constraint", ROOT / "requirements-dev.txt", wanted)
+    shutil.rmtree(copy)
+    home.mkdir()
+
+    env = {"PATH": os.environ["PATH"], "HOME": str(home)}
+    done = run(venv / "bin/orchestrata", "demo", cwd=home, env=env)
+
+    assert "scripted" in done.stderr
+    story = ("all tests pass", "the gate refused it", "the gate passed it", "orchestrata approve")
+    positions = [done.stderr.index(step) for step in story]
+    assert positions == sorted(positions)
+    assert "landed, verified" in done.stdout
+    assert list(home.iterdir()) == []
+
+
+def as_ordinary_user():
+    """Where root runs the tests: a prefix that drops to a user who can still read this Python."""
+    if os.getuid() != 0:
+        return []
+    needed = [Path(sys.base_prefix), ROOT]
+    closed = {f for path in needed for f in path.parents if not f.stat().st_mode & 0o001}
+    outermost = [folder for folder in closed if not closed & set(folder.parents)]
+    return [
+        *("bwrap", "--dev-bind", "/", "/", "--cap-add", "ALL"),
+        *(word for folder in outermost for word in ("--tmpfs", folder)),
+        *(word for path in needed for word in ("--dir", path, "--bind", path, path)),
+        *("setpriv", "--reuid", NOBODY, "--regid", NOBODY, "--clear-groups", "--inh-caps=-all"),
+    ]
+
+
+def test_an_ordinary_user_is_served_and_confined():
+    chosen = "demo or unreadable or greedy or no_process or nothing_outside or killed_daemon"
+    done = run(
+        *as_ordinary_user(),
+        *(sys.executable, "-m", "pytest", "-q", "-p", "no:cacheprovider", ROOT / "tests/e2e"),
+        *("-k", chosen),
+        cwd="/",
+        env={"PATH": f"/usr/bin:/bin:{os.environ['PATH']}", "HOME": "/nonexistent"},
+    )
+    assert " passed" in done.stdout
+
+
+def test_the_cli_reference_is_current():
+    generated = run(sys.executable, ROOT / "scripts/cli-reference").stdout
+    assert generated == (ROOT / "docs/cli.md").read_text(), "scripts/cli-reference > docs/cli.md"

@@ -1,0 +1,168 @@
+"""A user with a home folder, a repository and the real CLI, and nothing of this machine's own."""
+
+import contextlib
+import json
+import os
+import shutil
+import signal
+import subprocess
+import sys
+import time
+from pathlib import Path
+
+ROOT = Path(__file__).parents[2]
+HARNESSES = ROOT / ".tools/harnesses/node_modules/.bin"
+CLI = Path(sys.executable).with_name("orchestrata")
+PROGRAMS = ("bwrap", "swipl", "git", "node")
+
+
+def eventually(condition, seconds=60):
+    deadline = time.monotonic() + seconds
+    while not (result := condition()):
+        assert time.monotonic() < deadline, "it never happened"
+        time.sleep(0.02)
+    return result
+
+
+def processes_with(marker):
+    """The ids of live processes whose command line holds the marker."""
+    found = []
+    for file in Path("/proc").glob("[0-9]*/cmdline"):
+        with contextlib.suppress(OSError):
+            if marker.encode() in file.read_bytes():
+                found.append(int(file.parent.name))
+    return found
+
+
+class User:
+    def __init__(self, folder):
+        self.folder = folder
+        self.home = folder / "home"
+        self.state = folder / "state"
+        self.repo = self.home / "project"
+        self.bin = folder / "bin"
+        for each in (self.repo, self.state, self.bin):
+            each.mkdir(parents=True)
+        for name in PROGRAMS:
+            (self.bin / name).symlink_to(shutil.which(name) or f"{name} is not installed")
+        self.env = {
+            "PATH": f"{self.bin}:{CLI.parent}",
+            "HOME": str(self.home),
+            "ORCHESTRATA_HOME": str(self.state),
+            "GIT_CONFIG_NOSYSTEM": "1",
+            "GIT_CEILING_DIRECTORIES": str(folder),
+            "LANG": "C.UTF-8",
+        }
+        self.configuration = {}
+        (self.home / ".gitconfig").write_text("[user]\nname = Test\nemail = test@example.com\n")
+        self.git("init", "-q", "-b", "main")
+
+    def git(self, *arguments, cwd=None):
+        env = self.env | {"PATH": self.env["PATH"] + ":/usr/bin:/bin"}
+        done = subprocess.run(
+            ["git", *arguments], cwd=cwd or self.repo, env=env, capture_output=True, text=True
+        )
+        assert done.returncode == 0, done.stderr
+        return done.stdout.strip()
+
+    def write(self, files):
+        for name, text in files.items():
+            path = self.repo / name
+            path.parent.mkdir(parents=True, exist_ok=True)
+            path.write_text(text)
+            if text.startswith("#!"):
+                path.chmod(0o755)
+
+    def commit(self, files):
+        self.write(files)
+        self.git("add", "--", *files)
+        self.git("commit", "-qm", "A commit of the user's")
+        return self.git("rev-parse", "HEAD")
+
+    def configure(self, **sections):
+        for name, value in sections.items():
+            if isinstance(value, dict):
+                value = self.configuration.get(name, {}) | value
+            self.configuration[name] = value
+        (self.state / "config.yaml").write_text(json.dumps(self.configuration))
+
+    def agent(self, script, name="shell", **settings):
+        """Make a shell script the default agent."""
+        agent = {"kind": "command", "command": ["bash", "-c", script], **settings}
+        self.configure(agents={name: agent}, default_agent=name)
+
+    def harness(self, kind, model, key="the-real-key-0123456789"):
+        """Make a real harness the default agent, as a user with no configuration has it."""
+        assert (HARNESSES / kind).exists(), "run scripts/test, which installs the harnesses"
+        (self.bin / kind).symlink_to(HARNESSES / kind)
+        vendor, path = ("ANTHROPIC", "") if kind == "claude" else ("OPENAI", "/v1")
+        self.env |= {f"{vendor}_API_KEY": key, f"{vendor}_BASE_URL": model.url + path}
+
+    def start(self, *arguments, cwd=None, env=None, **options):
+        streams = {"stdin": subprocess.PIPE, "stdout": subprocess.PIPE, "stderr": subprocess.PIPE}
+        return subprocess.Popen(
+            [CLI, *arguments],
+            cwd=cwd or self.repo,
+            env=self.env | (env or {}),
+            encoding="utf-8",
+            **streams | options,
+        )
+
+    def run(self, *arguments, code=0, stdin="", **options):
+        process = self.start(*arguments, **options)
+        stdout, stderr = process.communicate(stdin, timeout=120)
+        assert "Traceback" not in stderr
+        assert code is None or process.returncode == code, stdout + stderr
+        return subprocess.CompletedProcess(arguments, process.returncode, stdout, stderr)
+
+    def json(self, *arguments, **options):
+        return json.loads(self.run(*arguments, "--json", **options).stdout)
+
+    def intent(self, *arguments, text="Do the task", check="true", **options):
+        checks = ["--check", check] if check else []
+        return self.json("intent", text, *checks, *arguments, **options)
+
+    def error(self, *arguments, code=2, **options):
+        """The message of a command that must fail, and print no result."""
+        done = self.run(*arguments, code=code, **options)
+        assert done.stdout == ""
+        assert done.stderr.count("Error:") == 1
+        return done.stderr
+
+    def events(self, task, kind=None):
+        lines = self.run("watch", task["id"], "--no-follow", "--json").stdout.split("\n")[:-1]
+        return [event for event in map(json.loads, lines) if kind in (None, event["kind"])]
+
+    def said(self, task):
+        return "\n".join(event["payload"]["text"] for event in self.events(task, "stage_progress"))
+
+    def wait_until_said(self, task, text):
+        eventually(lambda: text in self.said(task))
+
+    def settle(self, task, code=0, **options):
+        self.run("watch", task["id"], code=code, **options)
+        return self.json("task", "show", task["id"])
+
+    def file_in(self, task, name):
+        return self.git("show", f"{task['commit']}:{name}")
+
+    def workspace(self, task):
+        return self.state / "workspaces" / task["id"] / "clone/tree"
+
+    def daemon_pid(self):
+        return int((self.state / "daemon.pid").read_text())
+
+    def kill_daemon(self):
+        pid = self.daemon_pid()
+        os.kill(pid, signal.SIGKILL)
+        eventually(lambda: pid not in processes_with("orchestrata"))
+
+    def stored_bytes(self):
+        """Everything that the daemon keeps outside its workspaces."""
+        files = [*self.state.glob("ledger.sqlite*"), *self.state.glob("briefs/*")]
+        return b"".join(file.read_bytes() for file in [*files, self.state / "daemon.log"])
+
+    def leave(self):
+        self.run("stop", cwd=self.folder, code=None)
+        log = self.state / "daemon.log"
+        return log.read_text() if log.exists() else ""
