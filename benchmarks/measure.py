@@ -1,0 +1,106 @@
+"""Orchestrata beside its peers. Each pair takes turns, so that both meet the same machine."""
+
+import os
+import re
+import statistics
+import subprocess
+import sys
+import tempfile
+import time
+from pathlib import Path
+
+from support.model import Say, ScriptedModel, Shell
+from support.user import CLI, ROOT, User
+
+PEERS = ROOT / ".tools/peers/node_modules/.bin"
+ROUNDS = int(sys.argv[1]) if sys.argv[1:] else 30
+TASK = (CLI, "intent", "Change a file", "--check", "test -s changed", "--no-dirty")
+
+
+def row(*cells: str) -> None:
+    print("|", " | ".join(cells), "|", flush=True)
+
+
+def seconds(user: User, command: tuple) -> float:
+    started = time.perf_counter()
+    done = subprocess.run(
+        command, cwd=user.repo, env=user.env, stdin=subprocess.DEVNULL, capture_output=True
+    )
+    elapsed = time.perf_counter() - started
+    assert done.returncode == 0, (command, done.stdout, done.stderr)
+    # What a command left to finish in the background is not charged to the next one.
+    time.sleep(0.05 + elapsed / 4)
+    return elapsed
+
+
+def compare(title: str, ours, peer_name: str, peer, target: str, rounds: int = ROUNDS) -> None:
+    pairs = [(ours(), peer()) for _ in range(rounds + 2)][2:]
+    own, other = (statistics.median(side) for side in zip(*pairs, strict=True))
+    cells = (title, f"{own * 1000:.0f} ms", f"`{peer_name}`: {other * 1000:.0f} ms")
+    row(*cells, f"{own / other:.2f}", target)
+
+
+def project(folder: Path, files: int) -> User:
+    user = User(folder)
+    user.env["PATH"] += f":{PEERS}:/usr/bin:/bin"
+    user.write({f"part{n // 100}/file{n}.py": f"value = {n}\n" * 40 for n in range(files)})
+    user.git("add", "--all")
+    user.git("commit", "--quiet", "--message=All")
+    user.agent("echo done > changed")
+    return user
+
+
+def small(user: User) -> None:
+    def timed(*command):
+        return lambda: seconds(user, command)
+
+    def cold() -> float:
+        user.run("stop")
+        return seconds(user, TASK)
+
+    srt, acpx = timed("srt", "true"), timed("acpx", "status")
+    compare("A whole task, 50 files, daemon warm", timed(*TASK), "srt true", srt, "1")
+    compare("`task list`", timed(CLI, "task", "list"), "acpx status", acpx, "0.5")
+    compare("A whole task, 50 files, no daemon", cold, "srt true", srt, "", ROUNDS // 3)
+
+
+def large(user: User) -> None:
+    def worktree() -> float:
+        linked = str(user.folder / "linked")
+        elapsed = seconds(user, ("git", "worktree", "add", "--detach", linked))
+        user.git("worktree", "remove", linked)
+        return elapsed
+
+    title = "A whole task, 20,000 files, daemon warm"
+    compare(title, lambda: seconds(user, TASK), "git worktree add", worktree, "", 3)
+
+
+def idle_memory(user: User) -> None:
+    for kind in ("claude", "codex"):
+        with ScriptedModel([Shell("echo done > changed"), Say("Done.")]) as model:
+            user.harness(kind, model)
+            user.run(*TASK[1:], "--agent", kind)
+    time.sleep(1)
+    daemon = user.daemon_pid()
+    children = " ".join(f.read_text() for f in Path(f"/proc/{daemon}/task").glob("*/children"))
+    rollups = (Path(f"/proc/{pid}/smaps_rollup").read_text() for pid in [daemon, *children.split()])
+    total = sum(int(re.search(r"^Pss:\s+(\d+)", text, re.MULTILINE)[1]) for text in rollups)
+    title = "Idle daemon and Prolog (PSS), after Claude Code and Codex"
+    row(title, f"{total * 1024 / 1e6:.0f} MB", "", "", "90 MB")
+
+
+def main() -> None:
+    print(f"{os.cpu_count()} cores, {os.uname().machine}, Python {sys.version.split()[0]}\n")
+    row("Work", "Orchestrata", "Peer", "Ratio", "Target")
+    row(*["---"] * 5)
+    for measure, files in ((small, 50), (idle_memory, 50), (large, 20_000)):
+        with tempfile.TemporaryDirectory() as folder:
+            user = project(Path(folder), files)
+            try:
+                measure(user)
+            finally:
+                user.leave()
+
+
+if __name__ == "__main__":
+    main()
