@@ -7,29 +7,48 @@ from orchestrata.domain.text import encodable, some
 from orchestrata.kernel.job import Job
 
 _SETTING = (
-    "You are working unattended, in a private copy of the repository with no network. "
+    "You are working unattended, in a private copy of the repository, where the network is closed "
+    "but for hosts that the user has allowed. "
     "Leave your work in the working tree: it is committed for you. Ignored files are not kept."
 )
 _READ_ONLY = (
-    "You are working unattended, in a read-only copy of the repository with no network. "
+    "You are working unattended, in a read-only copy of the repository, where the network is closed "
+    "but for hosts that the user has allowed. "
     "Change nothing: your last message is the result."
 )
 _INTERRUPTED = "An earlier run of this task was cut short. Its work is in place: go on from it."
 
 
-def whole_prompt(job: Job, *, interrupted: bool) -> str:
+def whole_prompt(job: Job, *, interrupted: bool, context: str = "") -> str:
     """For an agent that may remember nothing."""
     intent = job.brief.intent
-    later = [text for text in job.brief.responses if text not in job.brief.feedback]
+    allow = () if intent.read_only else intent.allow
     return _paragraphs(
-        intent.text,
-        _listed("The user has added:", later),
-        _listed("The result must meet these criteria:", intent.accept),
-        _listed("Change only paths that match, from the repository's root:", intent.allow),
+        *_request(job),
+        _listed("Change only paths that match, from the repository's root:", allow),
+        context,
         _listed("These checks will be run on a clean checkout of your work:", job.checks),
         _READ_ONLY if intent.read_only else _SETTING,
         _INTERRUPTED if interrupted else "",
         job.brief.feedback,
+    )
+
+
+def question(job: Job, instructions: str, context: str) -> str:
+    """For a model that has no tools, and so sees nothing else."""
+    return _paragraphs(
+        *_request(job),
+        instructions and f"The project's instructions:\n{instructions}",
+        context,
+    )
+
+
+def _request(job: Job) -> tuple[str, ...]:
+    later = [text for text in job.brief.responses if text not in job.brief.feedback]
+    return (
+        job.brief.intent.text,
+        _listed("The user has added:", later),
+        _listed("The result must meet these criteria:", job.brief.intent.accept),
     )
 
 

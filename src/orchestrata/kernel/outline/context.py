@@ -1,0 +1,82 @@
+"""Choosing and reading the files to outline, and the prompt's paragraph about them."""
+
+import asyncio
+import heapq
+import io
+import logging
+import subprocess
+import sys
+from collections.abc import Sequence
+
+import msgspec
+
+from orchestrata.kernel.globs import matcher
+from orchestrata.kernel.outline.languages import SUFFIXES
+from orchestrata.workspace.git import Git
+from orchestrata.workspace.repository import Repository
+
+BUDGET_CHARS = 12_000
+MAX_FILES = 100
+MAX_FILE_BYTES = 256 * 1024
+MAX_TOTAL_BYTES = 1024 * 1024
+
+_COMMAND = (sys.executable, "-P", "-m", "orchestrata.kernel.outline")
+_OUTLINE_SECONDS = 10
+_EVERYTHING = frozenset({"*", "**", "**/*"})
+_HEADING = "The symbols and signatures in the files that you may change, as this task began:"
+
+_log = logging.getLogger(__name__)
+
+
+async def context_for(repository: Repository, commit: str, allow: Sequence[str]) -> str:
+    """Empty unless the allowlist names a part of the repository that has symbols."""
+    if not allow or _EVERYTHING.intersection(allow):
+        return ""
+    text = await asyncio.to_thread(_outlined, repository.git, commit, allow)
+    return f"{_HEADING}\n{text}" if text else ""
+
+
+def _outlined(git: Git, commit: str, allow: Sequence[str]) -> str:
+    blobs = _matching(git, commit, allow)
+    nearest = heapq.nsmallest(MAX_FILES, blobs, key=lambda path: (path.count("/"), path))
+    chosen = _within_size(git, {path: blobs[path] for path in nearest}) if blobs else {}
+    if not chosen:
+        return ""
+    request = msgspec.msgpack.encode([_read(git, chosen), BUDGET_CHARS, len(blobs) - len(chosen)])
+    try:
+        return subprocess.check_output(_COMMAND, input=request, timeout=_OUTLINE_SECONDS).decode()
+    except (OSError, subprocess.SubprocessError) as error:
+        _log.warning("The prompt goes without an outline: %s", error)
+        return ""
+
+
+def _matching(git: Git, commit: str, allow: Sequence[str]) -> dict[str, str]:
+    """Regular files only, and none whose name could pass for more than one line of the prompt."""
+    allowed = matcher(allow).fullmatch
+    entries = (entry.partition("\t") for entry in git.fields("ls-tree", "-r", "-z", commit))
+    return {
+        path: about.rpartition(" ")[2]
+        for about, _, path in entries
+        if about.startswith("100") and path.endswith(SUFFIXES)
+        if path.isprintable() and allowed(path)
+    }
+
+
+def _within_size(git: Git, blobs: dict[str, str]) -> dict[str, str]:
+    sizes = git("cat-file", "--batch-check=%(objectsize)", stdin=_names(blobs)).splitlines()
+    chosen, room = {}, MAX_TOTAL_BYTES
+    for (path, blob), size in zip(blobs.items(), sizes, strict=True):
+        # Git says "NAME missing" of an object that it does not have.
+        if size.isdigit() and int(size) <= min(room, MAX_FILE_BYTES):
+            chosen[path] = blob
+            room -= int(size)
+    return chosen
+
+
+def _read(git: Git, blobs: dict[str, str]) -> list[tuple[str, bytes]]:
+    output = io.BytesIO(git("cat-file", "--batch=%(objectsize)", stdin=_names(blobs)))
+    return [(path, output.read(int(output.readline()) + 1)[:-1]) for path in blobs]
+
+
+def _names(blobs: dict[str, str]) -> bytes:
+    return "".join(f"{blob}\n" for blob in blobs.values()).encode()
