@@ -36,6 +36,8 @@ EVERY_PAYLOAD = [
     events.Checked("true", 0, "", 0.1),
     events.Verdict(False, False, "abc", ("No.",)),
     events.GovernanceBlocked(("No.",)),
+    events.EgressRefused("example.com", 443, "Not listed.", None),
+    events.Degraded("cheap", "Not installed."),
     *map(events.StatusChange, STATUSES),
 ]
 

@@ -23,6 +23,12 @@ def line_for(event: Event[Payload]) -> str | None:
             return f"check {outcome(check)}"
         case events.Verdict(passed, _, _, reasons):
             return "the gate passed it" if passed else f"the gate refused it: {' '.join(reasons)}"
+        case events.EgressRefused(host, port, _, command):
+            return f"refused {host}:{port}" + (f"; `{command}` allows it" if command else "")
+        case events.Degraded(agent, reason):
+            return f"degraded: {agent} stands in. {reason}"
+        case events.StageEnter() if event.stage == "setup":
+            return "running setup"
         case events.StatusChange("running"):
             return f"{event.volk} is working"
         case events.StatusChange(status):

@@ -38,6 +38,10 @@ def show_facts(task: Task, *, in_full: bool = False) -> None:
         ("commit", _commit(task)),
         ("cost", f"{counted(task.attempts, 'attempt')}, {spending(task.usage)}" * bool(task.runs)),
         *(("note", notice) for notice in task.notices if in_full),
+        *(
+            ("no access", f"{host}; `orchestrata allow {host}` lifts that")
+            for host in task.refused_hosts
+        ),
     ]
     for label, value in rows:
         if value:
@@ -58,6 +62,8 @@ def standing(task: Task) -> str:
     status = task.status.replace("_", " ")
     if task.waiting_for:
         status += f" for {'an' if task.waiting_for == 'answer' else 'a'} {task.waiting_for}"
+    if task.degraded:
+        status += ", degraded"
     return status if task.status in ACTIVE else f"{status}, {'' if task.verified else 'un'}verified"
 
 

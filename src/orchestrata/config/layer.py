@@ -18,6 +18,7 @@ _AGENT: _Readers = {
     "model": Node.filled,
     "provider": Node.filled,
     "command": values.command,
+    "degrade_to": Node.filled,
 }
 _PROVIDER: _Readers = {
     "api": lambda node: node.one_of(get_args(Api)),
@@ -25,7 +26,7 @@ _PROVIDER: _Readers = {
     "api_key": values.api_key,
     "api_key_command": values.command,
 }
-_SANDBOX: _Readers = {"read": values.readable_path, "env": values.variable}
+_SANDBOX: _Readers = {"read": values.readable_path, "env": values.variable, "egress": values.host}
 
 
 class Setting(Struct, frozen=True):
@@ -69,8 +70,8 @@ def _section(section: str, node: Node, below: Settings) -> Iterator[Setting]:
     match section:
         case "default_agent":
             yield Setting(section, "", node.filled(), node)
-        case "checks":
-            yield Setting(section, "", values.checks(node), node)
+        case "checks" | "setup":
+            yield Setting(section, "", values.shell_commands(node), node)
         case "agents":
             for name, entry in _named(node):
                 yield _agent(name, entry, below.agents.get(name))
@@ -103,8 +104,12 @@ def _agent(name: str, node: Node, below: Agent | None) -> Setting:
     fields = asdict(below) | given if below and inherits else given
     if "kind" not in fields:
         raise node.error("has no `kind`", f"Add one of {', '.join(get_args(AgentKind))}.")
-    if fields["kind"] == "command" and not fields.get("command"):
+    if fields["kind"] in ("command", "acp") and not fields.get("command"):
         raise node.error("has no `command`", "Add one, such as `command: [sh, agent.sh]`.")
+    if fields["kind"] == "direct" and not (fields.get("provider") and fields.get("model")):
+        raise node.error("needs a `provider` and a `model`", "Name both: it has no defaults.")
+    if fields["kind"] == "direct" and fields.get("command"):
+        raise node.error("runs no program, so it takes no `command`", "Remove that.")
     return Setting("agents", name, Agent(**fields), node, tuple(given))
 
 
@@ -115,6 +120,6 @@ def _provider(name: str, node: Node, below: Provider | None) -> Setting:
         if required not in fields:
             raise node.error(
                 f"has no `{required}`",
-                "A provider that is not built in needs `api` (anthropic or openai) and `base_url`.",
+                "A provider that is not built in needs `api` (such as openai) and `base_url`.",
             )
     return Setting("providers", name, Provider(**fields), node, tuple(given))

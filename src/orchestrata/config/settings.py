@@ -7,18 +7,24 @@ from msgspec import Struct, field
 
 from orchestrata.domain.usage import Api
 
-AgentKind = Literal["claude", "codex", "command"]
+AgentKind = Literal[
+    "claude", "codex", "opencode", "kimi", "kilo", "gemini", "acp", "command", "direct"
+]
 
 GIB = 1024**3
 
 
 class Agent(Struct, frozen=True):
-    """`command` is the whole command of a `command` agent, or a harness's own executable."""
+    """`command` is the whole command of a `command` agent, or a harness's own executable.
+
+    `degrade_to` names a `direct` agent that may answer a read-only task if this one is unavailable.
+    """
 
     kind: AgentKind
     model: str | None = None
     provider: str | None = None
     command: tuple[str, ...] = ()
+    degrade_to: str | None = None
 
 
 class Provider(Struct, frozen=True):
@@ -40,6 +46,7 @@ class Provider(Struct, frozen=True):
 class SandboxSettings(Struct, frozen=True):
     read: tuple[str, ...] = ()
     env: tuple[str, ...] = ()
+    egress: tuple[str, ...] = ()
 
 
 class Limits(Struct, frozen=True):
@@ -55,6 +62,11 @@ class Limits(Struct, frozen=True):
     processes: int = 1024
     concurrency: int = min(8, 2 * (os.cpu_count() or 1))
 
+    @property
+    def scratch(self) -> int:
+        """The most that a folder held in memory may grow to."""
+        return min(self.memory, self.disk)
+
 
 class Settings(Struct, frozen=True):
     """`checks` is None if no layer names any, which differs from an empty list."""
@@ -62,6 +74,7 @@ class Settings(Struct, frozen=True):
     default_agent: str | None = None
     agents: dict[str, Agent] = field(default_factory=dict)
     providers: dict[str, Provider] = field(default_factory=dict)
+    setup: tuple[str, ...] = ()
     checks: tuple[str, ...] | None = None
     sandbox: SandboxSettings = SandboxSettings()
     limits: Limits = Limits()

@@ -50,6 +50,8 @@ def _describe(setting: Setting, allowed: Limits, checkout: Path) -> str | None:
             return _describe_provider(value)
         case "sandbox":
             return ", ".join(value)
+        case "setup" if value:
+            return "with the public network, " + "; ".join(value)
         case "limits" if value > getattr(allowed, setting.name):
             return _LIMIT_FORMATS.get(setting.name, "{:,}".format)(value)
         case "agents" if "command" in setting.given:

@@ -6,6 +6,7 @@ import shlex
 from collections.abc import Callable
 from urllib.parse import urlsplit
 
+from orchestrata.config.hosts import parse_host
 from orchestrata.config.node import Node, harmless
 from orchestrata.config.units import parse_count, parse_duration, parse_size, parse_usd
 
@@ -34,7 +35,7 @@ def limit(name: str, node: Node) -> float:
         raise node.error(f"cannot be `{node.text()[:16]}`", f"Give {wanted}.") from None
 
 
-def checks(node: Node) -> tuple[str, ...]:
+def shell_commands(node: Node) -> tuple[str, ...]:
     if isinstance(node.value, str) and "\n" in node.filled():
         raise node.error(
             "is one script of several lines, of which only the last would count",
@@ -44,7 +45,7 @@ def checks(node: Node) -> tuple[str, ...]:
         if item.null or item.filled().startswith("-"):
             raise item.error(
                 "has an item that is not a command",
-                "Write each whole command as one item, such as `checks: [pytest -q]`.",
+                "Write each whole command as one item, such as `[pytest -q]`.",
             )
     return tuple(item.filled() for item in node.items())
 
@@ -84,6 +85,15 @@ def variable(node: Node) -> str:
         f"has `{harmless(node.filled())}`, which is not the name of a variable",
         "List only names, such as [RUST_LOG, TZ]; the values come from your environment.",
     )
+
+
+def host(node: Node) -> str:
+    try:
+        return str(parse_host(node.filled()))
+    except ValueError as problem:
+        raise node.error(
+            f"has `{harmless(node.filled())}`, which cannot be used", str(problem)
+        ) from None
 
 
 def api_key(node: Node) -> str | None:

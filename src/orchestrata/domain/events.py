@@ -8,7 +8,7 @@ from msgspec import Struct
 from orchestrata.domain.records import STATUSES, CheckResult, Status, WaitingFor
 from orchestrata.domain.usage import Usage
 
-Stage = Literal["queue", "prepare", "execute", "collect", "verify", "land"]
+Stage = Literal["queue", "setup", "prepare", "execute", "collect", "verify", "land"]
 
 
 class StageEnter(Struct, frozen=True):
@@ -104,6 +104,24 @@ class GovernanceBlocked(Struct, frozen=True):
     reasons: tuple[str, ...]
 
 
+class EgressRefused(Struct, frozen=True):
+    """`command` lifts the refusal, where anything can."""
+
+    kind: ClassVar[str] = "egress.refused"
+    host: str
+    port: int
+    reason: str
+    command: str | None
+
+
+class Degraded(Struct, frozen=True):
+    """A `direct` agent stands in for the task's own."""
+
+    kind: ClassVar[str] = "degraded"
+    agent: str
+    reason: str
+
+
 class StatusChange(Struct, frozen=True):
     """The task has a new status, which is also the event's kind."""
 
@@ -129,6 +147,8 @@ _FixedKind = (
     | Checked
     | Verdict
     | GovernanceBlocked
+    | EgressRefused
+    | Degraded
 )
 Payload = _FixedKind | StatusChange
 PAYLOADS: dict[str, type[Payload]] = {

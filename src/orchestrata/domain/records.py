@@ -61,6 +61,7 @@ class Task(Struct, frozen=True, kw_only=True):
     reasons: tuple[str, ...] = ()
     waiting_for: WaitingFor | None = None
     notices: tuple[str, ...] = ()
+    refused_hosts: tuple[str, ...] = ()
     artifacts: tuple[str, ...] = ()
     attempts: int = 0
     runs: tuple[str, ...] = ()
@@ -74,6 +75,7 @@ class Task(Struct, frozen=True, kw_only=True):
     labels: tuple[str, ...] = ()
     agent: str
     driver: str
+    degraded: bool = False
     read_only: bool = False
     dirty: bool = False
     base: str
@@ -121,7 +123,11 @@ class Approval(Struct, frozen=True):
 
 
 class Trust(Struct, frozen=True):
-    """The digests of the project's settings that the user has allowed to apply."""
+    """The digests of the project's settings that the user has allowed to apply.
+
+    `hosts` are the egress entries added with `allow`.
+    """
 
     project_root: str
-    digests: tuple[str, ...]
+    digests: tuple[str, ...] = ()
+    hosts: tuple[str, ...] = ()

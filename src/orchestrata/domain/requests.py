@@ -91,6 +91,11 @@ class TrustSettings(Params, frozen=True):
     digests: tuple[str, ...]
 
 
+class Allow(Params, frozen=True):
+    hosts: tuple[str, ...] = ()
+    remove: bool = False
+
+
 class Setting(Struct, frozen=True):
     """A setting of the project that applies only once it is trusted."""
 

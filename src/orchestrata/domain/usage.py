@@ -4,7 +4,7 @@ from typing import Literal
 
 from msgspec import Struct
 
-Api = Literal["anthropic", "openai"]
+Api = Literal["anthropic", "openai", "gemini"]
 
 
 class Usage(Struct, frozen=True):

@@ -11,9 +11,9 @@ from orchestrata.domain.records import ACTIVE, RunStatus
 from orchestrata.kernel import keys
 from orchestrata.kernel.brief import Brief
 from orchestrata.kernel.executor import Executor
+from orchestrata.kernel.hiring import hire
 from orchestrata.kernel.job import Job, plan
 from orchestrata.kernel.journal import Journal
-from orchestrata.kernel.local import hire
 from orchestrata.kernel.recovery import interrupted_too_often, repository_of, salvage
 from orchestrata.kernel.run import govern
 from orchestrata.kernel.scheduler import Scheduler
@@ -52,7 +52,14 @@ class Dispatcher:
     ) -> None:
         task_id = journal.task.id
         await self._services.briefs.save(job.brief)
-        await journal.become("queued", *told, reasons=reasons, driver=executor.driver)
+        await journal.become(
+            "queued",
+            *told,
+            reasons=reasons,
+            driver=executor.driver,
+            degraded=False,
+            refused_hosts=(),
+        )
         self._journals[task_id] = journal
         work = functools.partial(self._govern, job, journal, executor)
         self._scheduler.submit(task_id, work, job.limits.concurrency)

@@ -2,9 +2,14 @@
 
 from typing import Protocol
 
+from orchestrata.domain.errors import Blocked
 from orchestrata.domain.work import Candidate
 from orchestrata.kernel.job import Job
 from orchestrata.kernel.journal import Journal
+
+
+class Unavailable(Blocked):
+    """The harness or its provider failed, and no limit of ours is the cause."""
 
 
 class Executor(Protocol):

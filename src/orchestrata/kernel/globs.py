@@ -17,6 +17,12 @@ def matcher(patterns: Iterable[str], *, ignore_case: bool = False) -> re.Pattern
     return re.compile(f"(?:{'|'.join(options)})(?:/.*)?", flags)
 
 
+def anywhere(names: str) -> re.Pattern[str]:
+    """Space-separated patterns, in any folder and any case: a checkout may ignore case too."""
+    either = matcher(names.split(), ignore_case=True)
+    return re.compile(f"(?:.*/)?{either.pattern}", either.flags)
+
+
 def normalised(pattern: str, checkout: str) -> str:
     """A pattern as a user typed it, made relative to the root."""
     path = posixpath.normpath(f"{pattern}/".removeprefix(f"{checkout}/") or ".")

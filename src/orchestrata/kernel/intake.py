@@ -22,9 +22,9 @@ _SLUG_CHARS = 40
 
 
 def checked_intent(intent: Intent, checkout: str) -> Intent:
-    if intent.read_only and (intent.checks or intent.allow):
+    if intent.read_only and intent.checks:
         raise UsageError(
-            "A --read-only task changes nothing, so --check and --allow cannot apply.",
+            "A --read-only task changes nothing, so --check cannot apply.",
             "Drop one or the other.",
         )
     return replace(

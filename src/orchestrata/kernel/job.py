@@ -3,19 +3,23 @@
 from collections.abc import Mapping
 from pathlib import Path
 
-from msgspec import Struct
+from msgspec import Struct, field
+from msgspec.structs import replace
 
 from orchestrata.config.agents import Choice, choose_agent
-from orchestrata.config.load import rule_folders, with_limits
+from orchestrata.config.load import Configuration, rule_folders, with_limits
 from orchestrata.config.propose import propose_checks
 from orchestrata.config.settings import Limits
 from orchestrata.config.system import BUBBLEWRAP, locate
+from orchestrata.domain.errors import UsageError
 from orchestrata.domain.records import Task
 from orchestrata.domain.text import some
+from orchestrata.kernel.access import Access
 from orchestrata.kernel.brief import Brief
 from orchestrata.kernel.checks import Checker
 from orchestrata.kernel.preflight import Preflight
 from orchestrata.kernel.services import Services
+from orchestrata.kernel.setup import Setup
 from orchestrata.kernel.surroundings import Surroundings, named_programs, survey
 from orchestrata.policy.facts import TaskFacts
 from orchestrata.policy.gates import Gates, rule_files
@@ -24,18 +28,27 @@ from orchestrata.workspace.threads import off_loop
 
 
 class Job(Struct, frozen=True, kw_only=True):
-    """`missing` names, for each check that cannot run, the program that it lacks."""
+    """`missing` names, for each check that cannot run, the program that it lacks.
+
+    A job with `setup` commands is not `equipped` at first: only what they install can tell which
+    checks will run.
+    """
 
     services: Services
     brief: Brief
     repository: Repository
     choice: Choice
+    stand_in: Choice | None
     limits: Limits
     passed_names: tuple[str, ...]
     around: Surroundings
+    access: Access
+    setup: Setup
     checker: Checker
+    equipped: bool = False
+    checks_are_proposed: bool
     checks: tuple[str, ...]
-    missing: dict[str, str]
+    missing: dict[str, str] = field(default_factory=dict)
     gates: Gates
     rule_folders: tuple[Path, ...]
     notices: tuple[str, ...]
@@ -73,35 +86,61 @@ async def plan(
     locate(BUBBLEWRAP, env.get("PATH"))
     gates = services.gates(env)
     programs = named_programs(choice.agent, intent.checks or ())
-    around = await off_loop(
-        survey, settings, limits, programs, repository.checkout, services.state, env
-    )
-    checker = Checker(services, repository, around)
-
+    around = await off_loop(survey, settings, limits, programs, repository, services.state, env)
+    access = Access(services.ledger, str(repository.root), settings.sandbox.egress, env)
+    private = services.workspaces / brief.task_id / "setups"
+    commands = () if choice.agent.kind == "direct" else settings.setup
+    setup = Setup(services, repository, access, around, commands, private)
     named = () if intent.read_only else settings.checks if intent.checks is None else intent.checks
-    checks = tuple(await off_loop(propose_checks, repository.checkout)) if named is None else named
-    missing = await Preflight(repository, around, checker, base, intent.text).missing(checks)
-    notices = []
-    if named is None:
-        notices += [
-            f"`{c}` is not used as a check: the sandbox has no {missing[c]}." for c in missing
-        ]
-        checks, missing = tuple(check for check in checks if check not in missing), {}
-    if withheld := [f"`{power.key}`" for power in configuration.withheld]:
-        notices.append(f"The project's {some(withheld)} will apply only after `orchestrata trust`.")
-
-    return Job(
+    checks = await off_loop(propose_checks, repository.checkout) if named is None else named
+    withheld = some([f"`{power.key}`" for power in configuration.withheld])
+    job = Job(
         services=services,
         brief=brief,
         repository=repository,
         choice=choice,
+        stand_in=_stand_in(configuration, choice, env) if intent.read_only else None,
         limits=limits,
         passed_names=settings.sandbox.env,
         around=around,
-        checker=checker,
+        access=access,
+        setup=setup,
+        checker=Checker(services, repository, setup, access),
+        checks_are_proposed=named is None,
         checks=tuple(dict.fromkeys(checks)),
-        missing=missing,
         gates=gates,
         rule_folders=rule_folders(env, repository.checkout),
-        notices=tuple(notices),
+        notices=(f"The project's {withheld} will apply only after `orchestrata trust`.",)
+        if withheld
+        else (),
     )
+    return job if commands else await equip(job, base)
+
+
+def _stand_in(
+    configuration: Configuration, choice: Choice, env: Mapping[str, str]
+) -> Choice | None:
+    if choice.agent.degrade_to is None:
+        return None
+    stand_in = choose_agent(configuration, choice.agent.degrade_to, env)
+    if stand_in.agent.kind != "direct":
+        raise UsageError(
+            f"The agent `{choice.name}` degrades to `{stand_in.name}`, which is not `direct`.",
+            "Name an agent with `kind: direct`.",
+        )
+    return stand_in
+
+
+async def equip(job: Job, base: str) -> Job:
+    """Run `setup` on the base, if it has not been, and find which checks can run there."""
+    if job.equipped:
+        return job
+    around = await job.setup.surroundings(base, base)
+    preflight = Preflight(job.repository, around, job.checker, base, job.brief.intent.text)
+    missing = await preflight.missing(job.checks)
+    job = replace(job, around=around, equipped=True)
+    if not job.checks_are_proposed:
+        return replace(job, missing=missing)
+    dropped = [f"`{c}` is not used as a check: the sandbox has no {missing[c]}." for c in missing]
+    checks = tuple(check for check in job.checks if check not in missing)
+    return replace(job, checks=checks, notices=(*job.notices, *dropped))

@@ -39,6 +39,7 @@ class Journal:
         self._writer = ledger.writer
         self._stored_run = self.run
         self._stage: Stage = "queue"
+        self._open_stage: Stage | None = None
         self._room = _RUN_OUTPUT_BYTES
 
     def record(self, *told: Payload | Approval, **changes: Any) -> asyncio.Future[None]:
@@ -70,12 +71,15 @@ class Journal:
 
     @contextlib.contextmanager
     def stage(self, stage: Stage) -> Iterator[None]:
-        self._stage, started = stage, time.monotonic()
+        """A stage within another gives way to that one again."""
+        outer, self._stage, started = self._open_stage, stage, time.monotonic()
+        self._open_stage = stage
         self.record(StageEnter())
         try:
             yield
         finally:
             self.record(StageExit(round(time.monotonic() - started, 3)))
+            self._open_stage, self._stage = outer, outer or stage
 
     def begin_run(self) -> asyncio.Future[None]:
         task = self.task

@@ -1,9 +1,7 @@
 """What can be done to a task. Each method is one step of its life, under that task's lock."""
 
-import asyncio
 import contextlib
 import functools
-import weakref
 from collections.abc import AsyncIterator, Mapping
 from pathlib import Path
 
@@ -33,11 +31,10 @@ class Kernel:
     def __init__(self, state: Path) -> None:
         self.services = Services(state)
         self.dispatcher = Dispatcher(self.services)
-        self._locks: weakref.WeakValueDictionary[str, asyncio.Lock] = weakref.WeakValueDictionary()
 
     async def session_in(self, repository: Repository) -> Session:
         ledger, checkout, root = self.services.ledger, str(repository.checkout), repository.root
-        async with self._lock(f"session {checkout}"):
+        async with self.services.lock(f"session {checkout}"):
             session = ledger.session_at(checkout)
             if session is None or session.project_root != str(root):
                 name = session.id if session else new_id("ses")
@@ -92,7 +89,7 @@ class Kernel:
             env = {**self.dispatcher.secrets_of(task_id), **env, **brief.env}
             repository = await repository_of(task.checkout, env)
             job = functools.partial(plan, self.services, brief, repository, task.base, env)
-            async with self._lock(task.checkout):
+            async with self.services.lock(task.checkout):
                 sent_back = await Landing(repository, journal, job).land(approved)
             outcome = self._stored(task_id)
             if sent_back:
@@ -126,7 +123,7 @@ class Kernel:
         ledger = self.services.ledger
         for task in reversed(ledger.tasks(project_root=session.project_root, statuses=["waiting"])):
             if task.waiting_for == "key":
-                async with self._lock(task.id):
+                async with self.services.lock(task.id):
                     if (current := self._stored(task.id)).waiting_for == "key":
                         await self.dispatcher.carry_on(Journal(ledger, current), env)
 
@@ -143,14 +140,11 @@ class Kernel:
 
     @contextlib.asynccontextmanager
     async def _holding(self, task_id: str, action: lifecycle.Action) -> AsyncIterator[Journal]:
-        async with self._lock(task_id):
+        async with self.services.lock(task_id):
             journal = await self.dispatcher.journal_of(task_id)
             journal = journal or Journal(self.services.ledger, self._stored(task_id))
             action.require(journal.task)
             yield journal
-
-    def _lock(self, name: str) -> asyncio.Lock:
-        return self._locks.setdefault(name, asyncio.Lock())
 
     def _stored(self, task_id: str) -> Task:
         """The task as the ledger has it, and so redacted."""

@@ -3,20 +3,26 @@
 import subprocess
 from collections.abc import Mapping
 
-from orchestrata.config.agents import missing_key
+from orchestrata.config.agents import Choice, missing_key
+from orchestrata.config.defaults import BASE_URL_VARIABLES
 from orchestrata.domain.errors import UsageError
 from orchestrata.domain.places import home_folder
 from orchestrata.domain.text import tail
+from orchestrata.kernel.access import PROXY_VARIABLES
 from orchestrata.kernel.job import Job
 from orchestrata.models.grant import Route
 from orchestrata.redaction.names import looks_secret
+from orchestrata.redaction.redactor import Redactor
+from orchestrata.sandbox.installs import CACHE_VARIABLES
+from orchestrata.sandbox.mirrors import MIRROR_VARIABLES
 from orchestrata.sandbox.toolchain import TOOL_VARIABLES
 from orchestrata.workspace.repository import GIT_VARIABLES
 from orchestrata.workspace.threads import off_loop
 
 _STORED = (
-    *(*GIT_VARIABLES, *TOOL_VARIABLES, "ORCHESTRATA_HOME"),
-    *("CLAUDE_CONFIG_DIR", "CODEX_HOME", "ANTHROPIC_BASE_URL", "OPENAI_BASE_URL"),
+    *(*GIT_VARIABLES, *TOOL_VARIABLES, *CACHE_VARIABLES, *MIRROR_VARIABLES, *PROXY_VARIABLES),
+    *("ORCHESTRATA_HOME", *BASE_URL_VARIABLES.values()),
+    *("CLAUDE_CONFIG_DIR", "CODEX_HOME"),
 )
 _KEY_COMMAND_SECONDS = 60
 
@@ -41,8 +47,9 @@ def sort_environment(job: Job, env: Mapping[str, str]) -> dict[str, str]:
     }
     job.brief.env = {name: value for name, value in wanted.items() if name not in secrets}
     job.brief.secret_names = tuple(secrets)
-    if job.choice.provider and (name := job.choice.provider.key_variable) and name in env:
-        secrets[name] = env[name]
+    for choice in filter(None, (job.choice, job.stand_in)):
+        if choice.provider and (name := choice.provider.key_variable) and name in env:
+            secrets[name] = env[name]
     for value in secrets.values():
         redactor.add_secret(value)
     return secrets
@@ -54,8 +61,8 @@ def require_secrets(names: tuple[str, ...], env: Mapping[str, str]) -> None:
             raise MissingKey(name, "The task")
 
 
-async def route_for(job: Job, env: Mapping[str, str]) -> Route | None:
-    provider, name = job.choice.provider, job.choice.agent.provider
+async def route_for(choice: Choice, redactor: Redactor, env: Mapping[str, str]) -> Route | None:
+    provider, name = choice.provider, choice.agent.provider
     if provider is None or name is None:
         return None
     key = provider.api_key
@@ -66,7 +73,7 @@ async def route_for(job: Job, env: Mapping[str, str]) -> Route | None:
     elif provider.key_variable:
         key = env[provider.key_variable].strip()
     if key is not None:
-        job.services.redactor.add_secret(key)
+        redactor.add_secret(key)
         if not (key.isascii() and key.isprintable()):
             raise UsageError(
                 f"The key for the provider `{name}` holds a line break or an unusual character.",

@@ -11,7 +11,7 @@ from orchestrata.domain.records import Approval, Task
 from orchestrata.domain.text import some
 from orchestrata.kernel import prompt
 from orchestrata.kernel.integrate import Conflict, Merged, integrate
-from orchestrata.kernel.job import Job
+from orchestrata.kernel.job import Job, equip
 from orchestrata.kernel.journal import Journal
 from orchestrata.kernel.stamps import new_id, now
 from orchestrata.workspace import refs, worktree
@@ -81,6 +81,8 @@ class Landing:
 
     async def _integrate(self, commit: str, onto: str) -> Merged | Conflict | None:
         job = await self._job()
+        job.access.journal = self._journal
+        job = await equip(job, onto)
         if job.missing:
             raise UsageError(
                 f"The merge must be checked, which needs {some([*job.missing.values()])}.",

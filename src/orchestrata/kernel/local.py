@@ -1,47 +1,30 @@
 """The executor for a harness on this machine. Nothing else starts one."""
 
-import os
-from collections.abc import Mapping
 from pathlib import Path
 
 from msgspec.structs import replace
 
-from orchestrata.config.system import which
-from orchestrata.domain.errors import Blocked, UsageError
+from orchestrata.domain.errors import Blocked
 from orchestrata.domain.events import AgentActivity
 from orchestrata.domain.places import home_folder
 from orchestrata.domain.text import tail
 from orchestrata.domain.work import Candidate
 from orchestrata.drivers.base import ConversationLost, Driver, Reply, Turn
-from orchestrata.drivers.registry import driver_for
 from orchestrata.kernel import prompt
+from orchestrata.kernel.access import GATEWAY_PORT
 from orchestrata.kernel.budget import TaskBudget
+from orchestrata.kernel.executor import Unavailable
 from orchestrata.kernel.job import Job
 from orchestrata.kernel.journal import Journal
-from orchestrata.kernel.keys import route_for
+from orchestrata.kernel.outline.context import context_for
 from orchestrata.kernel.saving import save_work
 from orchestrata.models.grant import Grant, Route, local_url
-from orchestrata.sandbox.process import Sandbox, Stopped, confine
-from orchestrata.sandbox.profile import Profile
+from orchestrata.sandbox.process import Sandbox, Stopped
 from orchestrata.workspace.base import Workspace
 from orchestrata.workspace.threads import to_the_end
 
-# Each sandbox has a loopback of its own, so this only has to miss the ports that projects use.
-_GATEWAY_PORT = 18437
 _STDERR_CHARS = 2_000
 _SUMMARY_CHARS = 64_000
-
-
-async def hire(job: Job, env: Mapping[str, str]) -> "LocalExecutor":
-    """Raises a `UsageError` if the agent's program or its key is missing."""
-    program = job.choice.agent.command[0]
-    found = os.path.exists(program) or not os.path.isabs(program)
-    if not (found if "/" in program else which(program, job.around.profile.env["PATH"])):
-        raise UsageError(
-            f"The agent `{job.choice.name}` needs `{program}`, which is not installed.",
-            "Install it, or put its folder on PATH; `orchestrata doctor` lists the harnesses.",
-        )
-    return LocalExecutor(driver_for(job.choice.agent.kind), await route_for(job, env))
 
 
 class LocalExecutor:
@@ -89,7 +72,9 @@ class _Run:
             await self._job.services.briefs.save(self._job.brief)
 
     async def to_its_end(self, interrupted: bool) -> Reply:
-        turn = self._turn(interrupted)
+        job = self._job
+        context = await context_for(job.repository, self._journal.task.base, job.brief.intent.allow)
+        turn = self._turn(interrupted, context)
         try:
             return await self._launch(turn)
         except ConversationLost:
@@ -97,17 +82,24 @@ class _Run:
 
     async def _launch(self, turn: Turn) -> Reply:
         launch = self._driver.launch(turn)
-        profile = self._profile(turn)
-        profile = replace(profile, env=profile.env | launch.env, files=launch.files)
-        async with confine(profile, launch.argv) as sandbox:
-            try:
-                reply = await self._converse(turn, sandbox)
-            except Stopped as stopped:
-                reply = Reply(failure=f"The run was stopped. {stopped}")
+        mounts = self._workspace.mounts(turn.home, writable=not self._journal.task.read_only)
+        error: type[Blocked] = Unavailable
+        with self._job.around.over(mounts) as profile:
+            profile = replace(
+                profile,
+                env=profile.env | self._variables(turn) | launch.env,
+                files=profile.files | launch.files,
+                ports=(GATEWAY_PORT,) if self._route else (),
+            )
+            async with self._job.access.enter(profile, launch.argv) as sandbox:
+                try:
+                    reply = await self._converse(turn, sandbox)
+                except Stopped as stopped:
+                    reply, error = Reply(failure=f"The run was stopped. {stopped}"), Blocked
         if reply.failure is None:
             return reply
         stderr = tail(sandbox.pipe.stderr, _STDERR_CHARS)
-        raise Blocked(reply.failure + (f"\nIts stderr ends:\n{stderr}" if stderr else ""))
+        raise error(reply.failure + (f"\nIts stderr ends:\n{stderr}" if stderr else ""))
 
     async def _converse(self, turn: Turn, sandbox: Sandbox) -> Reply:
         if self._route is None:
@@ -116,17 +108,22 @@ class _Run:
         budget = TaskBudget(services.ledger, self._journal, self._job.limits)
         grant = Grant(self._journal.task.id, (self._route,), budget)
         gateway = await services.gateway()
-        async with gateway.serve(sandbox.listeners[_GATEWAY_PORT], grant) as lease:
+        async with gateway.serve(sandbox.listeners[GATEWAY_PORT], grant) as lease:
             talk = self._driver.converse(turn, sandbox.pipe, self)
-            reply = await sandbox.bounded(talk, lease.stopped)
+            try:
+                reply = await sandbox.bounded(talk, lease.stopped)
+            except Stopped as stopped:
+                if not lease.stopped.done() or budget.refusal():
+                    raise
+                reply = Reply(failure=str(stopped))
         # A harness may give up on its model and still claim success.
         if lease.last_error and reply.failure is None:
             return Reply(failure=f"The agent's last call to its model failed. {lease.last_error}")
         return reply
 
-    def _turn(self, interrupted: bool) -> Turn:
+    def _turn(self, interrupted: bool, context: str) -> Turn:
         job, brief = self._job, self._job.brief
-        whole = prompt.whole_prompt(job, interrupted=interrupted)
+        whole = prompt.whole_prompt(job, interrupted=interrupted, context=context)
         return Turn(
             agent=job.choice.agent,
             prompt=whole,
@@ -134,24 +131,18 @@ class _Run:
             conversation=brief.conversation,
             cwd=job.around.profile.cwd,
             home=job.around.profile.home,
-            model_url=local_url(self._route.api, _GATEWAY_PORT) if self._route else None,
+            model_url=local_url(self._route.api, GATEWAY_PORT) if self._route else None,
             project_file=self._workspace.read,
             user_home=Path(home_folder(brief.env)),
             user_env=brief.env,
         )
 
-    def _profile(self, turn: Turn) -> Profile:
-        task, around = self._journal.task, self._job.around
-        env = {
+    def _variables(self, turn: Turn) -> dict[str, str]:
+        task = self._journal.task
+        return {
             "ORCHESTRATA_SESSION_ID": task.session_id,
             "ORCHESTRATA_VOLK": task.agent,
             "ORCHESTRATA_ALLOWLIST": ":".join(self._job.brief.intent.allow),
             "ORCHESTRATA_ATTEMPT": str(task.attempts),
             **({"ORCHESTRATA_MODEL_URL": turn.model_url} if turn.model_url else {}),
         }
-        return replace(
-            around.profile,
-            env=around.profile.env | env,
-            mounts=self._workspace.mounts(turn.home, around.installs, writable=not task.read_only),
-            ports=(_GATEWAY_PORT,) if self._route else (),
-        )

@@ -6,7 +6,6 @@ import sys
 from collections.abc import Iterator, Sequence
 from pathlib import Path
 
-from orchestrata.config.system import which
 from orchestrata.kernel.checks import Checker
 from orchestrata.kernel.commands import executed, python_module, simple_commands
 from orchestrata.kernel.surroundings import Surroundings
@@ -26,7 +25,7 @@ class Preflight:
     ) -> None:
         self._repository = repository
         self._around = around
-        self._path = around.profile.env["PATH"]
+        self._path = around.env["PATH"]
         self._checker = checker
         self._base = base
         self._text = text
@@ -43,7 +42,7 @@ class Preflight:
 
     def _lacking(self, commands: list[list[str]], *, first: bool) -> str | None:
         for command in commands:
-            if "/" not in command[0] and not which(command[0], self._path):
+            if "/" not in command[0] and not self._around.which(command[0]):
                 return command[0]
         # Any later command may run a file that an earlier one builds.
         if first and commands and "/" in (program := executed(commands[0])[0]):
@@ -53,10 +52,12 @@ class Preflight:
     def _exists(self, name: str) -> bool:
         checkout = self._repository.checkout
         path = Path(os.path.normpath(checkout / name))
-        if within(path, [checkout]) and not within(path, self._around.installs):
+        if within(path, [layer.target for layer in self._around.layers]):
+            return os.path.lexists(self._around.on_host(path))
+        if within(path, [checkout]):
             relative = str(path.relative_to(checkout))
             return self._asked_for(path.name) or self._repository.has_path(self._base, relative)
-        visible = (*SYSTEM_FOLDERS, *self._around.profile.exposed.paths, *self._around.installs)
+        visible = (*SYSTEM_FOLDERS, *self._around.profile.exposed.paths)
         return path.exists() and (within(path, visible) or within(path.resolve(), visible))
 
     def _asked_for(self, name: str) -> bool:
@@ -79,6 +80,6 @@ class Preflight:
             module = (python_module(command) or "").partition(".")[0]
             if module and module not in sys.stdlib_module_names and not self._asked_for(module):
                 yield module, f"{program} -c {shlex.quote(_FIND_MODULE)} {shlex.quote(module)}"
-            elif not module and "/shims/" in (which(command[0], self._path) or ""):
+            elif not module and "/shims/" in (self._around.which(command[0]) or ""):
                 # A version manager has a shim for a program even if only another version has it.
                 yield command[0], f"{program} --version; [ $? != 127 ]"

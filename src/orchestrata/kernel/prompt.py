@@ -6,16 +6,15 @@ from orchestrata.domain.records import CheckResult
 from orchestrata.domain.text import encodable, some
 from orchestrata.kernel.job import Job
 
+_UNATTENDED = (
+    "You are working unattended, in a private copy of the repository. "
+    "The network is closed, but for any hosts that the user has allowed. "
+)
 _SETTING = (
-    "You are working unattended, in a private copy of the repository, where the network is closed "
-    "but for hosts that the user has allowed. "
-    "Leave your work in the working tree: it is committed for you. Ignored files are not kept."
+    f"{_UNATTENDED}Leave your work in the working tree: it is committed for you. "
+    "Ignored files are not kept."
 )
-_READ_ONLY = (
-    "You are working unattended, in a read-only copy of the repository, where the network is closed "
-    "but for hosts that the user has allowed. "
-    "Change nothing: your last message is the result."
-)
+_READ_ONLY = f"{_UNATTENDED}Change nothing: your last message is the result."
 _INTERRUPTED = "An earlier run of this task was cut short. Its work is in place: go on from it."
 
 

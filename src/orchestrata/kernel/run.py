@@ -15,7 +15,7 @@ from orchestrata.domain.records import Status, WaitingFor
 from orchestrata.domain.work import Candidate
 from orchestrata.kernel.budget import TaskBudget
 from orchestrata.kernel.executor import Executor
-from orchestrata.kernel.job import Job
+from orchestrata.kernel.job import Job, equip
 from orchestrata.kernel.journal import Journal
 from orchestrata.kernel.judge import Judgement, judge
 
@@ -36,12 +36,17 @@ async def govern(job: Job, journal: Journal, executor: Executor) -> None:
 
 
 async def _attempt_until_settled(job: Job, journal: Journal, executor: Executor) -> None:
+    job.access.journal = journal
     while journal.task.status in ("queued", "running"):
-        if candidate := _unjudged(job, journal):
-            journal.become("running")
-        elif refusals := await _may_execute(job, journal):
+        candidate = _unjudged(job, journal)
+        if not candidate and (refusals := await _may_execute(job, journal)):
             await journal.become("blocked", GovernanceBlocked(refusals), reasons=refusals)
             return
+        if not job.equipped:
+            job = await _equip(job, journal)
+            continue
+        if candidate:
+            journal.become("running")
         else:
             candidate = await _execute(job, journal, executor)
         with journal.stage("verify"):
@@ -63,6 +68,14 @@ async def _may_execute(job: Job, journal: Journal) -> tuple[str, ...]:
         spent = TaskBudget(job.services.ledger, journal, job.limits).refusal()
         facts = replace(facts, exhausted=(spent,) if spent else ())
     return (await job.gates.may_execute(facts, job.rule_files())).refusals
+
+
+async def _equip(job: Job, journal: Journal) -> Job:
+    """Run `setup`. The gate is then asked again, as it now knows which checks can run."""
+    journal.become("running")
+    job = await equip(job, journal.task.base)
+    journal.record(notices=tuple(dict.fromkeys((*journal.task.notices, *job.notices))))
+    return job
 
 
 async def _execute(job: Job, journal: Journal, executor: Executor) -> Candidate:

@@ -9,34 +9,27 @@ from collections.abc import Iterable
 from orchestrata.config.load import PROJECT_FILE, PROJECT_FOLDER
 from orchestrata.domain.work import Change
 from orchestrata.kernel.commands import executed, simple_commands
-from orchestrata.kernel.globs import matcher
+from orchestrata.kernel.globs import anywhere, matcher
 from orchestrata.workspace.repository import Repository
-
-
-def _anywhere(names: str) -> re.Pattern[str]:
-    """Case is ignored, because the checkout that a change reaches may ignore it too."""
-    either = matcher(names.split(), ignore_case=True)
-    return re.compile(f"(?:.*/)?{either.pattern}", either.flags)
-
 
 CONFIGURATION = matcher([PROJECT_FILE, PROJECT_FOLDER], ignore_case=True)
 
 _HOST_RUNS = {
-    "a git hook": _anywhere(
+    "a git hook": anywhere(
         ".husky .githooks .git-hooks .pre-commit-config.y*ml .pre-commit-hooks.y*ml .gitmodules"
         " lefthook*.y*ml .lefthook* .huskyrc* .lintstagedrc* lint-staged.config.* .overcommit.yml"
     ),
-    "a CI workflow": _anywhere(
+    "a CI workflow": anywhere(
         ".github/workflows .github/actions .gitlab-ci.yml .gitlab/ci .circleci .buildkite .ci"
         " .travis.yml .drone.yml .woodpecker* .forgejo .gitea Jenkinsfile azure-pipelines.y*ml"
         " bitbucket-pipelines.yml appveyor.yml .appveyor.yml cloudbuild.y*ml .cirrus.yml"
     ),
-    "a file that your shell loads": _anywhere(".envrc mise.toml .mise.toml .mise .autoenv*"),
-    "an editor's settings": _anywhere(
+    "a file that your shell loads": anywhere(".envrc mise.toml .mise.toml .mise .autoenv*"),
+    "an editor's settings": anywhere(
         ".vscode .idea .zed .devcontainer .devcontainer.json *.code-workspace .dir-locals.el"
         " .exrc .nvim.lua .nvimrc .lvimrc"
     ),
-    "a harness's settings": _anywhere(
+    "a harness's settings": anywhere(
         ".claude .codex .cursor .gemini .kilo .kilocode .kimi .kimi-code .opencode .mcp.json"
         " opencode.json* kilo.json* .aider.conf.yml"
     ),
@@ -45,12 +38,12 @@ _GIT_RUNS = re.compile(
     r"(alias|filter|include|includeif|hook)\..*|core\.(fsmonitor|editor|pager|sshcommand)"
     r"|(diff|merge)\..*(textconv|command|external|driver)"
 )
-_TESTS = _anywhere(
+_TESTS = anywhere(
     "test tests testing __tests__ spec specs testdata __snapshots__ __mocks__ test_* test-*"
     " *_test.* *_tests.* *.test.* *.spec.* *_spec.rb test.* tests.* run?tests* check.sh *.snap"
 )
 _TEST_CLASSES = re.compile(r".*Tests?\.(java|kt|cs|swift|php|scala)", re.DOTALL)
-_RUNNER_FILES = _anywhere(
+_RUNNER_FILES = anywhere(
     "conftest.py pytest.ini .pytest.ini pytest.toml .pytest.toml pyproject.toml setup.cfg tox.ini"
     " noxfile.py .coveragerc sitecustomize* usercustomize* *.pth *.dist-info"
     " {test,tests}/__init__.py"

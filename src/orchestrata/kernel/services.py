@@ -1,20 +1,25 @@
 """The long-lived parts that every task shares."""
 
 import asyncio
+import contextlib
 import importlib
 import logging
-from collections.abc import Coroutine, Mapping
+import weakref
+from collections.abc import AsyncIterator, Coroutine, Mapping
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 from orchestrata.config.load import Configuration, load, user_file
 from orchestrata.config.system import PROLOG, locate
 from orchestrata.kernel.brief import Briefs
+from orchestrata.kernel.stamps import new_id
 from orchestrata.ledger.ledger import Ledger
 from orchestrata.policy.gates import Gates
 from orchestrata.redaction.redactor import Redactor
+from orchestrata.workspace.checkout import Checkout, remove_folder
 from orchestrata.workspace.clone import Clone
 from orchestrata.workspace.repository import Repository
+from orchestrata.workspace.threads import off_loop
 
 if TYPE_CHECKING:
     from orchestrata.models.gateway import Gateway
@@ -28,6 +33,7 @@ class Services:
         self.workspaces = state / "workspaces"
         self.checkouts = state / "checkouts"
         self.packs = state / "packs"
+        self.setups = state / "setups"
         for folder in (self.workspaces, self.checkouts, self.packs, state / "briefs"):
             folder.mkdir(mode=0o700, exist_ok=True)
         self.redactor = Redactor()
@@ -35,14 +41,30 @@ class Services:
         self.briefs = Briefs(state / "briefs")
         self._gates: Gates | None = None
         self._gateway: Gateway | None = None
+        self._locks: weakref.WeakValueDictionary[str, asyncio.Lock] = weakref.WeakValueDictionary()
         self._chores: set[asyncio.Task[None]] = set()
 
     def configuration(self, repository: Repository, env: Mapping[str, str]) -> Configuration:
-        trusted = self.ledger.trusted(str(repository.root))
+        trusted = self.ledger.trust(str(repository.root)).digests
         return load(user_file(env), repository.checkout, trusted)
 
     def workspace(self, task_id: str, repository: Repository) -> Clone:
         return Clone(self.workspaces / task_id, repository, self.packs)
+
+    @contextlib.asynccontextmanager
+    async def clean_checkout(
+        self, repository: Repository, base: str, commit: str
+    ) -> AsyncIterator[Checkout]:
+        """A checkout that holds the commit and nothing else, for as long as the block lasts."""
+        checkout = Checkout(self.checkouts / new_id("check"))
+        try:
+            await off_loop(checkout.create, repository, self.packs, base, commit, "check")
+            yield checkout
+        finally:
+            self.later(off_loop(remove_folder, checkout.folder))
+
+    def lock(self, name: str) -> asyncio.Lock:
+        return self._locks.setdefault(name, asyncio.Lock())
 
     def gates(self, env: Mapping[str, str]) -> Gates:
         if self._gates is None:

@@ -1,64 +1,171 @@
 """What a task's sandboxes show of the user's machine and environment."""
 
+import contextlib
 import os
-from collections.abc import Mapping
+from collections.abc import Iterable, Iterator, Mapping
 from pathlib import Path
 
 from msgspec import Struct
+from msgspec.structs import replace
 
 from orchestrata.config.settings import Agent, Limits, Settings
 from orchestrata.domain.errors import UsageError
 from orchestrata.domain.places import config_folder, expanded, home_folder
 from orchestrata.kernel.commands import executed, simple_commands
-from orchestrata.sandbox.exposure import SYSTEM_FOLDERS, within
-from orchestrata.sandbox.profile import Profile
+from orchestrata.sandbox import installs
+from orchestrata.sandbox.exposure import SYSTEM_FOLDERS, is_program, within
+from orchestrata.sandbox.mirrors import find_mirrors
+from orchestrata.sandbox.profile import Mount, Profile
 from orchestrata.sandbox.toolchain import find_toolchain, finder_for
+from orchestrata.workspace.repository import Repository
 
 _STAND_IN_HOME = Path("/home/agent")
+_MAVEN_FILES = ("/etc/maven/m2.conf", "/etc/maven/logging")
 
 
 class Surroundings(Struct, frozen=True):
-    """A profile that lacks only its workspace, and the project's installs to lay over that."""
+    """A profile that lacks only its workspace, and what to lay over that and over the home folder.
+
+    `mirror_hosts` are the user's package mirrors.
+    """
 
     profile: Profile
-    installs: tuple[Path, ...]
+    layers: tuple[Mount, ...] = ()
+    mirror_hosts: tuple[str, ...] = ()
+
+    @property
+    def env(self) -> dict[str, str]:
+        """The profile's, with the project's virtual environment active."""
+        env, checkout = dict(self.profile.env), self.profile.cwd
+        venvs = [layer for layer in self.layers if installs.is_venv(layer.source)]
+        if venvs:
+            # A sync would need the network, and would be lost with the sandbox.
+            env["UV_NO_SYNC"] = "1"
+        for venv in [each.target for each in venvs if each.target.parent == checkout][:1]:
+            env |= {"VIRTUAL_ENV": str(venv), "PATH": f"{venv}/bin:{env['PATH']}"}
+        return env
+
+    def on_host(self, path: Path) -> Path:
+        """Where a path of the sandbox really is, if a layer holds it."""
+        for layer in self.layers:
+            if within(path, [layer.target]):
+                return layer.source / path.relative_to(layer.target)
+        return path
+
+    def which(self, name: str) -> str | None:
+        """Where the sandbox will find a program, as far as the host can tell."""
+        for folder in map(Path, self.env["PATH"].split(":")):
+            # A link in a layer may lead to a path that only the sandbox has.
+            is_layered = (real := self.on_host(folder)) != folder
+            if is_program(real / name) or (is_layered and os.path.islink(real / name)):
+                return str(folder / name)
+        return None
+
+    def with_layers(self, layers: Iterable[Mount]) -> "Surroundings":
+        """These layers take the place of any that they cover."""
+        added = tuple(layers)
+        covered = [layer.target for layer in added]
+        kept = [layer for layer in self.layers if not within(layer.target, covered)]
+        return replace(self, layers=(*added, *kept))
+
+    @contextlib.contextmanager
+    def over(self, mounts: tuple[Mount, ...]) -> Iterator[Profile]:
+        """The whole profile. A layer never covers something that the workspace itself holds."""
+        checkout = self.profile.cwd
+        (tree,) = (mount.source for mount in mounts if mount.target == checkout)
+        with contextlib.ExitStack() as placeholders:
+            layers = [
+                layer
+                for layer in self.layers
+                if not within(layer.target, [checkout])
+                or _make_room(tree / layer.target.relative_to(checkout), layer, placeholders)
+            ]
+            yield replace(self.profile, env=self.env, mounts=(*mounts, *layers))
+
+
+def _make_room(place: Path, layer: Mount, placeholders: contextlib.ExitStack) -> bool:
+    if os.path.realpath(place) != str(place):
+        return False
+    try:
+        if layer.source.is_dir():
+            place.mkdir(parents=True, exist_ok=True)
+            return not os.listdir(place)
+        place.parent.mkdir(parents=True, exist_ok=True)
+        if not place.exists():
+            place.touch()
+            placeholders.callback(_remove_placeholder, place)
+        return place.is_file() and not place.stat().st_size
+    except OSError:
+        return False
+
+
+def _remove_placeholder(place: Path) -> None:
+    if os.path.realpath(place) == str(place) and os.path.isfile(place) and not place.stat().st_size:
+        with contextlib.suppress(OSError):
+            place.unlink()
 
 
 def survey(
     settings: Settings,
     limits: Limits,
     programs: list[str],
-    checkout: Path,
+    repository: Repository,
     state: Path,
     env: Mapping[str, str],
 ) -> Surroundings:
     """`programs` are files that the user named for us to run, wherever they lie."""
-    home = Path(home_folder(env))
-    toolchain = find_toolchain(env, home, checkout)
-    finder = finder_for(home, checkout)
+    checkout, user_home = repository.checkout, Path(home_folder(env))
+    unusable = (checkout, *SYSTEM_FOLDERS, Path("/dev"), Path("/proc"))
+    is_usable = user_home != Path("/") and not within(user_home, unusable)
+    home = user_home.resolve() if is_usable else _STAND_IN_HOME
+    toolchain = find_toolchain(env, user_home, checkout)
+    manifests = repository.tracked(installs.MANIFESTS)
+    own = installs.project_installs(checkout, manifests, toolchain.env["PATH"])
+    reads = [_readable(entry, user_home, checkout, env) for entry in settings.sandbox.read]
+    mirrors = find_mirrors(env, user_home, home)
+
+    finder = finder_for(user_home, checkout)
     for path in (Path(expanded(each, env)) for each in programs):
         if path.is_absolute() and os.path.isfile(path):
             finder.exactly(path)
             finder.program(path)
-    for entry in settings.sandbox.read:
-        finder.exactly(_readable(entry, home, checkout, env))
+    for install in own:
+        finder.interpreter_of(install.source)
+    maven = any(manifest.endswith("pom.xml") for manifest in manifests)
+    for path in (*reads, *mirrors.certificates, *map(Path, _MAVEN_FILES if maven else ())):
+        finder.exactly(path)
+
     passed = {name: env[name] for name in settings.sandbox.env if name in env}
-    unusable = home == Path("/") or within(home, (checkout, *SYSTEM_FOLDERS, "/dev", "/proc"))
     profile = Profile(
         cwd=checkout,
-        home=_STAND_IN_HOME if unusable else home.resolve(),
-        env=toolchain.env | passed,
+        home=home,
+        env=toolchain.env | mirrors.env | _fresh_sources(own, toolchain.env, checkout) | passed,
         exposed=toolchain.exposed | finder.exposure(),
         hidden=(state, Path(config_folder(env)).resolve()),
+        files=mirrors.files | (_empty_maven_settings() if maven else {}),
         limits=limits,
         host_path=env.get("PATH"),
     )
-    return Surroundings(profile, toolchain.installs)
+    caches = installs.package_caches(manifests, env, user_home, home)
+    ignored = [Mount(path, path) for path in reads if within(path, [checkout]) and path.exists()]
+    return Surroundings(profile, (*own, *caches), mirrors.hosts).with_layers(ignored)
 
 
 def named_programs(agent: Agent, own_checks: tuple[str, ...]) -> list[str]:
     commands = [agent.command, *(each for check in own_checks for each in simple_commands(check))]
-    return [name for command in commands for name in executed(command)]
+    return [name for command in commands if command for name in executed(command)]
+
+
+def _fresh_sources(own: list[Mount], env: Mapping[str, str], checkout: Path) -> dict[str, str]:
+    """Put the workspace's code before any copy of the user's that an environment holds."""
+    on_path = (Path(folder).parent for folder in env["PATH"].split(":"))
+    prefixes = dict.fromkeys([*(mount.source for mount in own), *filter(installs.is_venv, on_path)])
+    sources = [str(each) for venv in prefixes for each in installs.copied_sources(venv, checkout)]
+    return {"PYTHONPATH": ":".join(dict.fromkeys(sources))} if sources else {}
+
+
+def _empty_maven_settings() -> dict[Path, bytes]:
+    return {Path("/etc/maven/settings.xml"): b"<settings/>"}
 
 
 def _readable(entry: str, home: Path, checkout: Path, env: Mapping[str, str]) -> Path:
@@ -68,9 +175,9 @@ def _readable(entry: str, home: Path, checkout: Path, env: Mapping[str, str]) ->
             f"`sandbox.read` names {entry}, which holds your whole home folder.",
             "Name the folders in it that the task needs.",
         )
-    if within(path.resolve(), [checkout]):
+    if path == checkout or within(path, [checkout / ".git"]):
         raise UsageError(
-            f"`sandbox.read` names {entry}, which is inside the project.",
-            "Commit that file, or move it out of the project.",
+            f"`sandbox.read` names {entry}, which the agent has its own copy of.",
+            "Name the ignored files in the project that the task needs.",
         )
     return path

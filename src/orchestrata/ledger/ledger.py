@@ -29,9 +29,8 @@ class Ledger:
     def session_at(self, checkout: str) -> Session | None:
         return self._one(Session, "sessions WHERE checkout = ?", checkout)
 
-    def trusted(self, project_root: str) -> tuple[str, ...]:
-        trust = self._one(Trust, "trust WHERE project_root = ?", project_root)
-        return trust.digests if trust else ()
+    def trust(self, project_root: str) -> Trust:
+        return self._one(Trust, "trust WHERE project_root = ?", project_root) or Trust(project_root)
 
     def task(self, task_id: str) -> Task | None:
         return self._one(Task, "tasks WHERE id = ?", task_id)

@@ -1,7 +1,8 @@
-"""A profile, as bubblewrap's arguments. Nothing here needs more than bubblewrap 0.8."""
+"""A profile, as bubblewrap's arguments. It needs bubblewrap 0.8, and uses overlays from 0.11."""
 
 import functools
 import os
+import subprocess
 import sys
 from collections.abc import Callable
 from pathlib import Path
@@ -25,24 +26,32 @@ _ETC = (
     *("java-*", "fonts", "mime.types", "protocols", "services"),
 )
 
+# Where JavaScript's tools write inside `node_modules`.
+_TOOL_CACHES = (".cache", ".vite", ".vite-temp", ".vitest", ".tmp")
+# Bubblewrap takes 9,000 arguments in all.
+_MOST_BINDS = 2_000
+
 _Step = tuple[Path, tuple[str, ...]]
+_overlays: dict[tuple[int, int], bool] = {}
 
 
-def arguments(profile: Profile, share: Callable[[bytes], int]) -> list[str]:
+def arguments(program: str, profile: Profile, share: Callable[[bytes], int]) -> list[str]:
     """`share` turns data into a descriptor that bubblewrap will inherit."""
     user, group = os.getuid(), os.getgid()
     if user == 0 and not profile.keep_root:
         user = group = _ORDINARY_USER
-    steps = [*_system(), *_scratch(profile), *_exposed(profile)]
-    steps += [_bind(mount) for mount in profile.mounts]
     sources = {mount.target: mount.source for mount in profile.mounts}
+    exposed = [step for step in _exposed(profile) if not _is_there(step, sources)]
+    steps = [*_system(), *_scratch(profile), *exposed]
+    for mount in profile.mounts:
+        steps += _layer(program, mount, profile) if mount.layered else [_bind(mount)]
     for path, data in (_own_files(profile.home, user, group) | profile.files).items():
         # A copy costs less than a mount, and will do on the root, which ends up read-only.
         option = "--ro-bind-data" if within(path, [*sources, profile.home]) else "--file"
         steps.append((path, ("--perms", "0444", option, str(share(data)), str(path))))
     steps.sort(key=lambda step: len(step[0].parts))
-    for target, step in steps:
-        _clear_the_way(target, sources, is_link=step[0] == "--symlink")
+    for target in [*sources, *profile.files, *(path for path, _ in exposed)]:
+        _refuse_symlinks(target, sources)
     return [
         *_ISOLATION,
         *("--uid", str(user), "--gid", str(group)),
@@ -57,6 +66,37 @@ def _bind(mount: Mount) -> _Step:
     return mount.target, (option, str(mount.source), str(mount.target))
 
 
+def _layer(program: str, mount: Mount, profile: Profile) -> list[_Step]:
+    """Without overlays, the folder's entries are read-only, and only new ones can be written."""
+    if _can_overlay(program, mount.source):
+        overlay = ("--overlay-src", str(mount.source), "--tmp-overlay", str(mount.target))
+        return [(mount.target, overlay)]
+    entries = [each for each in mount.source.iterdir() if each.name not in _TOOL_CACHES]
+    if len(entries) > _MOST_BINDS:
+        return [_bind(mount)]
+    steps = [_tmpfs(mount.target, profile.limits.scratch)]
+    for entry in entries:
+        target = mount.target / entry.name
+        steps.append(
+            _link(target, os.readlink(entry)) if entry.is_symlink() else _bind(Mount(entry, target))
+        )
+    return steps
+
+
+def _can_overlay(program: str, source: Path) -> bool:
+    """That depends on bubblewrap, the kernel and the file system, so it is tried once for each."""
+    key = (os.stat(program).st_ino, source.stat().st_dev)
+    if key not in _overlays:
+        layer = ("--overlay-src", str(source), "--tmp-overlay", "/tmp")
+        trial = [program, "--unshare-user", "--ro-bind", "/", "/", *layer, "true"]
+        _overlays[key] = subprocess.run(trial, env={}, capture_output=True).returncode == 0
+    return _overlays[key]
+
+
+def _link(path: Path, target: str) -> _Step:
+    return path, ("--symlink", target, str(path))
+
+
 def _tmpfs(path: Path, size: int) -> _Step:
     return path, ("--size", str(size), "--tmpfs", str(path))
 
@@ -66,7 +106,7 @@ def _system() -> tuple[_Step, ...]:
     steps: list[_Step] = [(Path("/proc"), ("--proc", "/proc")), (Path("/dev"), ("--dev", "/dev"))]
     for folder in SYSTEM_FOLDERS:
         if folder.is_symlink():
-            steps.append((folder, ("--symlink", os.readlink(folder), str(folder))))
+            steps.append(_link(folder, os.readlink(folder)))
         elif folder.is_dir():
             steps.append(_bind(Mount(folder, folder)))
     entries = [path for pattern in _ETC for path in Path("/etc").glob(pattern) if path.exists()]
@@ -74,10 +114,9 @@ def _system() -> tuple[_Step, ...]:
 
 
 def _scratch(profile: Profile) -> list[_Step]:
-    size = min(profile.limits.memory, profile.limits.disk)
     folders = {Path("/tmp"), Path("/dev/shm"), profile.home}
     folders -= {mount.target for mount in profile.mounts}
-    return [_tmpfs(folder, size) for folder in sorted(folders)]
+    return [_tmpfs(folder, profile.limits.scratch) for folder in sorted(folders)]
 
 
 @functools.cache
@@ -90,15 +129,16 @@ def _own_python() -> Exposure:
 
 def _exposed(profile: Profile) -> list[_Step]:
     exposed = _own_python() | profile.exposed
+    system = [path for path, _ in _system()]
     shown: list[Path] = []
     for path in sorted(exposed.paths, key=str):
-        if not within(path, shown) and not within(path, profile.hidden):
+        if not within(path, (*shown, *system, *profile.hidden)):
             shown.append(path)
     steps: list[_Step] = [(path, ("--ro-bind-try", str(path), str(path))) for path in shown]
     steps += [
-        (link, ("--symlink", target, str(link)))
+        _link(link, target)
         for link, target in exposed.links.items()
-        if not within(link, shown) and not within(profile.home, [link])
+        if not within(link, (*shown, *system)) and not within(profile.home, [link])
     ]
     visible = [*shown, *SYSTEM_FOLDERS]
     hidden = [path for path in profile.hidden if within(path, visible) and path.is_dir()]
@@ -119,22 +159,29 @@ def _launcher() -> bytes:
     return Path(__file__).with_name("launcher.py").read_bytes()
 
 
-def _clear_the_way(target: Path, sources: dict[Path, Path], *, is_link: bool) -> None:
-    """Deal with what an earlier run left where a mount point must go.
-
-    Before 0.12, bubblewrap follows a symlink there while the host's files are still in reach.
-    """
+def _on_host(target: Path, sources: dict[Path, Path]) -> list[Path]:
+    """The host's paths that lead to a target inside a mount, down to the target itself."""
     outer = next((folder for folder in target.parents if folder in sources), None)
     if outer is None:
-        return
-    path = sources[outer]
-    for part in target.relative_to(outer).parts:
-        path = path / part
+        return []
+    parts = target.relative_to(outer).parts
+    return [sources[outer].joinpath(*parts[: depth + 1]) for depth in range(len(parts))]
+
+
+def _refuse_symlinks(target: Path, sources: dict[Path, Path], *, last: bool = True) -> None:
+    """Before 0.12, bubblewrap follows a link at a mount point while the host is still in reach."""
+    for path in _on_host(target, sources)[: None if last else -1]:
         if os.path.islink(path):
-            if is_link and outer / path.relative_to(sources[outer]) == target:
-                path.unlink()
-                return
             raise Blocked(
                 f"The sandbox needs to mount {target}, but a symlink is in the way.",
                 f"Delete {path}.",
             )
+
+
+def _is_there(step: _Step, sources: dict[Path, Path]) -> bool:
+    """Whether this makes a symlink in a folder that lasts, where an earlier run already made it."""
+    target, (option, *_) = step
+    if option != "--symlink":
+        return False
+    _refuse_symlinks(target, sources, last=False)
+    return any(map(os.path.lexists, _on_host(target, sources)[-1:]))

@@ -11,8 +11,22 @@ SYSTEM_FOLDERS = tuple(
     map(Path, ("/usr", "/bin", "/sbin", "/lib", "/lib32", "/lib64", "/nix/store"))
 )
 
-_PREFIX_PARTS = ("bin", "lib", "lib64", "libexec", "include", "share", "conf", "opt", "Cellar")
-_INSTALL_MARKERS = ("pyvenv.cfg", "codex-package.json")
+_PREFIX_PARTS = (
+    "bin",
+    "lib",
+    "lib64",
+    "libexec",
+    "include",
+    "share",
+    "conf",
+    "boot",
+    "opt",
+    "Cellar",
+)
+# A folder with one of these is one whole install: a virtual environment, Codex or Go.
+_INSTALL_MARKERS = ("pyvenv.cfg", "codex-package.json", "pkg/tool")
+# Beside `lib`, each of these marks a prefix: an interpreter's or a JDK's, Maven's, Gradle's.
+_PREFIX_MARKERS = ("include", "boot", "init.d")
 _SHARED_IN_HOME = (".local", ".local/share", ".config", ".cache", ".cargo", ".claude", ".codex")
 _MAX_LINKS = 40
 
@@ -85,7 +99,7 @@ class Finder:
             self.folder(Path(*folder.parts[: folder.parts.index("node_modules") + 1]))
         elif folder.name == "shims" or prefix.name == ".volta":
             self.folder(prefix)
-        elif any(os.path.isfile(prefix / marker) for marker in _INSTALL_MARKERS):
+        elif any(os.path.exists(prefix / marker) for marker in _INSTALL_MARKERS):
             self.folder(prefix)
             self.interpreter_of(prefix)
         elif folder.name == "bin" and prefix not in self._too_wide and _is_prefix(prefix):
@@ -115,4 +129,4 @@ class Finder:
 
 
 def _is_prefix(folder: Path) -> bool:
-    return os.path.isdir(folder / "include") and os.path.isdir(folder / "lib")
+    return os.path.isdir(folder / "lib") and any(os.path.isdir(folder / m) for m in _PREFIX_MARKERS)

@@ -77,7 +77,7 @@ async def confine(
 
     Call this from the main thread: a sandbox dies with the thread that started it.
     """
-    loop = asyncio.get_running_loop()
+    loop, program = asyncio.get_running_loop(), locate(BUBBLEWRAP, profile.host_path)
     async with contextlib.AsyncExitStack() as cleanup:
         channel, theirs = socket.socketpair()
         cleanup.enter_context(channel)
@@ -94,8 +94,8 @@ async def confine(
 
             request = share(_request(profile, argv, theirs.fileno()))
             command = [
-                *(locate(BUBBLEWRAP, profile.host_path), "--info-fd", str(info)),
-                *bubblewrap.arguments(profile, share),
+                *(program, "--info-fd", str(info)),
+                *bubblewrap.arguments(program, profile, share),
                 *(bubblewrap.PYTHON, "-I", "-S", str(bubblewrap.LAUNCHER), str(request)),
             ]
             stderr = subprocess.STDOUT if merge_stderr else subprocess.PIPE

@@ -11,9 +11,12 @@ RUN_FOLDER = Path("/run/orchestrata")
 
 
 class Mount(Struct, frozen=True):
+    """A `layered` folder can be written to, but what is written vanishes with the sandbox."""
+
     source: Path
     target: Path
     writable: bool = False
+    layered: bool = False
 
 
 class Exposure(Struct, frozen=True):

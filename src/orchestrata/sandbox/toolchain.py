@@ -1,4 +1,4 @@
-"""The user's tools, as a sandbox gets them: what is on `PATH`, and the project's own installs."""
+"""The user's tools, as a sandbox gets them: what is on `PATH`, and what that needs."""
 
 import functools
 import os
@@ -8,61 +8,40 @@ from pathlib import Path
 
 from msgspec import Struct
 
-from orchestrata.sandbox.exposure import Finder, within
+from orchestrata.sandbox.exposure import Finder
 from orchestrata.sandbox.profile import Exposure
 
 # Variables that choose or locate a tool. They hold no secret, and every sandbox gets them.
 TOOL_VARIABLES = (
-    "LANG",
-    "LC_ALL",
-    "TZ",
-    "PYENV_ROOT",
-    "PYENV_VERSION",
-    "RBENV_VERSION",
-    "NODENV_VERSION",
-    "RUSTUP_HOME",
-    "RUSTUP_TOOLCHAIN",
-    "JAVA_HOME",
-    "VOLTA_HOME",
-    "CONDA_PREFIX",
+    *("LANG", "LC_ALL", "TZ", "PYENV_ROOT", "PYENV_VERSION", "RBENV_VERSION", "NODENV_VERSION"),
+    *("RUSTUP_HOME", "RUSTUP_TOOLCHAIN", "JAVA_HOME", "GOROOT", "VOLTA_HOME", "CONDA_PREFIX"),
     "VIRTUAL_ENV",
 )
-_PROJECT_INSTALLS = (".venv", "venv", "node_modules")
 _SYSTEM_PATH = ("/usr/local/bin", "/usr/bin", "/bin")
 
 
 class Toolchain(Struct, frozen=True):
-    """`installs` are folders of the checkout, such as `.venv`, to lay over a workspace."""
-
     env: dict[str, str]
     exposed: Exposure
-    installs: tuple[Path, ...]
 
 
 def find_toolchain(env: Mapping[str, str], home: Path, checkout: Path) -> Toolchain:
-    folders = [Path(each) for each in env.get("PATH", "").split(":") if each.startswith("/")]
-    installs = _project_installs(checkout, folders)
-    venvs = [each for each in installs if _is_venv(each)]
+    named = [each for each in env.get("PATH", "").split(":") if each.startswith("/")]
+    folders = dict.fromkeys(map(Path, [*named, *_SYSTEM_PATH]))
     variables = {name: env[name] for name in TOOL_VARIABLES if name in env}
-    if venvs:
-        # A sync would need the network, and a folder that it can write to.
-        variables |= {"VIRTUAL_ENV": str(venvs[0]), "UV_NO_SYNC": "1"}
-    path = dict.fromkeys([*(v / "bin" for v in venvs), *folders, *map(Path, _SYSTEM_PATH)])
-    variables["PATH"] = ":".join(map(str, path))
-    stamps = tuple((folder, _changed_at(folder)) for folder in path)
-    exposed = _exposure(stamps, home, checkout, tuple(venvs), env.get("RUSTUP_HOME"))
-    return Toolchain(variables, exposed, installs)
+    stamps = tuple((folder, _changed_at(folder)) for folder in folders)
+    exposed = _exposure(stamps, home, checkout, tuple(variables.items()))
+    return Toolchain(variables | {"PATH": ":".join(map(str, folders))}, exposed)
 
 
 def finder_for(home: Path, checkout: Path) -> Finder:
-    accounts = [Path(account.pw_dir) for account in _own_account()]
-    return Finder([home, *accounts], checkout)
+    return Finder([home, *_account_home()], checkout)
 
 
 @functools.cache
-def _own_account() -> list[pwd.struct_passwd]:
+def _account_home() -> list[Path]:
     try:
-        return [pwd.getpwuid(os.getuid())]
+        return [Path(pwd.getpwuid(os.getuid()).pw_dir)]
     except KeyError:
         return []
 
@@ -72,34 +51,22 @@ def _exposure(
     stamps: tuple[tuple[Path, int], ...],
     home: Path,
     checkout: Path,
-    venvs: tuple[Path, ...],
-    rustup_home: str | None,
+    variables: tuple[tuple[str, str], ...],
 ) -> Exposure:
-    finder = finder_for(home, checkout)
+    finder, env = finder_for(home, checkout), dict(variables)
     for folder, _ in stamps:
         finder.programs_in(folder)
         if os.path.exists(folder / "rustup"):
-            finder.folder(Path(rustup_home or home / ".rustup"))
+            finder.folder(Path(env.get("RUSTUP_HOME") or home / ".rustup"))
+        if os.path.exists(folder / "uv"):
+            finder.folder(home / ".local/share/uv/python")
         if folder == home / ".local/bin":
             for packages in home.glob(".local/lib/python*/site-packages"):
                 finder.folder(packages)
-    for venv in venvs:
-        finder.interpreter_of(venv)
+    for variable, program in (("JAVA_HOME", "bin/java"), ("GOROOT", "bin/go")):
+        if os.path.isabs(env.get(variable, "")):
+            finder.program(Path(env[variable], program))
     return finder.exposure()
-
-
-def _project_installs(checkout: Path, folders: list[Path]) -> tuple[Path, ...]:
-    active = [each.parent for each in folders if within(each.parent.parent, [checkout])]
-    candidates = dict.fromkeys([*active, *(checkout / name for name in _PROJECT_INSTALLS)])
-    return tuple(each for each in candidates if _is_venv(each) or _is_node_modules(each))
-
-
-def _is_venv(folder: Path) -> bool:
-    return os.path.isfile(folder / "pyvenv.cfg")
-
-
-def _is_node_modules(folder: Path) -> bool:
-    return os.path.isdir(folder) and folder.resolve().name == "node_modules"
 
 
 def _changed_at(folder: Path) -> int:

@@ -29,6 +29,9 @@ async def first_breach(init_pid: int, profile: Profile) -> str:
         await asyncio.sleep(_POLL_SECONDS)
         if reason := _process_breach(Path(f"/proc/{init_pid}/root/proc"), limits):
             return reason
+        if _layer_use(Path(f"/proc/{init_pid}/root"), profile) > limits.scratch:
+            key = "disk" if limits.disk < limits.memory else "memory"
+            return _reason(f"{format_size(limits.scratch)} in caches and installs", key)
         if (started := time.monotonic()) >= measure_disk_at:
             if await asyncio.to_thread(_disk_use, folders) > limits.disk:
                 return _reason(f"{format_size(limits.disk)} of disk", "disk")
@@ -64,6 +67,19 @@ def _read_all(proc: Path, name: str) -> bytes:
             with contextlib.suppress(OSError), open(f"{proc}/{pid}/{name}", "rb") as file:
                 texts.append(file.read())
     return b"".join(texts)
+
+
+def _layer_use(root: Path, profile: Profile) -> int:
+    """What was written over the layered folders. It is held in memory, with no size of its own."""
+    total = 0
+    for mount in profile.mounts:
+        with contextlib.suppress(OSError):
+            if (
+                mount.layered
+                and not (use := os.statvfs(f"{root}{mount.target}")).f_flag & os.ST_RDONLY
+            ):
+                total += (use.f_blocks - use.f_bfree) * use.f_frsize
+    return total
 
 
 def _disk_use(folders: Iterable[Path]) -> int:

@@ -52,6 +52,11 @@ async def trust(caller: Caller, params: rq.TrustSettings) -> list[rq.Setting]:
     return await project.trust(caller, params.digests)
 
 
+@TABLE.add("project.allow")
+async def allow(caller: Caller, params: rq.Allow) -> tuple[str, ...]:
+    return await project.allow(caller, params)
+
+
 @TABLE.add("task.create")
 async def create(caller: Caller, params: rq.Intent) -> Task:
     return await caller.kernel.create(caller.session, caller.repository, caller.env, params)

@@ -2,12 +2,14 @@
 
 import json
 
+from msgspec.structs import replace
+
 from orchestrata.config.agents import choose_agent, installed_harnesses
+from orchestrata.config.hosts import parse_host
 from orchestrata.config.load import PROJECT_FILE
 from orchestrata.config.propose import propose_checks
 from orchestrata.domain.errors import UsageError
-from orchestrata.domain.records import Trust
-from orchestrata.domain.requests import Initialised, Setting
+from orchestrata.domain.requests import Allow, Initialised, Setting
 from orchestrata.server.caller import Caller
 
 
@@ -37,9 +39,28 @@ def settings(caller: Caller) -> list[Setting]:
 
 async def trust(caller: Caller, digests: tuple[str, ...]) -> list[Setting]:
     """The digests are those that the user was shown, whatever the file has become since."""
-    root = caller.session.project_root
-    await caller.ledger.writer.write(Trust(root, tuple({*caller.ledger.trusted(root), *digests})))
+    known = caller.ledger.trust(caller.session.project_root)
+    await caller.ledger.writer.write(replace(known, digests=tuple({*known.digests, *digests})))
     return settings(caller)
+
+
+async def allow(caller: Caller, request: Allow) -> tuple[str, ...]:
+    """Returns every host that `allow` has added to the project."""
+    known = caller.ledger.trust(caller.session.project_root)
+    try:
+        named = [str(parse_host(host)) for host in request.hosts]
+    except ValueError as problem:
+        raise UsageError(str(problem)) from None
+    if not request.remove:
+        hosts = tuple(dict.fromkeys([*known.hosts, *named]))
+    elif absent := [host for host in named if host not in known.hosts]:
+        raise UsageError(
+            f"{absent[0]} was not added with `allow`.", "Look for it under `sandbox.egress`."
+        )
+    else:
+        hosts = tuple(host for host in known.hosts if host not in named)
+    await caller.ledger.writer.write(replace(known, hosts=hosts))
+    return hosts
 
 
 def _template(checks: list[str]) -> str:

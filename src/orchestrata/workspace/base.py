@@ -25,9 +25,7 @@ class Workspace(Protocol):
     async def prepare(self, base: str, start: str, branch: str) -> None:
         """Make it ready for a run. One that is on this base already keeps its files."""
 
-    def mounts(
-        self, home: Path, installs: tuple[Path, ...], *, writable: bool
-    ) -> tuple[Mount, ...]:
+    def mounts(self, home: Path, *, writable: bool) -> tuple[Mount, ...]:
         """How a sandbox shows it, and the scratch home that goes with it."""
 
     def read(self, name: str) -> str | None:

@@ -1,6 +1,5 @@
 """A private checkout of one commit, which a sandbox mounts at the user's own path."""
 
-import contextlib
 import os
 import shutil
 import stat
@@ -49,17 +48,8 @@ class Checkout(Struct, frozen=True):
         git = repository.git.apart(self.tree, GIT_OBJECT_DIRECTORY=str(self.objects))
         git.using("checkout.workers=0")("read-tree", "--reset", "-u", start)
 
-    def mounts(self, at: Path, installs: tuple[Path, ...], *, writable: bool) -> tuple[Mount, ...]:
-        """The tree at the user's path, with the user's own installs laid over it read-only."""
-        mounts = [Mount(self.tree, at, writable), Mount(self.objects, OBJECTS_INSIDE)]
-        for install in installs:
-            place = self.tree / install.relative_to(at)
-            if os.path.realpath(place) == str(place):
-                with contextlib.suppress(OSError):
-                    place.mkdir(parents=True, exist_ok=True)
-                    if not os.listdir(place):
-                        mounts.append(Mount(install, install))
-        return tuple(mounts)
+    def mounts(self, at: Path, *, writable: bool) -> tuple[Mount, ...]:
+        return Mount(self.tree, at, writable), Mount(self.objects, OBJECTS_INSIDE)
 
 
 def core_settings(repository: Repository) -> str:

@@ -59,10 +59,8 @@ class Clone:
         (self._folder / "home").mkdir(exist_ok=True)
         (self._folder / _UNSAVED).touch()
 
-    def mounts(
-        self, home: Path, installs: tuple[Path, ...], *, writable: bool
-    ) -> tuple[Mount, ...]:
-        tree = self._checkout.mounts(self._repository.checkout, installs, writable=writable)
+    def mounts(self, home: Path, *, writable: bool) -> tuple[Mount, ...]:
+        tree = self._checkout.mounts(self._repository.checkout, writable=writable)
         return (*tree, Mount(self._folder / "home", home, writable=True))
 
     def read(self, name: str) -> str | None:

@@ -34,6 +34,13 @@ def publish(
     _update(repository, commands)
 
 
+def tasks_in(repository: Repository, commit: str) -> set[str]:
+    """The tasks whose own work is in the commit's history."""
+    options = ("--format=%(refname:lstrip=2)", "--merged", commit, "refs/orchestrata")
+    names = (line.split("/") for line in repository.git.text("for-each-ref", *options).split())
+    return {task_id for task_id, name in names if name != BASE}
+
+
 def unpin(repository: Repository, task_id: str, names: list[str]) -> None:
     _update(repository, [f"delete refs/orchestrata/{task_id}/{name}" for name in names])
 

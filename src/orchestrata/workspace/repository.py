@@ -116,6 +116,15 @@ class Repository:
     def blob(self, name: str) -> bytes:
         return self.git("cat-file", "blob", name)
 
+    def files(self, commit: str) -> dict[str, str]:
+        """Each path of the commit, with its blob."""
+        entries = (each.partition("\t") for each in self.git.fields("ls-tree", "-r", "-z", commit))
+        return {path: description.split()[2] for description, _, path in entries}
+
+    def tracked(self, names: Iterable[str]) -> list[str]:
+        """The checkout's tracked files that have one of these names, in any folder."""
+        return self.git.fields("ls-files", "-z", "--", *(f":(glob)**/{name}" for name in names))
+
     def has_path(self, commit: str, path: str) -> bool:
         return bool(self.git("ls-tree", commit, "--", f":(literal){path}"))
 

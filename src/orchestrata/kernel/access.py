@@ -1,0 +1,116 @@
+"""The way into a task's sandboxes, and what they may reach from there."""
+
+import contextlib
+import shlex
+from collections.abc import AsyncIterator, Mapping, Sequence
+
+from msgspec.structs import replace
+
+from orchestrata.config.hosts import HostRule, loopback_ports, parse_host
+from orchestrata.domain.events import EgressRefused
+from orchestrata.egress.policy import Policy, Refusal
+from orchestrata.egress.proxy import forward, serve_proxy
+from orchestrata.kernel.journal import Journal
+from orchestrata.ledger.ledger import Ledger
+from orchestrata.sandbox.process import Sandbox, confine
+from orchestrata.sandbox.profile import Profile
+
+PROXY_VARIABLES = tuple(
+    case(f"{name}_PROXY")
+    for name in ("HTTP", "HTTPS", "ALL", "NO")
+    for case in (str.upper, str.lower)
+)
+# Each sandbox has a loopback of its own, so these only have to miss the ports that projects use.
+GATEWAY_PORT, _PROXY_PORT = 18437, 18438
+_FIRST_UNPRIVILEGED_PORT = 1024
+_REPORTED_HOSTS = 50
+_LISTED_HOSTS = 10
+
+
+class Access:
+    """Refusals are recorded in `journal`, once the task has one."""
+
+    def __init__(
+        self, ledger: Ledger, project_root: str, listed: tuple[str, ...], env: Mapping[str, str]
+    ) -> None:
+        self.journal: Journal | None = None
+        self._ledger = ledger
+        self._project_root = project_root
+        self._listed = listed
+        self._proxies = {name: env[name] for name in PROXY_VARIABLES if name in env}
+        self._reported: set[tuple[str, int]] = set()
+
+    def policy(self) -> Policy:
+        """What the user has allowed. It is read afresh for each connection."""
+        return Policy(rules=self._rules, env=self._proxies)
+
+    def public_policy(self, mirrors: Sequence[str]) -> Policy:
+        rules = []
+        for mirror in mirrors:
+            with contextlib.suppress(ValueError):
+                rules.append(parse_host(mirror))
+        return replace(self.policy(), public=True, mirrors=tuple(rules))
+
+    @contextlib.asynccontextmanager
+    async def enter(
+        self,
+        profile: Profile,
+        argv: Sequence[str],
+        *,
+        policy: Policy | None = None,
+        merge_stderr: bool = False,
+    ) -> AsyncIterator[Sandbox]:
+        policy = policy or self.policy()
+        rules = [*policy.rules(), *policy.mirrors]
+        forwarded = {
+            port: address
+            for port, address in loopback_ports(rules).items()
+            if port >= _FIRST_UNPRIVILEGED_PORT and port not in (GATEWAY_PORT, _PROXY_PORT)
+        }
+        is_offline = not policy.public and all(loopback_ports([rule]) for rule in rules)
+        profile = replace(
+            profile,
+            env=_proxy_env(is_offline) | profile.env,
+            ports=(*profile.ports, _PROXY_PORT, *forwarded),
+        )
+        async with contextlib.AsyncExitStack() as stack:
+            enter = stack.enter_async_context
+            sandbox = await enter(confine(profile, argv, merge_stderr=merge_stderr))
+            await enter(serve_proxy(sandbox.listeners[_PROXY_PORT], policy, self._refused))
+            for port, address in forwarded.items():
+                await enter(forward(sandbox.listeners[port], address, port))
+            yield sandbox
+
+    def _rules(self) -> list[HostRule]:
+        return [*map(parse_host, (*self._listed, *self._ledger.trust(self._project_root).hosts))]
+
+    def _refused(self, refusal: Refusal) -> None:
+        where = (refusal.host, refusal.port)
+        if not self.journal or where in self._reported or len(self._reported) >= _REPORTED_HOSTS:
+            return
+        self._reported.add(where)
+        command = refusal.entry and f"orchestrata allow {shlex.quote(refusal.entry)}"
+        entries = dict.fromkeys(filter(None, (*self.journal.task.refused_hosts, refusal.entry)))
+        self.journal.record(
+            EgressRefused(refusal.host, refusal.port, refusal.reason, command),
+            refused_hosts=tuple(entries)[:_LISTED_HOSTS],
+        )
+
+
+def _proxy_env(is_offline: bool) -> dict[str, str]:
+    url = f"http://127.0.0.1:{_PROXY_PORT}"
+    env = {"HTTP_PROXY": url, "HTTPS_PROXY": url, "NO_PROXY": "localhost,127.0.0.1,::1"}
+    # Java's tools read no proxy variable.
+    java = " ".join(
+        f"-D{scheme}.proxyHost=127.0.0.1 -D{scheme}.proxyPort={_PROXY_PORT}"
+        for scheme in ("http", "https")
+    )
+    return {
+        **env,
+        **{name.lower(): value for name, value in env.items()},
+        "MAVEN_OPTS": f"{java} -Daether.connector.http.useSystemProperties=true",
+        "GRADLE_OPTS": java,
+        # npm would ask for its own latest version, and Cargo for an index that it already has.
+        "npm_config_update_notifier": "false",
+        **({"CARGO_NET_OFFLINE": "true"} if is_offline else {}),
+    }

@@ -1,0 +1,83 @@
+"""The executor that makes one model call, with no tools, and its use as a stand-in."""
+
+import asyncio
+
+from orchestrata.config.agents import Choice
+from orchestrata.config.units import format_duration
+from orchestrata.domain.errors import Blocked
+from orchestrata.domain.events import Degraded, Progress
+from orchestrata.domain.text import one_line
+from orchestrata.domain.work import Candidate
+from orchestrata.kernel import prompt
+from orchestrata.kernel.budget import TaskBudget
+from orchestrata.kernel.executor import Executor, Unavailable
+from orchestrata.kernel.job import Job
+from orchestrata.kernel.journal import Journal
+from orchestrata.kernel.outline.context import context_for
+from orchestrata.models.grant import Grant, Route
+from orchestrata.workspace.repository import Repository
+from orchestrata.workspace.threads import off_loop
+
+_REASON_CHARS = 300
+
+
+class DirectExecutor:
+    driver = "direct"
+
+    def __init__(self, choice: Choice, route: Route) -> None:
+        self.choice = choice
+        self._route = route
+
+    async def execute(self, job: Job, journal: Journal, *, interrupted: bool) -> Candidate:
+        task, brief = journal.task, job.brief
+        with journal.stage("execute"):
+            gateway = await job.services.gateway()
+            from orchestrata.models.single_call import ask
+
+            context = await context_for(job.repository, task.base, brief.intent.allow)
+            instructions = await off_loop(_instructions, job.repository, task.base)
+            turns = [prompt.question(job, instructions, context)]
+            if task.summary and brief.feedback:
+                turns += [task.summary, brief.feedback]
+            budget = TaskBudget(job.services.ledger, journal, job.limits)
+            grant = Grant(task.id, (self._route,), budget)
+            try:
+                async with asyncio.timeout(job.limits.timeout):
+                    answer = await ask(gateway, grant, self.choice.agent.model or "", turns)
+            except TimeoutError:
+                raise Blocked(
+                    f"The model did not answer within {format_duration(job.limits.timeout)}.",
+                    "Raise `--timeout` if it needs longer.",
+                ) from None
+            await journal.emit(Progress(answer))
+        return Candidate(None, answer.strip())
+
+
+def _instructions(repository: Repository, base: str) -> str:
+    for name in ("AGENTS.md", "CLAUDE.md"):
+        if repository.has_path(base, name):
+            return repository.blob(f"{base}:{name}").decode("utf-8-sig", "replace")
+    return ""
+
+
+class WithStandIn:
+    """`own` is the task's own executor, or the reason why there is none."""
+
+    def __init__(self, own: Executor | str, stand_in: DirectExecutor) -> None:
+        self._own = own
+        self._stand_in = stand_in
+
+    @property
+    def driver(self) -> str:
+        return self._stand_in.driver if isinstance(self._own, str) else self._own.driver
+
+    async def execute(self, job: Job, journal: Journal, *, interrupted: bool) -> Candidate:
+        if not isinstance(self._own, str):
+            try:
+                return await self._own.execute(job, journal, interrupted=interrupted)
+            except Unavailable as error:
+                self._own = str(error)
+        journal.amend_run(driver=self.driver)
+        degraded = Degraded(self._stand_in.choice.name, one_line(self._own, _REASON_CHARS))
+        journal.record(degraded, degraded=True, driver=self.driver)
+        return await self._stand_in.execute(job, journal, interrupted=interrupted)

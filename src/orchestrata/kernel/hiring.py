@@ -1,0 +1,57 @@
+"""Choosing a job's executor, and making sure that it has its program and its key."""
+
+import os
+from collections.abc import Mapping
+
+from orchestrata.config.agents import Choice
+from orchestrata.config.defaults import HARNESSES
+from orchestrata.domain.errors import UsageError
+from orchestrata.drivers.registry import driver_for
+from orchestrata.kernel.direct import DirectExecutor, WithStandIn
+from orchestrata.kernel.executor import Executor
+from orchestrata.kernel.job import Job
+from orchestrata.kernel.keys import route_for
+from orchestrata.kernel.local import LocalExecutor
+
+
+async def hire(job: Job, env: Mapping[str, str]) -> Executor:
+    """Raises a `UsageError` for what is missing, unless a stand-in may take the task."""
+    if job.choice.agent.kind == "direct":
+        return await _direct(job, job.choice, env)
+    if job.stand_in is None:
+        return await _local(job, env)
+    own: Executor | str
+    try:
+        own = await _local(job, env)
+    except UsageError as error:
+        own = error.cause
+    return WithStandIn(own, await _direct(job, job.stand_in, env))
+
+
+async def _local(job: Job, env: Mapping[str, str]) -> LocalExecutor:
+    agent = job.choice.agent
+    if not _is_installed(job, agent.command[0]):
+        harness = HARNESSES.get(agent.kind)
+        raise UsageError(
+            f"The agent `{job.choice.name}` needs `{agent.command[0]}`, which is not installed.",
+            f"Install it with `{harness.install}`." if harness else "Put its folder on PATH.",
+        )
+    route = await route_for(job.choice, job.services.redactor, env)
+    return LocalExecutor(driver_for(agent.kind), route)
+
+
+def _is_installed(job: Job, program: str) -> bool:
+    """One in the project, or one that `setup` may bring, is found or missed at its launch."""
+    if "/" in program:
+        return not os.path.isabs(program) or os.path.exists(program)
+    return bool(job.around.which(program) or job.setup.commands)
+
+
+async def _direct(job: Job, choice: Choice, env: Mapping[str, str]) -> DirectExecutor:
+    route = await route_for(choice, job.services.redactor, env)
+    if route is None or not job.brief.intent.read_only:
+        raise UsageError(
+            f"The agent `{choice.name}` has no tools, so it can answer but cannot change anything.",
+            "Add --read-only, or choose another agent.",
+        )
+    return DirectExecutor(choice, route)

@@ -1,0 +1,47 @@
+"""Running one shell command in a sandbox, to its end."""
+
+import time
+from collections.abc import Awaitable, Callable
+
+from orchestrata.domain.records import CheckResult
+from orchestrata.domain.text import tail
+from orchestrata.egress.policy import Policy
+from orchestrata.kernel.access import Access
+from orchestrata.sandbox.pipes import Pipes
+from orchestrata.sandbox.process import Stopped
+from orchestrata.sandbox.profile import Profile
+
+OnLine = Callable[[bytes], Awaitable[None]]
+
+_OUTPUT_CHARS = 12_000
+
+
+async def run_shell(
+    access: Access,
+    profile: Profile,
+    command: str,
+    *,
+    policy: Policy | None = None,
+    on_line: OnLine | None = None,
+) -> CheckResult:
+    """The result keeps the end of the output. `on_line` sees all of it."""
+    started, output, note = time.monotonic(), bytearray(), ""
+    exit_code: int | None = None
+    argv = ["bash", "-c", command]
+    async with access.enter(profile, argv, policy=policy, merge_stderr=True) as sandbox:
+        sandbox.pipe.close_input()
+        try:
+            exit_code = await sandbox.bounded(_read_to_the_end(sandbox.pipe, output, on_line))
+        except Stopped as stopped:
+            note = f"The command was stopped. {stopped}"
+    text = tail(output.decode(errors="replace"), _OUTPUT_CHARS) + note
+    return CheckResult(command, exit_code, text.rstrip(), round(time.monotonic() - started, 3))
+
+
+async def _read_to_the_end(pipe: Pipes, output: bytearray, on_line: OnLine | None) -> int:
+    while (line := await pipe.read_line()) is not None:
+        output += line + b"\n"
+        del output[: -8 * _OUTPUT_CHARS]
+        if on_line:
+            await on_line(line)
+    return await pipe.wait()

@@ -1,0 +1,57 @@
+"""One model call with no tools, as an agent of its own and as a stand-in."""
+
+import pytest
+
+from support.model import Fail, Say, ScriptedModel
+
+KEY = "the-real-key-0123456789"
+
+
+def cheap(user, model, api="openai"):
+    url = model.url + ("/v1" if api == "openai" else "")
+    user.configure(providers={"own": {"api": api, "base_url": url, "api_key": "$OWN_KEY"}})
+    user.configure(agents={"cheap": {"kind": "direct", "provider": "own", "model": "small"}})
+    user.env["OWN_KEY"] = KEY
+
+
+@pytest.mark.parametrize("api", ["anthropic", "openai", "gemini"])
+def test_it_answers_in_one_metered_call_and_takes_a_follow_up(user, api):
+    user.commit({"AGENTS.md": "Mention the heron.\n", "calc.py": "def add(a, b):\n    return 7\n"})
+    with ScriptedModel([Say("It adds."), Say("Two of them.")], key=KEY) as model:
+        cheap(user, model, api)
+        task = user.intent("--read-only", "--allow", "calc.py", text="What is it?", check=None)
+        assert (task["summary"], task["driver"], len(model.requests)) == ("It adds.", "direct", 1)
+        task = user.json("respond", "How many?")
+
+    assert (task["status"], task["summary"]) == ("resolved", "Two of them.")
+    assert "tools" not in model.requests[0].body
+    heard = model.requests[1].text
+    assert all(text in heard for text in ("heron", "def add(a, b)", "It adds.", "How many?"))
+    assert task["usage"]["output_tokens"] == model.output_tokens
+    assert {"usage", "proposal", "verdict"} <= {event["kind"] for event in user.events(task)}
+
+
+def test_it_meets_the_same_gates_and_cannot_take_a_task_that_needs_a_change(user):
+    with ScriptedModel([Say(" "), Fail(500, "Down.")], key=KEY) as model:
+        cheap(user, model)
+        assert "--read-only" in user.error("intent", "Fix it", "--check", "true")
+        user.intent("--read-only", "--attempts", "1", check=None, code=3)
+        assert "500" in user.intent("--read-only", check=None, code=4)["reasons"][0]
+        assert "key" in user.json("resume", env={"OWN_KEY": "stale-key"}, code=4)["reasons"][0]
+
+
+@pytest.mark.parametrize("agent", [{"kind": "claude"}, {"kind": "command", "command": ["false"]}])
+def test_it_stands_in_only_where_set_and_only_for_an_answer(user, agent):
+    with ScriptedModel([Say("A guess.")], key=KEY) as model:
+        cheap(user, model)
+        user.configure(agents={"main": agent}, default_agent="main")
+        assert user.run("intent", "Why?", "--read-only", code=None).returncode in (2, 4)
+        user.configure(agents={"main": agent | {"degrade_to": "cheap"}})
+        assert user.run("intent", "Fix it", code=None).returncode in (2, 4)
+        assert model.requests == []
+
+        task = user.intent("--read-only", check=None)
+
+    assert (task["summary"], task["degraded"], task["driver"]) == ("A guess.", True, "direct")
+    assert user.events(task, "degraded")[0]["payload"]["agent"] == "cheap"
+    assert "degraded" in user.run("task", "show", task["id"]).stdout

@@ -1,0 +1,125 @@
+"""`setup`. The public network is a proxy of the test's own, as the user's proxy."""
+
+import io
+import zipfile
+
+import pytest
+
+from support.site import fetch, site
+
+INSTALL = f"mkdir -p deps && {fetch('http://packages.example.test/lib')} > deps/lib"
+ONCE = ("--attempts", "1")
+
+
+@pytest.fixture
+def outside(user):
+    user.commit({"requirements.txt": "one\n"})
+    with site({"/lib": b"library"}) as server:
+        user.env["http_proxy"] = f"http://{server.address}"
+        yield server
+
+
+def test_it_has_the_network_and_serves_agent_and_checks_until_its_inputs_change(user, outside):
+    user.configure(setup=[INSTALL, "mkdir ~/.cache; mkdir ~/.cache/tool; env > ~/.cache/tool/env"])
+    user.agent(f"cp deps/lib a.txt; echo spoilt > deps/lib; {INSTALL}; cat ~/.cache/tool/env")
+    check = "cmp a.txt deps/lib && test -s ~/.cache/tool/env"
+
+    task = user.intent(check=check, env={"ANTHROPIC_API_KEY": "plum-orchard"})
+
+    assert (task["artifacts"], task["left_out"]) == (["a.txt"], [])
+    assert user.file_in(task, "a.txt") == "library"
+    assert "PATH=" in task["summary"]
+    assert "ANTHROPIC" not in task["summary"]
+    assert len(outside.asked) == 1
+
+    user.commit({"b.txt": "no input\n"})
+    user.intent(check=check)
+    assert len(outside.asked) == 1
+
+    user.commit({"requirements.txt": "two\n"})
+    user.intent(check=check)
+    assert len(outside.asked) == 2
+
+
+def test_a_rerun_for_an_agents_manifest_has_its_egress_and_serves_its_task_alone(user, outside):
+    user.configure(setup=[f"{INSTALL}; cp requirements.txt deps/wanted"])
+    user.agent("echo $(head -1) > requirements.txt")
+    check = "cmp requirements.txt deps/wanted"
+
+    task = user.intent(text="two", check=check)
+
+    assert len(outside.asked) == 1
+    assert task["refused_hosts"] == ["packages.example.test"]
+    user.run("approve")
+    user.intent(text="three", check=check)
+    assert len(outside.asked) == 2
+
+
+def test_a_base_with_unapproved_work_gets_no_public_network(user, outside):
+    user.agent("date +%N > requirements.txt")
+    user.git("switch", "-q", user.intent()["branch"])
+    user.configure(setup=[INSTALL])
+
+    task = user.intent(code=4)
+
+    assert "only the agent's network" in task["reasons"][0]
+    assert (outside.asked, task["runs"]) == ([], [])
+
+
+def test_a_change_that_breaks_it_goes_back_to_the_agent(user, outside):
+    user.configure(setup=["grep one requirements.txt || { echo unknown package; false; }"])
+    user.agent("cat > a.txt; echo two > requirements.txt")
+    task = user.intent("--attempts", "2", code=3)
+    assert "unknown package" in user.file_in(task, "a.txt")
+
+
+def test_a_copy_of_the_projects_code_is_made_again_from_the_agents(user):
+    user.commit({"src/calc.py": "answer = 42\n"})
+    user.configure(setup=["mkdir -p installed && cp src/*.py installed"])
+    user.agent("echo 'answer = 41' > src/calc.py")
+    user.intent(*ONCE, check="grep 42 installed/calc.py", code=3)
+
+
+def test_a_link_that_it_leaves_is_not_followed_on_the_host(user):
+    (user.home / "notes").mkdir()
+    (user.home / "notes/todo").write_text("plum-orchard")
+    user.configure(setup=[f"ln -s {user.home}/notes out; mkdir ~/x; ln -s {user.home}/notes ~/y"])
+    user.agent("echo x > a.txt; cat out/todo ~/y/todo; true")
+    assert "plum" not in user.intent()["summary"]
+
+
+def test_a_projects_setup_needs_trust(user, outside):
+    user.commit({"orchestrata.yaml": "setup: [touch made]\n"})
+    user.agent("date +%N > a.txt; ls")
+    assert "made" not in user.intent()["summary"]
+    user.run("trust", "--yes")
+    assert "made" in user.intent()["summary"]
+
+
+def wheel():
+    files = {
+        "tiny.py": "def main():\n    print('tiny ran')\n",
+        "tiny-1.dist-info/METADATA": "Metadata-Version: 2.1\nName: tiny\nVersion: 1\n",
+        "tiny-1.dist-info/WHEEL": "Wheel-Version: 1.0\nRoot-Is-Purelib: true\nTag: py3-none-any\n",
+        "tiny-1.dist-info/entry_points.txt": "[console_scripts]\ntiny = tiny:main\n",
+        "tiny-1.dist-info/RECORD": "",
+    }
+    with zipfile.ZipFile(data := io.BytesIO(), "w") as archive:
+        for name, text in files.items():
+            archive.writestr(name, text)
+    return data.getvalue()
+
+
+def test_pip_installs_from_the_users_mirror_without_their_password(user):
+    name = "tiny-1-py3-none-any.whl"
+    with site({"/tiny/": f'<a href="/{name}">{name}</a>'.encode(), name: wheel()}) as mirror:
+        (user.home / ".config/pip").mkdir(parents=True)
+        settings = f"[global]\nindex-url = http://me:plum-orchard@{mirror.address}/simple\n"
+        (user.home / ".config/pip/pip.conf").write_text(settings)
+        user.configure(setup=["python3 -m venv .venv", "pip install tiny"])
+        user.agent("tiny > a.txt; cat /etc/pip.conf > b.txt")
+
+        task = user.intent(check="tiny")
+
+    assert user.file_in(task, "a.txt") == task["checks"][0]["output"] == "tiny ran"
+    assert f"http://{mirror.address}/simple" in user.file_in(task, "b.txt")
