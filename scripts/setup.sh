@@ -51,22 +51,47 @@ ensure_system_programs() {
     fi
 }
 
+has_recent_node() {
+    command -v npm >/dev/null && node -e '
+        const [major, minor] = process.versions.node.split(".").map(Number)
+        process.exit(major > 24 || (major == 24 && minor >= 15) ? 0 : 1)' 2>/dev/null
+}
+
+# Kimi Code needs Node 24.15. The tests look for Node in the same place first.
+ensure_node() {
+    PATH="$PWD/.tools/node/bin:$PATH"
+    ! has_recent_node || return 0
+    if ! command -v micromamba >/dev/null; then
+        say "The harnesses need Node 24.15 or later, with npm."
+        say "Put that on PATH (with nvm: nvm install 24), or install micromamba, and run this again."
+        exit 2
+    fi
+    say "Installing Node 24 from conda-forge into .tools/node"
+    rm -rf .tools/node
+    micromamba create --quiet --yes --prefix "$PWD/.tools/node" \
+        --override-channels --channel conda-forge 'nodejs>=24.15,<25' >&2
+    hash -r
+}
+
 # Arguments: a folder under .tools, then exact npm packages.
 ensure_npm_packages() {
-    local folder=".tools/$1"
+    local folder=".tools/$1" script
     shift
+    ensure_node
     [ "$(cat "$folder/installed" 2>/dev/null)" != "$*" ] || return 0
-    command -v node >/dev/null && command -v npm >/dev/null || install_packages nodejs npm
     say "Installing $* into $folder"
     rm -rf "$folder"
     mkdir -p "$folder"
     npm install --prefix "$folder" --no-package-lock --no-audit --no-fund --ignore-scripts "$@" >&2
-    # Claude Code's package puts its platform's binary in place with this script.
-    local script="$folder/node_modules/@anthropic-ai/claude-code/install.cjs"
-    [ ! -f "$script" ] || node "$script" >&2
+    # These packages put their platform's binary in place with a script.
+    for script in @anthropic-ai/claude-code/install.cjs opencode-ai/postinstall.mjs; do
+        [ ! -f "$folder/node_modules/$script" ] || node "$folder/node_modules/$script" >&2
+    done
     echo "$*" >"$folder/installed"
 }
 
 ensure_harnesses() {
     ensure_npm_packages harnesses @anthropic-ai/claude-code@2.1.358 @openai/codex@0.177.4
+    ensure_npm_packages acp opencode-ai@1.19.5 @moonshot-ai/kimi-code@2.11.1 \
+        @kilocode/cli@7.7.7 @google/gemini-cli@0.72.0
 }

@@ -14,7 +14,7 @@ from orchestrata.sandbox.process import confine
 from orchestrata.sandbox.profile import Mount, Profile
 from orchestrata.sandbox.toolchain import find_toolchain
 from support.model import ScriptedModel
-from support.user import HARNESSES
+from support.user import TOOL_PATH, installed
 
 PROGRAMS = Path(__file__).with_name("programs")
 PYTHON = os.path.realpath(sys.executable)
@@ -57,9 +57,8 @@ class Bench:
         self.user_home = folder / "user"
         for each in (self.workspace, self.home, self.user_home):
             each.mkdir()
-        self.command = self.program("model_agent.py") if kind == "command" else (kind,)
-        assert kind == "command" or (HARNESSES / kind).exists(), "scripts/test installs it."
-        path = f"{HARNESSES}:{os.environ['PATH']}"
+        self.command = self.program("model_agent.py") if kind == "command" else (installed(kind),)
+        path = f"{TOOL_PATH}:{os.environ['PATH']}"
         self.toolchain = find_toolchain({"PATH": path}, self.user_home, self.workspace)
 
     def program(self, name, *arguments):

@@ -1,13 +1,14 @@
 """A model that follows a script, served over HTTP on loopback.
 
     with ScriptedModel([Shell("echo hi > a.txt"), Say("Done.")], key="the-real-key") as model:
-        ...  # Anthropic's base URL is `model.url`, and OpenAI's is `model.url + "/v1"`.
+        ...  # The base URL is `model.url`, or for OpenAI's API `model.url + "/v1"`.
 
 Each call of a harness's main loop takes the next step. Once the steps run out, it says "Done.".
 """
 
 import contextlib
 import json
+import re
 import selectors
 import socket
 import threading
@@ -22,6 +23,7 @@ __all__ = ["Ask", "Call", "Fail", "Hang", "Request", "Say", "ScriptedModel", "Sh
 
 CHARACTERS_PER_TOKEN = 4
 CACHED_SHARE = 0.25
+MODEL_IN_PATH = re.compile(r"(?<=/models/)[^:]+")
 
 
 @dataclass(frozen=True)
@@ -32,6 +34,15 @@ class Request:
     headers: Message
     body: dict
     text: str
+
+    @property
+    def model(self):
+        in_path = MODEL_IN_PATH.search(self.path)
+        return in_path[0] if in_path else self.body.get("model", "scripted")
+
+    @property
+    def streamed(self):
+        return self.body.get("stream") or self.path.endswith(":streamGenerateContent?alt=sse")
 
 
 class ScriptedModel:
@@ -83,7 +94,8 @@ class ScriptedModel:
 
     def accepts(self, headers):
         bearer = headers.get("authorization", "").removeprefix("Bearer ")
-        return self.key is None or self.key in (headers.get("x-api-key"), bearer)
+        keys = (headers.get("x-api-key"), headers.get("x-goog-api-key"), bearer)
+        return self.key is None or self.key in keys
 
     def _next_step(self, request):
         position = _position(request.body)
@@ -100,7 +112,7 @@ class ScriptedModel:
         cached = int(all_input * CACHED_SHARE)
         answer = Answer(
             number=len(self.requests),
-            model=request.body.get("model", "scripted"),
+            model=request.model,
             step=step,
             namespace=offered.get(step.tool) if isinstance(step, Call) else None,
             input_tokens=all_input - cached,
@@ -129,19 +141,20 @@ def _tokens(text):
 
 
 def _is_side_call(request, offered):
-    """Whether a harness wants a title or the like. Codex says so; Claude Code offers no tools."""
+    """Whether a harness wants a title or the like. Codex says so; the others offer no tools."""
     if from_codex := request.body.get("client_metadata", {}).get("x-codex-turn-metadata"):
         return json.loads(from_codex)["request_kind"] != "turn"
-    return not offered and "cc_entrypoint" in str(request.body.get("system"))
+    marks = ("cc_entrypoint", "You are a title generator")
+    return not offered and any(mark in request.text for mark in marks)
 
 
 def _position(body):
     """How far a conversation has got. A retry keeps this, though it may change the rest."""
-    items = body.get("messages") or body.get("input")
+    items = body.get("messages") or body.get("input") or body.get("contents")
     if not isinstance(items, list):
         return items
     items = [item for item in items if item.get("role") not in ("system", "developer")]
-    content = items[-1].get("content") if items else None
+    content = items[-1].get("content", items[-1].get("parts")) if items else None
     return len(items), content[-1].get("text") if isinstance(content, list) else content
 
 
@@ -154,13 +167,15 @@ class _Handler(BaseHTTPRequestHandler):
 
     def do_POST(self):
         model, text = self.server, self._read_body().decode()
-        route = self.path.partition("?")[0]
+        route = MODEL_IN_PATH.sub("*", self.path.partition("?")[0])
         if model.closed.is_set():
             self.close_connection = True
         elif route not in ROUTES:
             self._send_json(404, {"error": {"message": f"No route {route}."}})
         elif route.endswith("/count_tokens") and model.accepts(self.headers):
             self._send_json(200, {"input_tokens": _tokens(text)})
+        elif route.endswith(":countTokens") and model.accepts(self.headers):
+            self._send_json(200, {"totalTokens": _tokens(text)})
         else:
             self._infer(ROUTES[route], Request(self.path, self.headers, json.loads(text), text))
 
@@ -175,8 +190,11 @@ class _Handler(BaseHTTPRequestHandler):
                 self.server.closed.wait()
                 self.close_connection = True
             case Fail(status, message):
-                self._send_json(status, api.error(status, message), answer.retry_after)
-            case _ if request.body.get("stream"):
+                body = api.error(status, message)
+                # Google repeats the status in the body, and answers a bad key with a 400.
+                code = body["error"].get("code")
+                self._send_json(code if isinstance(code, int) else status, body, answer.retry_after)
+            case _ if request.streamed:
                 self._send(200, "text/event-stream", api.stream(answer, request.body))
             case _:
                 self._send_json(200, api.whole(answer))

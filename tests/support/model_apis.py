@@ -188,9 +188,48 @@ class ChatCompletions(_OpenAI):
         yield "data: [DONE]\n\n"
 
 
+class GenerateContent:
+    """Google's Gemini API. Half of the output is reported as thoughts."""
+
+    def error(self, status, message):
+        name = {400: "INVALID_ARGUMENT", 429: "RESOURCE_EXHAUSTED"}.get(status, "INTERNAL")
+        error = {"code": status, "message": message, "status": name}
+        if status == 401:
+            reason = {"@type": "type.googleapis.com/google.rpc.ErrorInfo"}
+            details = [reason | {"reason": "API_KEY_INVALID"}]
+            error |= {"code": 400, "status": "INVALID_ARGUMENT", "details": details}
+        return {"error": error}
+
+    def whole(self, answer):
+        match answer.step:
+            case Say(text):
+                part = {"text": text}
+            case Call(tool, arguments):
+                part = {"functionCall": {"name": tool, "args": arguments}}
+        all_input, thoughts = answer.input_tokens + answer.cached_tokens, answer.output_tokens // 2
+        return {
+            "candidates": [{"content": {"role": "model", "parts": [part]}, "finishReason": "STOP"}],
+            "usageMetadata": {
+                "promptTokenCount": all_input,
+                "cachedContentTokenCount": answer.cached_tokens,
+                "candidatesTokenCount": answer.output_tokens - thoughts,
+                "thoughtsTokenCount": thoughts,
+                "totalTokenCount": all_input + answer.output_tokens,
+            },
+            "modelVersion": answer.model,
+            "responseId": f"response-{answer.number:08}",
+        }
+
+    def stream(self, answer, body):
+        yield f"data: {json.dumps(self.whole(answer))}\r\n\r\n"
+
+
 ROUTES = {
     "/v1/messages": Messages(),
     "/v1/messages/count_tokens": Messages(),
     "/v1/responses": Responses(),
     "/v1/chat/completions": ChatCompletions(),
+    "/v1beta/models/*:generateContent": GenerateContent(),
+    "/v1beta/models/*:streamGenerateContent": GenerateContent(),
+    "/v1beta/models/*:countTokens": GenerateContent(),
 }

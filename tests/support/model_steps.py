@@ -61,6 +61,8 @@ def offered_tools(body):
         for tool in holder.get("tools") or []:
             if tool.get("type") == "namespace":
                 offered.update({inner["name"]: tool["name"] for inner in tool["tools"]})
+            elif "functionDeclarations" in tool:
+                offered.update({inner["name"]: None for inner in tool["functionDeclarations"]})
             else:
                 offered[tool.get("function", tool).get("name", tool.get("type"))] = None
     return offered
@@ -90,6 +92,7 @@ def _shell_calls(command):
     return [
         Call("Bash", {"command": command}),
         Call("bash", {"command": command, "description": "Run a command"}),
+        Call("run_shell_command", {"command": command}),
         Call("exec_command", codex),
         Call("exec", script),
     ]

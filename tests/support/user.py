@@ -11,9 +11,27 @@ import time
 from pathlib import Path
 
 ROOT = Path(__file__).parents[2]
-HARNESSES = ROOT / ".tools/harnesses/node_modules/.bin"
+# Where `scripts/setup.sh` puts the harnesses, and a Node for them if the machine's is too old.
+TOOL_FOLDERS = ("node/bin", "harnesses/node_modules/.bin", "acp/node_modules/.bin")
+TOOL_PATH = ":".join(str(ROOT / ".tools" / folder) for folder in TOOL_FOLDERS)
+# For each harness: how its default provider's variables are named, and where its URL ends.
+PROVIDERS = {
+    "claude": ("ANTHROPIC_API_KEY", "ANTHROPIC_BASE_URL", ""),
+    "codex": ("OPENAI_API_KEY", "OPENAI_BASE_URL", "/v1"),
+    "opencode": ("ANTHROPIC_API_KEY", "ANTHROPIC_BASE_URL", ""),
+    "kimi": ("KIMI_API_KEY", "KIMI_BASE_URL", "/v1"),
+    "kilo": ("ANTHROPIC_API_KEY", "ANTHROPIC_BASE_URL", ""),
+    "gemini": ("GEMINI_API_KEY", "GOOGLE_GEMINI_BASE_URL", ""),
+}
 CLI = Path(sys.executable).with_name("orchestrata")
 PROGRAMS = ("bwrap", "swipl", "git", "node")
+
+
+def installed(kind):
+    """Our own install of a harness, never one that the machine has."""
+    path = shutil.which(kind, path=TOOL_PATH)
+    assert path, "run scripts/test, which installs the harnesses"
+    return path
 
 
 def eventually(condition, seconds=60):
@@ -93,10 +111,11 @@ class User:
 
     def harness(self, kind, model, key="the-real-key-0123456789"):
         """Make a real harness the default agent, as a user with no configuration has it."""
-        assert (HARNESSES / kind).exists(), "run scripts/test, which installs the harnesses"
-        (self.bin / kind).symlink_to(HARNESSES / kind)
-        vendor, path = ("ANTHROPIC", "") if kind == "claude" else ("OPENAI", "/v1")
-        self.env |= {f"{vendor}_API_KEY": key, f"{vendor}_BASE_URL": model.url + path}
+        (self.bin / kind).symlink_to(installed(kind))
+        (self.bin / "node").unlink()
+        (self.bin / "node").symlink_to(shutil.which("node", path=TOOL_PATH) or shutil.which("node"))
+        key_variable, url_variable, path = PROVIDERS[kind]
+        self.env |= {key_variable: key, url_variable: model.url + path}
 
     def start(self, *arguments, cwd=None, env=None, **options):
         streams = {"stdin": subprocess.PIPE, "stdout": subprocess.PIPE, "stderr": subprocess.PIPE}

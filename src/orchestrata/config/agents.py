@@ -5,7 +5,7 @@ from collections.abc import Mapping
 from msgspec import Struct
 from msgspec.structs import replace
 
-from orchestrata.config.defaults import BASE_URL_VARIABLES, HARNESSES
+from orchestrata.config.defaults import BASE_URL_VARIABLES, HARNESSES, Harness
 from orchestrata.config.load import PROJECT_FILE, Configuration
 from orchestrata.config.settings import Agent, Provider
 from orchestrata.config.spelling import suggest
@@ -54,14 +54,32 @@ def _choose(configuration: Configuration, name: str, env: Mapping[str, str]) -> 
     if agent.provider is None:
         return Choice(name, agent, None)
     provider = _provider(configuration, name, agent.provider, env)
-    harness = HARNESSES.get(agent.kind)
-    if harness and harness.api != provider.api:
-        raise UsageError(
-            f"The agent `{name}` runs {harness.title}, which speaks the {harness.api} API, "
-            f"but its provider `{agent.provider}` serves the {provider.api} API.",
-            f"Give the agent a provider with `api: {harness.api}`.",
-        )
+    if harness := HARNESSES.get(agent.kind):
+        _require_api(harness, name, agent.provider, provider)
+        agent = replace(agent, model=agent.model or _default_model(harness, name, agent.provider))
     return Choice(name, agent, provider)
+
+
+def _require_api(harness: Harness, agent: str, name: str, provider: Provider) -> None:
+    if provider.api not in harness.apis:
+        raise UsageError(
+            f"The agent `{agent}` runs {harness.title}, which speaks the "
+            f"{' or '.join(harness.apis)} API, "
+            f"but its provider `{name}` serves the {provider.api} API.",
+            f"Give the agent a provider with `api: {harness.apis[0]}`.",
+        )
+
+
+def _default_model(harness: Harness, agent: str, provider: str) -> str | None:
+    if harness.models is None:
+        return None
+    if provider not in harness.models:
+        raise UsageError(
+            f"The agent `{agent}` runs {harness.title}, which has no default model "
+            f"for the provider `{provider}`.",
+            f"Set `agents.{agent}.model` to one that it serves.",
+        )
+    return harness.models[provider] or None
 
 
 def _agent(configuration: Configuration, name: str, env: Mapping[str, str]) -> Agent:
@@ -122,12 +140,11 @@ def _first_ready(configuration: Configuration, env: Mapping[str, str]) -> Choice
     others = f" Or choose one of {', '.join(configured)} with --agent." if configured else ""
     if keyless:
         titles = " and ".join(title for title, _ in keyless)
-        exports = " or ".join(f"`export {variable}=...`" for _, variable in keyless)
+        variables = dict.fromkeys(variable for _, variable in keyless)
+        exports = " or ".join(f"`export {variable}=...`" for variable in variables)
         raise UsageError(f"Found {titles}, but no API key.", f"Run {exports}.{others}")
-    installs = " or ".join(f"`{harness.install}`" for harness in HARNESSES.values())
-    raise UsageError(
-        "Neither Claude Code nor Codex is on your PATH.", f"Install one with {installs}.{others}"
-    )
+    installs = ", ".join(f"`{harness.install}`" for harness in HARNESSES.values())
+    raise UsageError("No harness is on your PATH.", f"Install one of them: {installs}.{others}")
 
 
 def missing_key(provider: Provider | None, env: Mapping[str, str]) -> str | None:

@@ -7,20 +7,43 @@ from orchestrata.domain.usage import Api
 
 
 class Harness(Struct, frozen=True):
-    title: str
-    api: Api
-    provider: str
-    install: str
+    """`provider` is the default one.
 
+    A harness with `models` has a default model only for the providers that are its keys. An empty
+    name leaves the choice to the harness.
+    """
+
+    title: str
+    package: str
+    apis: tuple[Api, ...]
+    provider: str
+    models: dict[str, str] | None = None
+
+    @property
+    def install(self) -> str:
+        return f"npm install -g {self.package}"
+
+
+_EITHER: tuple[Api, ...] = ("anthropic", "openai")
+_ITS_OWN_CHOICE = {"anthropic": "", "openai": ""}
 
 HARNESSES: dict[AgentKind, Harness] = {
-    "claude": Harness(
-        "Claude Code", "anthropic", "anthropic", "npm install -g @anthropic-ai/claude-code"
+    "claude": Harness("Claude Code", "@anthropic-ai/claude-code", ("anthropic",), "anthropic"),
+    "codex": Harness("Codex", "@openai/codex", ("openai",), "openai"),
+    "opencode": Harness("OpenCode", "opencode-ai", _EITHER, "anthropic", _ITS_OWN_CHOICE),
+    "kimi": Harness(
+        "Kimi Code", "@moonshot-ai/kimi-code", _EITHER, "moonshot", {"moonshot": "kimi-k2.7-code"}
     ),
-    "codex": Harness("Codex", "openai", "openai", "npm install -g @openai/codex"),
+    "kilo": Harness("Kilo", "@kilocode/cli", _EITHER, "anthropic", _ITS_OWN_CHOICE),
+    "gemini": Harness("Gemini CLI", "@google/gemini-cli", ("gemini",), "gemini"),
 }
 
-BASE_URL_VARIABLES = {"anthropic": "ANTHROPIC_BASE_URL", "openai": "OPENAI_BASE_URL"}
+BASE_URL_VARIABLES = {
+    "anthropic": "ANTHROPIC_BASE_URL",
+    "openai": "OPENAI_BASE_URL",
+    "gemini": "GOOGLE_GEMINI_BASE_URL",
+    "moonshot": "KIMI_BASE_URL",
+}
 
 
 def built_in() -> Settings:
@@ -29,6 +52,10 @@ def built_in() -> Settings:
         providers={
             "anthropic": Provider("anthropic", "https://api.anthropic.com", "$ANTHROPIC_API_KEY"),
             "openai": Provider("openai", "https://api.openai.com/v1", "$OPENAI_API_KEY"),
+            "gemini": Provider(
+                "gemini", "https://generativelanguage.googleapis.com", "$GEMINI_API_KEY"
+            ),
+            "moonshot": Provider("openai", "https://api.moonshot.ai/v1", "$KIMI_API_KEY"),
             "openrouter": Provider("openai", "https://openrouter.ai/api/v1", "$OPENROUTER_API_KEY"),
             "ollama": Provider("openai", "http://127.0.0.1:11434/v1"),
         },

@@ -16,8 +16,8 @@ PLACEHOLDER_KEY = "orchestrata-placeholder"
 class Turn(Struct, frozen=True, kw_only=True):
     """One run, as a driver sees it.
 
-    `cwd`, `home` and `model_url` are as seen inside the sandbox. `prompt` stands by itself.
-    `follow_up` is what to say instead if `conversation` can be resumed.
+    `cwd`, `home` and `model_url` are as seen inside the sandbox. `api` is what that URL serves.
+    `prompt` stands by itself. `follow_up` is what to say instead if `conversation` can be resumed.
 
     `project_file` gives the text of a file of the workspace, or None; it follows no link that
     leads out. `user_home` and `user_env` locate the user's own instruction files on the host.
@@ -30,6 +30,7 @@ class Turn(Struct, frozen=True, kw_only=True):
     cwd: Path
     home: Path
     model_url: str | None
+    api: Api | None = None
     project_file: Callable[[str], str | None]
     user_home: Path
     user_env: dict[str, str] = field(default_factory=dict)
@@ -39,13 +40,23 @@ class Turn(Struct, frozen=True, kw_only=True):
         """What to say to a harness that keeps conversations."""
         return self.follow_up if self.conversation else self.prompt
 
+    @property
+    def gateway(self) -> str:
+        """`model_url`, for a harness that cannot do without it."""
+        assert self.model_url, "A harness always gets a provider."
+        return self.model_url
+
 
 class Launch(Struct, frozen=True):
-    """`files` appear read-only in the sandbox, at the absolute paths that are their keys."""
+    """`files` appear read-only in the sandbox, at the absolute paths that are their keys.
+
+    The workspace's files that match a pattern in `hidden` appear empty and read-only.
+    """
 
     argv: tuple[str, ...]
     env: dict[str, str] = field(default_factory=dict)
     files: dict[Path, bytes] = field(default_factory=dict)
+    hidden: tuple[str, ...] = ()
 
 
 class Pipe(Protocol):
@@ -87,10 +98,7 @@ class ConversationLost(Exception):
 
 
 class Driver(Protocol):
-    """`api` is the API that the harness needs of its provider, or None if any will do."""
-
     name: str
-    api: Api | None
 
     def launch(self, turn: Turn) -> Launch: ...
 

@@ -4,8 +4,8 @@ from pathlib import Path
 
 import msgspec
 
+from orchestrata.config.defaults import HARNESSES
 from orchestrata.domain.events import Progress, ToolResult
-from orchestrata.domain.usage import Api
 from orchestrata.drivers import instructions
 from orchestrata.drivers.base import (
     PLACEHOLDER_KEY,
@@ -20,10 +20,12 @@ from orchestrata.drivers.channel import MODEL_RETRIES, Channel, HarnessFailed
 from orchestrata.drivers.claude_messages import (
     Assistant,
     ControlRequest,
+    Message,
     Request,
     Result,
     System,
     User,
+    kind_of,
     parse,
 )
 from orchestrata.drivers.questions import ANSWER_LATER, questions_in
@@ -62,20 +64,20 @@ _ENV = {
 
 class ClaudeDriver:
     name = "headless:claude"
-    api: Api | None = "anthropic"
 
     def launch(self, turn: Turn) -> Launch:
-        assert turn.model_url, "A driver with an API always gets a provider."
         argv = [*turn.agent.command, *_FLAGS, f"--add-dir={turn.cwd}"]
         if turn.agent.model:
             argv.append(f"--model={turn.agent.model}")
         if turn.conversation:
             argv.append(f"--resume={turn.conversation}")
-        env = {**_ENV, "ANTHROPIC_BASE_URL": turn.model_url}
+        env = {**_ENV, "ANTHROPIC_BASE_URL": turn.gateway}
         return Launch(tuple(argv), env, _instruction_files(turn))
 
     async def converse(self, turn: Turn, pipe: Pipe, listener: Listener) -> Reply:
-        return await _Exchange(Channel("Claude Code", pipe, listener), listener).run(turn)
+        harness = HARNESSES["claude"]
+        channel = Channel(harness.title, harness.install, pipe, listener)
+        return await _Exchange(channel, listener).run(turn)
 
 
 def _instruction_files(turn: Turn) -> dict[Path, bytes]:
@@ -110,6 +112,9 @@ class _Exchange:
         content = f" {turn.message}" if turn.message.startswith("/") else turn.message
         self._channel.send({"type": "user", "message": {"role": "user", "content": content}})
         try:
+            async with self._channel.handshake():
+                while not self._started and self._result is None:
+                    await self._channel.receive(msgspec.Raw, self._handle)
             while self._result is None:
                 await self._channel.receive(msgspec.Raw, self._handle)
         except HarnessFailed as failure:
@@ -122,22 +127,32 @@ class _Exchange:
         return Reply(self._result.result, tuple(dict.fromkeys(self._questions)))
 
     async def _handle(self, line: msgspec.Raw) -> None:
-        match message := parse(line):
+        """Claude Code waits after a request and after its result, so neither can be passed over."""
+        match kind_of(line):
+            case "control_request":
+                asked = self._channel.require(
+                    msgspec.json.decode(line), ControlRequest, "a request"
+                )
+                response = {"request_id": asked.request_id, **self._answer(asked.request)}
+                self._channel.send({"type": "control_response", "response": response})
+            case "result":
+                self._result = self._channel.require(msgspec.json.decode(line), Result, "a result")
+            case _:
+                await self._report(parse(line))
+
+    async def _report(self, message: Message | None) -> None:
+        match message:
             case Assistant(body) | User(body):
                 for activity in filter(None, (block.activity() for block in body.blocks)):
                     if isinstance(message, Assistant) or isinstance(activity, ToolResult):
                         await self._listener.emit(activity)
             case System():
                 await self._notice(message)
-            case ControlRequest(request_id, request):
-                response = {"request_id": request_id, **self._answer(request)}
-                self._channel.send({"type": "control_response", "response": response})
-            case Result():
-                self._result = message
 
     async def _notice(self, notice: System) -> None:
         if notice.subtype == "init":
             self._started = True
+            self._channel.version = notice.claude_code_version
             await self._listener.remember(notice.session_id)
         elif notice.subtype == "api_retry":
             text = f"The model call failed ({notice.error}). Retry {notice.attempt}."

@@ -6,8 +6,7 @@ import msgspec
 from msgspec import Struct, field
 
 from orchestrata.domain.events import AgentActivity, Progress, ToolCall, ToolResult
-
-_TELLING_ARGUMENTS = ("command", "file_path", "notebook_path", "pattern", "query", "description")
+from orchestrata.drivers.arguments import telling_argument
 
 
 class Block(Struct):
@@ -33,8 +32,7 @@ class Block(Struct):
         return None
 
     def _summary(self) -> str:
-        telling = (str(self.input[name]) for name in _TELLING_ARGUMENTS if name in self.input)
-        return next(telling, None) or msgspec.json.encode(self.input).decode()
+        return telling_argument(self.input) or msgspec.json.encode(self.input).decode()
 
     def _output(self) -> str:
         if isinstance(self.content, list):
@@ -65,6 +63,7 @@ class System(Struct, tag="system"):
 
     subtype: str
     session_id: str = ""
+    claude_code_version: str = ""
     content: str = ""
     error: Any = None
     attempt: int = 0
@@ -98,7 +97,7 @@ class Envelope(Struct):
     type: str
 
 
-Message = Assistant | User | System | ControlRequest | Result
+Message = Assistant | User | System
 
 NOISE = frozenset(
     {
@@ -112,9 +111,13 @@ NOISE = frozenset(
 )
 
 
+def kind_of(line: msgspec.Raw) -> str:
+    return msgspec.json.decode(line, type=Envelope).type
+
+
 def parse(line: msgspec.Raw) -> Message | None:
     """None for noise. Raises `msgspec.DecodeError` for a message that we do not know."""
-    if msgspec.json.decode(line, type=Envelope).type in NOISE:
+    if kind_of(line) in NOISE:
         return None
     message: Message = msgspec.json.decode(line, type=Message)
     return message

@@ -1,13 +1,12 @@
 """Codex, over its app-server's JSON-RPC protocol."""
 
 import json
-from collections.abc import Mapping
 
 import msgspec
 
 from orchestrata import __version__
+from orchestrata.config.defaults import HARNESSES
 from orchestrata.domain.events import Progress
-from orchestrata.domain.usage import Api
 from orchestrata.drivers import instructions
 from orchestrata.drivers.base import (
     PLACEHOLDER_KEY,
@@ -20,13 +19,15 @@ from orchestrata.drivers.base import (
 )
 from orchestrata.drivers.channel import MODEL_RETRIES, Channel, HarnessFailed
 from orchestrata.drivers.codex_messages import (
+    Initialized,
     ItemEvent,
-    Message,
     ThreadOpened,
     TurnEvent,
     TurnState,
+    is_noise,
 )
 from orchestrata.drivers.questions import ANSWER_LATER, questions_in
+from orchestrata.drivers.rpc import Refused, Rpc, Unknown
 from orchestrata.sandbox.profile import RUN_FOLDER
 
 # `turn/start` refuses more characters than this, so a longer message is handed over as a file.
@@ -36,7 +37,6 @@ _READ_THE_FILE = f"My message is too long to send. Read it in {MESSAGE_FILE}, an
 
 _KEY_VARIABLE = "CODEX_PROVIDER_KEY"
 _AGENTS_FILES = ("AGENTS.override.md", "AGENTS.md")
-_METHOD_NOT_FOUND = -32601
 _SETTINGS: dict[str, object] = {
     "model_provider": "gateway",
     "model_providers.gateway.name": "gateway",
@@ -68,10 +68,8 @@ _ON_QUESTIONS = f"If you ask the user a question with a tool, this applies: {ANS
 
 class CodexDriver:
     name = "headless:codex"
-    api: Api | None = "openai"
 
     def launch(self, turn: Turn) -> Launch:
-        assert turn.model_url, "A driver with an API always gets a provider."
         files = {
             turn.home / ".codex/config.toml": _config(turn),
             turn.home / ".codex/AGENTS.md": _instructions(turn),
@@ -81,8 +79,10 @@ class CodexDriver:
         return Launch((*turn.agent.command, "app-server"), {_KEY_VARIABLE: PLACEHOLDER_KEY}, files)
 
     async def converse(self, turn: Turn, pipe: Pipe, listener: Listener) -> Reply:
+        harness = HARNESSES["codex"]
+        channel = Channel(harness.title, harness.install, pipe, listener)
         try:
-            return await _Exchange(Channel("Codex", pipe, listener), listener).run(turn)
+            return await _Exchange(channel, listener).run(turn)
         except HarnessFailed as failure:
             return Reply(failure=str(failure))
 
@@ -90,7 +90,7 @@ class CodexDriver:
 def _config(turn: Turn) -> bytes:
     settings = {
         **_SETTINGS,
-        "model_providers.gateway.base_url": turn.model_url,
+        "model_providers.gateway.base_url": turn.gateway,
         # In a trusted project, programs that the workspace's settings name would start.
         f"projects.{_toml(str(turn.cwd))}.trust_level": "untrusted",
     }
@@ -110,17 +110,13 @@ def _instructions(turn: Turn) -> bytes:
     )
 
 
-class _Refused(HarnessFailed):
-    """Codex answered a request with an error."""
-
-
 class _Exchange:
     """One turn on one thread. Subagents have threads of their own, on the same connection."""
 
     def __init__(self, channel: Channel, listener: Listener) -> None:
         self._channel = channel
         self._listener = listener
-        self._responses: dict[int | str | None, Message] = {}
+        self._rpc = Rpc(channel, self)
         self._thread = ""
         self._busy_threads: set[str] = set()
         self._ended: TurnState | None = None
@@ -129,15 +125,17 @@ class _Exchange:
 
     async def run(self, turn: Turn) -> Reply:
         client = {"name": "orchestrata", "version": __version__}
-        await self._call("initialize", {"clientInfo": client})
-        self._channel.send({"method": "initialized"})
-        self._thread = await self._open_thread(turn)
+        async with self._channel.handshake():
+            server = await self._rpc.call("initialize", {"clientInfo": client}, Initialized)
+            self._channel.version = server.version
+            self._rpc.notify("initialized")
+            self._thread = await self._open_thread(turn)
         await self._listener.remember(self._thread)
         text = _READ_THE_FILE if len(turn.message) > MAX_INPUT else turn.message
         said = [{"type": "text", "text": text}]
-        await self._call("turn/start", {"threadId": self._thread, "input": said})
+        await self._rpc.call("turn/start", {"threadId": self._thread, "input": said}, object)
         while self._ended is None or (self._ended.status == "completed" and self._busy_threads):
-            await self._channel.receive(Message, self._handle)
+            await self._rpc.serve_one()
         await self._channel.close()
         if self._ended.status == "completed":
             return Reply(self._summary, tuple(dict.fromkeys(self._questions)))
@@ -153,54 +151,32 @@ class _Exchange:
             "sandbox": "danger-full-access",
             "developerInstructions": _ON_QUESTIONS,
         }
-        if turn.conversation:
-            resumed = {"threadId": turn.conversation, "excludeTurns": True}
-            try:
-                await self._call("thread/resume", {**params, **resumed})
-            except _Refused as refusal:
-                raise ConversationLost(str(refusal)) from refusal
-            return turn.conversation
+        if not turn.conversation:
+            return (await self._rpc.call("thread/start", params, ThreadOpened)).thread.id
+        resumed = {"threadId": turn.conversation, "excludeTurns": True}
         try:
-            return msgspec.convert(await self._call("thread/start", params), ThreadOpened).thread.id
-        except msgspec.ValidationError as error:
-            raise HarnessFailed(f"Codex did not name its thread: {error}.") from error
+            await self._rpc.call("thread/resume", {**params, **resumed}, object)
+        except Refused as refusal:
+            raise ConversationLost(str(refusal)) from refusal
+        return turn.conversation
 
-    async def _call(self, method: str, params: Mapping[str, object]) -> object:
-        request_id = len(self._responses) + 1
-        self._channel.send({"id": request_id, "method": method, "params": params})
-        while request_id not in self._responses:
-            await self._channel.receive(Message, self._handle)
-        response = self._responses[request_id]
-        if response.error:
-            raise _Refused(f"Codex refused {method}: {response.error.message}")
-        return response.result
-
-    async def _handle(self, message: Message) -> None:
-        if message.method is None:
-            self._responses[message.id] = message
-        elif message.id is None:
-            await self._notice(message.method, message.params)
-        else:
-            self._channel.send({"id": message.id, **self._answer(message.method, message.params)})
-
-    def _answer(self, method: str, params: object) -> dict[str, object]:
+    async def answer(self, method: str, params: object) -> object:
         match method, params:
             case "item/commandExecution/requestApproval" | "item/fileChange/requestApproval", _:
-                return {"result": {"decision": "accept"}}
+                return {"decision": "accept"}
             case "item/permissions/requestApproval", {"permissions": permissions}:
-                return {"result": {"permissions": permissions}}
+                return {"permissions": permissions}
             case "item/tool/requestUserInput", _ if asked := questions_in(params):
                 self._questions += map(str, asked)
-                answers = {question.id: {"answers": [ANSWER_LATER]} for question in asked}
-                return {"result": {"answers": answers}}
-        return {"error": {"code": _METHOD_NOT_FOUND, "message": f"Unsupported request: {method}"}}
+                return {"answers": {question.id: {"answers": [ANSWER_LATER]} for question in asked}}
+        return None
 
-    async def _notice(self, method: str, params: object) -> None:
+    async def notice(self, method: str, params: object) -> None:
         match method, params:
             case "turn/started", _:
                 self._busy_threads.add(msgspec.convert(params, TurnEvent).thread_id)
             case "turn/completed", _:
-                event = msgspec.convert(params, TurnEvent)
+                event = self._channel.require(params, TurnEvent, "the end of a turn")
                 self._busy_threads.discard(event.thread_id)
                 if event.thread_id == self._thread:
                     self._ended = event.turn
@@ -211,6 +187,8 @@ class _Exchange:
                 await self._item_completed(msgspec.convert(params, ItemEvent))
             case ("error", {"error": {"message": str(text)}}) | ("warning", {"message": str(text)}):
                 await self._listener.emit(Progress(text))
+            case _ if not is_noise(method):
+                raise Unknown(method)
 
     async def _item_completed(self, event: ItemEvent) -> None:
         item = event.item

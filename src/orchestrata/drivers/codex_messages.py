@@ -13,23 +13,31 @@ from msgspec import Struct, field
 from orchestrata.domain.events import AgentActivity, Progress, ToolCall, ToolResult
 from orchestrata.drivers.questions import Option, Question
 
+# Notifications that say nothing about the work, or that a completed item repeats.
+_NOISE = (
+    *("thread/", "account/", "app/", "project/", "skills/", "remoteControl/", "serverRequest/"),
+    *("turn/diff/", "turn/plan/", "turn/moderationMetadata", "mcpServer/", "model/", "fs/"),
+    *("item/agentMessage/", "item/plan/", "item/reasoning/", "item/commandExecution/"),
+    *("item/fileChange/", "item/mcpToolCall/", "configWarning", "deprecationNotice"),
+)
+
+
+def is_noise(method: str) -> bool:
+    return method.startswith(_NOISE)
+
 
 class Error(Struct):
     message: str
 
 
-class Message(Struct):
-    """JSON-RPC. A request has `method` and `id`, a notification lacks `id`, a response `method`."""
+class Initialized(Struct, rename="camel"):
+    """`user_agent` starts with our name, a slash and Codex's version."""
 
-    id: int | str | None = None
-    method: str | None = None
-    params: Any = None
-    result: Any = None
-    error: Error | None = None
+    user_agent: str = ""
 
-    def __post_init__(self) -> None:
-        if self.id is None and self.method is None:
-            raise ValueError("Not a JSON-RPC message.")
+    @property
+    def version(self) -> str:
+        return self.user_agent.partition(" ")[0].partition("/")[2]
 
 
 class Thread(Struct):

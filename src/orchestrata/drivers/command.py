@@ -1,7 +1,6 @@
 """Any executable: the prompt goes in, its output is its answer, and exit 0 claims to be done."""
 
 from orchestrata.domain.events import Progress
-from orchestrata.domain.usage import Api
 from orchestrata.drivers.base import Launch, Listener, Pipe, Reply, Turn
 
 MAX_ANSWER_BYTES = 64 * 1024
@@ -9,7 +8,6 @@ MAX_ANSWER_BYTES = 64 * 1024
 
 class CommandDriver:
     name = "command"
-    api: Api | None = None
 
     def launch(self, turn: Turn) -> Launch:
         return Launch(turn.agent.command)

@@ -53,6 +53,11 @@ def claude_files(turn: Turn) -> Files:
     return {k: v for path in CLAUDE_FILES for k, v in project_files(turn, path).items()}
 
 
+def shared_files(turn: Turn) -> Files:
+    """The project's files that every harness gets."""
+    return project_files(turn, "AGENTS.md") | claude_files(turn)
+
+
 def host_text(path: Path) -> str | None:
     try:
         return path.read_text(encoding="utf-8", errors="replace") if path.is_file() else None

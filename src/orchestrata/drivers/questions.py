@@ -28,7 +28,7 @@ class _Arguments(Struct):
 
 
 def questions_in(arguments: object) -> list[Question]:
-    """The questions in a call of Claude Code's tool or Codex's. Empty if they are unreadable."""
+    """The questions in a call of a harness's question tool. Empty for any other arguments."""
     try:
         return msgspec.convert(arguments, _Arguments).questions
     except msgspec.ValidationError:

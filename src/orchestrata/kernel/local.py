@@ -10,6 +10,7 @@ from orchestrata.domain.places import home_folder
 from orchestrata.domain.text import tail
 from orchestrata.domain.work import Candidate
 from orchestrata.drivers.base import ConversationLost, Driver, Reply, Turn
+from orchestrata.drivers.masking import with_launch
 from orchestrata.kernel import prompt
 from orchestrata.kernel.access import GATEWAY_PORT
 from orchestrata.kernel.budget import TaskBudget
@@ -85,12 +86,9 @@ class _Run:
         mounts = self._workspace.mounts(turn.home, writable=not self._journal.task.read_only)
         error: type[Blocked] = Unavailable
         with self._job.around.over(mounts) as profile:
-            profile = replace(
-                profile,
-                env=profile.env | self._variables(turn) | launch.env,
-                files=profile.files | launch.files,
-                ports=(GATEWAY_PORT,) if self._route else (),
-            )
+            ports = (GATEWAY_PORT,) if self._route else ()
+            profile = replace(profile, env=profile.env | self._variables(turn), ports=ports)
+            profile = with_launch(profile, launch)
             async with self._job.access.enter(profile, launch.argv) as sandbox:
                 try:
                     reply = await self._converse(turn, sandbox)
@@ -132,6 +130,7 @@ class _Run:
             cwd=job.around.profile.cwd,
             home=job.around.profile.home,
             model_url=local_url(self._route.api, GATEWAY_PORT) if self._route else None,
+            api=self._route.api if self._route else None,
             project_file=self._workspace.read,
             user_home=Path(home_folder(brief.env)),
             user_env=brief.env,

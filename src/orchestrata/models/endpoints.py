@@ -1,5 +1,6 @@
 """The only routes that are relayed, and the shape of the gateway's own errors."""
 
+import re
 from typing import Literal
 
 from aiohttp import web
@@ -8,17 +9,21 @@ from msgspec import Struct
 from orchestrata.domain.usage import Api
 from orchestrata.models.grant import base_path
 
-Dialect = Literal["messages", "responses", "chat"]
+Dialect = Literal["messages", "responses", "chat", "gemini"]
 
 
 class Endpoint(Struct, frozen=True):
-    """`path` is relative to the provider's base URL."""
+    """`path` is relative to the provider's base URL. `model` is set if the path names one."""
 
     path: str
     dialect: Dialect
     metered: bool = True
+    model: str | None = None
 
 
+_GEMINI_PATH = re.compile(
+    r"/v1beta/models/(\w[\w.-]*):(generateContent|streamGenerateContent|countTokens)", re.ASCII
+)
 _ENDPOINTS: dict[Api, tuple[Endpoint, ...]] = {
     "anthropic": (
         Endpoint("/v1/messages", "messages"),
@@ -54,15 +59,27 @@ def find_endpoint(api: Api, request: web.BaseRequest) -> Endpoint:
         # This is the one status on which Codex falls back to HTTP without retrying.
         raise Refused(426, "The model gateway does not relay WebSockets. Use HTTP.")
     path = request.raw_path.partition("?")[0]
-    for endpoint in _ENDPOINTS[api]:
+    for endpoint in _gemini_endpoints(path, request) if api == "gemini" else _ENDPOINTS[api]:
         if request.method == "POST" and path == base_path(api) + endpoint.path:
             return endpoint
     raise Refused(404, "The model gateway relays only inference requests.")
 
 
+def _gemini_endpoints(path: str, request: web.BaseRequest) -> tuple[Endpoint, ...]:
+    if not (found := _GEMINI_PATH.fullmatch(path)):
+        return ()
+    model, method = found.groups()
+    if method == "streamGenerateContent" and request.query.get("alt") != "sse":
+        raise Refused(400, "The model gateway streams only server-sent events. Add ?alt=sse.")
+    return (Endpoint(path, "gemini", metered=method != "countTokens", model=model),)
+
+
 def error_response(api: Api, refused: Refused) -> web.Response:
     kind = _ERROR_TYPES.get(refused.status, "invalid_request_error")
     error = {"type": kind, "message": str(refused)}
+    if api == "gemini":
+        google = {"code": refused.status, "message": str(refused)}
+        return web.json_response({"error": google}, status=refused.status)
     if api == "anthropic":
         return web.json_response({"type": "error", "error": error}, status=refused.status)
     return web.json_response(

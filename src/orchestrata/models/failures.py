@@ -17,10 +17,14 @@ def error_in(body: bytes) -> object:
 
 
 def rejects_key(error: object) -> bool:
-    """For an error inside a stream, which has no status of its own."""
+    """For an error that has no 401 to show: one inside a stream, or Google's, which is a 400."""
     match error:
         case {"type": "authentication_error"} | {"code": "invalid_api_key" | 401}:
             return True
+        case {"details": [*details]}:
+            return any(
+                isinstance(d, dict) and d.get("reason") == "API_KEY_INVALID" for d in details
+            )
         case _:
             return False
 

@@ -98,7 +98,7 @@ class _GrantServer(web.Server):
 
     async def _read(self, incoming: web.BaseRequest, endpoint: Endpoint) -> ModelRequest:
         try:
-            return await read_request(incoming, endpoint.dialect)
+            return await read_request(incoming, endpoint)
         except ConnectionError as error:
             raise Refused(400, "The request was abandoned.") from error
         except Refused as refused:

@@ -42,5 +42,5 @@ def local_url(api: Api, port: int) -> str:
 
 
 def base_path(api: Api) -> str:
-    """OpenAI's clients expect the version in the base URL; Anthropic's add it themselves."""
+    """OpenAI's clients expect the version in the base URL; the others add it themselves."""
     return "/v1" if api == "openai" else ""

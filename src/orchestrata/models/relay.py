@@ -89,7 +89,7 @@ class Relay:
                 body += scrubber.flush()
         error = failures.error_in(body)
         self._report(f"answered with status {reply.status}", error)
-        if reply.status == 401:
+        if reply.status == 401 or failures.rejects_key(error):
             self._account.lease.stop(failures.describe_rejected_key(self._route, error))
             # Providers quote a part of the key that they reject.
             raise Refused(401, "The provider rejected the API key.")

@@ -85,6 +85,26 @@ class _ChatEvent(Struct):
     error: Any = None
 
 
+class _GeminiUsage(Struct, rename="camel"):
+    prompt_token_count: _Count = 0
+    cached_content_token_count: _Count = 0
+    tool_use_prompt_token_count: _Count = 0
+    candidates_token_count: _Count = 0
+    thoughts_token_count: _Count = 0
+
+
+class _GeminiCandidate(Struct, rename="camel"):
+    content: Any = None
+    finish_reason: str | None = None
+
+
+class _GeminiEvent(Struct, rename="camel"):
+    candidates: tuple[_GeminiCandidate, ...] = ()
+    usage_metadata: _GeminiUsage | None = None
+    prompt_feedback: dict[str, Any] | None = None
+    error: Any = None
+
+
 def _read_messages(data: bytes, tally: Tally) -> None:
     event = msgspec.json.decode(data, type=_MessagesEvent)
     tally.generated_chars += _text_length([event.delta, event.content])
@@ -152,6 +172,20 @@ def _count_openai(tally: Tally, all_input: int, output: int, details: _InputDeta
     tally.final = True
 
 
+def _read_gemini(data: bytes, tally: Tally) -> None:
+    """Counts are running totals. No event marks the end of a stream, which only closes."""
+    event = msgspec.json.decode(data, type=_GeminiEvent)
+    tally.generated_chars += _text_length([each.content for each in event.candidates])
+    tally.error = event.error or tally.error
+    if usage := event.usage_metadata:
+        read = min(usage.cached_content_token_count, usage.prompt_token_count)
+        uncached = usage.prompt_token_count - read + usage.tool_use_prompt_token_count
+        output = usage.candidates_token_count + usage.thoughts_token_count
+        tally.tokens = Tokens(uncached, output, read)
+    blocked = "blockReason" in (event.prompt_feedback or {})
+    tally.final |= blocked or any(each.finish_reason for each in event.candidates)
+
+
 def _text_length(value: object) -> int:
     if isinstance(value, dict):
         return sum(_text_length(item) for name, item in value.items() if name != "type")
@@ -164,4 +198,5 @@ READERS: dict[Dialect, Callable[[bytes, Tally], None]] = {
     "messages": _read_messages,
     "responses": _read_responses,
     "chat": _read_chat,
+    "gemini": _read_gemini,
 }

@@ -6,13 +6,14 @@ import msgspec
 from aiohttp import web
 from msgspec import Struct
 
-from orchestrata.models.endpoints import Dialect, Refused
-from orchestrata.models.withholding import withhold_network
+from orchestrata.models.endpoints import Endpoint, Refused
+from orchestrata.models.withholding import withhold_gemini_network, withhold_network
 
 MAX_REQUEST_BYTES = 32 * 1024**2
 # Decoded, a body of tiny values takes dozens of times its size.
 MAX_REQUEST_VALUES = 500_000
 _MAX_MODEL_CHARS = 256
+_TIER_FIELDS = {"messages": "speed", "gemini": "serviceTier"}
 _TOO_LARGE = f"The request is too large: the limit is {MAX_REQUEST_BYTES // 1024**2} MiB."
 
 
@@ -24,10 +25,10 @@ class ModelRequest(Struct, frozen=True):
     body: bytes
 
 
-async def read_request(incoming: web.BaseRequest, dialect: Dialect) -> ModelRequest:
+async def read_request(incoming: web.BaseRequest, endpoint: Endpoint) -> ModelRequest:
     data = await _read_body(incoming)
     try:
-        return _rewrite(msgspec.json.decode(data, type=dict[str, Any]), dialect)
+        return _rewrite(msgspec.json.decode(data, type=dict[str, Any]), endpoint)
     except (msgspec.DecodeError, UnicodeError, RecursionError) as error:
         raise Refused(400, f"The request body is not a valid JSON object: {error}") from error
 
@@ -47,17 +48,21 @@ async def _read_body(incoming: web.BaseRequest) -> bytearray:
     return data
 
 
-def _rewrite(body: dict[str, Any], dialect: Dialect) -> ModelRequest:
+def _rewrite(body: dict[str, Any], endpoint: Endpoint) -> ModelRequest:
     """The body is always encoded anew, so the provider cannot read it differently than we did."""
-    model = body.get("model")
+    dialect, model = endpoint.dialect, endpoint.model or body.get("model")
     if not isinstance(model, str) or not 0 < len(model) <= _MAX_MODEL_CHARS:
         raise Refused(400, "The request names no model.")
-    withhold_network(body)
+    if dialect == "gemini":
+        body.pop("model", None)
+        withhold_gemini_network(body)
+    else:
+        withhold_network(body)
     # A background response is answered at once and spends afterwards, out of our sight.
     body.pop("background", None)
     if dialect == "chat" and body.get("stream"):
         options = body.get("stream_options")
         options = options if isinstance(options, dict) else {}
         body["stream_options"] = options | {"include_usage": True}
-    tier = body.get("speed" if dialect == "messages" else "service_tier")
+    tier = body.get(_TIER_FIELDS.get(dialect, "service_tier"))
     return ModelRequest(model, tier if isinstance(tier, str) else "", msgspec.json.encode(body))

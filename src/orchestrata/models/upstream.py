@@ -18,10 +18,12 @@ _TIMEOUT = aiohttp.ClientTimeout(total=None, connect=30, sock_read=600)
 # Named one by one, because other headers can choose an account or steer a proxy and its key.
 _SENT_HEADERS = frozenset(
     {"accept", "user-agent", "x-app", "openai-beta", "originator", "x-client-request-id"}
-    | {"session_id", "session-id", "thread-id"}
+    | {"session_id", "session-id", "thread-id", "x-goog-api-client"}
 )
 _SENT_PREFIXES = ("anthropic-", "x-stainless-", "x-claude-code-", "x-codex-", "x-openai-")
 _ACCOUNT_HEADERS = ("anthropic-workspace-id", "anthropic-user-profile-id")
+_KEY_HEADERS = {"anthropic": "x-api-key", "gemini": "x-goog-api-key"}
+_SENT_QUERY = (("beta", "true"), ("alt", "sse"))
 
 _DROPPED_REPLY_HEADERS = frozenset(
     {"connection", "keep-alive", "transfer-encoding", "trailer", "upgrade", "alt-svc"}
@@ -56,7 +58,7 @@ class Upstream:
         url = base.with_path(base.path.rstrip("/") + endpoint.path, keep_query=True)
         return await self._session.post(
             url,
-            params={"beta": "true"} if incoming.query.get("beta") == "true" else None,
+            params=[pair for pair in _SENT_QUERY if pair in incoming.query.items()],
             headers=_request_headers(route, incoming),
             data=body,
             allow_redirects=False,
@@ -90,8 +92,8 @@ def reply_headers(reply: aiohttp.ClientResponse, key: str | None) -> list[tuple[
 def _request_headers(route: Route, incoming: web.BaseRequest) -> list[tuple[str, str]]:
     headers = [(name, value) for name, value in incoming.headers.items() if _is_sent(name.lower())]
     headers.append(("Content-Type", "application/json"))
-    if route.key and route.api == "anthropic":
-        headers.append(("x-api-key", route.key))
+    if route.key and route.api in _KEY_HEADERS:
+        headers.append((_KEY_HEADERS[route.api], route.key))
     elif route.key:
         headers.append(("Authorization", f"Bearer {route.key}"))
     return headers

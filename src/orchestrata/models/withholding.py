@@ -24,6 +24,17 @@ _WITHHELD_FIELDS = (
 
 _SEARCHING_MODELS = (":online", "-search-")
 _CONTENT_FIELDS = ("content", "output", "source", "file", "tool", "tool_changes")
+_BY_URL = "The model gateway does not relay files by URL. Send their data."
+
+# Google's API takes every field in two spellings, and one item in place of a list.
+_GEMINI_LOCAL_TOOLS = ("functionDeclarations", "function_declarations")
+# Cached content can bring tools of its own.
+_GEMINI_WITHHELD_FIELDS = ("cachedContent", "cached_content")
+_GEMINI_CONTENT_FIELDS = (
+    *("contents", "parts", "systemInstruction", "system_instruction"),
+    *("functionResponse", "function_response"),
+    *("generateContentRequest", "generate_content_request"),
+)
 
 
 def withhold_network(body: dict[str, Any]) -> None:
@@ -36,6 +47,27 @@ def withhold_network(body: dict[str, Any]) -> None:
         for field in ("tools", "tool_choice", "parallel_tool_calls"):
             body.pop(field, None)
     _inspect([body.get("system"), body.get("messages"), body.get("input")])
+
+
+def withhold_gemini_network(body: object) -> None:
+    """The same for Gemini's API, where each key of a tool is a tool of its own."""
+    for holder in _objects(body):
+        if "fileData" in holder or "file_data" in holder:
+            raise Refused(400, _BY_URL)
+        for field in _GEMINI_WITHHELD_FIELDS:
+            holder.pop(field, None)
+        offered = _objects(holder.pop("tools", None))
+        kept = [{key: tool[key]} for tool in offered for key in _GEMINI_LOCAL_TOOLS if key in tool]
+        if kept:
+            holder["tools"] = kept
+        for field in _GEMINI_CONTENT_FIELDS:
+            withhold_gemini_network(holder.get(field))
+
+
+def _objects(value: object) -> list[dict[str, Any]]:
+    if isinstance(value, list):
+        return [found for item in value for found in _objects(item)]
+    return [value] if isinstance(value, dict) else []
 
 
 def _withhold_tools(holder: dict[str, Any]) -> bool:
@@ -66,7 +98,7 @@ def _inspect(content: object) -> None:
             _inspect(block)
     elif isinstance(content, dict):
         if _is_fetched(content):
-            raise Refused(400, "The model gateway does not relay files by URL. Send their data.")
+            raise Refused(400, _BY_URL)
         if content.get("type") == "tool_definition" and not _is_local(content.get("definition")):
             raise Refused(400, "The model gateway does not relay tools that the provider runs.")
         _withhold_tools(content)

@@ -1,0 +1,117 @@
+"""The parts of the Agent Client Protocol, version 1, that we read."""
+
+from typing import Any
+
+import msgspec
+from msgspec import Struct, field
+
+from orchestrata.domain.events import ToolCall, ToolResult
+from orchestrata.drivers.arguments import telling_argument
+
+VERSION = 1
+
+# Updates that say nothing about the work. The gateway does the metering.
+NOISE = frozenset(
+    {"user_message_chunk", "agent_thought_chunk", "plan", "usage_update", "session_info_update"}
+    | {"available_commands_update", "current_mode_update", "config_option_update"}
+)
+
+
+class AgentInfo(Struct):
+    version: str = ""
+
+
+class Capabilities(Struct, rename="camel"):
+    load_session: bool = False
+    session_capabilities: dict[str, Any] = field(default_factory=dict)
+
+    @property
+    def resume_method(self) -> str | None:
+        """`session/load` also replays the whole conversation to us."""
+        if self.session_capabilities.get("resume") is not None:
+            return "session/resume"
+        return "session/load" if self.load_session else None
+
+
+class Initialized(Struct, rename="camel"):
+    protocol_version: int
+    agent_info: AgentInfo | None = None
+    agent_capabilities: Capabilities = field(default_factory=Capabilities)
+
+
+class SessionOpened(Struct, rename="camel"):
+    session_id: str
+
+
+class TurnEnded(Struct, rename="camel"):
+    stop_reason: str
+
+
+class Block(Struct):
+    """Only text has any `text`."""
+
+    text: str = ""
+
+
+class Chunk(Struct, rename="camel"):
+    content: Block
+    message_id: str | None = None
+
+
+class ToolContent(Struct, rename="camel"):
+    """A block, a diff or a terminal."""
+
+    content: Block | None = None
+    new_text: str = ""
+
+
+class Tool(Struct, rename="camel"):
+    """A tool call, or an update that holds only the fields that have changed."""
+
+    tool_call_id: str
+    title: str | None = None
+    kind: str | None = None
+    status: str | None = None
+    content: list[ToolContent] | None = None
+    raw_input: Any = None
+    raw_output: Any = None
+
+    def updated(self, update: "Tool") -> "Tool":
+        changed = {k: v for k, v in msgspec.structs.asdict(update).items() if v is not None}
+        return msgspec.structs.replace(self, **changed)
+
+    @property
+    def finished(self) -> bool:
+        return self.status in ("completed", "failed")
+
+    def call(self) -> ToolCall:
+        """The protocol gives a tool no name, only a kind."""
+        name = "shell" if self.kind == "execute" else self.kind or "other"
+        summary = telling_argument(self.raw_input) or self.title or ""
+        return ToolCall(self.tool_call_id, name, summary)
+
+    def result(self) -> ToolResult:
+        ok = self.status == "completed"
+        match self.raw_output:
+            # For OpenCode and Kilo, a command that fails has still completed.
+            case {"metadata": {"exit": status}}:
+                ok = ok and status == 0
+        texts = (
+            part.content.text if part.content else part.new_text for part in self.content or ()
+        )
+        return ToolResult(self.tool_call_id, ok, "\n".join(filter(None, texts)))
+
+
+class PermissionOption(Struct, rename="camel"):
+    option_id: str
+    kind: str
+
+
+class PermissionRequest(Struct, rename="camel"):
+    tool_call: Tool
+    options: list[PermissionOption]
+
+    def allowing(self) -> str | None:
+        """The narrowest option that allows the call. A lasting one can write a settings file."""
+        kinds = ("allow_once", "allow_always")
+        return next((o.option_id for kind in kinds for o in self.options if o.kind == kind), None)

@@ -1,0 +1,65 @@
+"""Turns an ACP agent's stream of fragments into whole events."""
+
+import msgspec
+
+from orchestrata.domain.events import Progress
+from orchestrata.drivers.acp_messages import NOISE, Chunk, Tool
+from orchestrata.drivers.base import Listener
+from orchestrata.drivers.questions import questions_in
+from orchestrata.drivers.rpc import Unknown
+
+# A longer message is emitted in parts, so that an endless one cannot fill the daemon's memory.
+MAX_MESSAGE_CHARS = 256 * 1024
+
+
+class Transcript:
+    """`summary` is the agent's last message, and `questions` are what its question tool asked."""
+
+    def __init__(self, listener: Listener) -> None:
+        self.summary = ""
+        self.questions: list[str] = []
+        self._listener = listener
+        self._text = ""
+        self._message_id: str | None = None
+        self._tools: dict[str, Tool] = {}
+        self._announced: set[str] = set()
+
+    async def update(self, kind: str, update: object) -> None:
+        if kind == "agent_message_chunk":
+            await self._chunk(msgspec.convert(update, Chunk))
+        elif kind in ("tool_call", "tool_call_update"):
+            await self.tool(msgspec.convert(update, Tool))
+        elif kind not in NOISE:
+            raise Unknown(kind)
+
+    async def tool(self, update: Tool) -> None:
+        """A call is announced once it runs: while it is pending, its arguments may be missing."""
+        call_id = update.tool_call_id
+        self._tools[call_id] = tool = self._tools.get(call_id, update).updated(update)
+        if tool.status in (None, "pending"):
+            await self.end_message()
+            return
+        await self.announce(call_id)
+        if tool.finished:
+            del self._tools[call_id]
+            await self._listener.emit(tool.result())
+
+    async def announce(self, call_id: str) -> None:
+        if call_id in self._tools and call_id not in self._announced:
+            self._announced.add(call_id)
+            tool = self._tools[call_id]
+            self.questions += map(str, questions_in(tool.raw_input))
+            await self.end_message()
+            await self._listener.emit(tool.call())
+
+    async def end_message(self) -> None:
+        text, self._text = self._text.strip(), ""
+        if text:
+            self.summary = text
+            await self._listener.emit(Progress(text))
+
+    async def _chunk(self, chunk: Chunk) -> None:
+        if chunk.message_id != self._message_id or len(self._text) > MAX_MESSAGE_CHARS:
+            await self.end_message()
+        self._message_id = chunk.message_id
+        self._text += chunk.content.text

@@ -1,0 +1,101 @@
+"""JSON-RPC on a channel, as Codex's app-server and ACP both speak it."""
+
+from collections.abc import Mapping
+from typing import Any, Protocol, TypeVar
+
+import msgspec
+from msgspec import Struct
+
+from orchestrata.drivers.channel import Channel, HarnessFailed
+
+R = TypeVar("R")
+
+_METHOD_NOT_FOUND = -32601
+# The request was not JSON, not a request, for no known method, or had the wrong parameters.
+_NOT_UNDERSTOOD = (-32700, -32600, _METHOD_NOT_FOUND, -32602)
+
+
+class Unknown(msgspec.DecodeError):
+    """A notification that we do not know. The channel keeps it as progress."""
+
+
+class Refused(HarnessFailed):
+    """The harness answered a request with an error."""
+
+
+class Peer(Protocol):
+    """Our side of the conversation."""
+
+    async def notice(self, method: str, params: object) -> None:
+        """Take in a notification, or raise `Unknown`."""
+
+    async def answer(self, method: str, params: object) -> object:
+        """The result of a request from the harness, or None if we do not serve it."""
+
+
+class _Message(Struct):
+    """A request has `method` and `id`, a notification lacks `id`, and a response `method`."""
+
+    id: int | str | None = None
+    method: str | None = None
+    params: Any = None
+    result: Any = None
+    error: Any = None
+
+    def __post_init__(self) -> None:
+        if self.id is None and self.method is None:
+            raise ValueError("Not a JSON-RPC message.")
+
+
+class _Error(Struct):
+    message: str
+    code: int = 0
+    data: Any = None
+
+    def __str__(self) -> str:
+        match self.data:
+            case {"details": str(details)} if details not in self.message:
+                return f"{self.message}: {details}"
+        return self.message
+
+
+class Rpc:
+    def __init__(self, channel: Channel, peer: Peer) -> None:
+        self._channel = channel
+        self._peer = peer
+        self._calls = 0
+        self._responses: dict[int | str | None, _Message] = {}
+
+    def notify(self, method: str, params: Mapping[str, object] | None = None) -> None:
+        self._send(method=method, **({"params": params} if params else {}))
+
+    async def call(self, method: str, params: Mapping[str, object], shape: type[R]) -> R:
+        """Serve the harness until it answers."""
+        self._calls = number = self._calls + 1
+        self._send(id=number, method=method, params=params)
+        while number not in self._responses:
+            await self.serve_one()
+        response, what = self._responses.pop(number), f"an answer to {method}"
+        if response.error is None:
+            return self._channel.require(response.result, shape, what)
+        error = self._channel.require(response.error, _Error, what)
+        if error.code in _NOT_UNDERSTOOD:
+            raise Refused(str(self._channel.broken(f"refused {method}: {str(error).rstrip('.')}")))
+        raise Refused(f"{self._channel.harness} refused {method}: {error}")
+
+    async def serve_one(self) -> None:
+        await self._channel.receive(_Message, self._handle)
+
+    async def _handle(self, message: _Message) -> None:
+        if message.method is None:
+            self._responses[message.id] = message
+        elif message.id is None:
+            await self._peer.notice(message.method, message.params)
+        elif (result := await self._peer.answer(message.method, message.params)) is not None:
+            self._send(id=message.id, result=result)
+        else:
+            reason = f"Unsupported request: {message.method}"
+            self._send(id=message.id, error={"code": _METHOD_NOT_FOUND, "message": reason})
+
+    def _send(self, **message: object) -> None:
+        self._channel.send({"jsonrpc": "2.0", **message})
