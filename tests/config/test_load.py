@@ -7,6 +7,7 @@ from pathlib import Path
 
 import pytest
 
+from orchestrata.config.defaults import HARNESSES
 from orchestrata.config.load import PROJECT_FILE, load, with_limits
 from orchestrata.config.settings import Agent, Limits, Provider, SandboxSettings
 from orchestrata.domain.errors import UsageError
@@ -18,7 +19,7 @@ SECRET = "sk-test-0123456789abcdef"
 
 def test_no_files_give_the_defaults_without_importing_yaml(tmp_path):
     configuration = load(tmp_path / "config.yaml", None, ())
-    assert list(configuration.settings.agents) == ["claude", "codex"]
+    assert list(configuration.settings.agents) == list(HARNESSES)
     assert (configuration.settings.limits, configuration.settings.checks) == (Limits(), None)
 
     script = (
@@ -105,9 +106,9 @@ def test_a_relative_path_starts_at_its_file(configure, tmp_path):
     [
         ("\nlimits:\n  timout:\n    5m", r"line 3: `limits.timout` is an unknown key.*`timeout`"),
         ("check: [a]", r"line 1: `check` is an unknown key. The nearest is `checks`"),
-        ("setup:", r"`setup` is an unknown key"),
-        ("sandbox: {egress: [a]}", r"`sandbox.egress` is an unknown key"),
-        ("agents: {a: {kind: opencode}}", r"`agents.a.kind` has the unknown value `opencode`"),
+        ("setup: [uv, -q]", r"not a command"),
+        ("sandbox: {egress: [a/b]}", r"`sandbox.egress`.*has a path"),
+        ("agents: {a: {kind: opencod}}", r"`agents.a.kind` has the unknown value `opencod`"),
         ("agents: {a: {model: m}}", r"`agents.a` has no `kind`"),
         ("agents: {a: {kind: command}}", r"`agents.a` has no `command`"),
         ("agents: {a b: {kind: codex}}", r"not a usable name"),

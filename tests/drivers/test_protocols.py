@@ -165,14 +165,14 @@ async def test_codex_is_granted_the_permissions_that_it_asks_for(codex):
 
     await play_turn(codex, request, READ)
 
-    assert last_heard(codex) == {"id": "p", "result": wanted}
+    assert last_heard(codex) == {"jsonrpc": "2.0", "id": "p", "result": wanted}
 
 
 @pytest.mark.parametrize(
     ("response", "reason"),
     [
         ({"error": {"message": "Bad model."}}, "Codex refused thread/start: Bad model."),
-        ({"result": {}}, "Codex did not name its thread"),
+        ({"result": {}}, "Codex (version unknown) sent an answer to thread/start"),
     ],
 )
 async def test_a_thread_that_does_not_open_is_a_failure(codex, response, reason):

@@ -36,8 +36,10 @@ def test_it_meets_the_same_gates_and_cannot_take_a_task_that_needs_a_change(user
         cheap(user, model)
         assert "--read-only" in user.error("intent", "Fix it", "--check", "true")
         user.intent("--read-only", "--attempts", "1", check=None, code=3)
-        assert "500" in user.intent("--read-only", check=None, code=4)["reasons"][0]
-        assert "key" in user.json("resume", env={"OWN_KEY": "stale-key"}, code=4)["reasons"][0]
+        task = user.intent("--read-only", check=None, code=4)
+        assert "500" in task["reasons"][0]
+        task = user.json("resume", task["id"], env={"OWN_KEY": "stale-key"}, code=4)
+        assert "key" in task["reasons"][0]
 
 
 @pytest.mark.parametrize("agent", [{"kind": "claude"}, {"kind": "command", "command": ["false"]}])
