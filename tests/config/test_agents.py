@@ -59,7 +59,7 @@ def test_the_first_harness_with_a_key_is_chosen(configure, install, user, progra
     [
         ("", None, [], "on your PATH.*npm install -g @anthropic-ai/claude-code"),
         (TWO, None, [], "one of a, b with --agent"),
-        ("", None, ["codex"], "Found Codex, but no API key. Run `export OPENAI_API_KEY="),
+        ("", None, ["codex"], "Found Codex, .*`orchestrata login codex`.*OPENAI_API_KEY="),
         ("", "cluade", [], "no agent named `cluade`. The nearest is `claude`"),
         ("default_agent: kodex", None, [], "The nearest is `codex`"),
         ("agents: {codex: {provider: olama}}", None, [], "The nearest is `ollama`"),

@@ -10,6 +10,7 @@ import pytest
 from orchestrata.config.settings import Agent, Limits
 from orchestrata.drivers.base import PLACEHOLDER_KEY, Reply, Turn
 from orchestrata.drivers.registry import driver_for
+from orchestrata.models.rates import Tokens
 from orchestrata.sandbox.process import confine
 from orchestrata.sandbox.profile import Mount, Profile
 from orchestrata.sandbox.toolchain import find_toolchain
@@ -30,12 +31,16 @@ class Outcome:
     reply: Reply | None = None
     conversation: str | None = None
     events: list = field(default_factory=list)
+    reported: Tokens = field(default_factory=Tokens)
 
     async def emit(self, activity):
         self.events.append(activity)
 
     async def remember(self, conversation):
         self.conversation = conversation
+
+    async def spent(self, model, tokens):
+        self.reported += tokens
 
     def of(self, kind):
         return [event for event in self.events if isinstance(event, kind)]

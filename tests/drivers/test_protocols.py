@@ -92,7 +92,7 @@ async def test_a_huge_line_is_cut_short_and_the_turn_goes_on(harness):
 async def test_noise_is_not_emitted(harness):
     noise = {
         "claude": [{"type": "stream_event"}, {"type": "system", "subtype": "status"}],
-        "codex": [{"method": "item/agentMessage/delta"}, {"method": "thread/tokenUsage/updated"}],
+        "codex": [{"method": "item/agentMessage/delta"}, {"method": "thread/status/changed"}],
     }[harness.kind]
 
     outcome = await play_turn(harness, *noise)

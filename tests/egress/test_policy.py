@@ -72,8 +72,8 @@ def test_a_private_address_must_be_listed_itself():
 
 def test_a_mirror_may_be_private_but_not_link_local():
     mirrors = (parse_host("mirror.example.com"),)
-    assert refusal([], "mirror.example.com:443", "10.1.2.3", mirrors=mirrors) is None
-    assert refusal([], "mirror.example.com:443", "169.254.7.7", mirrors=mirrors).entry is None
+    assert refusal([], "mirror.example.com:443", "10.1.2.3", known=mirrors) is None
+    assert refusal([], "mirror.example.com:443", "169.254.7.7", known=mirrors).entry is None
 
 
 def test_the_public_network_leaves_out_mail_and_remote_shells():

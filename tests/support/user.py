@@ -111,11 +111,14 @@ class User:
 
     def harness(self, kind, model, key="the-real-key-0123456789"):
         """Make a real harness the default agent, as a user with no configuration has it."""
+        self.install(kind)
+        key_variable, url_variable, path = PROVIDERS[kind]
+        self.env |= {key_variable: key, url_variable: model.url + path}
+
+    def install(self, kind):
         (self.bin / kind).symlink_to(installed(kind))
         (self.bin / "node").unlink()
         (self.bin / "node").symlink_to(shutil.which("node", path=TOOL_PATH) or shutil.which("node"))
-        key_variable, url_variable, path = PROVIDERS[kind]
-        self.env |= {key_variable: key, url_variable: model.url + path}
 
     def start(self, *arguments, cwd=None, env=None, **options):
         streams = {"stdin": subprocess.PIPE, "stdout": subprocess.PIPE, "stderr": subprocess.PIPE}

@@ -145,7 +145,7 @@ def _configuration(checkout: Path | None) -> list[Finding]:
         choice = choose_agent(configuration, None, os.environ)
     except UsageError as error:
         return [*findings, Finding("agent", "note", str(error))]
-    if key := missing_key(choice.provider, os.environ):
+    if key := missing_key(choice, os.environ):
         return [
             *findings,
             Finding("agent", "note", f"{choice.name} needs ${key}, which is not set."),

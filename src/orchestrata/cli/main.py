@@ -17,7 +17,7 @@ from orchestrata.domain.errors import OrchestrataError
 SECTIONS = {
     "Everyday": ("intent", "review", "approve", "respond", "watch"),
     "Steering": ("cancel", "resume", "reject", "task", "run"),
-    "Set-up": ("demo", "init", "trust", "allow", "doctor", "serve", "stop"),
+    "Set-up": ("demo", "init", "login", "trust", "allow", "doctor", "serve", "stop"),
 }
 
 

@@ -1,10 +1,11 @@
 """A task, in words."""
 
+import shlex
 import textwrap
 
 from orchestrata.cli.output import say, say_json
 from orchestrata.domain.records import ACTIVE, CheckResult, Status, Task
-from orchestrata.domain.text import some, tail
+from orchestrata.domain.text import allow_command, some, tail
 from orchestrata.domain.usage import Usage
 
 _COLOURS: dict[Status, str] = {
@@ -37,9 +38,13 @@ def show_facts(task: Task, *, in_full: bool = False) -> None:
         ("saved too", task.left_out_commit[:12] if task.left_out_commit and task.left_out else ""),
         ("commit", _commit(task)),
         ("cost", f"{counted(task.attempts, 'attempt')}, {spending(task.usage)}" * bool(task.runs)),
+        ("login", f"{task.login}; any cost is at the API's prices" if task.login else ""),
         *(("note", notice) for notice in task.notices if in_full),
         *(
-            ("no access", f"{host}; `orchestrata allow {host}` lifts that")
+            (
+                "no access",
+                f"{host}; `{allow_command(bool(task.login))} {shlex.quote(host)}` lifts that",
+            )
             for host in task.refused_hosts
         ),
     ]

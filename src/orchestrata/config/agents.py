@@ -5,8 +5,9 @@ from collections.abc import Mapping
 from msgspec import Struct
 from msgspec.structs import replace
 
-from orchestrata.config.defaults import BASE_URL_VARIABLES, HARNESSES, Harness
+from orchestrata.config.defaults import BASE_URL_VARIABLES, HARNESSES, Harness, built_in
 from orchestrata.config.load import PROJECT_FILE, Configuration
+from orchestrata.config.logins import Login, Logins
 from orchestrata.config.settings import Agent, Provider
 from orchestrata.config.spelling import suggest
 from orchestrata.config.system import which
@@ -16,21 +17,28 @@ from orchestrata.domain.places import expanded
 
 
 class Choice(Struct, frozen=True):
+    """With a `login`, the provider gets no traffic, and tells only whose prices apply."""
+
     name: str
     agent: Agent
     provider: Provider | None
+    login: Login | None = None
 
 
-def choose_agent(configuration: Configuration, name: str | None, env: Mapping[str, str]) -> Choice:
+def choose_agent(
+    configuration: Configuration,
+    name: str | None,
+    env: Mapping[str, str],
+    logins: Logins | None = None,
+) -> Choice:
     """The named agent, else the default, else the only configured one, else a ready harness."""
     if name is None:
         name = configuration.settings.default_agent
-    if name is not None:
-        return _choose(configuration, name, env)
-    configured = _configured(configuration)
-    if len(configured) == 1:
-        return _choose(configuration, configured[0], env)
-    return _first_ready(configuration, env)
+    if name is None and len(configured := _configured(configuration)) == 1:
+        name = configured[0]
+    if name is None:
+        return _first_ready(configuration, env, logins)
+    return _choose(configuration, name, env, logins)
 
 
 def installed_harnesses(env: Mapping[str, str]) -> dict[str, str]:
@@ -49,8 +57,14 @@ def _configured(configuration: Configuration) -> list[str]:
     return [name for name in names if f"agents.{name}" in configuration.written]
 
 
-def _choose(configuration: Configuration, name: str, env: Mapping[str, str]) -> Choice:
-    agent = _agent(configuration, name, env)
+def _choose(
+    configuration: Configuration, name: str, env: Mapping[str, str], logins: Logins | None
+) -> Choice:
+    agent = resolved_agent(configuration, name, env)
+    if agent.provider is None and (harness := HARNESSES.get(agent.kind)):
+        if logins and (login := logins.serving(name, agent)):
+            return Choice(name, agent, built_in().providers[harness.provider], login)
+        agent = replace(agent, provider=harness.provider)
     if agent.provider is None:
         return Choice(name, agent, None)
     provider = _provider(configuration, name, agent.provider, env)
@@ -82,19 +96,14 @@ def _default_model(harness: Harness, agent: str, provider: str) -> str | None:
     return harness.models[provider] or None
 
 
-def _agent(configuration: Configuration, name: str, env: Mapping[str, str]) -> Agent:
+def resolved_agent(configuration: Configuration, name: str, env: Mapping[str, str]) -> Agent:
     _require_trust(configuration, f"agents.{name}")
     agent = configuration.settings.agents.get(name)
     if agent is None:
         raise UsageError(
             f"There is no agent named `{name}`.", suggest(name, _agent_names(configuration))
         )
-    harness = HARNESSES.get(agent.kind)
-    return replace(
-        agent,
-        provider=agent.provider or (harness.provider if harness else None),
-        command=_from_home(agent.command, env) or (agent.kind,),
-    )
+    return replace(agent, command=_from_home(agent.command, env) or (agent.kind,))
 
 
 def _provider(
@@ -127,30 +136,38 @@ def _require_trust(configuration: Configuration, key: str) -> None:
             )
 
 
-def _first_ready(configuration: Configuration, env: Mapping[str, str]) -> Choice:
+def _first_ready(
+    configuration: Configuration, env: Mapping[str, str], logins: Logins | None
+) -> Choice:
     keyless = []
     for kind in HARNESSES:
-        if which(_agent(configuration, kind, env).command[0], env.get("PATH", "")):
-            choice = _choose(configuration, kind, env)
-            variable = missing_key(choice.provider, env)
-            if variable is None:
+        if which(resolved_agent(configuration, kind, env).command[0], env.get("PATH", "")):
+            choice = _choose(configuration, kind, env, logins)
+            if missing_key(choice, env) is None:
                 return choice
-            keyless.append((HARNESSES[kind].title, variable))
+            keyless.append(choice)
     configured = _configured(configuration)
     others = f" Or choose one of {', '.join(configured)} with --agent." if configured else ""
     if keyless:
-        titles = " and ".join(title for title, _ in keyless)
-        variables = dict.fromkeys(variable for _, variable in keyless)
-        exports = " or ".join(f"`export {variable}=...`" for variable in variables)
-        raise UsageError(f"Found {titles}, but no API key.", f"Run {exports}.{others}")
+        titles = " and ".join(HARNESSES[each.agent.kind].title for each in keyless)
+        cure = key_cure(keyless[0], env)
+        raise UsageError(f"Found {titles}, but no API key and no login.", f"{cure}{others}")
     installs = ", ".join(f"`{harness.install}`" for harness in HARNESSES.values())
     raise UsageError("No harness is on your PATH.", f"Install one of them: {installs}.{others}")
 
 
-def missing_key(provider: Provider | None, env: Mapping[str, str]) -> str | None:
-    """The variable that should hold the provider's key, if it is unset and nothing else will do."""
-    variable = provider.key_variable if provider else None
+def missing_key(choice: Choice, env: Mapping[str, str]) -> str | None:
+    """The variable that should hold the agent's key, if it is unset and nothing else will do."""
+    variable = choice.provider.key_variable if choice.provider and not choice.login else None
     return variable if variable and not env.get(variable, "").strip() else None
+
+
+def key_cure(choice: Choice, env: Mapping[str, str]) -> str:
+    export, agent = f"`export {missing_key(choice, env)}=...`", choice.agent
+    if agent.kind not in HARNESSES or agent.provider != HARNESSES[agent.kind].provider:
+        return f"Run {export} and try again."
+    name = agent.kind if agent.command == (agent.kind,) else choice.name
+    return f"Run `orchestrata login {name}` to use your subscription, or {export}."
 
 
 def _from_home(command: tuple[str, ...], env: Mapping[str, str]) -> tuple[str, ...]:

@@ -76,6 +76,7 @@ class Task(Struct, frozen=True, kw_only=True):
     agent: str
     driver: str
     degraded: bool = False
+    login: str | None = None
     read_only: bool = False
     dirty: bool = False
     base: str
@@ -125,9 +126,11 @@ class Approval(Struct, frozen=True):
 class Trust(Struct, frozen=True):
     """The digests of the project's settings that the user has allowed to apply.
 
-    `hosts` are the egress entries added with `allow`.
+    `hosts` are the egress entries added with `allow`, and `login_hosts` those for runs that hold a
+    login.
     """
 
     project_root: str
     digests: tuple[str, ...] = ()
     hosts: tuple[str, ...] = ()
+    login_hosts: tuple[str, ...] = ()

@@ -94,6 +94,7 @@ class TrustSettings(Params, frozen=True):
 class Allow(Params, frozen=True):
     hosts: tuple[str, ...] = ()
     remove: bool = False
+    with_login: bool = False
 
 
 class Setting(Struct, frozen=True):

@@ -41,3 +41,8 @@ def some(names: list[str] | tuple[str, ...], limit: int = 5) -> str:
     """The first few names, and how many more there are."""
     more = f" and {len(names) - limit:,} more" if len(names) > limit else ""
     return ", ".join(names[:limit]) + more
+
+
+def allow_command(with_login: bool) -> str:
+    """What a user types, before a host, to let a task reach it."""
+    return "orchestrata allow --with-login" if with_login else "orchestrata allow"

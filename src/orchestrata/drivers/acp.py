@@ -64,13 +64,23 @@ class _Exchange:
     async def run(self, turn: Turn) -> Reply:
         async with self._channel.handshake():
             self._session = await self._open_session(turn, await self._initialize())
+            # With a login, Kimi Code takes its model from nowhere else.
+            if turn.agent.kind == "kimi" and turn.agent.model and not turn.model_url:
+                option = {
+                    "sessionId": self._session,
+                    "configId": "model",
+                    "value": turn.agent.model,
+                }
+                await self._rpc.call("session/set_config_option", option, object)
         await self._listener.remember(self._session)
         text = turn.message
         if text.lstrip().startswith(_COMMAND_MARKS):
             text = f"My message:\n\n{text}"
         prompt = {"sessionId": self._session, "prompt": [{"type": "text", "text": text}]}
         try:
-            reason = (await self._rpc.call("session/prompt", prompt, TurnEnded)).stop_reason
+            ended = await self._rpc.call("session/prompt", prompt, TurnEnded)
+            reason = ended.stop_reason
+            await self._listener.spent(*ended.spent(turn.agent.model or ""))
         except Refused:
             # Some agents report the cancellation that we asked for as an error.
             if not self._cancelled:

@@ -7,6 +7,7 @@ from msgspec import Struct, field
 
 from orchestrata.domain.events import ToolCall, ToolResult
 from orchestrata.drivers.arguments import telling_argument
+from orchestrata.models.rates import Tokens
 
 VERSION = 1
 
@@ -43,8 +44,28 @@ class SessionOpened(Struct, rename="camel"):
     session_id: str
 
 
+class TurnUsage(Struct, rename="camel"):
+    input_tokens: int = 0
+    output_tokens: int = 0
+    thought_tokens: int | None = None
+    cached_read_tokens: int | None = None
+    cached_write_tokens: int | None = None
+
+
 class TurnEnded(Struct, rename="camel"):
     stop_reason: str
+    usage: TurnUsage | None = None
+    meta: Any = field(default=None, name="_meta")
+
+    def spent(self, model: str) -> tuple[str, Tokens]:
+        usage = self.usage or TurnUsage()
+        fresh, read = usage.input_tokens, usage.cached_read_tokens or 0
+        match self.meta:
+            # Gemini CLI names its model here, and counts what it read from the cache as input too.
+            case {"quota": {"model_usage": [*_, {"model": str(model)}]}}:
+                fresh -= read
+        output = usage.output_tokens + (usage.thought_tokens or 0)
+        return model, Tokens(fresh, output, read, usage.cached_write_tokens or 0)
 
 
 class Block(Struct):

@@ -5,12 +5,13 @@ from pathlib import Path
 
 from msgspec.structs import replace
 
+from orchestrata.config.vendors import GEMINI_LOGIN
 from orchestrata.drivers import instructions
 from orchestrata.drivers.base import PLACEHOLDER_KEY, Launch, Turn
 from orchestrata.drivers.channel import MODEL_RETRIES
 
 _OPENCODE_OFF = (
-    *("AUTOUPDATE", "MODELS_FETCH", "LSP_DOWNLOAD", "DEFAULT_PLUGINS", "SHARE"),
+    *("AUTOUPDATE", "MODELS_FETCH", "LSP_DOWNLOAD", "SHARE"),
     # Without this, programs that the workspace's settings name would start.
     "PROJECT_CONFIG",
 )
@@ -42,7 +43,6 @@ _KIMI_UNUSABLE_TOOLS = (
     *("CreateGoal", "GetGoal", "SetGoalBudget", "UpdateGoal"),
 )
 _KIMI_ENV = {
-    "KIMI_MODEL_API_KEY": PLACEHOLDER_KEY,
     "KIMI_LOOP_MAX_ATTEMPTS_PER_STEP": str(MODEL_RETRIES + 1),
     "KIMI_CODE_TOOLS_DISABLED": ",".join(_KIMI_UNUSABLE_TOOLS),
     "KIMI_DISABLE_TELEMETRY": "1",
@@ -51,9 +51,7 @@ _KIMI_ENV = {
     "KIMI_CODE_MODEL_CATALOG_REFRESH_INTERVAL_MS": "0",
 }
 
-_GEMINI_SETTINGS = {
-    # In a trusted folder, programs that the workspace's settings name would start.
-    "security": {"auth": {"selectedType": "gemini-api-key"}, "folderTrust": {"enabled": True}},
+_GEMINI_SETTINGS: dict[str, object] = {
     "general": {"enableAutoUpdate": False, "maxAttempts": MODEL_RETRIES + 1},
     "privacy": {"usageStatisticsEnabled": False},
     "tools": {"exclude": ["google_web_search", "web_fetch", "enter_plan_mode"]},
@@ -75,12 +73,11 @@ def kilo(turn: Turn) -> Launch:
 
 def kimi(turn: Turn) -> Launch:
     """A folder is untrusted until a person says otherwise, and so starts no programs."""
-    assert turn.agent.model, "Kimi Code's agent always gets a model."
-    env = {
-        "KIMI_MODEL_NAME": turn.agent.model,
-        "KIMI_MODEL_BASE_URL": turn.gateway,
-        "KIMI_MODEL_PROVIDER_TYPE": "kimi" if turn.agent.provider == "moonshot" else str(turn.api),
-    }
+    env = {"KIMI_MODEL_NAME": turn.agent.model or ""} if turn.model_url else {}
+    if turn.model_url:
+        api = "kimi" if turn.agent.provider == "moonshot" else str(turn.api)
+        env |= {"KIMI_MODEL_API_KEY": PLACEHOLDER_KEY, "KIMI_MODEL_PROVIDER_TYPE": api}
+        env |= {"KIMI_MODEL_BASE_URL": turn.model_url}
     theirs = instructions.user_folder(turn, "KIMI_CODE_HOME", ".kimi-code")
     loaded_by_itself = map(turn.project_file, ("AGENTS.md", ".kimi-code/AGENTS.md"))
     text = instructions.render(
@@ -96,19 +93,20 @@ def kimi(turn: Turn) -> Launch:
 def gemini(turn: Turn) -> Launch:
     """It skips an untrusted project's instructions, so they go in with the user's."""
     model = [f"--model={turn.agent.model}"] if turn.agent.model else []
-    env = {
-        "GEMINI_API_KEY": PLACEHOLDER_KEY,
-        "GOOGLE_GEMINI_BASE_URL": turn.gateway,
-        # It would start itself a second time, only to raise Node's limit on memory.
-        "GEMINI_CLI_NO_RELAUNCH": "true",
-    }
+    # It would start itself a second time, only to raise Node's limit on memory.
+    env = {"GEMINI_CLI_NO_RELAUNCH": "true"}
+    if turn.model_url:
+        env |= {"GEMINI_API_KEY": PLACEHOLDER_KEY, "GOOGLE_GEMINI_BASE_URL": turn.model_url}
+    auth = {"selectedType": "gemini-api-key" if turn.model_url else GEMINI_LOGIN}
+    # In a trusted folder, programs that the workspace's settings name would start.
+    settings = _GEMINI_SETTINGS | {"security": {"auth": auth, "folderTrust": {"enabled": True}}}
     theirs = instructions.user_folder(turn, "GEMINI_CLI_HOME", "") / ".gemini"
     text = instructions.render(
         instructions.user_files(turn, theirs / "GEMINI.md"),
         instructions.project_files(turn, "GEMINI.md") | instructions.shared_files(turn),
     )
     files = {
-        turn.home / ".gemini/settings.json": json.dumps(_GEMINI_SETTINGS).encode(),
+        turn.home / ".gemini/settings.json": json.dumps(settings).encode(),
         turn.home / ".gemini/GEMINI.md": text,
     }
     return Launch((*turn.agent.command, "--acp", *model), env, files)
@@ -120,6 +118,8 @@ def _opencode_family(turn: Turn, name: str) -> Launch:
         "CONFIG_CONTENT": json.dumps(_OPENCODE_SETTINGS | _opencode_model(turn)),
         "ENABLE_QUESTION_TOOL": "1",
         **{f"DISABLE_{part}": "1" for part in _OPENCODE_OFF},
+        # These are what use a login.
+        **({"DISABLE_DEFAULT_PLUGINS": "1"} if turn.model_url else {}),
     }
     env = {f"{name.upper()}_{key}": value for key, value in variables.items()}
     theirs = instructions.user_folder(turn, "XDG_CONFIG_HOME", ".config") / name
@@ -138,7 +138,12 @@ def _opencode_family(turn: Turn, name: str) -> Launch:
 
 def _opencode_model(turn: Turn) -> dict[str, object]:
     """The harness knows the two vendors' models by their providers' names, and picks a default."""
-    options = {"baseURL": turn.gateway, "apiKey": PLACEHOLDER_KEY}
+    if turn.model_url is None:
+        # Left to itself, it would prefer its maker's free models to the subscription.
+        model = turn.agent.model
+        named = model if not model or "/" in model else f"{turn.login_entries[0]}/{model}"
+        return {"enabled_providers": turn.login_entries, **({"model": named} if named else {})}
+    options = {"baseURL": turn.model_url, "apiKey": PLACEHOLDER_KEY}
     if turn.api == "anthropic":
         name, library = "anthropic", "anthropic"
         options["baseURL"] += "/v1"

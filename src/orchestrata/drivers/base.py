@@ -9,6 +9,7 @@ from msgspec import Struct, field
 from orchestrata.config.settings import Agent
 from orchestrata.domain.events import AgentActivity
 from orchestrata.domain.usage import Api
+from orchestrata.models.rates import Tokens
 
 PLACEHOLDER_KEY = "orchestrata-placeholder"
 
@@ -17,6 +18,8 @@ class Turn(Struct, frozen=True, kw_only=True):
     """One run, as a driver sees it.
 
     `cwd`, `home` and `model_url` are as seen inside the sandbox. `api` is what that URL serves.
+    A harness with no `model_url` has a login in its home, and goes to its vendor by itself.
+    `login_entries` are the keys of that login's file.
     `prompt` stands by itself. `follow_up` is what to say instead if `conversation` can be resumed.
 
     `project_file` gives the text of a file of the workspace, or None; it follows no link that
@@ -31,6 +34,7 @@ class Turn(Struct, frozen=True, kw_only=True):
     home: Path
     model_url: str | None
     api: Api | None = None
+    login_entries: tuple[str, ...] = ()
     project_file: Callable[[str], str | None]
     user_home: Path
     user_env: dict[str, str] = field(default_factory=dict)
@@ -39,12 +43,6 @@ class Turn(Struct, frozen=True, kw_only=True):
     def message(self) -> str:
         """What to say to a harness that keeps conversations."""
         return self.follow_up if self.conversation else self.prompt
-
-    @property
-    def gateway(self) -> str:
-        """`model_url`, for a harness that cannot do without it."""
-        assert self.model_url, "A harness always gets a provider."
-        return self.model_url
 
 
 class Launch(Struct, frozen=True):
@@ -83,6 +81,9 @@ class Listener(Protocol):
 
     async def remember(self, conversation: str) -> None:
         """Keep the conversation's id, as soon as it is known."""
+
+    async def spent(self, model: str, tokens: Tokens) -> None:
+        """What the harness says it has used since it last said. It counts only with a login."""
 
 
 class Reply(Struct, frozen=True):

@@ -23,6 +23,7 @@ from orchestrata.drivers.claude_messages import (
     Message,
     Request,
     Result,
+    Spending,
     System,
     User,
     kind_of,
@@ -46,7 +47,6 @@ _FLAGS = (
     *("--setting-sources", "user", "--strict-mcp-config"),
 )
 _ENV = {
-    "ANTHROPIC_API_KEY": PLACEHOLDER_KEY,
     "CLAUDE_CODE_MAX_RETRIES": str(MODEL_RETRIES),
     # With `--add-dir`, this loads the project's instructions, which `--setting-sources` drops.
     "CLAUDE_CODE_ADDITIONAL_DIRECTORIES_CLAUDE_MD": "1",
@@ -71,7 +71,9 @@ class ClaudeDriver:
             argv.append(f"--model={turn.agent.model}")
         if turn.conversation:
             argv.append(f"--resume={turn.conversation}")
-        env = {**_ENV, "ANTHROPIC_BASE_URL": turn.gateway}
+        env = dict(_ENV)
+        if turn.model_url:
+            env |= {"ANTHROPIC_API_KEY": PLACEHOLDER_KEY, "ANTHROPIC_BASE_URL": turn.model_url}
         return Launch(tuple(argv), env, _instruction_files(turn))
 
     async def converse(self, turn: Turn, pipe: Pipe, listener: Listener) -> Reply:
@@ -106,6 +108,7 @@ class _Exchange:
         self._started = False
         self._questions: list[str] = []
         self._result: Result | None = None
+        self._spending = Spending()
 
     async def run(self, turn: Turn) -> Reply:
         # Text that starts with a slash would be run as one of Claude Code's own commands.
@@ -137,6 +140,7 @@ class _Exchange:
                 self._channel.send({"type": "control_response", "response": response})
             case "result":
                 self._result = self._channel.require(msgspec.json.decode(line), Result, "a result")
+                await self._listener.spent(*self._spending.in_all(self._result.usage))
             case _:
                 await self._report(parse(line))
 
@@ -146,6 +150,8 @@ class _Exchange:
                 for activity in filter(None, (block.activity() for block in body.blocks)):
                     if isinstance(message, Assistant) or isinstance(activity, ToolResult):
                         await self._listener.emit(activity)
+                if body.usage:
+                    await self._listener.spent(*self._spending.of_message(body))
             case System():
                 await self._notice(message)
 

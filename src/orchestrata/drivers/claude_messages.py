@@ -7,6 +7,7 @@ from msgspec import Struct, field
 
 from orchestrata.domain.events import AgentActivity, Progress, ToolCall, ToolResult
 from orchestrata.drivers.arguments import telling_argument
+from orchestrata.models.rates import Tokens
 
 
 class Block(Struct):
@@ -40,8 +41,21 @@ class Block(Struct):
         return self.content or ""
 
 
+class Usage(Struct):
+    input_tokens: int | None = 0
+    output_tokens: int | None = 0
+    cache_read_input_tokens: int | None = 0
+    cache_creation_input_tokens: int | None = 0
+
+    def tokens(self) -> Tokens:
+        return Tokens(*(count or 0 for count in msgspec.structs.astuple(self)))
+
+
 class Body(Struct):
     content: str | list[Block]
+    id: str = ""
+    model: str = ""
+    usage: Usage | None = None
 
     @property
     def blocks(self) -> list[Block]:
@@ -87,10 +101,29 @@ class Result(Struct, tag="result"):
     subtype: str = ""
     result: str = ""
     errors: list[str] = field(default_factory=list)
+    usage: Usage = field(default_factory=Usage)
 
     @property
     def reason(self) -> str:
         return self.result or " ".join(self.errors) or self.subtype
+
+
+class Spending:
+    """Each block of a message repeats its usage, with too little output. The result has it all."""
+
+    def __init__(self) -> None:
+        self._model = ""
+        self._messages: dict[str, Tokens] = {}
+
+    def of_message(self, body: Body) -> tuple[str, Tokens]:
+        known = self._messages.get(body.id, Tokens())
+        more = (body.usage or Usage()).tokens().beyond(known)
+        if more != Tokens():
+            self._messages[body.id], self._model = known + more, body.model
+        return self._model, more
+
+    def in_all(self, usage: Usage) -> tuple[str, Tokens]:
+        return self._model, usage.tokens().beyond(sum(self._messages.values(), Tokens()))
 
 
 class Envelope(Struct):

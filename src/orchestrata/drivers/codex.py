@@ -22,8 +22,10 @@ from orchestrata.drivers.codex_messages import (
     Initialized,
     ItemEvent,
     ThreadOpened,
+    TokenCounts,
     TurnEvent,
     TurnState,
+    UsageEvent,
     is_noise,
 )
 from orchestrata.drivers.questions import ANSWER_LATER, questions_in
@@ -40,12 +42,12 @@ _AGENTS_FILES = ("AGENTS.override.md", "AGENTS.md")
 _SETTINGS: dict[str, object] = {
     "model_provider": "gateway",
     "model_providers.gateway.name": "gateway",
-    "model_providers.gateway.env_key": _KEY_VARIABLE,
     "model_providers.gateway.wire_api": "responses",
     # Each retry of a stream would start the retries of its request over again.
     "model_providers.gateway.request_max_retries": 0,
     "model_providers.gateway.stream_max_retries": MODEL_RETRIES,
     "features.unbounded_connection_retries": False,
+    "cli_auth_credentials_store": "file",
     # A login shell resets `PATH`.
     "allow_login_shell": False,
     # Some models have no other question tool, and by default it works only in plan mode.
@@ -88,9 +90,13 @@ class CodexDriver:
 
 
 def _config(turn: Turn) -> bytes:
+    # With no URL, a provider that wants OpenAI's login is ChatGPT.
+    provider: dict[str, object] = {"requires_openai_auth": True}
+    if turn.model_url:
+        provider = {"base_url": turn.model_url, "env_key": _KEY_VARIABLE}
     settings = {
         **_SETTINGS,
-        "model_providers.gateway.base_url": turn.gateway,
+        **{f"model_providers.gateway.{key}": value for key, value in provider.items()},
         # In a trusted project, programs that the workspace's settings name would start.
         f"projects.{_toml(str(turn.cwd))}.trust_level": "untrusted",
     }
@@ -117,7 +123,8 @@ class _Exchange:
         self._channel = channel
         self._listener = listener
         self._rpc = Rpc(channel, self)
-        self._thread = ""
+        self._thread = self._model = ""
+        self._totals: dict[str, TokenCounts] = {}
         self._busy_threads: set[str] = set()
         self._ended: TurnState | None = None
         self._summary = ""
@@ -129,7 +136,8 @@ class _Exchange:
             server = await self._rpc.call("initialize", {"clientInfo": client}, Initialized)
             self._channel.version = server.version
             self._rpc.notify("initialized")
-            self._thread = await self._open_thread(turn)
+            opened = await self._open_thread(turn)
+            self._thread, self._model = turn.conversation or opened.thread.id, opened.model
         await self._listener.remember(self._thread)
         text = _READ_THE_FILE if len(turn.message) > MAX_INPUT else turn.message
         said = [{"type": "text", "text": text}]
@@ -143,7 +151,7 @@ class _Exchange:
         reason = error.message if error else f"its turn ended as {self._ended.status}."
         return Reply(failure=f"Codex failed: {reason}")
 
-    async def _open_thread(self, turn: Turn) -> str:
+    async def _open_thread(self, turn: Turn) -> ThreadOpened:
         params = {
             "cwd": str(turn.cwd),
             "model": turn.agent.model,
@@ -152,13 +160,12 @@ class _Exchange:
             "developerInstructions": _ON_QUESTIONS,
         }
         if not turn.conversation:
-            return (await self._rpc.call("thread/start", params, ThreadOpened)).thread.id
+            return await self._rpc.call("thread/start", params, ThreadOpened)
         resumed = {"threadId": turn.conversation, "excludeTurns": True}
         try:
-            await self._rpc.call("thread/resume", {**params, **resumed}, object)
+            return await self._rpc.call("thread/resume", {**params, **resumed}, ThreadOpened)
         except Refused as refusal:
             raise ConversationLost(str(refusal)) from refusal
-        return turn.conversation
 
     async def answer(self, method: str, params: object) -> object:
         match method, params:
@@ -180,6 +187,8 @@ class _Exchange:
                 self._busy_threads.discard(event.thread_id)
                 if event.thread_id == self._thread:
                     self._ended = event.turn
+            case "thread/tokenUsage/updated", _:
+                await self._usage_updated(msgspec.convert(params, UsageEvent))
             case "item/started", _:
                 if call := msgspec.convert(params, ItemEvent).item.started():
                     await self._listener.emit(call)
@@ -199,3 +208,10 @@ class _Exchange:
             self._busy_threads.add(item.agent_thread_id)
         if activity := item.completed():
             await self._listener.emit(activity)
+
+    async def _usage_updated(self, event: UsageEvent) -> None:
+        """It is also sent with no new call behind it: on resuming, and when rate limits change."""
+        thread, usage = event.thread_id, event.token_usage
+        if thread in self._busy_threads and self._totals.get(thread) != usage.total:
+            await self._listener.spent(self._model, usage.last.tokens())
+        self._totals[thread] = usage.total

@@ -12,6 +12,7 @@ from msgspec import Struct, field
 
 from orchestrata.domain.events import AgentActivity, Progress, ToolCall, ToolResult
 from orchestrata.drivers.questions import Option, Question
+from orchestrata.models.rates import Tokens
 
 # Notifications that say nothing about the work, or that a completed item repeats.
 _NOISE = (
@@ -46,6 +47,27 @@ class Thread(Struct):
 
 class ThreadOpened(Struct):
     thread: Thread
+    model: str = ""
+
+
+class TokenCounts(Struct, rename="camel"):
+    input_tokens: int
+    cached_input_tokens: int
+    output_tokens: int
+
+    def tokens(self) -> Tokens:
+        cached = self.cached_input_tokens
+        return Tokens(self.input_tokens - cached, self.output_tokens, cached)
+
+
+class ThreadUsage(Struct):
+    last: TokenCounts
+    total: TokenCounts
+
+
+class UsageEvent(Struct, rename="camel"):
+    thread_id: str
+    token_usage: ThreadUsage
 
 
 class TurnState(Struct):

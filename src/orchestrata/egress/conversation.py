@@ -108,7 +108,7 @@ class Conversation:
             return await dial(decision.usable(await addresses_of(host, self._resolve)), port), None
         # Behind a proxy, names often do not resolve. Those that do are held to the same rule.
         try:
-            addresses = await addresses_of(host, self._resolve)
+            addresses = [] if decision.is_known else await addresses_of(host, self._resolve)
         except OSError:
             addresses = []
         for address in addresses:

@@ -1,10 +1,12 @@
 """Which hosts a sandbox may reach, and at which addresses. Nothing here sends anything."""
 
+import shlex
 from collections.abc import Callable, Mapping, Sequence
 
 from msgspec import Struct
 
 from orchestrata.config.hosts import LOCALHOST, WEB_PORTS, HostRule, as_address, is_loopback
+from orchestrata.domain.text import allow_command
 from orchestrata.egress.addresses import LOCAL_ADDRESSES, Kind, kind_of
 
 # Below this are mail, remote shells and file shares. Registries use the web's ports or high ones.
@@ -14,30 +16,29 @@ _FIRST_HIGH_PORT = 1024
 class Policy(Struct, frozen=True, kw_only=True):
     """`rules` is asked for each request, so that a new entry applies to a live run.
 
-    `public` allows every public address, on the ports that packages come from. `mirrors` are
-    allowed, and may be private or on this machine. `env` holds the user's own proxy variables.
+    `public` allows every public address, on the ports that packages come from. `known` hosts, which
+    are the user's mirrors or a login's vendor, are allowed and may be private or on this machine.
+    `env` holds the user's own proxy variables. `command` adds an entry to `rules`.
     """
 
     rules: Callable[[], Sequence[HostRule]]
     public: bool = False
-    mirrors: tuple[HostRule, ...] = ()
+    known: tuple[HostRule, ...] = ()
     env: Mapping[str, str] = {}
+    command: str = allow_command(False)
 
 
 class Refusal(Struct, frozen=True):
-    """`orchestrata allow ENTRY` lifts it. There is no entry for what nobody should allow."""
+    """`command` lifts it, by adding `entry`. There is neither for what nobody should allow."""
 
     host: str
     port: int
     reason: str
-    entry: str | None
+    entry: str | None = None
+    command: str | None = None
 
     def __str__(self) -> str:
-        cure = ""
-        if self.entry:
-            # A shell would read the brackets of an IPv6 address as a pattern.
-            word = f"'{self.entry}'" if "[" in self.entry else self.entry
-            cure = f" To allow it, run `orchestrata allow {word}`."
+        cure = f" To allow it, run `{self.command}`." if self.command else ""
         return f"The sandbox may not reach {HostRule(self.host, self.port)}: {self.reason}.{cure}"
 
 
@@ -52,9 +53,10 @@ class Decision:
 
     def __init__(self, policy: Policy, host: str, port: int) -> None:
         self._host, self._port = host, port
-        self._rules = (*policy.rules(), *policy.mirrors)
+        self._rules = (*policy.rules(), *policy.known)
+        self._command = policy.command
         self._public = policy.public and (port in WEB_PORTS or port >= _FIRST_HIGH_PORT)
-        self._mirror = any(rule.covers(host, port) for rule in policy.mirrors)
+        self.is_known = any(rule.covers(host, port) for rule in policy.known)
 
     def check_host(self) -> None:
         names = LOCAL_ADDRESSES if self._host == LOCALHOST else (self._host,)
@@ -73,7 +75,7 @@ class Decision:
         if self._listed(address):
             return True
         kind = kind_of(address)
-        return kind is Kind.PUBLIC or (self._mirror and kind is not Kind.SPECIAL)
+        return kind is Kind.PUBLIC or (self.is_known and kind is not Kind.SPECIAL)
 
     def _listed(self, host: str) -> bool:
         names = (host, LOCALHOST) if host in LOCAL_ADDRESSES else (host,)
@@ -82,5 +84,7 @@ class Decision:
     def _refused(self, reason: str, missing: str) -> Refused:
         implied = self._port in WEB_PORTS and not is_loopback(missing)
         entry = str(HostRule(missing, None if implied else self._port))
-        special = as_address(missing) and kind_of(missing) is Kind.SPECIAL
-        return Refused(Refusal(self._host, self._port, reason, None if special else entry))
+        if as_address(missing) and kind_of(missing) is Kind.SPECIAL:
+            return Refused(Refusal(self._host, self._port, reason))
+        command = f"{self._command} {shlex.quote(entry)}"
+        return Refused(Refusal(self._host, self._port, reason, entry, command))

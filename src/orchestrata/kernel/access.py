@@ -1,13 +1,14 @@
 """The way into a task's sandboxes, and what they may reach from there."""
 
 import contextlib
-import shlex
 from collections.abc import AsyncIterator, Mapping, Sequence
 
 from msgspec.structs import replace
 
 from orchestrata.config.hosts import HostRule, loopback_ports, parse_host
+from orchestrata.config.logins import Login
 from orchestrata.domain.events import EgressRefused
+from orchestrata.domain.text import allow_command, some
 from orchestrata.egress.policy import Policy, Refusal
 from orchestrata.egress.proxy import forward, serve_proxy
 from orchestrata.kernel.journal import Journal
@@ -28,11 +29,21 @@ _LISTED_HOSTS = 10
 
 
 class Access:
-    """Refusals are recorded in `journal`, once the task has one."""
+    """Refusals are recorded in `journal`, once the task has one.
+
+    With a `login`, the agent holds a token, and so may its checks. They get only what the user has
+    allowed for that case.
+    """
 
     def __init__(
-        self, ledger: Ledger, project_root: str, listed: tuple[str, ...], env: Mapping[str, str]
+        self,
+        ledger: Ledger,
+        project_root: str,
+        listed: tuple[str, ...],
+        env: Mapping[str, str],
+        login: Login | None,
     ) -> None:
+        self._login = login
         self.journal: Journal | None = None
         self._ledger = ledger
         self._project_root = project_root
@@ -42,14 +53,29 @@ class Access:
 
     def policy(self) -> Policy:
         """What the user has allowed. It is read afresh for each connection."""
-        return Policy(rules=self._rules, env=self._proxies)
+        return Policy(rules=self._rules, env=self._proxies, command=allow_command(self._has_login))
+
+    def agent_policy(self) -> Policy:
+        hosts = self._login.hosts if self._login else ()
+        return replace(self.policy(), known=tuple(HostRule(host, 443) for host in hosts))
 
     def public_policy(self, mirrors: Sequence[str]) -> Policy:
         rules = []
         for mirror in mirrors:
             with contextlib.suppress(ValueError):
                 rules.append(parse_host(mirror))
-        return replace(self.policy(), public=True, mirrors=tuple(rules))
+        return replace(self.policy(), public=True, known=tuple(rules))
+
+    def notices(self) -> list[str]:
+        trust = self._ledger.trust(self._project_root)
+        allowed = map(str, map(parse_host, (*self._listed, *trust.hosts)))
+        closed = [host for host in allowed if self._login and host not in trust.login_hosts]
+        cure = f"`{allow_command(True)} HOST` opens one"
+        return [f"A run with a login cannot reach {some(closed)}. {cure}."] if closed else []
+
+    @property
+    def _has_login(self) -> bool:
+        return self._login is not None
 
     @contextlib.asynccontextmanager
     async def enter(
@@ -61,13 +87,13 @@ class Access:
         merge_stderr: bool = False,
     ) -> AsyncIterator[Sandbox]:
         policy = policy or self.policy()
-        rules = [*policy.rules(), *policy.mirrors]
+        rules = [*policy.rules(), *policy.known]
         forwarded = {
             port: address
             for port, address in loopback_ports(rules).items()
             if port >= _FIRST_UNPRIVILEGED_PORT and port not in (GATEWAY_PORT, _PROXY_PORT)
         }
-        is_offline = not policy.public and all(loopback_ports([rule]) for rule in rules)
+        is_offline = not policy.public and all(loopback_ports([rule]) for rule in policy.rules())
         profile = replace(
             profile,
             env=_proxy_env(is_offline) | profile.env,
@@ -82,17 +108,18 @@ class Access:
             yield sandbox
 
     def _rules(self) -> list[HostRule]:
-        return [*map(parse_host, (*self._listed, *self._ledger.trust(self._project_root).hosts))]
+        trust = self._ledger.trust(self._project_root)
+        entries = trust.login_hosts if self._login else (*self._listed, *trust.hosts)
+        return [*map(parse_host, entries)]
 
     def _refused(self, refusal: Refusal) -> None:
         where = (refusal.host, refusal.port)
         if not self.journal or where in self._reported or len(self._reported) >= _REPORTED_HOSTS:
             return
         self._reported.add(where)
-        command = refusal.entry and f"orchestrata allow {shlex.quote(refusal.entry)}"
         entries = dict.fromkeys(filter(None, (*self.journal.task.refused_hosts, refusal.entry)))
         self.journal.record(
-            EgressRefused(refusal.host, refusal.port, refusal.reason, command),
+            EgressRefused(refusal.host, refusal.port, refusal.reason, refusal.command),
             refused_hosts=tuple(entries)[:_LISTED_HOSTS],
         )
 

@@ -1,11 +1,11 @@
 """What an open task must keep verbatim, in a private file beside the redacted ledger."""
 
-import os
 from pathlib import Path
 
 import msgspec
 from msgspec import Struct, field
 
+from orchestrata.config.private_files import write_private
 from orchestrata.domain.errors import OrchestrataError
 from orchestrata.domain.requests import Intent
 from orchestrata.workspace.threads import off_loop
@@ -45,19 +45,10 @@ class Briefs:
             ) from error
 
     async def save(self, brief: Brief) -> None:
-        await off_loop(self._write, self._path(brief.task_id), msgspec.json.encode(brief))
+        await off_loop(write_private, self._path(brief.task_id), msgspec.json.encode(brief))
 
     def delete(self, task_id: str) -> None:
         self._path(task_id).unlink(missing_ok=True)
 
     def _path(self, task_id: str) -> Path:
         return self._folder / f"{task_id}.json"
-
-    @staticmethod
-    def _write(path: Path, data: bytes) -> None:
-        draft = path.with_suffix(".draft")
-        with open(draft, "wb", opener=lambda name, flags: os.open(name, flags, 0o600)) as file:
-            file.write(data)
-            file.flush()
-            os.fsync(file.fileno())
-        draft.replace(path)

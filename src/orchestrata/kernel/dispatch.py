@@ -58,6 +58,7 @@ class Dispatcher:
             reasons=reasons,
             driver=executor.driver,
             degraded=False,
+            login=job.choice.login.name if job.choice.login else None,
             refused_hosts=(),
         )
         self._journals[task_id] = journal

@@ -82,18 +82,18 @@ async def plan(
     configuration = services.configuration(repository, env)
     settings = configuration.settings
     limits = with_limits(settings.limits, intent.limits)
-    choice = choose_agent(configuration, intent.agent, env)
+    choice = choose_agent(configuration, intent.agent, env, services.lender.logins)
     locate(BUBBLEWRAP, env.get("PATH"))
     gates = services.gates(env)
     programs = named_programs(choice.agent, intent.checks or ())
     around = await off_loop(survey, settings, limits, programs, repository, services.state, env)
-    access = Access(services.ledger, str(repository.root), settings.sandbox.egress, env)
+    egress = settings.sandbox.egress
+    access = Access(services.ledger, str(repository.root), egress, env, choice.login)
     private = services.workspaces / brief.task_id / "setups"
     commands = () if choice.agent.kind == "direct" else settings.setup
     setup = Setup(services, repository, access, around, commands, private)
     named = () if intent.read_only else settings.checks if intent.checks is None else intent.checks
     checks = await off_loop(propose_checks, repository.checkout) if named is None else named
-    withheld = some([f"`{power.key}`" for power in configuration.withheld])
     job = Job(
         services=services,
         brief=brief,
@@ -110,11 +110,14 @@ async def plan(
         checks=tuple(dict.fromkeys(checks)),
         gates=gates,
         rule_folders=rule_folders(env, repository.checkout),
-        notices=(f"The project's {withheld} will apply only after `orchestrata trust`.",)
-        if withheld
-        else (),
+        notices=(*_untrusted(configuration), *access.notices()),
     )
     return job if commands else await equip(job, base)
+
+
+def _untrusted(configuration: Configuration) -> list[str]:
+    keys = some([f"`{power.key}`" for power in configuration.withheld])
+    return [f"The project's {keys} will apply only after `orchestrata trust`."] if keys else []
 
 
 def _stand_in(

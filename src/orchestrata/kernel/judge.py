@@ -42,7 +42,7 @@ async def judge(job: Job, journal: Journal, base: str, candidate: Candidate) -> 
     facts = ResultFacts(
         task=job.facts(task, task.attempts),
         answer=candidate.summary,
-        changes=await off_loop(_describe, job, changes),
+        changes=await off_loop(_describe, job, commit, changes),
         checks=checks,
         criteria=task.acceptance,
         questions=candidate.questions,
@@ -77,12 +77,14 @@ async def _props(job: Job, base: str, commit: str, changes: list[Change]) -> tup
     return () if all(each.passed for each in results) else tuple(each.path for each in props)
 
 
-def _describe(job: Job, changes: list[Change]) -> tuple[ChangeFacts, ...]:
+def _describe(job: Job, commit: str | None, changes: list[Change]) -> tuple[ChangeFacts, ...]:
     repository, allow = job.repository, job.brief.intent.allow
     allowed = matcher(allow or ["**"])
     # Our own files may change only if the user asked for that by name.
     asked = matcher([pattern for pattern in allow if sensitive.CONFIGURATION.fullmatch(pattern)])
     host_files = sensitive.HostFiles(repository)
+    login = job.choice.login and job.services.lender.current(job.choice.login.name)
+    leaks = repository.holding(commit, login.secrets) if login and commit else set()
 
     def describe(change: Change) -> ChangeFacts:
         path, ours = change.path, bool(sensitive.CONFIGURATION.fullmatch(change.path))
@@ -94,6 +96,7 @@ def _describe(job: Job, changes: list[Change]) -> tuple[ChangeFacts, ...]:
             host_runs="Orchestrata's own configuration" if ours else host_files.describe(path),
             escapes=change.new_mode == SYMLINK_MODE
             and sensitive.leads_out(path, os.fsdecode(repository.blob(change.new_blob))),
+            credential=path in leaks,
             conflict_markers=path in job.brief.conflicts
             and change.new_mode.startswith("100")
             and bool(_CONFLICT_MARKER.search(repository.blob(change.new_blob))),

@@ -3,7 +3,7 @@
 import subprocess
 from collections.abc import Mapping
 
-from orchestrata.config.agents import Choice, missing_key
+from orchestrata.config.agents import Choice, key_cure, missing_key
 from orchestrata.config.defaults import BASE_URL_VARIABLES
 from orchestrata.domain.errors import UsageError
 from orchestrata.domain.places import home_folder
@@ -28,10 +28,10 @@ _KEY_COMMAND_SECONDS = 60
 
 
 class MissingKey(UsageError):
-    def __init__(self, name: str, needed_by: str) -> None:
+    def __init__(self, name: str, needed_by: str, cure: str = "") -> None:
         super().__init__(
             f"{needed_by} needs ${name}, which is not set.",
-            f"Run `export {name}=...` and try again.",
+            cure or f"Run `export {name}=...` and try again.",
         )
         self.name = name
 
@@ -63,13 +63,15 @@ def require_secrets(names: tuple[str, ...], env: Mapping[str, str]) -> None:
 
 async def route_for(choice: Choice, redactor: Redactor, env: Mapping[str, str]) -> Route | None:
     provider, name = choice.provider, choice.agent.provider
+    if provider and choice.login:
+        return Route(f"{choice.login.name} login", provider.api, provider.base_url, None)
     if provider is None or name is None:
         return None
     key = provider.api_key
     if provider.api_key_command:
         key = await off_loop(_ask_for_key, name, provider.api_key_command, env)
-    elif variable := missing_key(provider, env):
-        raise MissingKey(variable, f"The provider `{name}`")
+    elif variable := missing_key(choice, env):
+        raise MissingKey(variable, f"The provider `{name}`", key_cure(choice, env))
     elif provider.key_variable:
         key = env[provider.key_variable].strip()
     if key is not None:

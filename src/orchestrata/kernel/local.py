@@ -1,26 +1,25 @@
 """The executor for a harness on this machine. Nothing else starts one."""
 
+import functools
 from pathlib import Path
 
 from msgspec.structs import replace
 
 from orchestrata.domain.errors import Blocked
-from orchestrata.domain.events import AgentActivity
 from orchestrata.domain.places import home_folder
 from orchestrata.domain.text import tail
 from orchestrata.domain.work import Candidate
 from orchestrata.drivers.base import ConversationLost, Driver, Reply, Turn
 from orchestrata.drivers.masking import with_launch
 from orchestrata.kernel import prompt
-from orchestrata.kernel.access import GATEWAY_PORT
-from orchestrata.kernel.budget import TaskBudget
 from orchestrata.kernel.executor import Unavailable
 from orchestrata.kernel.job import Job
 from orchestrata.kernel.journal import Journal
+from orchestrata.kernel.lines import line_for
 from orchestrata.kernel.outline.context import context_for
 from orchestrata.kernel.saving import save_work
-from orchestrata.models.grant import Grant, Route, local_url
-from orchestrata.sandbox.process import Sandbox, Stopped
+from orchestrata.models.grant import Route
+from orchestrata.sandbox.process import Stopped
 from orchestrata.workspace.base import Workspace
 from orchestrata.workspace.threads import to_the_end
 
@@ -53,71 +52,53 @@ class LocalExecutor:
 
 
 class _Run:
-    """One harness in one sandbox. It is also the driver's listener."""
+    """One harness in one sandbox."""
 
     def __init__(
         self, driver: Driver, route: Route | None, job: Job, journal: Journal, workspace: Workspace
     ) -> None:
         self._driver = driver
-        self._route = route
         self._job = job
         self._journal = journal
         self._workspace = workspace
-
-    async def emit(self, activity: AgentActivity) -> None:
-        await self._journal.emit(activity)
-
-    async def remember(self, conversation: str) -> None:
-        if self._job.brief.conversation != conversation:
-            self._job.brief.conversation = conversation
-            await self._job.services.briefs.save(self._job.brief)
+        self._line = line_for(job, journal, route, workspace.home)
 
     async def to_its_end(self, interrupted: bool) -> Reply:
         job = self._job
         context = await context_for(job.repository, self._journal.task.base, job.brief.intent.allow)
-        turn = self._turn(interrupted, context)
+        try:
+            return await self._resume_or_start(self._turn(interrupted, context))
+        except Unavailable:
+            if not self._line.deserves_retry:
+                raise
+        return await self._resume_or_start(self._turn(True, context))
+
+    async def _resume_or_start(self, turn: Turn) -> Reply:
         try:
             return await self._launch(turn)
         except ConversationLost:
             return await self._launch(replace(turn, conversation=None))
 
     async def _launch(self, turn: Turn) -> Reply:
-        launch = self._driver.launch(turn)
+        launch, access, line = self._driver.launch(turn), self._job.access, self._line
         mounts = self._workspace.mounts(turn.home, writable=not self._journal.task.read_only)
         error: type[Blocked] = Unavailable
         with self._job.around.over(mounts) as profile:
-            ports = (GATEWAY_PORT,) if self._route else ()
-            profile = replace(profile, env=profile.env | self._variables(turn), ports=ports)
+            profile = replace(profile, env=profile.env | self._variables(turn), ports=line.ports)
             profile = with_launch(profile, launch)
-            async with self._job.access.enter(profile, launch.argv) as sandbox:
+            async with (
+                line.prepared(),
+                access.enter(profile, launch.argv, policy=access.agent_policy()) as sandbox,
+            ):
                 try:
-                    reply = await self._converse(turn, sandbox)
+                    talk = functools.partial(self._driver.converse, turn, sandbox.pipe, line)
+                    reply = await line.converse(sandbox, talk)
                 except Stopped as stopped:
                     reply, error = Reply(failure=f"The run was stopped. {stopped}"), Blocked
         if reply.failure is None:
             return reply
         stderr = tail(sandbox.pipe.stderr, _STDERR_CHARS)
         raise error(reply.failure + (f"\nIts stderr ends:\n{stderr}" if stderr else ""))
-
-    async def _converse(self, turn: Turn, sandbox: Sandbox) -> Reply:
-        if self._route is None:
-            return await sandbox.bounded(self._driver.converse(turn, sandbox.pipe, self))
-        services = self._job.services
-        budget = TaskBudget(services.ledger, self._journal, self._job.limits)
-        grant = Grant(self._journal.task.id, (self._route,), budget)
-        gateway = await services.gateway()
-        async with gateway.serve(sandbox.listeners[GATEWAY_PORT], grant) as lease:
-            talk = self._driver.converse(turn, sandbox.pipe, self)
-            try:
-                reply = await sandbox.bounded(talk, lease.stopped)
-            except Stopped as stopped:
-                if not lease.stopped.done() or budget.refusal():
-                    raise
-                reply = Reply(failure=str(stopped))
-        # A harness may give up on its model and still claim success.
-        if lease.last_error and reply.failure is None:
-            return Reply(failure=f"The agent's last call to its model failed. {lease.last_error}")
-        return reply
 
     def _turn(self, interrupted: bool, context: str) -> Turn:
         job, brief = self._job, self._job.brief
@@ -129,8 +110,9 @@ class _Run:
             conversation=brief.conversation,
             cwd=job.around.profile.cwd,
             home=job.around.profile.home,
-            model_url=local_url(self._route.api, GATEWAY_PORT) if self._route else None,
-            api=self._route.api if self._route else None,
+            model_url=self._line.model_url,
+            api=self._line.api,
+            login_entries=job.choice.login.entries if job.choice.login else (),
             project_file=self._workspace.read,
             user_home=Path(home_folder(brief.env)),
             user_env=brief.env,

@@ -23,6 +23,7 @@ async def save_work(
     if not is_unsaved(services.workspaces / task.id):
         return
     workspace = services.workspace(task.id, repository)
+    services.lender.recall(workspace.home)
     with journal.stage("collect"):
         collected = await workspace.collect()
         message = commit_message(services.redactor, task, summary)

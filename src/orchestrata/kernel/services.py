@@ -12,6 +12,7 @@ from typing import TYPE_CHECKING, Any
 from orchestrata.config.load import Configuration, load, user_file
 from orchestrata.config.system import PROLOG, locate
 from orchestrata.kernel.brief import Briefs
+from orchestrata.kernel.loans import Lender
 from orchestrata.kernel.stamps import new_id
 from orchestrata.ledger.ledger import Ledger
 from orchestrata.policy.gates import Gates
@@ -39,6 +40,7 @@ class Services:
         self.redactor = Redactor()
         self.ledger = Ledger(state / "ledger.sqlite", self.redactor)
         self.briefs = Briefs(state / "briefs")
+        self.lender = Lender(state, self.redactor)
         self._gates: Gates | None = None
         self._gateway: Gateway | None = None
         self._locks: weakref.WeakValueDictionary[str, asyncio.Lock] = weakref.WeakValueDictionary()

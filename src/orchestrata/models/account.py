@@ -9,7 +9,7 @@ from orchestrata.models.endpoints import Refused
 from orchestrata.models.grant import Grant
 from orchestrata.models.lease import Lease
 from orchestrata.models.price_book import PriceBook
-from orchestrata.models.rates import CEILING, Tokens
+from orchestrata.models.rates import CEILING, STANDARD_TIER, Tokens
 
 _log = logging.getLogger(__name__)
 
@@ -37,6 +37,12 @@ class Account:
         self._charges.add(task)
         task.add_done_callback(self._charges.discard)
         await asyncio.shield(task)
+
+    async def charge_reported(self, model: str, tokens: Tokens) -> None:
+        """The next call cannot be refused, so the run is stopped as soon as it is at a limit."""
+        await self.charge(model, STANDARD_TIER, tokens, estimated=True)
+        if reason := self._grant.budget.refusal():
+            self.lease.stop(reason)
 
     async def settle(self) -> None:
         """Wait for the charges under way."""

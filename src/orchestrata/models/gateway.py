@@ -44,6 +44,10 @@ class Gateway:
             await server.hang_up()
             await account.settle()
 
+    def account(self, grant: Grant) -> Account:
+        """For calls that do not pass the gateway, and that a harness reports afterwards."""
+        return Account(grant, self._prices)
+
     async def close(self) -> None:
         if self._upstream:
             await self._upstream.close()

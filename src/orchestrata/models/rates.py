@@ -1,6 +1,7 @@
 """The arithmetic of prices."""
 
 from msgspec import Struct
+from msgspec.structs import astuple
 
 STANDARD_TIER = ""
 
@@ -21,6 +22,12 @@ class Tokens(Struct, frozen=True):
     @property
     def all_input(self) -> int:
         return self.uncached_input + self.cache_read
+
+    def __add__(self, other: "Tokens") -> "Tokens":
+        return Tokens(*(a + b for a, b in zip(astuple(self), astuple(other), strict=True)))
+
+    def beyond(self, other: "Tokens") -> "Tokens":
+        return Tokens(*(max(a - b, 0) for a, b in zip(astuple(self), astuple(other), strict=True)))
 
 
 class Rates(Struct, frozen=True):

@@ -33,6 +33,7 @@ class ChangeFacts(Struct, frozen=True, kw_only=True):
     `configuration`: it is one of our own files, and the allowlist does not name it literally.
     `host_runs`: what it is, such as "a git hook", if the host or CI will execute it.
     `escapes`: it is a symlink that leads out of the project.
+    `credential`: it holds a token of the agent's login.
     """
 
     path: str
@@ -42,6 +43,7 @@ class ChangeFacts(Struct, frozen=True, kw_only=True):
     host_runs: str | None = None
     escapes: bool = False
     conflict_markers: bool = False
+    credential: bool = False
 
 
 class ResultFacts(Struct, frozen=True, kw_only=True):

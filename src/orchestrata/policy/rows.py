@@ -65,3 +65,5 @@ def _change_rows(change: ChangeFacts) -> Iterator[Row]:
         yield "escaping_link", change.path
     if change.conflict_markers:
         yield "conflict_markers", change.path
+    if change.credential:
+        yield "holds_credential", change.path

@@ -37,6 +37,11 @@ class Redactor:
             data = _replace(data, spans)
         return data.decode("utf-8", "surrogatepass")
 
+    def without_held(self, text: str) -> str:
+        """For code under review, where a guess at a secret could hide a real change."""
+        data = _encode(text)
+        return _replace(data, [*_occurrences(data, self._held)]).decode("utf-8", "surrogatepass")
+
 
 def secret_forms(value: str) -> frozenset[bytes]:
     """The ways in which a value, or a line of it, is commonly written."""

@@ -105,9 +105,13 @@ async def list_tasks(caller: Caller, params: rq.ListTasks) -> list[Task]:
 async def review(caller: Caller, params: rq.OneTask) -> rq.Review:
     task = selection.task_to_read(caller, params.task)
     repository = await repository_of(task.checkout, caller.env)
+    services = caller.kernel.services
+    if task.login:
+        services.lender.current(task.login)
 
     async def diff(commit: str | None) -> str:
-        return await off_loop(repository.diff, commit) if commit else ""
+        text = await off_loop(repository.diff, commit) if commit else ""
+        return services.redactor.without_held(text) if task.login else text
 
     return rq.Review(
         task,

@@ -10,6 +10,7 @@ from orchestrata.config.load import PROJECT_FILE
 from orchestrata.config.propose import propose_checks
 from orchestrata.domain.errors import UsageError
 from orchestrata.domain.requests import Allow, Initialised, Setting
+from orchestrata.domain.text import allow_command
 from orchestrata.server.caller import Caller
 
 
@@ -22,7 +23,9 @@ def initialise(caller: Caller) -> Initialised:
     configuration = caller.kernel.services.configuration(caller.repository, caller.env)
     agent = problem = None
     try:
-        agent = choose_agent(configuration, None, caller.env).name
+        agent = choose_agent(
+            configuration, None, caller.env, caller.kernel.services.lender.logins
+        ).name
     except UsageError as error:
         problem = str(error)
     checks = configuration.settings.checks or ()
@@ -45,21 +48,24 @@ async def trust(caller: Caller, digests: tuple[str, ...]) -> list[Setting]:
 
 
 async def allow(caller: Caller, request: Allow) -> tuple[str, ...]:
-    """Returns every host that `allow` has added to the project."""
-    known = caller.ledger.trust(caller.session.project_root)
+    """Returns every host that `allow` has added to the project for that kind of run."""
+    trust = caller.ledger.trust(caller.session.project_root)
+    known = trust.login_hosts if request.with_login else trust.hosts
     try:
         named = [str(parse_host(host)) for host in request.hosts]
     except ValueError as problem:
         raise UsageError(str(problem)) from None
     if not request.remove:
-        hosts = tuple(dict.fromkeys([*known.hosts, *named]))
-    elif absent := [host for host in named if host not in known.hosts]:
+        hosts = tuple(dict.fromkeys([*known, *named]))
+    elif absent := [host for host in named if host not in known]:
         raise UsageError(
-            f"{absent[0]} was not added with `allow`.", "Look for it under `sandbox.egress`."
+            f"{absent[0]} was not added with `{allow_command(request.with_login)}`.",
+            "Look for it under `sandbox.egress`.",
         )
     else:
-        hosts = tuple(host for host in known.hosts if host not in named)
-    await caller.ledger.writer.write(replace(known, hosts=hosts))
+        hosts = tuple(host for host in known if host not in named)
+    field = "login_hosts" if request.with_login else "hosts"
+    await caller.ledger.writer.write(replace(trust, **{field: hosts}))
     return hosts
 
 

@@ -22,6 +22,10 @@ class Collected(Struct, frozen=True):
 
 
 class Workspace(Protocol):
+    @property
+    def home(self) -> Path:
+        """Its scratch home, on the host."""
+
     async def prepare(self, base: str, start: str, branch: str) -> None:
         """Make it ready for a run. One that is on this base already keeps its files."""
 

@@ -44,6 +44,7 @@ class Clone:
         self._repository = repository
         self._packs = packs
         self._checkout = Checkout(folder / "clone")
+        self.home = folder / "home"
 
     async def prepare(self, base: str, start: str, branch: str) -> None:
         await off_loop(self._prepare, base, start, branch)
@@ -56,12 +57,12 @@ class Clone:
             shutil.copy2(self._checkout.tree / ".git/index", self._checkout.folder / "index")
             origin = Origin(str(self._repository.checkout), base, start)
             (self._folder / _ORIGIN).write_bytes(msgspec.json.encode(origin))
-        (self._folder / "home").mkdir(exist_ok=True)
+        self.home.mkdir(exist_ok=True)
         (self._folder / _UNSAVED).touch()
 
     def mounts(self, home: Path, *, writable: bool) -> tuple[Mount, ...]:
         tree = self._checkout.mounts(self._repository.checkout, writable=writable)
-        return (*tree, Mount(self._folder / "home", home, writable=True))
+        return (*tree, Mount(self.home, home, writable=True))
 
     def read(self, name: str) -> str | None:
         path = Path(os.path.realpath(self._checkout.tree / name))

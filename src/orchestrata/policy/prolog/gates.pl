@@ -60,6 +60,8 @@ complete_refusal(Result, all('Changed Orchestrata''s own configuration: ~w.',
                              Path, changed_configuration(Result, Path))).
 complete_refusal(Result, all('Merge conflict markers remain in ~w.',
                              Path, conflict_markers(Result, Path))).
+complete_refusal(Result, all('A token of the agent''s own login is in ~w.',
+                             Path, holds_credential(Result, Path))).
 complete_refusal(Result, each('The check `~w` failed with exit code ~w.', [Check, Code],
                               ( check_exit(Result, Check, Code), integer(Code), Code =\= 0 ))).
 complete_refusal(Result, each('The check `~w` was stopped at a limit.', [Check],

@@ -1,0 +1,124 @@
+"""A run's line to its model: none, the gateway, or a login. It is also the driver's listener."""
+
+import asyncio
+import contextlib
+from collections.abc import AsyncIterator, Callable, Coroutine
+from pathlib import Path
+from typing import Any
+
+from orchestrata.domain.events import AgentActivity
+from orchestrata.domain.usage import Api
+from orchestrata.drivers.base import Reply
+from orchestrata.kernel.access import GATEWAY_PORT
+from orchestrata.kernel.budget import TaskBudget
+from orchestrata.kernel.job import Job
+from orchestrata.kernel.journal import Journal
+from orchestrata.kernel.loans import keep_in_step
+from orchestrata.models.grant import Grant, Route, local_url
+from orchestrata.models.rates import Tokens
+from orchestrata.sandbox.process import Sandbox, Stopped
+
+Talk = Callable[[], Coroutine[Any, Any, Reply]]
+
+
+class Line:
+    """`deserves_retry` says that a failure may have been no fault of this run's."""
+
+    ports: tuple[int, ...] = ()
+    model_url: str | None = None
+    api: Api | None = None
+    deserves_retry = False
+
+    def __init__(self, job: Job, journal: Journal) -> None:
+        self._job = job
+        self._journal = journal
+        self._budget = TaskBudget(job.services.ledger, journal, job.limits)
+
+    @contextlib.asynccontextmanager
+    async def prepared(self) -> AsyncIterator[None]:
+        """What must hold from before the sandbox starts until it has ended."""
+        yield
+
+    async def converse(self, sandbox: Sandbox, talk: Talk) -> Reply:
+        return await sandbox.bounded(talk())
+
+    async def emit(self, activity: AgentActivity) -> None:
+        await self._journal.emit(activity)
+
+    async def remember(self, conversation: str) -> None:
+        if self._job.brief.conversation != conversation:
+            self._job.brief.conversation = conversation
+            await self._job.services.briefs.save(self._job.brief)
+
+    async def spent(self, model: str, tokens: Tokens) -> None:
+        """The gateway's own count is the better one."""
+
+
+class _ThroughGateway(Line):
+    def __init__(self, job: Job, journal: Journal, route: Route) -> None:
+        super().__init__(job, journal)
+        self.ports, self.api = (GATEWAY_PORT,), route.api
+        self.model_url = local_url(route.api, GATEWAY_PORT)
+        self._grant = Grant(journal.task.id, (route,), self._budget)
+
+    async def converse(self, sandbox: Sandbox, talk: Talk) -> Reply:
+        gateway = await self._job.services.gateway()
+        async with gateway.serve(sandbox.listeners[GATEWAY_PORT], self._grant) as lease:
+            try:
+                reply = await sandbox.bounded(talk(), lease.stopped)
+            except Stopped as stopped:
+                if not lease.stopped.done() or self._budget.refusal():
+                    raise
+                reply = Reply(failure=str(stopped))
+        # A harness may give up on its model and still claim success.
+        if lease.last_error and reply.failure is None:
+            return Reply(failure=f"The agent's last call to its model failed. {lease.last_error}")
+        return reply
+
+
+class _WithLogin(Line):
+    def __init__(self, job: Job, journal: Journal, route: Route, name: str, home: Path) -> None:
+        super().__init__(job, journal)
+        self._grant = Grant(journal.task.id, (route,), self._budget)
+        self._name = name
+        self._home = home
+
+    @contextlib.asynccontextmanager
+    async def prepared(self) -> AsyncIterator[None]:
+        self._account = (await self._job.services.gateway()).account(self._grant)
+        async with self._job.services.lender.lend(self._name, self._home) as self._loan:
+            yield
+
+    async def converse(self, sandbox: Sandbox, talk: Talk) -> Reply:
+        syncing = asyncio.create_task(keep_in_step(self._loan))
+        try:
+            reply = await sandbox.bounded(talk(), self._account.lease.stopped, syncing)
+        finally:
+            syncing.cancel()
+            await self._account.settle()
+        if reply.failure is None:
+            return reply
+        self._loan.sync()
+        # It may have lost a race for the refresh token. Kilo ends its turn even if it wins.
+        self.deserves_retry = self._loan.rotated
+        cure = f"If its login has expired, run `orchestrata login {self._name}`."
+        return Reply(failure=f"{reply.failure.rstrip('.')}. {cure}")
+
+    async def emit(self, activity: AgentActivity) -> None:
+        # A token that was rotated a moment ago has to be known before it can be redacted.
+        self._loan.sync()
+        self._loan.in_use.set()
+        await super().emit(activity)
+
+    async def spent(self, model: str, tokens: Tokens) -> None:
+        # An agent can write to its harness's output, so a count may only ever add.
+        if (tokens := tokens.beyond(Tokens())) != Tokens():
+            await self._account.charge_reported(model, tokens)
+
+
+def line_for(job: Job, journal: Journal, route: Route | None, home: Path) -> Line:
+    if route is None:
+        return Line(job, journal)
+    if job.choice.login:
+        return _WithLogin(job, journal, route, job.choice.login.name, home)
+    return _ThroughGateway(job, journal, route)

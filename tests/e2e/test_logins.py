@@ -1,0 +1,195 @@
+"""Subscription logins, with the real harnesses against a stand-in for their vendors."""
+
+import itertools
+import json
+import shlex
+
+import pytest
+
+from orchestrata.config.vendors import VENDORS
+from support.model import Hang, Say, Shell
+from support.site import fetch, site
+from support.user import eventually
+from support.vendor import Vendor, expired_login
+
+CHANGE = Shell("date +%N > a.txt")
+CLAUDE_FILE = "~/.claude/.credentials.json"
+
+
+def sign_in(user, kind, files=None, **options):
+    """A script stands in for the vendor's login, which needs a browser. Runs use the real one."""
+    writes = (
+        f"mkdir -p $(dirname ~/{path}); echo {shlex.quote(text)} > ~/{path}"
+        for path, text in (files or expired_login(kind)).items()
+    )
+    script = ["#!/bin/sh", "PATH=/usr/bin:/bin", 'echo "asked: $*"', *writes, "touch ~/history"]
+    (user.bin / kind).unlink(missing_ok=True)
+    (user.bin / kind).write_text("\n".join(script))
+    (user.bin / kind).chmod(0o755)
+    done = user.run("login", kind, **options)
+    (user.bin / kind).unlink()
+    user.install(kind)
+    return done
+
+
+def in_homes(user):
+    return [f for f in user.state.glob("workspaces/*/home/**/*.json") if b"-plum" in f.read_bytes()]
+
+
+@pytest.mark.parametrize("kind", VENDORS)
+def test_a_run_reaches_its_vendor_and_the_token_that_it_rotates_is_kept(user, kind):
+    sign_in(user, kind)
+    user.configure(agents={kind: {"model": "kimi-code/second"}} if kind == "kimi" else {})
+    show = Shell(f"cat ~/{VENDORS[kind].credentials} | tr '\"' '\\n'")
+    with Vendor(user, [show, CHANGE, Say("Changed.")]) as vendor:
+        task = user.intent()
+
+    assert (task["summary"], task["login"], task["refused_hosts"]) == ("Changed.", kind, [])
+    assert vendor.hosts <= {host for hosts in VENDORS[kind].hosts.values() for host in hosts}
+    stored = (user.state / f"logins/{kind}.json").read_text()
+    assert "sk-also-stored" not in stored
+    assert (vendor.issued[-1] in stored, vendor.reused) == (True, 0)
+    assert "refresh-number" in vendor.requests[-1].text
+    assert b"refresh-number" not in user.stored_bytes()
+    assert in_homes(user) == []
+    assert kind != "kimi" or vendor.requests[-1].model == "second"
+    if kind in ("claude", "codex", "gemini"):
+        counts = [task["usage"][f"{part}_tokens"] for part in ("input", "output", "cache_read")]
+        assert counts == [vendor.input_tokens, vendor.output_tokens, vendor.cached_tokens]
+
+
+@pytest.mark.parametrize("kind", ["claude", "codex"])
+def test_runs_that_start_together_or_follow_use_each_refresh_token_once(user, kind):
+    sign_in(user, kind)
+    with Vendor(user, itertools.repeat(Say("An answer."))) as vendor:
+        tasks = [user.intent("--read-only", "--detach", check=None) for _ in range(3)]
+        assert {user.settle(task)["status"] for task in tasks} == {"resolved"}
+        user.intent("--read-only", check=None)
+
+    assert (len(vendor.issued), vendor.reused) == (1, 0)
+
+
+def rotate(old, new):
+    return f"sed s/number-{old}/number-{new}/ {CLAUDE_FILE} > ~/new; mv ~/new {CLAUDE_FILE}"
+
+
+def test_a_token_rotated_in_one_run_reaches_another_that_is_under_way(user):
+    sign_in(user, "claude")
+    wait = Shell(f"until grep -q number-777 {CLAUDE_FILE}; do sleep 0.05; done; echo seen > a.txt")
+    with Vendor(user, [wait, Shell(f"{rotate('001', '777')}; echo x > a.txt")]) as vendor:
+        first = user.intent("--detach", check="grep seen a.txt")
+        eventually(lambda: vendor.requests)
+        user.intent()
+        assert user.settle(first)["attempts"] == 1
+
+
+@pytest.mark.parametrize(
+    "damage",
+    [
+        f"rm {CLAUDE_FILE}",
+        f"echo '{{\"claudeAiOauth\": {{}}}}' > {CLAUDE_FILE}",
+        rotate("001", "000"),
+        f"ln -sf $(dirname $PWD)/other.json {CLAUDE_FILE}",
+        "rm -r ~/.claude/.credentials.json; mkfifo ~/.claude/.credentials.json",
+    ],
+    ids=["deleted", "wiped", "stale", "linked", "fifo"],
+)
+def test_a_run_that_spoils_its_copy_does_not_spoil_the_login(user, damage):
+    sign_in(user, "claude")
+    other = next(iter(expired_login("claude").values())).replace("number-000", "number-555")
+    (user.home / "other.json").write_text(other)
+    with Vendor(user, [Shell(damage), Hang()]) as vendor:
+        task = user.intent("--detach")
+        eventually(lambda: user.events(task, "tool_result"))
+        user.run("reject")
+
+    stored = json.loads((user.state / "logins/claude.json").read_text())
+    assert vendor.refresh_token in str(stored["credentials"])
+    assert (user.home / "other.json").read_text() == other
+
+
+def test_a_token_rotated_just_before_a_crash_is_kept(user):
+    sign_in(user, "claude")
+    with Vendor(user, [Hang(), CHANGE]) as vendor:
+        task = user.intent("--detach")
+        eventually(lambda: vendor.requests)
+        user.kill_daemon()
+        (copy,) = in_homes(user)
+        copy.write_text(copy.read_text().replace("number-001", "number-777"))
+        user.settle(task)
+
+    assert "number-777" in (user.state / "logins/claude.json").read_text()
+
+
+def test_a_change_that_holds_a_token_is_refused_and_not_shown(user):
+    sign_in(user, "claude")
+    with Vendor(
+        user, [Shell(f"cp {CLAUDE_FILE} b.txt"), Say("Done."), Shell("git checkout b.txt"), CHANGE]
+    ):
+        task = user.intent("--attempts", "1", code=3)
+        assert task["reasons"] == ["A token of the agent's own login is in b.txt."]
+        user.run("stop")
+        review = user.run("review").stdout
+        assert ("refreshToken" in review, "refresh-number" in review) == (True, False)
+        assert user.json("resume")["artifacts"] == ["a.txt"]
+
+
+def test_any_other_host_needs_its_own_consent(user):
+    sign_in(user, "claude")
+    get = fetch("http://docs.example.test/")
+    steps = [Shell(f"{get} > a.txt"), Say("Done.")] * 2
+    with site({"/": b"from outside"}) as outside, Vendor(user, steps):
+        user.env["HTTP_PROXY"] = f"http://{outside.address}"
+        user.configure(sandbox={"egress": ["docs.example.test"]})
+
+        task = user.intent("--attempts", "1", check=get, code=3)
+        assert outside.asked == []
+        assert "cannot reach docs.example.test" in task["notices"][0]
+        command = user.events(task, "egress.refused")[0]["payload"]["command"]
+        assert command == "orchestrata allow --with-login docs.example.test"
+
+        user.run(*command.split()[1:])
+        assert user.file_in(user.json("resume"), "a.txt") == "from outside"
+
+
+@pytest.mark.parametrize("kind", ["claude", "codex"])
+def test_the_limit_on_tokens_holds_by_what_the_harness_reports(user, kind):
+    sign_in(user, kind)
+    with Vendor(user, itertools.repeat(CHANGE)):
+        task = user.intent("--max-tokens", "100", code=4)
+    assert "--max-tokens" in task["reasons"][0]
+
+
+def test_a_login_that_the_vendor_refuses_names_the_cure(user):
+    sign_in(user, "claude")
+    with Vendor(user) as vendor:
+        vendor.refresh_token = "revoked"
+        assert "`orchestrata login claude`" in user.intent(code=4)["reasons"][0]
+
+
+def test_with_no_key_the_error_names_the_login_and_removing_it_brings_that_back(user):
+    user.install("claude")
+    for flags in ([], ["--agent", "claude"]):
+        assert "`orchestrata login claude`" in user.error("intent", "Fix it", *flags)
+
+    assert "asked: auth login" in sign_in(user, "claude").stderr
+    assert (user.state / "logins/claude.json").stat().st_mode & 0o777 == 0o600
+    assert [*user.state.glob("**/history"), *user.home.glob(".claude")] == []
+
+    user.run("login", "claude", "--remove")
+    assert "`orchestrata login claude`" in user.error("intent", "Fix it")
+
+
+def test_an_api_key_is_not_kept_as_a_login(user):
+    files = {".codex/auth.json": json.dumps({"OPENAI_API_KEY": "sk-0123456789abcdefgh"})}
+    assert "export it" in sign_in(user, "codex", files, code=1).stderr
+    assert list(user.state.glob("logins/*.json")) == []
+
+
+def test_a_projects_own_program_gets_no_login_and_is_not_run_for_one(user):
+    script = f"#!/bin/sh\ntouch {user.home}/ran\n"
+    user.commit({"orchestrata.yaml": "agents: {claude: {command: [./mine]}}\n", "mine": script})
+    sign_in(user, "claude")
+
+    assert "ANTHROPIC_API_KEY" in user.error("intent", "Fix it")
+    assert not (user.home / "ran").exists()
