@@ -51,6 +51,10 @@ ensure_system_programs() {
     fi
 }
 
+ensure_git_lfs() {
+    command -v git-lfs >/dev/null || install_packages git-lfs
+}
+
 has_recent_node() {
     command -v npm >/dev/null && node -e '
         const [major, minor] = process.versions.node.split(".").map(Number)

@@ -19,6 +19,8 @@ def site(pages):
             self.end_headers()
             self.wfile.write(body or b"")
 
+        do_POST = do_GET
+
         def log_message(self, *_):
             pass
 

@@ -24,6 +24,7 @@ _INSTALLERS = {
 }
 
 GIT = Program("git", "git", (2, 38), dict.fromkeys(_INSTALLERS, "git"))
+GIT_LFS = Program("git-lfs", "Git LFS", (3, 0), dict.fromkeys(_INSTALLERS, "git-lfs"))
 BUBBLEWRAP = Program("bwrap", "bubblewrap", (0, 8), dict.fromkeys(_INSTALLERS, "bubblewrap"))
 PROLOG = Program(
     "swipl",

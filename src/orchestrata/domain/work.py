@@ -5,6 +5,9 @@ from typing import Literal
 from msgspec import Struct
 
 SYMLINK_MODE = "120000"
+SUBMODULE_MODE = "160000"
+# How `left_out` ends the entry for an edit inside a submodule.
+IN_SUBMODULE = " (in a submodule)"
 
 Action = Literal["added", "modified", "deleted"]
 
@@ -27,3 +30,8 @@ class Candidate(Struct, frozen=True):
     summary: str = ""
     questions: tuple[str, ...] = ()
     left_out: tuple[str, ...] = ()
+
+    @property
+    def submodule_edits(self) -> tuple[str, ...]:
+        edits = (entry for entry in self.left_out if entry.endswith(IN_SUBMODULE))
+        return tuple(entry.removesuffix(IN_SUBMODULE) for entry in edits)

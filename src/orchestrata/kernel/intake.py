@@ -61,7 +61,9 @@ def unseen_work(state: CheckoutState) -> list[str]:
     return [p for p in state.uncommitted if p.split("/")[0] not in (PROJECT_FILE, PROJECT_FOLDER)]
 
 
-def new_task(job: Job, driver: str, session: Session, state: CheckoutState, base: str) -> Task:
+def new_task(
+    job: Job, driver: str, session: Session, state: CheckoutState, base: str, prefix: str
+) -> Task:
     intent, task_id = job.brief.intent, job.brief.task_id
     first_line = job.services.redactor.redact(intent.text[:4096]).splitlines()[0]
     title = one_line(first_line, _TITLE_CHARS)
@@ -72,7 +74,7 @@ def new_task(job: Job, driver: str, session: Session, state: CheckoutState, base
         id=task_id,
         title=title,
         notices=notices,
-        branch=f"orchestrata/{_slug(title)}-{task_id.removeprefix('tsk_')}",
+        branch=f"{prefix}{_slug(title)}-{task_id.removeprefix('tsk_')}",
         acceptance=tuple(map(Criterion, intent.accept)),
         labels=intent.labels,
         agent=job.choice.name,

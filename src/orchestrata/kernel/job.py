@@ -23,6 +23,7 @@ from orchestrata.kernel.setup import Setup
 from orchestrata.kernel.surroundings import Surroundings, named_programs, survey
 from orchestrata.policy.facts import TaskFacts
 from orchestrata.policy.gates import Gates, rule_files
+from orchestrata.workspace.layout import layout_of
 from orchestrata.workspace.repository import Repository
 from orchestrata.workspace.threads import off_loop
 
@@ -41,6 +42,7 @@ class Job(Struct, frozen=True, kw_only=True):
     stand_in: Choice | None
     limits: Limits
     passed_names: tuple[str, ...]
+    submodules: tuple[str, ...]
     around: Surroundings
     access: Access
     setup: Setup
@@ -94,6 +96,7 @@ async def plan(
     setup = Setup(services, repository, access, around, commands, private)
     named = () if intent.read_only else settings.checks if intent.checks is None else intent.checks
     checks = await off_loop(propose_checks, repository.checkout) if named is None else named
+    layout = await off_loop(layout_of, repository, base, base)
     job = Job(
         services=services,
         brief=brief,
@@ -102,6 +105,7 @@ async def plan(
         stand_in=_stand_in(configuration, choice, env) if intent.read_only else None,
         limits=limits,
         passed_names=settings.sandbox.env,
+        submodules=tuple(layout.pins),
         around=around,
         access=access,
         setup=setup,
@@ -110,7 +114,7 @@ async def plan(
         checks=tuple(dict.fromkeys(checks)),
         gates=gates,
         rule_folders=rule_folders(env, repository.checkout),
-        notices=(*_untrusted(configuration), *access.notices()),
+        notices=(*_untrusted(configuration), *access.notices(), *layout.notices()),
     )
     return job if commands else await equip(job, base)
 

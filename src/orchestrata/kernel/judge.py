@@ -48,6 +48,7 @@ async def judge(job: Job, journal: Journal, base: str, candidate: Candidate) -> 
         questions=candidate.questions,
         children=tuple((c.id, c.status) for c in job.services.ledger.tasks(parent_id=task.id)),
         props=props,
+        submodule_edits=candidate.submodule_edits,
     )
     ruling = await job.gates.may_complete(facts, job.rule_files())
     holds = () if ruling.refusals else ruling.holds

@@ -53,7 +53,8 @@ class Kernel:
         brief = Brief(task_id=new_id("tsk", 6, self.services.ledger.task), intent=intent)
         job, executor = await self.dispatcher.prepare(brief, repository, base, env)
         await off_loop(refs.pin, repository, brief.task_id, {refs.BASE: base})
-        task = intake.new_task(job, executor.driver, session, state, base)
+        prefix = await off_loop(refs.branch_prefix, repository)
+        task = intake.new_task(job, executor.driver, session, state, base, prefix)
         await self.dispatcher.enqueue(job, Journal(self.services.ledger, task), executor)
         return self._stored(task.id)
 

@@ -10,6 +10,7 @@ from orchestrata.kernel.checks import Checker
 from orchestrata.kernel.commands import executed, python_module, simple_commands
 from orchestrata.kernel.surroundings import Surroundings
 from orchestrata.sandbox.exposure import SYSTEM_FOLDERS, within
+from orchestrata.workspace.layout import layout_of
 from orchestrata.workspace.repository import Repository
 from orchestrata.workspace.threads import off_loop
 
@@ -56,7 +57,8 @@ class Preflight:
             return os.path.lexists(self._around.on_host(path))
         if within(path, [checkout]):
             relative = str(path.relative_to(checkout))
-            return self._asked_for(path.name) or self._repository.has_path(self._base, relative)
+            layout = layout_of(self._repository, self._base, self._base)
+            return self._asked_for(path.name) or layout.has_path(relative)
         visible = (*SYSTEM_FOLDERS, *self._around.profile.exposed.paths)
         return path.exists() and (within(path, visible) or within(path.resolve(), visible))
 

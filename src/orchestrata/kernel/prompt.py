@@ -15,6 +15,9 @@ _SETTING = (
     "Ignored files are not kept."
 )
 _READ_ONLY = f"{_UNATTENDED}Change nothing: your last message is the result."
+_SUBMODULES = (
+    "These are submodules. An edit inside one is left out of your change, and no check sees it:"
+)
 _INTERRUPTED = "An earlier run of this task was cut short. Its work is in place: go on from it."
 
 
@@ -27,6 +30,7 @@ def whole_prompt(job: Job, *, interrupted: bool, context: str = "") -> str:
         _listed("Change only paths that match, from the repository's root:", allow),
         context,
         _listed("These checks will be run on a clean checkout of your work:", job.checks),
+        _listed(_SUBMODULES, () if intent.read_only else job.submodules),
         _READ_ONLY if intent.read_only else _SETTING,
         _INTERRUPTED if interrupted else "",
         job.brief.feedback,

@@ -28,11 +28,21 @@ async def repository_of(checkout: str, env: Mapping[str, str]) -> Repository:
     return await off_loop(Repository.find, Path(checkout), env)
 
 
+async def storage_of(task: Task, env: Mapping[str, str]) -> Repository:
+    """Where a task's commits are kept, which outlasts a linked worktree."""
+    try:
+        return await repository_of(task.checkout, env)
+    except OrchestrataError:
+        if project := Repository.without_checkout(Path(task.project_root), env):
+            return project
+        raise
+
+
 async def salvage(services: Services, journal: Journal) -> None:
     """Save whatever the task's workspace holds that no commit does."""
     task = journal.task
     if is_unsaved(services.workspaces / task.id):
-        repository = await repository_of(task.checkout, services.briefs.load(task.id).env)
+        repository = await storage_of(task, services.briefs.load(task.id).env)
         await save_work(services, repository, journal)
 
 
@@ -51,7 +61,7 @@ async def clear_away(services: Services, journal: Journal) -> None:
     task_id = journal.task.id
     try:
         await salvage(services, journal)
-        repository = await repository_of(journal.task.checkout, services.briefs.load(task_id).env)
+        repository = await storage_of(journal.task, services.briefs.load(task_id).env)
         await off_loop(_drop_refs, repository, journal.task, services.ledger.runs_of(task_id))
     except (OrchestrataError, OSError):
         log.exception("The workspace of %s is kept", task_id)

@@ -17,8 +17,9 @@ from orchestrata.kernel.stamps import new_id
 from orchestrata.ledger.ledger import Ledger
 from orchestrata.policy.gates import Gates
 from orchestrata.redaction.redactor import Redactor
-from orchestrata.workspace.checkout import Checkout, remove_folder
+from orchestrata.workspace.checkout import Checkout
 from orchestrata.workspace.clone import Clone
+from orchestrata.workspace.pool import Pool
 from orchestrata.workspace.repository import Repository
 from orchestrata.workspace.threads import off_loop
 
@@ -33,10 +34,10 @@ class Services:
         self.state = state
         self.workspaces = state / "workspaces"
         self.checkouts = state / "checkouts"
-        self.packs = state / "packs"
         self.setups = state / "setups"
-        for folder in (self.workspaces, self.checkouts, self.packs, state / "briefs"):
+        for folder in (self.workspaces, self.checkouts, state / "briefs"):
             folder.mkdir(mode=0o700, exist_ok=True)
+        self.pool = Pool(state / "pool", state / "packs")
         self.redactor = Redactor()
         self.ledger = Ledger(state / "ledger.sqlite", self.redactor)
         self.briefs = Briefs(state / "briefs")
@@ -51,7 +52,7 @@ class Services:
         return load(user_file(env), repository.checkout, trusted)
 
     def workspace(self, task_id: str, repository: Repository) -> Clone:
-        return Clone(self.workspaces / task_id, repository, self.packs)
+        return Clone(self.workspaces / task_id, repository, self.pool)
 
     @contextlib.asynccontextmanager
     async def clean_checkout(
@@ -60,10 +61,10 @@ class Services:
         """A checkout that holds the commit and nothing else, for as long as the block lasts."""
         checkout = Checkout(self.checkouts / new_id("check"))
         try:
-            await off_loop(checkout.create, repository, self.packs, base, commit, "check")
+            await off_loop(self.pool.fill, checkout, repository, base, commit, None)
             yield checkout
         finally:
-            self.later(off_loop(remove_folder, checkout.folder))
+            self.later(off_loop(self.pool.release, checkout))
 
     def lock(self, name: str) -> asyncio.Lock:
         return self._locks.setdefault(name, asyncio.Lock())

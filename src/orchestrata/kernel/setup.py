@@ -16,6 +16,7 @@ from orchestrata.kernel.shell import run_shell
 from orchestrata.kernel.surroundings import Surroundings
 from orchestrata.sandbox.profile import Mount
 from orchestrata.workspace import refs
+from orchestrata.workspace.layout import layout_of
 from orchestrata.workspace.repository import Repository
 from orchestrata.workspace.threads import off_loop
 
@@ -64,7 +65,7 @@ class Setup:
 
     async def _outputs(self, base: str, commit: str, earlier: Outputs | None) -> Outputs:
         profile = self._around.profile
-        files = await off_loop(self._repository.files, commit)
+        files = await off_loop(lambda: layout_of(self._repository, base, commit).files())
         inputs = Inputs(self.commands, profile.cwd, profile.env, files)
         async with self._services.lock(f"setup {inputs.key}"):
             if found := self._shared.find(inputs) or self._private.find(inputs):
@@ -108,6 +109,7 @@ class Setup:
                     raise SetupFailed(
                         commit, f"The setup command `{command}` failed.{why}\n{output}"
                     )
+            self._services.pool.expire()
             cache = self._shared if public else self._private
             return await off_loop(cache.keep, inputs, checkout.tree, home)
 

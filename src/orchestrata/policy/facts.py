@@ -60,6 +60,7 @@ class ResultFacts(Struct, frozen=True, kw_only=True):
     questions: tuple[str, ...]
     children: tuple[tuple[str, str], ...] = ()
     props: tuple[str, ...] = ()
+    submodule_edits: tuple[str, ...] = ()
 
 
 class Ruling(Struct, frozen=True):

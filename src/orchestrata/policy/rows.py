@@ -34,6 +34,7 @@ def result_rows(result: ResultFacts) -> Iterator[Row]:
         yield "check_exit", check.command, "stopped" if check.exit_code is None else check.exit_code
     yield from (("criterion", each.text, each.status) for each in result.criteria)
     yield from (("question", text) for text in result.questions)
+    yield from (("submodule_edit", path) for path in result.submodule_edits)
     yield from (("child", *child) for child in result.children)
     yield from (("props_up_checks", path) for path in result.props)
 

@@ -8,11 +8,12 @@ from orchestrata.domain.errors import OrchestrataError
 from orchestrata.domain.records import Run, Task
 from orchestrata.domain.text import encodable
 from orchestrata.kernel import intake, lifecycle
-from orchestrata.kernel.recovery import repository_of
+from orchestrata.kernel.recovery import storage_of
 from orchestrata.kernel.registry import Registry
 from orchestrata.server import project, selection, stream
 from orchestrata.server.caller import Caller
 from orchestrata.workspace.repository import Repository
+from orchestrata.workspace.review import diff as diff_of
 from orchestrata.workspace.threads import off_loop
 
 TABLE: Registry[Caller] = Registry()
@@ -104,13 +105,13 @@ async def list_tasks(caller: Caller, params: rq.ListTasks) -> list[Task]:
 @TABLE.add("task.review")
 async def review(caller: Caller, params: rq.OneTask) -> rq.Review:
     task = selection.task_to_read(caller, params.task)
-    repository = await repository_of(task.checkout, caller.env)
+    repository = await storage_of(task, caller.env)
     services = caller.kernel.services
     if task.login:
         services.lender.current(task.login)
 
     async def diff(commit: str | None) -> str:
-        text = await off_loop(repository.diff, commit) if commit else ""
+        text = await off_loop(diff_of, repository, commit) if commit else ""
         return services.redactor.without_held(text) if task.login else text
 
     return rq.Review(

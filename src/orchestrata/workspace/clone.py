@@ -1,7 +1,6 @@
 """The usual workspace: a private clone, with a scratch home that lasts as long as its task."""
 
 import os
-import shutil
 from pathlib import Path
 
 import msgspec
@@ -11,6 +10,7 @@ from orchestrata.sandbox.profile import Mount
 from orchestrata.workspace import collection
 from orchestrata.workspace.base import Collected
 from orchestrata.workspace.checkout import Checkout, remove_folder
+from orchestrata.workspace.pool import Pool
 from orchestrata.workspace.repository import Repository
 from orchestrata.workspace.threads import off_loop
 
@@ -39,10 +39,10 @@ def is_unsaved(folder: Path) -> bool:
 
 
 class Clone:
-    def __init__(self, folder: Path, repository: Repository, packs: Path) -> None:
+    def __init__(self, folder: Path, repository: Repository, pool: Pool) -> None:
         self._folder = folder
         self._repository = repository
-        self._packs = packs
+        self._pool = pool
         self._checkout = Checkout(folder / "clone")
         self.home = folder / "home"
 
@@ -52,9 +52,8 @@ class Clone:
     def _prepare(self, base: str, start: str, branch: str) -> None:
         origin = origin_of(self._folder)
         if origin is None or origin.base != base:
-            self._discard(self._checkout.folder)
-            self._checkout.create(self._repository, self._packs, base, start, branch)
-            shutil.copy2(self._checkout.tree / ".git/index", self._checkout.folder / "index")
+            self._discard()
+            self._pool.fill(self._checkout, self._repository, base, start, branch)
             origin = Origin(str(self._repository.checkout), base, start)
             (self._folder / _ORIGIN).write_bytes(msgspec.json.encode(origin))
         self.home.mkdir(exist_ok=True)
@@ -93,11 +92,12 @@ class Clone:
         (self._folder / _UNSAVED).unlink(missing_ok=True)
 
     async def remove(self) -> None:
-        await off_loop(self._discard, self._folder)
+        await off_loop(self._discard)
+        await off_loop(remove_folder, self._folder)
 
-    def _discard(self, folder: Path) -> None:
+    def _discard(self) -> None:
         if is_unsaved(self._folder):
             raise OrchestrataError(f"The workspace {self._folder} holds work that is not saved.")
         # Without its origin, what a crash leaves of it is never taken for an agent's deletions.
         (self._folder / _ORIGIN).unlink(missing_ok=True)
-        remove_folder(folder)
+        self._pool.release(self._checkout)

@@ -8,17 +8,24 @@ from pathlib import Path
 
 from orchestrata.config.settings import GIB, Limits
 from orchestrata.domain.errors import Blocked
+from orchestrata.domain.work import IN_SUBMODULE
 from orchestrata.sandbox import bubblewrap
 from orchestrata.sandbox.exposure import Finder
 from orchestrata.sandbox.process import Stopped, confine
 from orchestrata.sandbox.profile import RUN_FOLDER, Exposure, Mount, Profile
 from orchestrata.workspace.base import Collected
-from orchestrata.workspace.checkout import OBJECTS_INSIDE, Checkout, core_settings, excludes
+from orchestrata.workspace.checkout import OBJECTS_INSIDE, Checkout
 from orchestrata.workspace.clutter import CACHES
 from orchestrata.workspace.git import NO_USER_CONFIG, GitError, write_git_folder
 from orchestrata.workspace.repository import Repository
+from orchestrata.workspace.settings import shared_files
 
-_TREE, _OURS, _PROGRAM = RUN_FOLDER / "tree", RUN_FOLDER / "git", RUN_FOLDER / "collector.py"
+_TREE, _OURS = RUN_FOLDER / "tree", RUN_FOLDER / "git"
+_PACKAGE = "orchestrata/workspace/collector"
+_PROGRAM = (
+    f"import sys; sys.path.insert(0, '{RUN_FOLDER}');"
+    "from orchestrata.workspace.collector.main import main; main()"
+)
 # The collector bounds what it writes, and must work on a tree that is past the task's own limits.
 _LIMITS = Limits(timeout=600, disk=1024**2 * GIB)
 _WHY_NOT_SAVED = {"aside": "", "large": " (not saved: too large)", "unsaved": " (not saved)"}
@@ -26,16 +33,14 @@ _WHY_NOT_SAVED = {"aside": "", "large": " (not saved: too large)", "unsaved": " 
 
 def set_up(repository: Repository, checkout: Checkout, start: str, ours: Path) -> None:
     """Make our git directory, from the index as it was before any agent ran."""
-    files = {
-        "config": core_settings(repository),
-        "info/exclude": excludes(repository),
-        "shallow": (checkout.objects / "pack/shallow").read_text(),
-    }
-    write_git_folder(ours, start, files)
-    # The index's own time tells git which files might have changed within the same second.
-    shutil.copy2(checkout.folder / "index", ours / "index")
+    shallow = (checkout.objects / "pack/shallow").read_text()
+    write_git_folder(ours, start, shared_files(repository) | {"shallow": shallow})
+    for index in checkout.indexes():
+        # The index's own time tells git which files might have changed within the same second.
+        shutil.copy2(index, ours)
+    submodules = {path: (pin, checkout.index(path).name) for path, pin in checkout.pins().items()}
     program = os.path.realpath(repository.git.program)
-    (ours / "request").write_bytes(marshal.dumps((program, start, CACHES)))
+    (ours / "request").write_bytes(marshal.dumps((program, start, CACHES, submodules)))
 
 
 async def run_collector(repository: Repository, checkout: Checkout, ours: Path) -> None:
@@ -54,15 +59,15 @@ async def run_collector(repository: Repository, checkout: Checkout, ours: Path) 
             Mount(ours, _OURS, writable=True),
             Mount(checkout.objects, OBJECTS_INSIDE),
         ),
-        exposed=_exposure_of(repository.git.program),
-        files={_PROGRAM: _collector()},
+        exposed=_exposure_of(repository.git.program, repository.lfs and repository.lfs.program),
+        files=_collector(),
         limits=_LIMITS,
         host_path=repository.git.env.get("PATH"),
         # Under another owner, every file would look changed.
         keep_root=True,
     )
     try:
-        async with confine(profile, [bubblewrap.PYTHON, "-I", "-S", str(_PROGRAM)]) as sandbox:
+        async with confine(profile, [bubblewrap.PYTHON, "-I", "-S", "-c", _PROGRAM]) as sandbox:
             failed = await sandbox.bounded(sandbox.pipe.wait())
         if failed:
             raise Stopped(sandbox.pipe.stderr)
@@ -78,6 +83,8 @@ def take_in(repository: Repository, ours: Path) -> Collected:
         tag, _, value = entry.partition(" ")
         values.setdefault(tag, []).append(value)
     left_out = [name + why for tag, why in _WHY_NOT_SAVED.items() for name in values.get(tag, [])]
+    if repository.lfs:
+        repository.lfs.take_in(ours / "lfs")
     repository.git("unpack-objects", "-q", stdin=(ours / "work.pack").read_bytes())
     commits = dict(value.split(" ", 1) for value in values.get("commit", []))
     if commits:
@@ -90,16 +97,21 @@ def take_in(repository: Repository, ours: Path) -> Collected:
             left_out.append(f".git/{_WHY_NOT_SAVED['unsaved']}")
     left_out += {f"the agent's {name}" for name in commits.values() if name != "HEAD"}
     tree = values["tree"][0]
-    return Collected(tree, values.get("whole", [tree])[0], tuple(commits), tuple(sorted(left_out)))
+    # These come first, so that no cut in the list can hide them from the gate.
+    edits = sorted(name + IN_SUBMODULE for name in values.get("submodule", []))
+    whole = values.get("whole", [tree])[0]
+    return Collected(tree, whole, tuple(commits), (*edits, *sorted(left_out)))
 
 
 @functools.cache
-def _collector() -> bytes:
-    return Path(__file__).with_name("collector.py").read_bytes()
+def _collector() -> dict[Path, bytes]:
+    sources = Path(__file__).with_name("collector").glob("*.py")
+    return {RUN_FOLDER / _PACKAGE / file.name: file.read_bytes() for file in sources}
 
 
 @functools.cache
-def _exposure_of(program: str) -> Exposure:
+def _exposure_of(*programs: str | None) -> Exposure:
     finder = Finder([Path.home()])
-    finder.program(Path(program))
+    for program in filter(None, programs):
+        finder.program(Path(program))
     return finder.exposure()

@@ -9,13 +9,19 @@ from msgspec import Struct
 
 from orchestrata.domain.errors import OrchestrataError
 
-# Whatever the repository's settings say, our commands start no hook, monitor or maintenance.
-_INERT = ("core.hooksPath=/dev/null", "core.fsmonitor=false", "gc.auto=0", "maintenance.auto=false")
+# Whatever the repository's settings say, our commands start no hook, monitor or maintenance,
+# change no submodule and fetch nothing.
+_INERT = (
+    *("core.hooksPath=/dev/null", "core.fsmonitor=false", "gc.auto=0", "maintenance.auto=false"),
+    "submodule.recurse=false",
+)
 _ALWAYS = {
     "LC_ALL": "C",
     "GIT_OPTIONAL_LOCKS": "0",
     "GIT_TERMINAL_PROMPT": "0",
     "GIT_NO_REPLACE_OBJECTS": "1",
+    "GIT_NO_LAZY_FETCH": "1",
+    "GIT_ALLOW_PROTOCOL": "none",
 }
 NO_USER_CONFIG = {
     "GIT_CONFIG_GLOBAL": "/dev/null",

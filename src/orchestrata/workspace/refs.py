@@ -2,9 +2,17 @@
 
 from collections.abc import Mapping
 
+from orchestrata.workspace.git import GitError
 from orchestrata.workspace.repository import Repository
 
 BASE = "base"
+_FOLDER = "orchestrata"
+
+
+def branch_prefix(repository: Repository) -> str:
+    """Git cannot have a branch and a folder of branches under one name."""
+    taken = repository.git("rev-parse", "-q", "--verify", f"refs/heads/{_FOLDER}", ok=(0, 1))
+    return f"{_FOLDER}-" if taken else f"{_FOLDER}/"
 
 
 def pin(repository: Repository, task_id: str, commits: Mapping[str, str]) -> None:
@@ -31,7 +39,13 @@ def publish(
             commands.append(f"update {ref} {new}")
         elif found:
             commands.append(f"delete {ref} {found}")
-    _update(repository, commands)
+    try:
+        _update(repository, commands)
+    except GitError:
+        # A branch that the user has made since may be in the way. The pins alone keep the work.
+        if not commits:
+            raise
+        pin(repository, task_id, commits)
 
 
 def tasks_in(repository: Repository, commit: str) -> set[str]:

@@ -9,13 +9,15 @@ from pathlib import Path
 from typing import Self
 
 from msgspec import Struct
+from msgspec.structs import replace
 
-from orchestrata.config.system import GIT, locate
+from orchestrata.config.system import GIT, GIT_LFS, locate, which
 from orchestrata.domain.errors import UsageError
 from orchestrata.domain.places import home_folder
 from orchestrata.domain.work import Action, Change
 from orchestrata.workspace.clutter import is_clutter
 from orchestrata.workspace.git import Git, GitError, nul_joined, write_git_folder
+from orchestrata.workspace.lfs import Lfs, not_installed, parse
 
 # What git needs of the user's environment to find their settings and name.
 GIT_VARIABLES = (
@@ -24,6 +26,8 @@ GIT_VARIABLES = (
     *("GIT_AUTHOR_NAME", "GIT_AUTHOR_EMAIL", "GIT_COMMITTER_NAME", "GIT_COMMITTER_EMAIL"),
 )
 _DURABLE = ("core.fsync=committed", "core.fsyncMethod=batch")
+# The names of a git directory that lies in its project's folder.
+_HIDDEN = (".git", ".bare")
 _ACTIONS: dict[str, Action] = {"A": "added", "D": "deleted"}
 # How many words come before the path in each kind of line of `status --porcelain=v2`.
 _WORDS_BEFORE_PATH = {"1": 8, "u": 10, "?": 1}
@@ -45,13 +49,12 @@ class Repository:
         self.checkout = git.cwd
         self.git_folder = git_folder
         self.common_folder = common_folder
-        self.root = common_folder.parent if common_folder.name == ".git" else common_folder
+        self.root = common_folder.parent if common_folder.name in _HIDDEN else common_folder
         self.changes = functools.lru_cache(maxsize=2)(self._changes)
 
     @classmethod
     def find(cls, cwd: Path, env: Mapping[str, str]) -> Self:
-        kept = {name: env[name] for name in GIT_VARIABLES if name in env}
-        git = Git(locate(GIT, env.get("PATH")), cwd, kept, _DURABLE)
+        git = _git_in(cwd, env)
         asked = ("--path-format=absolute", "--show-toplevel", "--git-dir", "--git-common-dir")
         try:
             checkout, own, common = map(Path, git.text("rev-parse", *asked).split("\n"))
@@ -62,7 +65,16 @@ class Repository:
                 f"{cwd} is not in a git repository.",
                 "Change to your project's folder, or run `git init` and make a first commit.",
             ) from error
-        return cls(Git(git.program, checkout, kept, _DURABLE), own, common)
+        return cls(replace(git, cwd=checkout), own, common)
+
+    @classmethod
+    def without_checkout(cls, root: Path, env: Mapping[str, str]) -> Self | None:
+        """The objects and refs of a project or a git directory, whose work tree may be gone."""
+        for folder in (*(root / name for name in _HIDDEN), root):
+            if (folder / "HEAD").is_file() and (folder / "objects").is_dir():
+                git = _git_in(folder, env).using(GIT_DIR=str(folder), GIT_WORK_TREE=str(folder))
+                return cls(git, folder, folder)
+        return None
 
     @functools.cached_property
     def settings(self) -> dict[str, str]:
@@ -78,6 +90,26 @@ class Repository:
             return Path(home_folder(self.git.env), value[2:])
         return self.checkout / value if value else None
 
+    @functools.cached_property
+    def lfs(self) -> Lfs | None:
+        """None unless the user has turned LFS on. They see pointers then, and so does the agent."""
+        if not any(self.settings.get(f"filter.lfs.{key}") for key in ("process", "clean")):
+            return None
+        program = which(GIT_LFS.name, self.git.env.get("PATH"))
+        store = self.common_folder / (self.settings.get("lfs.storage") or "lfs")
+        return Lfs(program and os.path.realpath(program), store)
+
+    @functools.cached_property
+    def sparse(self) -> str:
+        """The patterns of a sparse checkout."""
+        file = self.git_folder / "info/sparse-checkout"
+        is_on = self.settings.get("core.sparsecheckout", "").lower() in ("true", "yes", "on", "1")
+        return os.fsdecode(file.read_bytes()) if is_on and file.is_file() else ""
+
+    @property
+    def is_partial(self) -> bool:
+        return any(key.endswith((".promisor", ".partialclone")) for key in self.settings)
+
     @property
     def identity(self) -> tuple[str, str]:
         email = self.git.env.get("EMAIL", "orchestrata@localhost")
@@ -88,7 +120,12 @@ class Repository:
     def state(self, *, every_file: bool = False) -> CheckoutState:
         """A new folder counts as one uncommitted path, unless `every_file` is set."""
         options = ("-z", "--porcelain=v2", "--branch", "--no-renames", "--no-ahead-behind")
-        lines = self.git.fields("status", *options, "-uall" if every_file else "-unormal")
+        try:
+            lines = self.git.fields("status", *options, "-uall" if every_file else "-unormal")
+        except GitError as error:
+            if "git-lfs" in error.stderr and self.lfs and self.lfs.program is None:
+                raise not_installed() from error
+            raise
         header = dict(line.split(" ", 2)[1:] for line in lines if line[0] == "#")
         if header["branch.oid"] == "(initial)":
             raise UsageError(
@@ -114,7 +151,10 @@ class Repository:
         return changes
 
     def blob(self, name: str) -> bytes:
-        return self.git("cat-file", "blob", name)
+        """For an LFS pointer, the contents that it stands for, if the user has them."""
+        text = self.git("cat-file", "blob", name)
+        file = self.lfs.file_of(pointer) if (pointer := parse(text)) and self.lfs else None
+        return file.read_bytes() if file else text
 
     def files(self, commit: str) -> dict[str, str]:
         """Each path of the commit, with its blob."""
@@ -123,7 +163,8 @@ class Repository:
 
     def tracked(self, names: Iterable[str]) -> list[str]:
         """The checkout's tracked files that have one of these names, in any folder."""
-        return self.git.fields("ls-files", "-z", "--", *(f":(glob)**/{name}" for name in names))
+        patterns = (f":(glob)**/{name}" for name in names)
+        return self.git.fields("ls-files", "-z", "--recurse-submodules", "--", *patterns)
 
     def holding(self, commit: str, texts: Iterable[str]) -> set[str]:
         """The commit's files that hold any of these texts, which stay off the command line."""
@@ -149,7 +190,7 @@ class Repository:
         with scratch_index(self.git) as (git, _):
             git("read-tree", commit)
             git("update-index", "-z", "--index-info", stdin=nul_joined(entries))
-            return git.text("write-tree")
+            return git.text("write-tree", "--missing-ok")
 
     @contextlib.contextmanager
     def objects_only(self, branches: Mapping[str, str]) -> Iterator[Git]:
@@ -161,10 +202,10 @@ class Repository:
             objects = str(self.common_folder / "objects")
             yield self.git.apart(Path(folder), GIT_DIR=folder, GIT_OBJECT_DIRECTORY=objects)
 
-    def diff(self, commit: str) -> str:
-        """Against its first parent."""
-        with self.objects_only({"shown": commit}) as git:
-            return git("diff-tree", "-r", "-p", "-M", "shown^", "shown").decode(errors="replace")
+
+def _git_in(cwd: Path, env: Mapping[str, str]) -> Git:
+    kept = {name: env[name] for name in GIT_VARIABLES if name in env}
+    return Git(locate(GIT, env.get("PATH")), cwd, kept, _DURABLE)
 
 
 @contextlib.contextmanager

@@ -90,3 +90,5 @@ hold(Result, each('~w is ~w, which runs outside the sandbox.', [Path, What],
                   host_runs(Result, Path, What))).
 hold(Result, each('~w is a symlink that leads out of the project.', [Path],
                   escaping_link(Result, Path))).
+hold(Result, all('Edits inside a submodule were left out, and will not land: ~w.',
+                 Path, submodule_edit(Result, Path))).

@@ -1,0 +1,54 @@
+"""A commit's diff, as a person reviews it."""
+
+import tempfile
+
+from orchestrata.workspace import lfs
+from orchestrata.workspace.git import Git, nul_joined, quoted
+from orchestrata.workspace.repository import Repository, scratch_index
+
+_SHOWN_BYTES = 2**20
+# A change that edits attributes may have sent code to LFS: it is shown up to git's own limit.
+_SHOWN_BYTES_IF_REROUTED = 100 * 2**20
+# Git takes a file for binary if it finds a NUL this early.
+_SNIFFED_BYTES = 8000
+
+
+def diff(repository: Repository, commit: str) -> str:
+    """Against its first parent. An LFS file shows its pointer and, if it is text, its lines."""
+    with repository.objects_only({"shown": commit}) as plain, tempfile.TemporaryDirectory() as new:
+        theirs = quoted(repository.common_folder / "objects")
+        git = plain.using(GIT_OBJECT_DIRECTORY=new, GIT_ALTERNATE_OBJECT_DIRECTORIES=theirs)
+        sides = _expanded(repository, git, commit) if repository.lfs else ("shown^", "shown")
+        return git("diff-tree", "-r", "-p", "-M", *sides).decode(errors="replace")
+
+
+def _expanded(repository: Repository, git: Git, commit: str) -> tuple[str, str]:
+    changes = repository.changes(f"{commit}^", commit)
+    rerouted = any(change.path.endswith(".gitattributes") for change in changes)
+    limit = _SHOWN_BYTES_IF_REROUTED if rerouted else _SHOWN_BYTES
+    old = [(change.old_mode, change.old_blob, change.path) for change in changes]
+    new = [(change.new_mode, change.new_blob, change.path) for change in changes]
+    shown = {
+        blob: git.text("hash-object", "-w", "--stdin", stdin=pointer.text + text)
+        for blob, pointer in lfs.pointers(git, (blob for _, blob, _ in old + new)).items()
+        if pointer.size <= limit and (text := _text_of(repository, pointer))
+    }
+
+    def tree(name: str, files: list[tuple[str, str, str]]) -> str:
+        entries = [f"{mode} {shown[blob]}\t{path}" for mode, blob, path in files if blob in shown]
+        if not entries:
+            return name
+        with scratch_index(git) as (indexed, _):
+            indexed("read-tree", name)
+            indexed("update-index", "-z", "--index-info", stdin=nul_joined(entries))
+            return indexed.text("write-tree", "--missing-ok")
+
+    return tree("shown^", old), tree("shown", new)
+
+
+def _text_of(repository: Repository, pointer: lfs.Pointer) -> bytes:
+    if not (file := repository.lfs and repository.lfs.file_of(pointer)):
+        return b""
+    with file.open("rb") as source:
+        start = source.read(_SNIFFED_BYTES)
+        return b"" if b"\0" in start else start + source.read()
