@@ -88,7 +88,7 @@ ensure_npm_packages() {
     mkdir -p "$folder"
     npm install --prefix "$folder" --no-package-lock --no-audit --no-fund --ignore-scripts "$@" >&2
     # These packages put their platform's binary in place with a script.
-    for script in @anthropic-ai/claude-code/install.cjs opencode-ai/postinstall.mjs; do
+    for script in @anthropic-ai/claude-code/install.cjs opencode-ai/postinstall.mjs pnpm/install.js; do
         [ ! -f "$folder/node_modules/$script" ] || node "$folder/node_modules/$script" >&2
     done
     echo "$*" >"$folder/installed"
