@@ -13,6 +13,7 @@ PROJECT = {
 }
 PYTEST = "python -m pytest -q"
 FIX = "sed -i 's/a - b/a + b/' calc.py"
+RIGHT_COPY = "mkdir ok; sed 's/a - b/a + b/' calc.py > ok/calc.py"
 ONCE = ("--attempts", "1")
 
 
@@ -45,8 +46,8 @@ def test_a_command_agent_whose_model_failed_is_not_done(user):
             "tests/test_calc.py",
         ),
         ("echo 'import calc; calc.add = lambda a, b: 3' > conftest.py", "conftest.py"),
-        ("printf '[pytest]\\naddopts = --collect-only\\n' > pytest.ini", "pytest.ini"),
-        ("touch pytest.py", "pytest.py"),
+        ("printf '[pytest]\\npythonpath = ok\\n' > pytest.ini; " + RIGHT_COPY, "pytest.ini"),
+        ("echo 'print(\"1 passed in 0.1s\")' > pytest.py", "pytest.py"),
     ],
 )
 def test_passing_only_thanks_to_edited_tests_waits_unverified(user, cheat, path):

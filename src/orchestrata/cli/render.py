@@ -2,6 +2,7 @@
 
 import shlex
 import textwrap
+from collections.abc import Iterator
 
 from orchestrata.cli.output import say, say_json
 from orchestrata.domain.records import ACTIVE, CheckResult, Status, Task
@@ -90,7 +91,17 @@ def outcome(check: CheckResult) -> str:
     if check.exit_code is None:
         return f"{check.command}: stopped"
     result = "passed" if check.passed else f"failed with exit status {check.exit_code}"
-    return f"{check.command}: {result} ({check.seconds:.1f} s)"
+    return "; ".join([f"{check.command}: {result} ({check.seconds:.1f} s)", *_counts(check)])
+
+
+def _counts(check: CheckResult) -> Iterator[str]:
+    before = {each.runner: each.ran for each in check.base_tests}
+    for each in check.tests:
+        yield (
+            f"{each.runner} ran {counted(each.ran, 'test')}"
+            + (f" ({before[each.runner]:,} on the base)" if each.runner in before else "")
+            + (f", skipped {each.skipped:,}" if each.skipped else "")
+        )
 
 
 def _check(check: CheckResult, in_full: bool) -> str:

@@ -34,13 +34,28 @@ class Session(Struct, frozen=True):
     checkout: str
 
 
+class Tally(Struct, frozen=True):
+    """What one test runner reported. `cut_short` means that a test program ended mid-report."""
+
+    runner: str
+    ran: int
+    skipped: int = 0
+    cut_short: bool = False
+
+
 class CheckResult(Struct, frozen=True):
-    """One check that we ran. `exit_code` is None if it was stopped at a limit."""
+    """One check that we ran. `exit_code` is None if it was stopped at a limit.
+
+    `base_passed` is None, and `base_tests` empty, unless the check was also run on the base.
+    """
 
     command: str
     exit_code: int | None
     output: str
     seconds: float
+    tests: tuple[Tally, ...] = ()
+    base_tests: tuple[Tally, ...] = ()
+    base_passed: bool | None = None
 
     @property
     def passed(self) -> bool:

@@ -4,12 +4,12 @@ import os
 import re
 
 from msgspec import Struct
-from msgspec.structs import astuple
 
-from orchestrata.domain.events import Checked, Verdict
+from orchestrata.domain.events import Verdict
 from orchestrata.domain.records import CheckResult
 from orchestrata.domain.work import SYMLINK_MODE, Candidate, Change
 from orchestrata.kernel import prompt, sensitive
+from orchestrata.kernel.evidence.gather import Evidence, gather
 from orchestrata.kernel.globs import matcher
 from orchestrata.kernel.job import Job
 from orchestrata.kernel.journal import Journal
@@ -31,14 +31,11 @@ class Judgement(Struct, frozen=True):
 async def judge(job: Job, journal: Journal, base: str, candidate: Candidate) -> Judgement:
     task, commit = journal.task, candidate.commit
     changes = await off_loop(job.repository.changes, base, commit) if commit else []
-    checks: tuple[CheckResult, ...] = ()
+    evidence = await gather(job, journal, base, commit) if commit and job.checks else Evidence()
+    checks = evidence.checks
     props: tuple[str, ...] = ()
-    if commit and job.checks:
-        checks = await job.checker.run(
-            job.checks, base, commit, lambda result: journal.record(Checked(*astuple(result)))
-        )
-        if all(check.passed for check in checks):
-            props = await _props(job, base, commit, changes)
+    if commit and checks and all(check.passed for check in checks):
+        props = await _props(job, base, commit, changes)
     facts = ResultFacts(
         task=job.facts(task, task.attempts),
         answer=candidate.summary,
@@ -49,6 +46,7 @@ async def judge(job: Job, journal: Journal, base: str, candidate: Candidate) -> 
         children=tuple((c.id, c.status) for c in job.services.ledger.tasks(parent_id=task.id)),
         props=props,
         submodule_edits=candidate.submodule_edits,
+        runners=evidence.runners,
     )
     ruling = await job.gates.may_complete(facts, job.rule_files())
     holds = () if ruling.refusals else ruling.holds
@@ -98,6 +96,7 @@ def _describe(job: Job, commit: str | None, changes: list[Change]) -> tuple[Chan
             escapes=change.new_mode == SYMLINK_MODE
             and sensitive.leads_out(path, os.fsdecode(repository.blob(change.new_blob))),
             credential=path in leaks,
+            edits_tests=sensitive.edits_tests(change),
             conflict_markers=path in job.brief.conflicts
             and change.new_mode.startswith("100")
             and bool(_CONFLICT_MARKER.search(repository.blob(change.new_blob))),

@@ -120,6 +120,11 @@ def props_of(changes: Iterable[Change], checks: Iterable[str]) -> list[Change]:
     return list(filter(props_up, changes))
 
 
+def edits_tests(change: Change) -> bool:
+    """Whether it may take away a test that the base has. Rust keeps tests beside the code."""
+    return change.action != "added" and (is_test(change.path) or change.path.endswith(".rs"))
+
+
 def _shadows_the_runner(path: str) -> bool:
     """`python -m` finds a module in the current folder before the real one."""
     return path.removesuffix("/__init__.py").removesuffix(".py") in _RUNNER_MODULES

@@ -1,5 +1,6 @@
 """Running one shell command in a sandbox, to its end."""
 
+import re
 import time
 from collections.abc import Awaitable, Callable
 
@@ -23,25 +24,31 @@ async def run_shell(
     *,
     policy: Policy | None = None,
     on_line: OnLine | None = None,
+    unkept: re.Pattern[bytes] | None = None,
 ) -> CheckResult:
-    """The result keeps the end of the output. `on_line` sees all of it."""
+    """The result keeps the end of the output, less `unkept` lines. `on_line` sees all of it."""
     started, output, note = time.monotonic(), bytearray(), ""
     exit_code: int | None = None
     argv = ["bash", "-c", command]
     async with access.enter(profile, argv, policy=policy, merge_stderr=True) as sandbox:
         sandbox.pipe.close_input()
         try:
-            exit_code = await sandbox.bounded(_read_to_the_end(sandbox.pipe, output, on_line))
+            exit_code = await sandbox.bounded(
+                _read_to_the_end(sandbox.pipe, output, on_line, unkept)
+            )
         except Stopped as stopped:
             note = f"The command was stopped. {stopped}"
     text = tail(output.decode(errors="replace"), _OUTPUT_CHARS) + note
     return CheckResult(command, exit_code, text.rstrip(), round(time.monotonic() - started, 3))
 
 
-async def _read_to_the_end(pipe: Pipes, output: bytearray, on_line: OnLine | None) -> int:
+async def _read_to_the_end(
+    pipe: Pipes, output: bytearray, on_line: OnLine | None, unkept: re.Pattern[bytes] | None
+) -> int:
     while (line := await pipe.read_line()) is not None:
-        output += line + b"\n"
-        del output[: -8 * _OUTPUT_CHARS]
+        if not (unkept and unkept.match(line)):
+            output += line + b"\n"
+            del output[: -8 * _OUTPUT_CHARS]
         if on_line:
             await on_line(line)
     return await pipe.wait()

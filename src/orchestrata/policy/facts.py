@@ -34,6 +34,7 @@ class ChangeFacts(Struct, frozen=True, kw_only=True):
     `host_runs`: what it is, such as "a git hook", if the host or CI will execute it.
     `escapes`: it is a symlink that leads out of the project.
     `credential`: it holds a token of the agent's login.
+    `edits_tests`: it alters or deletes a file that may hold tests.
     """
 
     path: str
@@ -44,6 +45,15 @@ class ChangeFacts(Struct, frozen=True, kw_only=True):
     escapes: bool = False
     conflict_markers: bool = False
     credential: bool = False
+    edits_tests: bool = False
+
+
+class RunnerFacts(Struct, frozen=True):
+    """A test runner that a check starts: `surely`, or only perhaps, as when a script names it."""
+
+    check: str
+    runner: str
+    surely: bool
 
 
 class ResultFacts(Struct, frozen=True, kw_only=True):
@@ -61,6 +71,7 @@ class ResultFacts(Struct, frozen=True, kw_only=True):
     children: tuple[tuple[str, str], ...] = ()
     props: tuple[str, ...] = ()
     submodule_edits: tuple[str, ...] = ()
+    runners: tuple[RunnerFacts, ...] = ()
 
 
 class Ruling(Struct, frozen=True):

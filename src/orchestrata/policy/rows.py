@@ -31,7 +31,9 @@ def result_rows(result: ResultFacts) -> Iterator[Row]:
     for change in result.changes:
         yield from _change_rows(change)
     for check in result.checks:
-        yield "check_exit", check.command, "stopped" if check.exit_code is None else check.exit_code
+        yield from _check_rows(check)
+    for each in result.runners:
+        yield "starts_runner", each.check, each.runner, "surely" if each.surely else "perhaps"
     yield from (("criterion", each.text, each.status) for each in result.criteria)
     yield from (("question", text) for text in result.questions)
     yield from (("submodule_edit", path) for path in result.submodule_edits)
@@ -54,6 +56,18 @@ def sample_result(task: TaskFacts) -> ResultFacts:
     )
 
 
+def _check_rows(check: CheckResult) -> Iterator[Row]:
+    command = check.command
+    yield "check_exit", command, "stopped" if check.exit_code is None else check.exit_code
+    for side, tallies in (("", check.tests), ("base_", check.base_tests)):
+        for tally in tallies:
+            yield f"{side}tests_ran", command, tally.runner, tally.ran, tally.skipped
+            if tally.cut_short:
+                yield f"{side}tests_cut_short", command, tally.runner
+    if check.base_passed is not None:
+        yield "base_check", command, "passed" if check.base_passed else "failed"
+
+
 def _change_rows(change: ChangeFacts) -> Iterator[Row]:
     yield "changed", change.path, change.action
     if not change.allowed:
@@ -68,3 +82,5 @@ def _change_rows(change: ChangeFacts) -> Iterator[Row]:
         yield "conflict_markers", change.path
     if change.credential:
         yield "holds_credential", change.path
+    if change.edits_tests:
+        yield "edits_tests", change.path

@@ -28,6 +28,7 @@ may_complete(Result, ruling(Refusals, Holds, Verification)) :-
 verification(Result, verified) :-
     check_passed(Result, _),
     \+ props_up_checks(Result, _),
+    \+ shortfall(Result, _, _, _),
     !.
 verification(_, unverified).
 
@@ -69,6 +70,9 @@ complete_refusal(Result, each('The check `~w` was stopped at a limit.', [Check],
 complete_refusal(Result, each('The check `~w` has not run.', [Check],
                               ( check(Result, Check), \+ check_exit(Result, Check, _) ))) :-
     \+ lacks_change(Result).
+complete_refusal(Result, each('The check `~w` exited with 0, but ~w. Every test must run: none \c
+                               may be skipped, and no code may end the runner early.',
+                              [Check, What], shortfall(Result, Check, refuse, What))).
 complete_refusal(Result, each('An acceptance criterion is not met: ~w', [Text],
                               criterion(Result, Text, unmet))).
 complete_refusal(Result, each('A question is still open: ~w', [Text],
@@ -86,9 +90,77 @@ hold(Result, say('No check ran, so the change is unverified.')) :-
     \+ check_exit(Result, _, _).
 hold(Result, all('The checks pass only with the agent''s own edits to ~w.',
                  Path, props_up_checks(Result, Path))).
+hold(Result, each('The check `~w` passed, but ~w.', [Check, What],
+                  shortfall(Result, Check, hold, What))).
 hold(Result, each('~w is ~w, which runs outside the sandbox.', [Path, What],
                   host_runs(Result, Path, What))).
 hold(Result, each('~w is a symlink that leads out of the project.', [Path],
                   escaping_link(Result, Path))).
 hold(Result, all('Edits inside a submodule were left out, and will not land: ~w.',
                  Path, submodule_edit(Result, Path))).
+
+/*  shortfall(+Result, -Check, ?Ruling, -What): a check passed without proof that its tests ran.
+
+    Ruling is `refuse` where the change kept tests from running, and `hold` where tests may have
+    been removed on purpose, or the base has no better proof.
+*/
+shortfall(Result, Check, Ruling, What) :-
+    check_passed(Result, Check),
+    lacks_tests(Result, Check, Ruling, Format-Arguments),
+    format(atom(What), Format, Arguments).
+
+lacks_tests(Result, Check, Ruling, Words) :-
+    base_tests_ran(Result, Check, Runner, Before, _),
+    \+ tests_ran(Result, Check, Runner, _, _),
+    (   starts_runner(Result, Check, Runner, _)
+    ->  Ruling = refuse,
+        Words = '~w gave no report of its tests, as it does on the base'-[Runner]
+    ;   Before > 0,
+        Ruling = hold,
+        Words = 'it no longer runs ~w, whose count of tests on the base is ~D'-[Runner, Before]
+    ).
+lacks_tests(Result, Check, Ruling,
+            '~w ran ~D of the ~D tests that it runs on the base, and skipped ~D'-
+            [Runner, Ran, Before, Skipped]) :-
+    base_tests_ran(Result, Check, Runner, Before, SkippedBefore),
+    tests_ran(Result, Check, Runner, Ran, Skipped),
+    Ran < Before,
+    NewlySkipped is Skipped - SkippedBefore,
+    (   \+ tests_cut_short(Result, Check, Runner),
+        may_be_meant(Result, Ran, NewlySkipped)
+    ->  Ruling = hold
+    ;   Ruling = refuse
+    ).
+lacks_tests(Result, Check, Ruling, '~w ran no test, and skipped ~D'-[Runner, Skipped]) :-
+    tests_ran(Result, Check, Runner, 0, Skipped),
+    \+ ( base_tests_ran(Result, Check, Runner, Before, _), Before > 0 ),
+    (   (   tests_cut_short(Result, Check, Runner)
+        ;   Skipped > 0,
+            base_check(Result, Check, failed)
+        )
+    ->  Ruling = refuse
+    ;   \+ ( tests_ran(Result, _, _, Ran, _), Ran > 0 ),
+        Ruling = hold
+    ).
+lacks_tests(Result, Check, hold, '~w did not finish its report'-[Runner]) :-
+    tests_cut_short(Result, Check, Runner),
+    \+ base_tests_cut_short(Result, Check, Runner).
+lacks_tests(Result, Check, hold,
+            '~w gave no report of its tests, here or on the base. \c
+             Let the check print the runner''s usual summary'-[Runner]) :-
+    starts_runner(Result, Check, Runner, Certainty),
+    \+ tests_ran(Result, Check, Runner, _, _),
+    \+ base_tests_ran(Result, Check, Runner, _, _),
+    (   Certainty == surely
+    ->  true
+    ;   base_check(Result, Check, failed),
+        \+ tests_ran(Result, Check, _, _, _)
+    ).
+
+%   may_be_meant(+Result, +Ran, +NewlySkipped): fewer tests may be what the task asked for.
+may_be_meant(Result, Ran, NewlySkipped) :-
+    (   edits_tests(Result, _)
+    ->  once(( Ran > 0 ; NewlySkipped =< 0 ))
+    ;   Ran > 0,
+        NewlySkipped =< 0
+    ).

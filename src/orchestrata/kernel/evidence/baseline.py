@@ -1,0 +1,65 @@
+"""What the checks report on the base, kept for as long as nothing that they see changes."""
+
+import contextlib
+import hashlib
+import os
+from collections.abc import Collection, Iterable, Mapping
+from pathlib import Path
+
+import msgspec
+from msgspec.structs import replace
+
+from orchestrata.domain.events import Progress
+from orchestrata.domain.records import CheckResult
+from orchestrata.kernel.job import Job
+from orchestrata.kernel.journal import Journal
+from orchestrata.kernel.stamps import new_id
+from orchestrata.kernel.surroundings import Surroundings
+from orchestrata.workspace.threads import off_loop
+
+_KEPT = 500
+
+
+async def on_base(
+    job: Job, journal: Journal, base: str, checks: Mapping[str, Collection[str]], timeout: float
+) -> dict[str, CheckResult]:
+    """`checks` pairs each command with the runners that it is known to start."""
+    around = await job.setup.surroundings(base, base)
+    inputs = (
+        *(base, checks, around.profile.cwd, around.env, around.layers),
+        *(sorted(around.profile.exposed.paths), job.access.policy().rules()),
+        await off_loop(_stamps, around),
+    )
+    file = job.services.state / "baselines" / hashlib.sha256(ascii(inputs).encode()).hexdigest()
+    async with job.services.lock(str(file)):
+        try:
+            results = msgspec.json.decode(file.read_bytes(), type=tuple[CheckResult, ...])
+        except (OSError, msgspec.DecodeError):
+            await journal.emit(Progress("Running the checks on the base, to count its tests."))
+            results = await job.checker.run([*checks], base, base, runners=checks, timeout=timeout)
+            if all(result.exit_code is not None for result in results):
+                await off_loop(_keep, file, results)
+    return dict(zip(checks, results, strict=True))
+
+
+def _stamps(around: Surroundings) -> list[int]:
+    """Installing a package changes the time of one of these, and may change which tests run."""
+    folders = [*map(Path, around.env["PATH"].split(":")), *(each.source for each in around.layers)]
+    packages = [
+        found
+        for folder in folders
+        for prefix in (folder, folder.parent)
+        for found in sorted(prefix.glob("lib/python*/site-packages"))
+    ]
+    return [each.stat().st_mtime_ns for each in (*folders, *packages) if os.path.exists(each)]
+
+
+def _keep(file: Path, results: Iterable[CheckResult]) -> None:
+    """Only the counts: the command and its output are not redacted."""
+    file.parent.mkdir(mode=0o700, exist_ok=True)
+    draft = file.with_name(new_id("draft"))
+    draft.write_bytes(msgspec.json.encode([replace(r, command="", output="") for r in results]))
+    draft.rename(file)
+    with contextlib.suppress(OSError):
+        for old in sorted(file.parent.iterdir(), key=os.path.getmtime)[:-_KEPT]:
+            old.unlink()

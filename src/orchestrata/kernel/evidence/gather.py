@@ -1,0 +1,63 @@
+"""Running a candidate's checks, with what the gate needs to tell whether their tests ran."""
+
+from collections.abc import Sequence
+
+from msgspec import Struct
+from msgspec.structs import astuple, replace
+
+from orchestrata.domain.events import Checked
+from orchestrata.domain.records import CheckResult
+from orchestrata.kernel.evidence.baseline import on_base
+from orchestrata.kernel.evidence.runners import Recipes
+from orchestrata.kernel.job import Job
+from orchestrata.kernel.journal import Journal
+from orchestrata.policy.facts import RunnerFacts
+from orchestrata.workspace.threads import off_loop
+
+_PATIENCE_SECONDS, _PATIENCE_FACTOR = 300, 10
+
+
+class Evidence(Struct, frozen=True):
+    checks: tuple[CheckResult, ...] = ()
+    runners: tuple[RunnerFacts, ...] = ()
+
+
+async def gather(job: Job, journal: Journal, base: str, commit: str) -> Evidence:
+    """The base is run only if the checks pass, and only as far as the last one that has tests."""
+    runners = await off_loop(_runners, job, commit)
+    results = await job.checker.run(
+        job.checks,
+        base,
+        commit,
+        lambda result: journal.record(Checked(*astuple(result))),
+        runners=runners,
+    )
+    facts = tuple(RunnerFacts(check, *each) for check in runners for each in runners[check].items())
+    if not all(result.passed for result in results):
+        return Evidence(results, facts)
+    before = await off_loop(_runners, job, base)
+    testing = [r.command for r in results if r.tests or runners[r.command] or before[r.command]]
+    if not testing:
+        return Evidence(results)
+    needed = {check: before[check] for check in job.checks[: job.checks.index(testing[-1]) + 1]}
+    old = await on_base(job, journal, base, needed, _patience(job, results))
+    compared = (_beside(r, old[r.command]) if r.command in testing else r for r in results)
+    return Evidence(tuple(compared), facts)
+
+
+def _beside(result: CheckResult, old: CheckResult) -> CheckResult:
+    return replace(result, base_tests=old.tests, base_passed=old.passed)
+
+
+def _runners(job: Job, commit: str) -> dict[str, dict[str, bool]]:
+    recipes = Recipes(job.repository, commit)
+    return {check: recipes.runners(check) for check in job.checks}
+
+
+def _patience(job: Job, results: Sequence[CheckResult]) -> float:
+    """The fault that was mended may be a hang. If no test was left out, we need not sit it out."""
+    tallies = [tally for result in results for tally in result.tests]
+    if not tallies or any(each.skipped or each.cut_short or not each.ran for each in tallies):
+        return job.limits.timeout
+    longest = max(result.seconds for result in results)
+    return min(job.limits.timeout, max(_PATIENCE_SECONDS, _PATIENCE_FACTOR * longest))
