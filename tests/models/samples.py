@@ -82,4 +82,23 @@ CHAT = Sample(
     {"choices": [{"message": {"content": TEXT}}], "usage": _chat_usage},
 )
 
+# Each event repeats the counts so far. The prompt's includes the cache, and thoughts are apart.
+_gemini_input = {"promptTokenCount": 130, "cachedContentTokenCount": 40}
+_gemini_usage = _gemini_input | {
+    "toolUsePromptTokenCount": 10,
+    "candidatesTokenCount": 8,
+    "thoughtsTokenCount": 12,
+    "totalTokenCount": 160,
+}
+_candidate = {"content": {"role": "model", "parts": [{"text": TEXT}]}}
+_generated = {"candidates": [_candidate | {"finishReason": "STOP"}], "usageMetadata": _gemini_usage}
+GEMINI = Sample(
+    "gemini",
+    "/v1beta/models/gemini-2.5-pro:streamGenerateContent?alt=sse",
+    "gemini-2.5-pro",
+    [event({"candidates": [_candidate], "usageMetadata": _gemini_input}), event(_generated)],
+    _generated,
+)
+
+# Those whose requests name the model in the body, and whose streams mark their last event.
 SAMPLES = {"messages": MESSAGES, "responses": RESPONSES, "chat": CHAT}

@@ -75,6 +75,11 @@ def test_openais_cache_writes_are_a_part_of_its_input():
     assert count_whole("responses", {"usage": usage}) == (Tokens(70, 20, 40, 30), False)
 
 
+def test_thoughts_that_only_the_total_counts_are_output():
+    usage = {"prompt_tokens": 700, "completion_tokens": 100, "total_tokens": 1700}
+    assert count_whole("chat", {"usage": usage}) == (Tokens(700, 1000), False)
+
+
 def test_an_endless_line_takes_bounded_memory_and_does_not_hide_what_follows():
     meter = meter_of("chat", b"data: ")
     tracemalloc.start()

@@ -11,14 +11,19 @@ from orchestrata.models.rates import Tokens
 
 ANTHROPIC = "https://api.anthropic.com"
 OPENAI = "https://api.openai.com/v1"
+GOOGLE = "https://generativelanguage.googleapis.com"
 
 
-@pytest.mark.parametrize(("maker", "url"), [("anthropic", ANTHROPIC), ("openai", OPENAI)])
+@pytest.mark.parametrize(
+    ("maker", "url"), [("anthropic", ANTHROPIC), ("openai", OPENAI), ("google", GOOGLE)]
+)
 @pytest.mark.parametrize("all_input", [1000, 200_000, 200_001, 900_000])
 @pytest.mark.parametrize("tier", ["", "priority", "fast"])
 def test_our_arithmetic_agrees_with_the_price_lists_own(maker, url, all_input, tier):
     [provider] = [provider for provider in providers if provider.id == maker]
     names = [model.id for model in provider.models if model.is_match(model.id)]
+    # Google also resells other makers' models, on another API.
+    names = [name for name in names if maker != "google" or name.startswith("gemini")]
     usage = genai_prices.Usage(
         input_tokens=all_input,
         output_tokens=500,

@@ -1,5 +1,7 @@
 """Puts a provider's failures into words for the user."""
 
+import contextlib
+
 import msgspec
 
 from orchestrata.models.grant import Route
@@ -10,10 +12,12 @@ _MAX_DETAIL_CHARS = 300
 
 def error_in(body: bytes) -> object:
     """The error object of an error reply, or its text if it has none."""
-    try:
-        return msgspec.json.decode(body, type=dict[str, object]).get("error") or body.decode()
-    except (msgspec.DecodeError, UnicodeError, RecursionError):
-        return body.decode(errors="replace")
+    with contextlib.suppress(msgspec.DecodeError, UnicodeError, RecursionError):
+        match msgspec.json.decode(body):
+            # Google sometimes wraps its reply in a list.
+            case {"error": error} | [{"error": error}] if error:
+                return error
+    return body.decode(errors="replace")
 
 
 def rejects_key(error: object) -> bool:

@@ -75,6 +75,7 @@ class _ResponsesEvent(Struct):
 class _ChatUsage(Struct):
     prompt_tokens: _Count
     completion_tokens: _Count
+    total_tokens: _Count | None = None
     prompt_tokens_details: _InputDetails | None = None
 
 
@@ -159,8 +160,9 @@ def _read_chat(data: bytes, tally: Tally) -> None:
     tally.error = event.error or tally.error
     tally.tier = event.service_tier or tally.tier
     if usage := event.usage:
-        details = usage.prompt_tokens_details
-        _count_openai(tally, usage.prompt_tokens, usage.completion_tokens, details)
+        # On this API, Google counts thoughts only in the total.
+        output = max(usage.completion_tokens, (usage.total_tokens or 0) - usage.prompt_tokens)
+        _count_openai(tally, usage.prompt_tokens, output, usage.prompt_tokens_details)
 
 
 def _count_openai(tally: Tally, all_input: int, output: int, details: _InputDetails | None) -> None:
