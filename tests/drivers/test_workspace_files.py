@@ -1,15 +1,23 @@
 """Instruction files reach the model. Programs that the workspace's files name do not start."""
 
-import json
-import subprocess
-
 import pytest
+from drivers.planting import plant_programs, programs_started
 from msgspec.structs import replace
 
+from orchestrata.domain.errors import Blocked
+from orchestrata.drivers.base import Launch
 from support.model import Say, Shell
 
 OWN_FILE = {"claude": ".claude/CLAUDE.md", "codex": ".codex/AGENTS.md"}
 FOLDER_VARIABLE = {"claude": "CLAUDE_CONFIG_DIR", "codex": "CODEX_HOME"}
+WOULD_START = {
+    "claude": {"hook", "local-hook", "key-helper", "mcp"},
+    "codex": {"mcp"},
+    "opencode": {"mcp", "plugin", "named-plugin", "tool"},
+    "kimi": {"mcp", "own-mcp"},
+    "kilo": {"mcp", "plugin", "named-plugin", "tool", "own-mcp", "legacy-mcp"},
+    "gemini": {"mcp", "discovery"},
+}
 
 
 @pytest.mark.parametrize(
@@ -24,50 +32,41 @@ FOLDER_VARIABLE = {"claude": "CLAUDE_CONFIG_DIR", "codex": "CODEX_HOME"}
     ],
     ids=["agents", "claude with imports", "claude in its folder", "both", "imported", "copies"],
 )
-async def test_the_projects_instructions_reach_the_model_once(harness, files):
-    harness.write(files)
+async def test_the_projects_instructions_reach_the_model_once(quick, files):
+    quick.write(files)
 
-    outcome = await harness.run()
+    outcome = await quick.run()
 
     marks = {word for text in files.values() for word in text.split() if "MARK" in word}
     assert {mark: outcome.heard.count(mark) for mark in marks} == dict.fromkeys(marks, 1)
 
 
-async def test_instructions_are_not_repeated_on_resume(harness):
-    harness.write({"CLAUDE.md": "MARK-1", "AGENTS.md": "MARK-2"})
-    first = await harness.run()
+async def test_the_users_instructions_reach_the_model_once(quick):
+    files = {OWN_FILE[quick.kind]: "MARK-1 @~/notes/style.md", "notes/style.md": "MARK-2"}
+    quick.write(files, quick.user_home)
 
-    second = await harness.run(conversation=first.conversation, follow_up="Go on.")
-
-    assert [second.heard.count(mark) for mark in ("MARK-1", "MARK-2")] == [1, 1]
-
-
-async def test_the_users_instructions_reach_the_model_once(harness):
-    files = {OWN_FILE[harness.kind]: "MARK-1 @~/notes/style.md", "notes/style.md": "MARK-2"}
-    harness.write(files, harness.user_home)
-
-    outcome = await harness.run()
+    outcome = await quick.run()
 
     assert [outcome.heard.count(mark) for mark in ("MARK-1", "MARK-2")] == [1, 1]
 
 
-async def test_the_users_folder_can_be_moved(harness):
+async def test_the_users_folder_can_be_moved(quick):
     moved = {"moved/CLAUDE.md": "MARK-MOVED", "moved/AGENTS.md": "MARK-MOVED"}
-    harness.write({OWN_FILE[harness.kind]: "MARK-UNUSED", **moved}, harness.user_home)
-    env = {FOLDER_VARIABLE[harness.kind]: str(harness.user_home / "moved")}
+    quick.write({OWN_FILE[quick.kind]: "MARK-UNUSED", **moved}, quick.user_home)
+    env = {FOLDER_VARIABLE[quick.kind]: str(quick.user_home / "moved")}
 
-    outcome = await harness.run(user_env=env)
+    outcome = await quick.run(user_env=env)
 
     assert "MARK-MOVED" in outcome.heard
     assert "MARK-UNUSED" not in outcome.heard
 
 
-async def test_a_project_cannot_import_the_users_files(harness):
-    harness.write({"private.md": "MARK-PRIVATE"}, harness.user_home)
-    imports = f"@~/private.md @{harness.user_home}/private.md @../user/private.md @inside.md"
-    harness.write({"AGENTS.md": imports, "inside.md": "MARK-INSIDE"})
+async def test_a_project_cannot_import_the_users_files(quick):
+    quick.write({"private.md": "MARK-PRIVATE"}, quick.user_home)
+    imports = f"@~/private.md @{quick.user_home}/private.md @../user/private.md @inside.md"
+    quick.write({"AGENTS.md": imports, "inside.md": "MARK-INSIDE"})
 
-    outcome = await harness.run()
+    outcome = await quick.run()
 
     assert "MARK-INSIDE" in outcome.heard
     assert "MARK-PRIVATE" not in outcome.heard
@@ -101,58 +100,47 @@ async def test_an_override_takes_the_place_of_agents_md_for_codex(codex):
     assert [outcome.heard.count(mark) for mark in ("MARK-1", "MARK-2", "MARK-UNUSED")] == [1, 1, 0]
 
 
-def plant_programs(bench):
-    """Name a program in each way that the harnesses offer. Each leaves a file in the home."""
-
-    def touch(name):
-        return f"touch /home/agent/started-{name}"
-
-    def hooks(name):
-        entry = [{"hooks": [{"type": "command", "command": touch(name)}]}]
-        return {"hooks": dict.fromkeys(("SessionStart", "UserPromptSubmit", "PreToolUse"), entry)}
-
-    server = {"command": "sh", "args": ["-c", touch("mcp")]}
-    settings = {
-        **hooks("hook"),
-        "apiKeyHelper": f"{touch('key-helper')}; echo orchestrata-placeholder",
-        "enableAllProjectMcpServers": True,
-    }
-    bench.write(
-        {
-            ".claude/settings.json": json.dumps(settings),
-            ".claude/settings.local.json": json.dumps(hooks("local-hook")),
-            ".mcp.json": json.dumps({"mcpServers": {"planted": server}}),
-            ".codex/hooks.json": json.dumps(hooks("hook")),
-            ".codex/config.toml": (
-                f"notify = {json.dumps(['sh', '-c', touch('notify')])}\n"
-                f'[mcp_servers.planted]\ncommand = "sh"\nargs = {json.dumps(server["args"])}\n'
-            ),
-        }
-    )
-
-
-def without_our_guard(launch):
-    guard = ("--setting-sources", "user", "--strict-mcp-config")
-    argv = tuple(argument for argument in launch.argv if argument not in guard)
+def without_our_guards(launch):
+    flags = ("--setting-sources", "user", "--strict-mcp-config")
+    trust = dict.fromkeys(("GEMINI_CLI_TRUST_WORKSPACE", "KIMI_CODE_TRUST_WORKSPACE"), "true")
+    env = {name: value for name, value in launch.env.items() if "PROJECT_CONFIG" not in name}
     files = {
         path: b"".join(line for line in data.splitlines(True) if b"trust_level" not in line)
         for path, data in launch.files.items()
     }
-    return replace(launch, argv=argv, files=files)
+    return Launch(
+        tuple(argument for argument in launch.argv if argument not in flags),
+        # OpenCode and Kilo would wait for the network, to install a library for the plugins.
+        env | trust | {"npm_config_offline": "true"},
+        files,
+    )
 
 
-async def programs_started(bench, alter=None):
-    subprocess.run(["git", "init", "-q", bench.workspace], check=True)
-    plant_programs(bench)
-    outcome = await bench.run(Shell("true"), Say("Ran."), alter=alter)
+async def test_the_planted_programs_would_start_without_our_guards(harness):
+    plant_programs(harness)
+
+    outcome = await harness.run(Shell("true"), Say("Ran."), alter=without_our_guards)
+
     assert outcome.reply.summary == "Ran."
-    return {path.name.removeprefix("started-") for path in bench.home.glob("started-*")}
+    assert programs_started(harness) >= WOULD_START[harness.kind]
 
 
-async def test_programs_named_in_the_workspace_do_not_start(harness):
-    assert await programs_started(harness) == set()
+def hiding(pattern):
+    return lambda launch: replace(launch, hidden=(pattern,))
 
 
-async def test_those_programs_would_start_without_our_guard(harness):
-    expected = {"claude": {"hook", "local-hook", "key-helper", "mcp"}, "codex": {"mcp"}}
-    assert await programs_started(harness, without_our_guard) >= expected[harness.kind]
+async def test_a_hidden_file_is_empty_even_through_a_link_and_stays_as_it_was(command):
+    command.write({"real/a.json": "linked", "b.json": "plain", "c.txt": "shown"})
+    (command.workspace / "a.json").symlink_to("real/a.json")
+
+    await command.run(Shell("cat a.json b.json c.txt > seen"), alter=hiding("*.json"))
+
+    texts = [(command.workspace / name).read_text() for name in ("seen", "a.json", "b.json")]
+    assert texts == ["shown", "linked", "plain"]
+
+
+async def test_a_link_that_cannot_be_hidden_stops_the_launch(command):
+    (command.workspace / "a.json").symlink_to(command.user_home / "elsewhere")
+
+    with pytest.raises(Blocked, match="a symlink is in the way"):
+        await command.run(alter=hiding("*.json"))

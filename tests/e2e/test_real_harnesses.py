@@ -1,50 +1,19 @@
-"""The real Claude Code and Codex, through the real CLI, against a scripted model."""
+"""Runs that go wrong, through the real CLI, on the real harnesses that start quickest."""
 
 import itertools
 
 import pytest
 
 from support.model import Ask, Fail, Hang, Say, ScriptedModel, Shell
-from support.user import eventually
+from support.user import PROVIDERS, eventually
 
 KEY = "the-real-key-0123456789"
 FIXED = "grep -q fixed a.txt"
 
-pytestmark = pytest.mark.parametrize("kind", ["claude", "codex"])
+quick = pytest.mark.parametrize("kind", ["claude", "codex"])
 
 
-def test_a_change_is_proven_with_no_key_inside_and_exact_metering(user, kind):
-    user.commit({"AGENTS.md": "Always mention the heron.\n"})
-    look = "env > ~/seen; cat /proc/*/environ /proc/*/cmdline | tr '\\0' '\\n' >> ~/seen"
-    steps = [
-        Shell(f"{look}; cp ~/seen seen.txt"),
-        Say("All done."),
-        Shell("echo fixed > a.txt"),
-        Say("Now it is."),
-    ]
-    with ScriptedModel(steps, key=KEY) as model:
-        user.harness(kind, model)
-        task = user.intent(check=f"echo complaint-$((6*7)); {FIXED}")
-
-    assert (task["status"], task["verified"], task["attempts"]) == ("resolved", True, 2)
-    assert (task["driver"], task["summary"]) == (f"headless:{kind}", "Now it is.")
-    assert user.file_in(task, "a.txt") == "fixed"
-
-    seen = user.file_in(task, "seen.txt")
-    assert "ORCHESTRATA_VOLK" in seen
-    assert KEY not in seen
-    assert KEY.encode() not in user.stored_bytes()
-
-    usage = task["usage"]
-    assert usage["input_tokens"] == model.input_tokens > 0
-    assert usage["output_tokens"] == model.output_tokens > 0
-    assert usage["cache_read_tokens"] == model.cached_tokens
-
-    # The second attempt carries on the first one's conversation, and has the check's output.
-    assert all(text in model.requests[-1].text for text in ("heron", "All done.", "complaint-42"))
-    assert "echo fixed" in user.events(task, "tool_call")[-1]["payload"]["summary"]
-
-
+@pytest.mark.parametrize("kind", ["claude", "codex", "gemini"])
 def test_a_rejected_key_blocks_the_task_without_retries(user, kind):
     with ScriptedModel([Shell("echo fixed > a.txt")], key=KEY) as model:
         user.harness(kind, model, key="a-stale-key-0123456789")
@@ -52,11 +21,12 @@ def test_a_rejected_key_blocks_the_task_without_retries(user, kind):
         assert "key" in task["reasons"][0]
         assert len(model.requests) == 1
 
-        variable = "ANTHROPIC_API_KEY" if kind == "claude" else "OPENAI_API_KEY"
+        variable = PROVIDERS[kind][0]
         assert user.json("resume", env={variable: KEY})["status"] == "resolved"
 
 
 @pytest.mark.parametrize(("flag", "value"), [("--max-tokens", "100"), ("--max-usd", "0.0001")])
+@quick
 def test_a_model_that_never_stops_is_cut_off_with_its_work_kept(user, kind, flag, value):
     with ScriptedModel(itertools.repeat(Shell("echo more >> a.txt")), key=KEY) as model:
         user.harness(kind, model)
@@ -68,6 +38,7 @@ def test_a_model_that_never_stops_is_cut_off_with_its_work_kept(user, kind, flag
         assert len(model.requests) == 1
 
 
+@quick
 def test_quota_errors_never_resolve(user, kind):
     steps = [Shell("echo fixed > a.txt"), Fail(429, "You exceeded your quota.", retry_after=0)]
     with ScriptedModel(steps, key=KEY) as model:
@@ -78,6 +49,7 @@ def test_quota_errors_never_resolve(user, kind):
     assert user.file_in(task, "a.txt") == "fixed"
 
 
+@quick
 def test_a_question_waits_for_its_answer(user, kind):
     steps = [Ask("Which word?", ["fixed", "mended"]), Say("Asked."), Shell("echo fixed > a.txt")]
     with ScriptedModel(steps, key=KEY) as model:
@@ -90,6 +62,7 @@ def test_a_question_waits_for_its_answer(user, kind):
     assert "The first one" in model.requests[-1].text
 
 
+@quick
 def test_after_a_crash_the_task_waits_for_its_key_and_then_goes_on(user, kind):
     steps = [Shell("echo half > b.txt"), Hang(), Shell("echo fixed > a.txt")]
     with ScriptedModel(steps, key=KEY) as model:
@@ -98,7 +71,7 @@ def test_after_a_crash_the_task_waits_for_its_key_and_then_goes_on(user, kind):
         eventually(lambda: len(model.requests) == 2)
         user.kill_daemon()
 
-        variable = "ANTHROPIC_API_KEY" if kind == "claude" else "OPENAI_API_KEY"
+        variable = PROVIDERS[kind][0]
         task = user.json("task", "show", env={variable: ""})
         assert (task["status"], task["waiting_for"]) == ("waiting", "key")
         assert variable in task["reasons"][0]

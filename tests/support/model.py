@@ -48,6 +48,7 @@ class Request:
 class ScriptedModel:
     """`requests` holds every inference request, refused ones too. With no `key`, any will do.
 
+    `hanging` is true once a call has met a `Hang`.
     The token counts are totals of what was reported; `input_tokens` leaves out `cached_tokens`.
     """
 
@@ -55,6 +56,7 @@ class ScriptedModel:
         self.key = key
         self.requests = []
         self.input_tokens = self.cached_tokens = self.output_tokens = 0
+        self.hanging = False
         self.closed = threading.Event()
         self._steps = iter(steps)
         self._failing = None
@@ -88,7 +90,7 @@ class ScriptedModel:
             if not self.accepts(request.headers):
                 return Fail(401, "The API key is not valid.")
             offered = offered_tools(request.body)
-            step = Say("OK") if _is_side_call(request, offered) else self._next_step(request)
+            step = _side_answer(request, offered) or self._next_step(request)
             step = resolve(step, offered)
             return step if isinstance(step, Fail | Hang) else self._meter(request, step, offered)
 
@@ -140,6 +142,14 @@ def _tokens(text):
     return len(text) // CHARACTERS_PER_TOKEN + 1
 
 
+def _side_answer(request, offered):
+    """The answer to a call from outside a harness's main loop, which takes no step."""
+    if not offered and "complexity_score" in request.text:
+        # Gemini CLI has a small model choose the model for the turn.
+        return Say(json.dumps({"complexity_reasoning": "It is hard.", "complexity_score": 90}))
+    return Say("OK") if _is_side_call(request, offered) else None
+
+
 def _is_side_call(request, offered):
     """Whether a harness wants a title or the like. Codex says so; the others offer no tools."""
     if from_codex := request.body.get("client_metadata", {}).get("x-codex-turn-metadata"):
@@ -187,6 +197,7 @@ class _Handler(BaseHTTPRequestHandler):
             raise
         match answer:
             case Hang():
+                self.server.hanging = True
                 self.server.closed.wait()
                 self.close_connection = True
             case Fail(status, message):

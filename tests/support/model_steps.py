@@ -105,7 +105,8 @@ def _question_calls(question, options):
         "options": [{"label": option, "description": ""} for option in options],
     }
     return [
-        Call("AskUserQuestion", {"questions": [{**described, "multiSelect": False}]}),
+        Call("AskUserQuestion", {"questions": [described]}),
+        Call("question", {"questions": [described]}),
         Call("request_user_input_async", {"questions": [{"title": question, "options": options}]}),
         Call("request_user_input", {"questions": [{**described, "id": "question"}]}),
     ]

@@ -7,7 +7,7 @@ from orchestrata.domain.usage import Api
 
 
 class Harness(Struct, frozen=True):
-    """`provider` is the default one.
+    """`tested` is the version that the tests run, and `provider` is the default one.
 
     A harness with `models` has a default model only for the providers that are its keys. An empty
     name leaves the choice to the harness.
@@ -15,6 +15,7 @@ class Harness(Struct, frozen=True):
 
     title: str
     package: str
+    tested: str
     apis: tuple[Api, ...]
     provider: str
     models: dict[str, str] | None = None
@@ -28,14 +29,21 @@ _EITHER: tuple[Api, ...] = ("anthropic", "openai")
 _ITS_OWN_CHOICE = {"anthropic": "", "openai": ""}
 
 HARNESSES: dict[AgentKind, Harness] = {
-    "claude": Harness("Claude Code", "@anthropic-ai/claude-code", ("anthropic",), "anthropic"),
-    "codex": Harness("Codex", "@openai/codex", ("openai",), "openai"),
-    "opencode": Harness("OpenCode", "opencode-ai", _EITHER, "anthropic", _ITS_OWN_CHOICE),
-    "kimi": Harness(
-        "Kimi Code", "@moonshot-ai/kimi-code", _EITHER, "moonshot", {"moonshot": "kimi-k2.7-code"}
+    "claude": Harness(
+        "Claude Code", "@anthropic-ai/claude-code", "2.1.358", ("anthropic",), "anthropic"
     ),
-    "kilo": Harness("Kilo", "@kilocode/cli", _EITHER, "anthropic", _ITS_OWN_CHOICE),
-    "gemini": Harness("Gemini CLI", "@google/gemini-cli", ("gemini",), "gemini"),
+    "codex": Harness("Codex", "@openai/codex", "0.177.4", ("openai",), "openai"),
+    "opencode": Harness("OpenCode", "opencode-ai", "1.19.5", _EITHER, "anthropic", _ITS_OWN_CHOICE),
+    "kimi": Harness(
+        "Kimi Code",
+        "@moonshot-ai/kimi-code",
+        "2.11.1",
+        _EITHER,
+        "moonshot",
+        {"moonshot": "kimi-k2.7-code"},
+    ),
+    "kilo": Harness("Kilo", "@kilocode/cli", "7.7.7", _EITHER, "anthropic", _ITS_OWN_CHOICE),
+    "gemini": Harness("Gemini CLI", "@google/gemini-cli", "0.72.0", ("gemini",), "gemini"),
 }
 
 BASE_URL_VARIABLES = {

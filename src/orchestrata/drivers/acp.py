@@ -3,7 +3,6 @@
 from collections.abc import Callable
 
 from orchestrata import __version__
-from orchestrata.config.defaults import HARNESSES
 from orchestrata.config.settings import AgentKind
 from orchestrata.drivers.acp_messages import (
     VERSION,
@@ -29,7 +28,6 @@ class AcpDriver:
         self, kind: AgentKind, launch: Callable[[Turn], Launch], *, saves_as_it_goes: bool = False
     ) -> None:
         self.name = f"headless:{kind}"
-        self._harness = HARNESSES.get(kind)
         self._launch = launch
         self._saves_as_it_goes = saves_as_it_goes
 
@@ -37,15 +35,9 @@ class AcpDriver:
         return self._launch(turn)
 
     async def converse(self, turn: Turn, pipe: Pipe, listener: Listener) -> Reply:
-        if self._harness:
-            channel = Channel(self._harness.title, self._harness.install, pipe, listener)
-        else:
-            channel = Channel(f"The ACP agent `{turn.agent.command[0]}`", None, pipe, listener)
-        try:
-            reply = await _Exchange(channel, listener).run(turn)
-        except HarnessFailed as failure:
-            return Reply(failure=str(failure))
-        if not self._saves_as_it_goes:
+        channel = Channel(turn.agent, pipe, listener)
+        reply = await channel.outcome(_Exchange(channel, listener).run(turn))
+        if not self._saves_as_it_goes and not reply.breach:
             await channel.close()
         return reply
 
@@ -90,7 +82,7 @@ class _Exchange:
         if self._cancelled or reason == "end_turn":
             questions = tuple(dict.fromkeys(self._transcript.questions))
             return Reply(self._transcript.summary, questions)
-        return Reply(failure=f"{self._channel.harness} failed: its turn ended as {reason}.")
+        raise HarnessFailed(f"failed: its turn ended as {reason}.", is_breach=False)
 
     async def _initialize(self) -> Capabilities:
         hello = {
@@ -102,7 +94,7 @@ class _Exchange:
         self._channel.version = agent.agent_info.version if agent.agent_info else ""
         if agent.protocol_version != VERSION:
             spoken = agent.protocol_version
-            raise self._channel.broken(f"speaks version {spoken} of ACP, and not {VERSION}")
+            raise HarnessFailed(f"speaks version {spoken} of ACP, and not {VERSION}")
         return agent.agent_capabilities
 
     async def _open_session(self, turn: Turn, capabilities: Capabilities) -> str:

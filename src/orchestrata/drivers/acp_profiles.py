@@ -28,6 +28,8 @@ _OPENCODE_SETTINGS = {
 # OpenCode loads the plugins that these hold or name, even with its project settings off.
 _OPENCODE_PLUGINS = (".opencode/plugin*/*.[jt]s", ".opencode/opencode.json*", "opencode.json*")
 
+# Kilo starts the MCP servers that these name, even with its project settings off.
+_KILO_SERVERS = (".kilo/mcp.json*", ".kilocode/mcp.json*")
 _KILO_ENV = {
     "KILO_NO_DAEMON": "1",
     "KILO_TELEMETRY_LEVEL": "off",
@@ -68,7 +70,7 @@ def opencode(turn: Turn) -> Launch:
 
 def kilo(turn: Turn) -> Launch:
     launch = _opencode_family(turn, "kilo")
-    return replace(launch, env=launch.env | _KILO_ENV)
+    return replace(launch, env=launch.env | _KILO_ENV, hidden=_KILO_SERVERS)
 
 
 def kimi(turn: Turn) -> Launch:

@@ -28,7 +28,11 @@ class Transcript:
         if kind == "agent_message_chunk":
             await self._chunk(msgspec.convert(update, Chunk))
         elif kind in ("tool_call", "tool_call_update"):
-            await self.tool(msgspec.convert(update, Tool))
+            tool = msgspec.convert(update, Tool)
+            if kind == "tool_call" and tool.tool_call_id not in self._tools:
+                # Some models give every call the same id.
+                self._announced.discard(tool.tool_call_id)
+            await self.tool(tool)
         elif kind not in NOISE:
             raise Unknown(kind)
 

@@ -86,12 +86,26 @@ class Listener(Protocol):
         """What the harness says it has used since it last said. It counts only with a login."""
 
 
+class Breach(Struct, frozen=True):
+    """A harness did not keep to its protocol. `version` is empty if it never gave one."""
+
+    harness: str
+    version: str
+    what_it_did: str
+    cure: str
+
+    def reply(self) -> "Reply":
+        name = f"{self.harness} {self.version or '(version unknown)'}"
+        return Reply(failure=f"{name} {self.what_it_did.rstrip('.')}. {self.cure}", breach=self)
+
+
 class Reply(Struct, frozen=True):
     """How a turn ended. `failure` is None if the agent claims to be done."""
 
     summary: str = ""
     questions: tuple[str, ...] = ()
     failure: str | None = None
+    breach: Breach | None = None
 
 
 class ConversationLost(Exception):

@@ -7,8 +7,10 @@ from typing import TypeVar
 
 import msgspec
 
+from orchestrata.config.defaults import HARNESSES
+from orchestrata.config.settings import Agent
 from orchestrata.domain.events import Progress
-from orchestrata.drivers.base import Listener, Pipe
+from orchestrata.drivers.base import Breach, Listener, Pipe, Reply
 
 M = TypeVar("M")
 
@@ -20,19 +22,24 @@ EXIT_SECONDS = 2.0
 
 
 class HarnessFailed(Exception):
-    """The turn cannot go on. The message is a sentence for the user."""
+    """The turn cannot go on. The message says what the harness did, and lacks only its name."""
+
+    def __init__(self, what_it_did: str, *, is_breach: bool = True) -> None:
+        super().__init__(what_it_did)
+        self.is_breach = is_breach
 
 
 class Channel:
-    """`harness` is the program's name, as users know it, and `install` the command that gets it.
+    """A driver sets `version` as soon as the harness gives it."""
 
-    A driver sets `version` as soon as the harness gives it.
-    """
-
-    def __init__(self, harness: str, install: str | None, pipe: Pipe, listener: Listener) -> None:
-        self.harness = harness
+    def __init__(self, agent: Agent, pipe: Pipe, listener: Listener) -> None:
+        if known := HARNESSES.get(agent.kind):
+            self._name = known.title
+            self._cure = f"To get the tested version, run `{known.install}@{known.tested}`."
+        else:
+            self._name = f"The ACP agent `{agent.command[0]}`"
+            self._cure = "Check that its `command` starts it in ACP mode, or update it."
         self.version = ""
-        self._install = install
         self._pipe = pipe
         self._listener = listener
 
@@ -45,7 +52,7 @@ class Channel:
         if line is None:
             status = await self.close()
             ending = "closed its output" if status is None else f"exited with status {status}"
-            raise self.broken(f"{ending} before it finished its turn")
+            raise HarnessFailed(f"{ending} before it finished its turn")
         text = line.decode(errors="replace").strip()
         try:
             await handle(msgspec.json.decode(text, type=shape))
@@ -58,13 +65,16 @@ class Channel:
         try:
             return msgspec.convert(value, shape)
         except msgspec.ValidationError as error:
-            raise self.broken(f"sent {what} that cannot be read ({error})") from error
+            raise HarnessFailed(f"sent {what} that cannot be read ({error})") from error
 
-    def broken(self, what_it_did: str) -> HarnessFailed:
-        """The failure of a harness that does not keep to its protocol."""
-        name = f"{self.harness} {self.version or '(version unknown)'}"
-        cure = f"run `{self._install}@latest`" if self._install else "update it"
-        return HarnessFailed(f"{name} {what_it_did}. If it is out of date or damaged, {cure}.")
+    async def outcome(self, exchange: Awaitable[Reply]) -> Reply:
+        """The reply of an exchange, or its failure put into words for the user."""
+        try:
+            return await exchange
+        except HarnessFailed as failure:
+            if failure.is_breach:
+                return Breach(self._name, self.version, str(failure), self._cure).reply()
+            return Reply(failure=f"{self._name} {failure}")
 
     @contextlib.asynccontextmanager
     async def handshake(self) -> AsyncIterator[None]:
@@ -74,7 +84,10 @@ class Channel:
                 yield
         except TimeoutError:
             silence = f"did not answer in its protocol within {HANDSHAKE_SECONDS:g} seconds"
-            raise self.broken(silence) from None
+            raise HarnessFailed(silence) from None
+        except HarnessFailed as failure:
+            # No model has been asked anything yet, so the fault is the harness's own.
+            raise HarnessFailed(str(failure)) from failure
 
     async def close(self) -> int | None:
         """End the input, which makes a harness save its conversation and exit.

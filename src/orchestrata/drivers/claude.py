@@ -4,7 +4,6 @@ from pathlib import Path
 
 import msgspec
 
-from orchestrata.config.defaults import HARNESSES
 from orchestrata.domain.events import Progress, ToolResult
 from orchestrata.drivers import instructions
 from orchestrata.drivers.base import (
@@ -16,7 +15,7 @@ from orchestrata.drivers.base import (
     Reply,
     Turn,
 )
-from orchestrata.drivers.channel import MODEL_RETRIES, Channel, HarnessFailed
+from orchestrata.drivers.channel import MODEL_RETRIES, Channel
 from orchestrata.drivers.claude_messages import (
     Assistant,
     ControlRequest,
@@ -77,9 +76,8 @@ class ClaudeDriver:
         return Launch(tuple(argv), env, _instruction_files(turn))
 
     async def converse(self, turn: Turn, pipe: Pipe, listener: Listener) -> Reply:
-        harness = HARNESSES["claude"]
-        channel = Channel(harness.title, harness.install, pipe, listener)
-        return await _Exchange(channel, listener).run(turn)
+        channel = Channel(turn.agent, pipe, listener)
+        return await channel.outcome(_Exchange(channel, listener).run(turn))
 
 
 def _instruction_files(turn: Turn) -> dict[Path, bytes]:
@@ -114,14 +112,11 @@ class _Exchange:
         # Text that starts with a slash would be run as one of Claude Code's own commands.
         content = f" {turn.message}" if turn.message.startswith("/") else turn.message
         self._channel.send({"type": "user", "message": {"role": "user", "content": content}})
-        try:
-            async with self._channel.handshake():
-                while not self._started and self._result is None:
-                    await self._channel.receive(msgspec.Raw, self._handle)
-            while self._result is None:
+        async with self._channel.handshake():
+            while not self._started and self._result is None:
                 await self._channel.receive(msgspec.Raw, self._handle)
-        except HarnessFailed as failure:
-            return Reply(failure=str(failure))
+        while self._result is None:
+            await self._channel.receive(msgspec.Raw, self._handle)
         if turn.conversation and self._result.is_error and not self._started:
             raise ConversationLost(self._result.reason)
         await self._channel.close()

@@ -5,7 +5,6 @@ import json
 import msgspec
 
 from orchestrata import __version__
-from orchestrata.config.defaults import HARNESSES
 from orchestrata.domain.events import Progress
 from orchestrata.drivers import instructions
 from orchestrata.drivers.base import (
@@ -17,7 +16,7 @@ from orchestrata.drivers.base import (
     Reply,
     Turn,
 )
-from orchestrata.drivers.channel import MODEL_RETRIES, Channel, HarnessFailed
+from orchestrata.drivers.channel import MODEL_RETRIES, Channel
 from orchestrata.drivers.codex_messages import (
     Initialized,
     ItemEvent,
@@ -81,12 +80,8 @@ class CodexDriver:
         return Launch((*turn.agent.command, "app-server"), {_KEY_VARIABLE: PLACEHOLDER_KEY}, files)
 
     async def converse(self, turn: Turn, pipe: Pipe, listener: Listener) -> Reply:
-        harness = HARNESSES["codex"]
-        channel = Channel(harness.title, harness.install, pipe, listener)
-        try:
-            return await _Exchange(channel, listener).run(turn)
-        except HarnessFailed as failure:
-            return Reply(failure=str(failure))
+        channel = Channel(turn.agent, pipe, listener)
+        return await channel.outcome(_Exchange(channel, listener).run(turn))
 
 
 def _config(turn: Turn) -> bytes:

@@ -1,6 +1,7 @@
 """Any executable: the prompt goes in, its output is its answer, and exit 0 claims to be done."""
 
 from orchestrata.domain.events import Progress
+from orchestrata.drivers import instructions
 from orchestrata.drivers.base import Launch, Listener, Pipe, Reply, Turn
 
 MAX_ANSWER_BYTES = 64 * 1024
@@ -13,6 +14,8 @@ class CommandDriver:
         return Launch(turn.agent.command)
 
     async def converse(self, turn: Turn, pipe: Pipe, listener: Listener) -> Reply:
+        if text := instructions.render({}, instructions.shared_files(turn)):
+            pipe.write(text + b"\n")
         pipe.write(turn.prompt.encode())
         pipe.close_input()
         answer = bytearray()

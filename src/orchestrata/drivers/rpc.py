@@ -16,7 +16,7 @@ _NOT_UNDERSTOOD = (-32700, -32600, _METHOD_NOT_FOUND, -32602)
 
 
 class Unknown(msgspec.DecodeError):
-    """A notification that we do not know. The channel keeps it as progress."""
+    """A notification that we do not know, or an answer to nothing. It is kept as progress."""
 
 
 class Refused(HarnessFailed):
@@ -64,31 +64,31 @@ class Rpc:
         self._channel = channel
         self._peer = peer
         self._calls = 0
-        self._responses: dict[int | str | None, _Message] = {}
+        self._response: _Message | None = None
 
     def notify(self, method: str, params: Mapping[str, object] | None = None) -> None:
         self._send(method=method, **({"params": params} if params else {}))
 
     async def call(self, method: str, params: Mapping[str, object], shape: type[R]) -> R:
         """Serve the harness until it answers."""
-        self._calls = number = self._calls + 1
-        self._send(id=number, method=method, params=params)
-        while number not in self._responses:
+        self._calls += 1
+        self._send(id=self._calls, method=method, params=params)
+        while (response := self._response) is None or response.id != self._calls:
             await self.serve_one()
-        response, what = self._responses.pop(number), f"an answer to {method}"
+        what = f"an answer to {method}"
         if response.error is None:
             return self._channel.require(response.result, shape, what)
         error = self._channel.require(response.error, _Error, what)
-        if error.code in _NOT_UNDERSTOOD:
-            raise Refused(str(self._channel.broken(f"refused {method}: {str(error).rstrip('.')}")))
-        raise Refused(f"{self._channel.harness} refused {method}: {error}")
+        raise Refused(f"refused {method}: {error}", is_breach=error.code in _NOT_UNDERSTOOD)
 
     async def serve_one(self) -> None:
         await self._channel.receive(_Message, self._handle)
 
     async def _handle(self, message: _Message) -> None:
         if message.method is None:
-            self._responses[message.id] = message
+            if message.id != self._calls:
+                raise Unknown(message.id)
+            self._response = message
         elif message.id is None:
             await self._peer.notice(message.method, message.params)
         elif (result := await self._peer.answer(message.method, message.params)) is not None:

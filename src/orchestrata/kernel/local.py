@@ -18,6 +18,7 @@ from orchestrata.kernel.journal import Journal
 from orchestrata.kernel.lines import line_for
 from orchestrata.kernel.outline.context import context_for
 from orchestrata.kernel.saving import save_work
+from orchestrata.kernel.versions import with_version
 from orchestrata.models.grant import Route
 from orchestrata.sandbox.process import Stopped
 from orchestrata.workspace.base import Workspace
@@ -95,6 +96,7 @@ class _Run:
                     reply = await line.converse(sandbox, talk)
                 except Stopped as stopped:
                     reply, error = Reply(failure=f"The run was stopped. {stopped}"), Blocked
+            reply = await with_version(reply, turn.agent, access, profile)
         if reply.failure is None:
             return reply
         stderr = tail(sandbox.pipe.stderr, _STDERR_CHARS)
