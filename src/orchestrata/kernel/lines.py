@@ -6,6 +6,8 @@ from collections.abc import AsyncIterator, Callable, Coroutine
 from pathlib import Path
 from typing import Any
 
+from msgspec.structs import replace
+
 from orchestrata.domain.events import AgentActivity
 from orchestrata.domain.usage import Api
 from orchestrata.drivers.base import Reply
@@ -102,6 +104,8 @@ class _WithLogin(Line):
         # It may have lost a race for the refresh token. Kilo ends its turn even if it wins.
         self.deserves_retry = self._loan.rotated
         cure = f"If its login has expired, run `orchestrata login {self._name}`."
+        if reply.breach:
+            return replace(reply.breach, cure=f"{reply.breach.cure} {cure}").reply()
         return Reply(failure=f"{reply.failure.rstrip('.')}. {cure}")
 
     async def emit(self, activity: AgentActivity) -> None:
