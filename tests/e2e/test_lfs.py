@@ -5,6 +5,8 @@ import shutil
 
 import pytest
 
+from orchestrata.workspace.repository import Repository
+from orchestrata.workspace.review import holding
 from support.site import site
 
 POINTER = "version https://git-lfs.github.com/spec/v1"
@@ -70,6 +72,21 @@ def test_code_that_an_agent_sends_to_lfs_is_still_reviewed(user):
     assert "+shown = 1" in user.run("review").stdout
 
 
+def test_the_search_for_a_credential_looks_inside_lfs_files(user):
+    commit = user.commit({"leak.dat": "\0the-token", "old.dat": "harmless"})
+    assert holding(Repository.find(user.repo, user.env), commit, ["the-token"]) == {"leak.dat"}
+
+
+def test_a_submodule_has_contents_from_its_own_store(user):
+    user.git("clone", "-q", str(user.repo), "lib")
+    user.git("add", "lib")
+    user.commit({"old.dat": "only the submodule has the old one\n"})
+    stored(user, "old\n").unlink()
+    user.agent("touch lib/old.dat; cp lib/old.dat a.txt")
+    task = user.intent(check="cmp a.txt lib/old.dat")
+    assert (user.file_in(task, "a.txt"), task["left_out"]) == ("old", [])
+
+
 def test_no_filter_that_the_project_names_runs_on_landing(user):
     ran = user.folder / "ran"
     user.commit({"filter": '#!/bin/sh\nexec git-lfs "$@"\n'})
@@ -90,7 +107,8 @@ def test_a_missing_object_stays_a_pointer_and_no_server_is_asked(user):
     with site({}) as server:
         user.agent(f"""git config -f .lfsconfig lfs.url http://{server.address}/lfs
             git config -f .lfsconfig lfs.fetchexclude '*'; mv old.dat moved.dat; echo x > x.dat""")
-        user.intent(check="grep sha256 moved.dat && grep kept kept.dat")
+        task = user.intent(check="grep sha256 moved.dat && grep kept kept.dat", code=5)
+        assert ".lfsconfig" in task["reasons"][0]
         user.run("approve")
         assert server.asked == []
     assert (user.repo / "moved.dat").read_text() == pointer("old\n")

@@ -48,6 +48,15 @@ def test_shallow_and_partial_clones(user, options):
     lands_on_a_moved_target(user)
 
 
+def test_a_file_that_a_partial_clone_never_fetched_can_be_replaced(user):
+    clone(user, "--filter=blob:none", "--sparse")
+    user.agent("mkdir out; echo edited > out/y")
+    user.intent(check="grep edited out/y")
+    assert "+edited" in user.run("review").stdout
+    user.run("approve")
+    assert user.git("show", "HEAD:out/y") == "edited"
+
+
 @pytest.mark.parametrize("bare", [False, True])
 def test_a_linked_worktree(user, bare):
     parent = user.repo

@@ -117,12 +117,14 @@ def test_a_pin_that_the_user_has_not_fetched_is_an_error_with_the_cure(user):
 
 def test_edits_inside_are_saved_listed_unseen_by_checks_and_hold_the_task(user):
     user.agent("""cat > prompt; echo stashed > lib/code; git -C lib stash -q
+        git submodule -q absorbgitdirs
         cp -p lib/deep/core /tmp; echo DEEP > lib/deep/core; touch -r /tmp/core lib/deep/core
         echo new > lib/new; echo built > lib/out; rm lib/more; touch lib/run""")
 
     task = user.intent(check="grep deep lib/deep/core && test -e lib/more -a ! -e lib/new", code=5)
 
-    edits = ["lib/deep/core", "lib/more, deleted", "lib/new", "lib/orchestrata-commits.patch"]
+    edits = ["lib/deep/core", "lib/new", "lib/orchestrata-commits.patch"]
+    edits += ["the deletion of lib/more"]
     assert task["left_out"] == [*(f"{edit} (in a submodule)" for edit in edits), "lib/out"]
     assert task["artifacts"] == ["prompt"]
     assert "lib/deep/core" in task["reasons"][0]

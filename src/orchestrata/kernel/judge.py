@@ -14,6 +14,7 @@ from orchestrata.kernel.globs import matcher
 from orchestrata.kernel.job import Job
 from orchestrata.kernel.journal import Journal
 from orchestrata.policy.facts import ChangeFacts, ResultFacts
+from orchestrata.workspace.review import holding
 from orchestrata.workspace.threads import off_loop
 
 _CONFLICT_MARKER = re.compile(rb"^(<{7} target|>{7} task)", re.MULTILINE)
@@ -83,7 +84,7 @@ def _describe(job: Job, commit: str | None, changes: list[Change]) -> tuple[Chan
     asked = matcher([pattern for pattern in allow if sensitive.CONFIGURATION.fullmatch(pattern)])
     host_files = sensitive.HostFiles(repository)
     login = job.choice.login and job.services.lender.current(job.choice.login.name)
-    leaks = repository.holding(commit, login.secrets) if login and commit else set()
+    leaks = holding(repository, commit, login.secrets) if login and commit else set()
 
     def describe(change: Change) -> ChangeFacts:
         path, ours = change.path, bool(sensitive.CONFIGURATION.fullmatch(change.path))

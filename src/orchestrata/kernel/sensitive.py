@@ -16,9 +16,10 @@ CONFIGURATION = matcher([PROJECT_FILE, PROJECT_FOLDER], ignore_case=True)
 
 _HOST_RUNS = {
     "a git hook": anywhere(
-        ".husky .githooks .git-hooks .pre-commit-config.y*ml .pre-commit-hooks.y*ml .gitmodules"
+        ".husky .githooks .git-hooks .pre-commit-config.y*ml .pre-commit-hooks.y*ml"
         " lefthook*.y*ml .lefthook* .huskyrc* .lintstagedrc* lint-staged.config.* .overcommit.yml"
     ),
+    "a setting of git": anywhere(".gitmodules .lfsconfig"),
     "a CI workflow": anywhere(
         ".github/workflows .github/actions .gitlab-ci.yml .gitlab/ci .circleci .buildkite .ci"
         " .travis.yml .drone.yml .woodpecker* .forgejo .gitea Jenkinsfile azure-pipelines.y*ml"

@@ -1,8 +1,9 @@
 """Running git on the host. Calls block, so the kernel makes them off the event loop."""
 
+import io
 import os
 import subprocess
-from collections.abc import Mapping
+from collections.abc import Collection, Iterable, Mapping
 from pathlib import Path
 
 from msgspec import Struct
@@ -62,12 +63,27 @@ class Git(Struct, frozen=True):
         """The output of a command that was given `-z`."""
         return os.fsdecode(self(*arguments, ok=ok)).split("\0")[:-1]
 
+    def blob_sizes(self, names: Iterable[str]) -> dict[str, int]:
+        """Of those that are blobs, and are here."""
+        lines = self.text("cat-file", "--batch-check", stdin=_lines(names)).splitlines()
+        return {n: int(size) for n, _, size in (line.split() for line in lines if " blob " in line)}
+
+    def blobs(self, names: Collection[str]) -> dict[str, bytes]:
+        if not names:
+            return {}
+        output = io.BytesIO(self("cat-file", "--batch=%(objectsize)", stdin=_lines(names)))
+        return {name: output.read(int(output.readline()) + 1)[:-1] for name in names}
+
     def using(self, *settings: str, **env: str) -> "Git":
         return Git(self.program, self.cwd, {**self.env, **env}, (*self.settings, *settings))
 
     def apart(self, cwd: Path, **env: str) -> "Git":
         """Git with none of the user's settings or variables."""
         return Git(self.program, cwd, {**NO_USER_CONFIG, **env})
+
+
+def _lines(names: Iterable[str]) -> bytes:
+    return "".join(f"{name}\n" for name in names).encode()
 
 
 def nul_joined(names: list[str]) -> bytes:

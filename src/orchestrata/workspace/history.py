@@ -34,7 +34,8 @@ def supply(part: Part, cache: Path, objects: Path) -> str:
 
 def _name(repository: Repository, base: str) -> str:
     """What a shallow or a partial clone has of a commit can grow, and differs between clones."""
-    extent = (repository.common_folder, _shallow(repository), repository.sparse)
+    fetched = sorted(repository.common_folder.glob("objects/pack/*.promisor"))
+    extent = (repository.common_folder, _shallow(repository), fetched)
     return f"{base}-{hashlib.sha256(ascii(extent).encode()).hexdigest()[:16]}"
 
 

@@ -88,7 +88,7 @@ def populated(parent: Repository, path: str) -> Repository | None:
     return found if found.checkout == folder else None
 
 
-@functools.lru_cache(maxsize=16)
+@functools.lru_cache(maxsize=4)
 def _of_base(repository: Repository, base: str) -> Layout:
     parts: list[Part] = []
     pins: dict[str, str] = {}

@@ -1,7 +1,7 @@
 """Git LFS, through one fixed filter and the user's local store. Nothing is ever downloaded."""
 
 import hashlib
-import io
+import mmap
 import os
 import re
 import shlex
@@ -38,12 +38,8 @@ def parse(text: bytes) -> Pointer | None:
 
 def pointers(git: Git, blobs: Iterable[str]) -> dict[str, Pointer]:
     """Those of the blobs that are pointers."""
-    sizes = git("cat-file", "--batch-check", stdin=_lines(set(blobs))).decode().splitlines()
-    present = (line.split() for line in sizes if " blob " in line)
-    small = [blob for blob, _, size in present if int(size) < _POINTER_BYTES]
-    output = io.BytesIO(git("cat-file", "--batch=%(objectsize)", stdin=_lines(small)))
-    texts = {blob: output.read(int(output.readline()) + 1)[:-1] for blob in small}
-    return {blob: pointer for blob, text in texts.items() if (pointer := parse(text))}
+    small = [blob for blob, size in git.blob_sizes(set(blobs)).items() if size < _POINTER_BYTES]
+    return {blob: pointer for blob, text in git.blobs(small).items() if (pointer := parse(text))}
 
 
 def tracked(git: Git) -> dict[str, str]:
@@ -86,6 +82,12 @@ class Lfs(Struct, frozen=True):
         file = self.store / pointer.place
         return file if file.is_file() and file.stat().st_size == pointer.size else None
 
+    def holds(self, pointer: Pointer, texts: Iterable[str]) -> bool:
+        if not (pointer.size and (file := self.file_of(pointer))):
+            return False
+        with file.open("rb") as source, mmap.mmap(source.fileno(), 0, prot=mmap.PROT_READ) as data:
+            return any(data.find(text.encode()) >= 0 for text in texts)
+
     def expand(self, git: Git, blobs: Mapping[str, str]) -> list[Pointer]:
         """Turn these checked-out pointers into their contents. Returns those that the store has.
 
@@ -121,7 +123,7 @@ class Lfs(Struct, frozen=True):
 
     def take_in(self, store: Path) -> None:
         """Copy new objects from another store, each under the digest that we find it to have."""
-        for file in store.glob("objects/*/*/*"):
+        for file in (store.parent.resolve() / store.name).glob("objects/*/*/*"):
             if file.resolve() != file or not file.is_file():
                 continue
             with file.open("rb") as source:
@@ -140,7 +142,3 @@ class Lfs(Struct, frozen=True):
 
 def _size(file: Path) -> int | None:
     return file.stat().st_size if file.is_file() and not file.is_symlink() else None
-
-
-def _lines(names: Iterable[str]) -> bytes:
-    return "".join(f"{name}\n" for name in names).encode()

@@ -9,7 +9,6 @@ import functools
 import hashlib
 import logging
 import marshal
-import os
 import secrets
 import threading
 import time
@@ -105,9 +104,9 @@ class Pool:
         self._evict(trash)
 
     def _evict(self, trash: Path) -> None:
-        spares = sorted((name.split("_")[1:], name) for name in os.listdir(self._spares))
+        spares = sorted((each.name.split("_")[1:], each) for each in self._spares.glob("*_*_*"))
         total = 0
-        for position, ((_, size), name) in enumerate(reversed(spares)):
+        for position, ((_, size), spare) in enumerate(reversed(spares)):
             total += int(size)
             if position >= MOST_SPARES or total > MOST_BYTES:
-                (self._spares / name).rename(trash / name)
+                spare.rename(trash / spare.name)

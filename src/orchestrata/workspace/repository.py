@@ -166,13 +166,6 @@ class Repository:
         patterns = (f":(glob)**/{name}" for name in names)
         return self.git.fields("ls-files", "-z", "--recurse-submodules", "--", *patterns)
 
-    def holding(self, commit: str, texts: Iterable[str]) -> set[str]:
-        """The commit's files that hold any of these texts, which stay off the command line."""
-        with self.objects_only({"searched": commit}) as git:
-            options = ("-z", "--name-only", "--text", "--fixed-strings", "-f", "-")
-            found = git("grep", *options, "searched", stdin="\n".join(texts).encode(), ok=(0, 1))
-        return {name.partition(":")[2] for name in os.fsdecode(found).split("\0")[:-1]}
-
     def has_path(self, commit: str, path: str) -> bool:
         return bool(self.git("ls-tree", commit, "--", f":(literal){path}"))
 

@@ -1,6 +1,8 @@
-"""A commit's diff, as a person reviews it."""
+"""What a commit holds, for a person to read or the gate to search. LFS hides none of it."""
 
+import os
 import tempfile
+from collections.abc import Collection
 
 from orchestrata.workspace import lfs
 from orchestrata.workspace.git import Git, nul_joined, quoted
@@ -11,6 +13,7 @@ _SHOWN_BYTES = 2**20
 _SHOWN_BYTES_IF_REROUTED = 100 * 2**20
 # Git takes a file for binary if it finds a NUL this early.
 _SNIFFED_BYTES = 8000
+_NOT_FETCHED = b"(This partial clone has not fetched the file.)\n"
 
 
 def diff(repository: Repository, commit: str) -> str:
@@ -18,8 +21,23 @@ def diff(repository: Repository, commit: str) -> str:
     with repository.objects_only({"shown": commit}) as plain, tempfile.TemporaryDirectory() as new:
         theirs = quoted(repository.common_folder / "objects")
         git = plain.using(GIT_OBJECT_DIRECTORY=new, GIT_ALTERNATE_OBJECT_DIRECTORIES=theirs)
-        sides = _expanded(repository, git, commit) if repository.lfs else ("shown^", "shown")
+        is_indirect = repository.lfs or repository.is_partial
+        sides = _expanded(repository, git, commit) if is_indirect else ("shown^", "shown")
         return git("diff-tree", "-r", "-p", "-M", *sides).decode(errors="replace")
+
+
+def holding(repository: Repository, commit: str, texts: Collection[str]) -> set[str]:
+    """The commit's files that hold any of these texts, which stay off the command line."""
+    with repository.objects_only({"searched": commit}) as git:
+        options = ("-z", "--name-only", "--text", "--fixed-strings", "-f", "-")
+        found = git("grep", *options, "searched", stdin="\n".join(texts).encode(), ok=(0, 1))
+    paths = {name.partition(":")[2] for name in os.fsdecode(found).split("\0")[:-1]}
+    if repository.lfs:
+        changes = repository.changes(f"{commit}^", commit)
+        pointers = lfs.pointers(repository.git, (change.new_blob for change in changes))
+        blobs = {blob for blob, each in pointers.items() if repository.lfs.holds(each, texts)}
+        paths |= {change.path for change in changes if change.new_blob in blobs}
+    return paths
 
 
 def _expanded(repository: Repository, git: Git, commit: str) -> tuple[str, str]:
@@ -28,11 +46,14 @@ def _expanded(repository: Repository, git: Git, commit: str) -> tuple[str, str]:
     limit = _SHOWN_BYTES_IF_REROUTED if rerouted else _SHOWN_BYTES
     old = [(change.old_mode, change.old_blob, change.path) for change in changes]
     new = [(change.new_mode, change.new_blob, change.path) for change in changes]
-    shown = {
-        blob: git.text("hash-object", "-w", "--stdin", stdin=pointer.text + text)
+    texts = {
+        blob: pointer.text + text
         for blob, pointer in lfs.pointers(git, (blob for _, blob, _ in old + new)).items()
         if pointer.size <= limit and (text := _text_of(repository, pointer))
     }
+    replaced = {change.old_blob for change in changes if change.old_mode.startswith(("10", "12"))}
+    texts |= dict.fromkeys(replaced - git.blob_sizes(replaced).keys(), _NOT_FETCHED)
+    shown = {b: git.text("hash-object", "-w", "--stdin", stdin=text) for b, text in texts.items()}
 
     def tree(name: str, files: list[tuple[str, str, str]]) -> str:
         entries = [f"{mode} {shown[blob]}\t{path}" for mode, blob, path in files if blob in shown]

@@ -2,7 +2,6 @@
 
 import asyncio
 import heapq
-import io
 import logging
 import subprocess
 import sys
@@ -63,20 +62,15 @@ def _matching(git: Git, commit: str, allow: Sequence[str]) -> dict[str, str]:
 
 
 def _within_size(git: Git, blobs: dict[str, str]) -> dict[str, str]:
-    sizes = git("cat-file", "--batch-check=%(objectsize)", stdin=_names(blobs)).splitlines()
+    sizes = git.blob_sizes(blobs.values())
     chosen, room = {}, MAX_TOTAL_BYTES
-    for (path, blob), size in zip(blobs.items(), sizes, strict=True):
-        # Git says "NAME missing" of an object that it does not have.
-        if size.isdigit() and int(size) <= min(room, MAX_FILE_BYTES):
+    for path, blob in blobs.items():
+        if blob in sizes and sizes[blob] <= min(room, MAX_FILE_BYTES):
             chosen[path] = blob
-            room -= int(size)
+            room -= sizes[blob]
     return chosen
 
 
 def _read(git: Git, blobs: dict[str, str]) -> list[tuple[str, bytes]]:
-    output = io.BytesIO(git("cat-file", "--batch=%(objectsize)", stdin=_names(blobs)))
-    return [(path, output.read(int(output.readline()) + 1)[:-1]) for path in blobs]
-
-
-def _names(blobs: dict[str, str]) -> bytes:
-    return "".join(f"{blob}\n" for blob in blobs.values()).encode()
+    texts = git.blobs(blobs.values())
+    return [(path, texts[blob]) for path, blob in blobs.items()]

@@ -8,6 +8,9 @@ from orchestrata.workspace.collector.plumbing import OURS, Git, read
 def own_commits(git: Git, start: str) -> tuple[Git, dict[str, str]]:
     """Git with the agent's objects too, and the name of each tip other than `start`."""
     folder = f"{git.env['GIT_WORK_TREE']}/.git"
+    if moved := read(folder).removeprefix("gitdir: ").rstrip("\n"):
+        # Several of git's commands move a submodule's directory into its parent's.
+        folder = os.path.join(os.path.dirname(folder), moved)
     tips = {oid: name for name, oid in agent_refs(folder, len(start)) if oid != start}
     if not tips:
         return git, {}

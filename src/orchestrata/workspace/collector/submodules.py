@@ -22,23 +22,28 @@ def set_aside(files: Files, submodules: dict[str, tuple[str, str]]) -> tuple[boo
         index = f"{OURS}/{index}"
         git = files.git.using(GIT_WORK_TREE=os.path.abspath(path), GIT_INDEX_FILE=index)
         if os.path.exists(index):
-            # The project's sparse patterns say nothing of a submodule's files.
-            names = git.listing("-c", "core.sparseCheckout=false", *_CHANGED)
+            # This makes git look at a file that a sparse checkout left out, if it is there now.
+            names = git.listing("-c", "core.sparseCheckout=true", *_CHANGED)
             edited += [f"{path}/{name}" for name in dict.fromkeys(names)]
             outside += [f"{path}/{name}" for name in ignored(git)]
         else:
             edited += files.files_at(path, CHANGE_BUDGET[1])
         added |= _keep_commits(files.git, git, path, pin)
+    # A nested submodule shows in its parent once its HEAD has moved.
+    edited = [path for path in edited if not (path in submodules and is_folder(path))]
+    return _keep_files(files, edited) or added, outside
+
+
+def _keep_files(files: Files, paths: list[str]) -> bool:
     groups = {}
-    for path in edited:
-        if path in submodules and is_folder(path):
-            continue
-        exists = is_folder(os.path.dirname(path.rstrip("/"))) and (
-            is_content(path) or path[-1] == "/"
-        )
-        files.entries.append(f"submodule {path}{'' if exists else ', deleted'}")
-        groups[path] = files.files_at(path, CHANGE_BUDGET[1]) if exists else []
-    return bool(files.add(groups, CHANGE_BUDGET)) or added, outside
+    for path in paths:
+        # A nested repository is listed as a folder.
+        if is_folder(os.path.dirname(path)) and (is_content(path) or path.endswith("/")):
+            groups[path] = files.files_at(path, CHANGE_BUDGET[1])
+            files.entries.append(f"submodule {path}")
+        else:
+            files.entries.append(f"submodule the deletion of {path}")
+    return bool(files.add(groups, CHANGE_BUDGET))
 
 
 def _keep_commits(project: Git, git: Git, path: str, pin: str) -> bool:
@@ -55,7 +60,7 @@ def _keep_commits(project: Git, git: Git, path: str, pin: str) -> bool:
             raise Failed
         blob = project("hash-object", "-w", "--no-filters", f"{OURS}/patch").strip()
     except Failed:
-        project.entries.append(f"submodule {path}/.git/, not saved")
+        project.entries.append(f"submodule {path}/.git/ (not saved)")
         return False
     project.update("--index-info", paths=[f"100644 {blob}\t{path}/{PATCH}"])
     project.entries.append(f"submodule {path}/{PATCH}")
