@@ -26,6 +26,7 @@ _DAEMON_VARIABLES = (
     *("SSL_CERT_FILE", "SSL_CERT_DIR", "HTTPS_PROXY", "HTTP_PROXY", "NO_PROXY"),
     *("https_proxy", "http_proxy", "no_proxy"),
 )
+_SOCKET_PATH_BYTES = 103
 
 
 class DaemonLost(OrchestrataError):
@@ -49,12 +50,7 @@ class Client:
         """A connection to the daemon, if there is one."""
         connection = socket.socket(socket.AF_UNIX)
         try:
-            folder = os.open(state_folder(env), os.O_PATH | os.O_DIRECTORY)
-            try:
-                # A socket's path may be only 107 bytes long, and the folder's may be longer.
-                connection.connect(f"/proc/self/fd/{folder}/{SOCKET_NAME}")
-            finally:
-                os.close(folder)
+            _connect(connection, state_folder(env))
         except (FileNotFoundError, ConnectionRefusedError):
             connection.close()
             return None
@@ -120,6 +116,17 @@ class Client:
         if not line.endswith(b"\n"):
             raise DaemonLost
         return msgspec.json.decode(line, type=_Message)
+
+
+def _connect(connection: socket.socket, folder: str) -> None:
+    if len(os.fsencode(path := f"{folder}/{SOCKET_NAME}")) <= _SOCKET_PATH_BYTES:
+        return connection.connect(path)
+    # Linux has a short name for a folder that is open.
+    descriptor = os.open(folder, os.O_DIRECTORY)
+    try:
+        return connection.connect(f"/proc/self/fd/{descriptor}/{SOCKET_NAME}")
+    finally:
+        os.close(descriptor)
 
 
 def _numbers(version: str) -> list[int]:

@@ -15,6 +15,9 @@ F = TypeVar("F", bound=Callable[..., Any])
 json_option = click.option("--json", "as_json", is_flag=True, help="Print the result as JSON.")
 task_argument = click.argument("task_id", metavar="[TASK]", required=False)
 detach_option = click.option("--detach", is_flag=True, help="Return at once; the task goes on.")
+no_checks_option = click.option(
+    "--no-checks", is_flag=True, help="Do not try the project's checks in the sandbox."
+)
 limit_option = click.option(
     "--limit",
     metavar="N",

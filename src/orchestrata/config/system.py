@@ -2,6 +2,7 @@
 
 import os
 import shutil
+import sys
 from typing import NamedTuple
 
 from orchestrata.domain.errors import UsageError
@@ -21,6 +22,7 @@ _INSTALLERS = {
     "dnf": ("install", "-y"),
     "pacman": ("-S", "--needed"),
     "zypper": ("install", "-y"),
+    "brew": ("install",),
 }
 
 GIT = Program("git", "git", (2, 38), dict.fromkeys(_INSTALLERS, "git"))
@@ -35,15 +37,20 @@ PROLOG = Program(
         "dnf": "pl",
         "pacman": "swi-prolog",
         "zypper": "swipl",
+        "brew": "swi-prolog",
     },
 )
-PROGRAMS = (GIT, BUBBLEWRAP, PROLOG)
+# It is a part of macOS, and has no version of its own.
+SEATBELT = Program("sandbox-exec", "Seatbelt", (), {})
+SANDBOX = SEATBELT if sys.platform == "darwin" else BUBBLEWRAP
+PROGRAMS = (GIT, SANDBOX, PROLOG)
 
 
 def install_commands(programs: list[Program]) -> list[list[str]]:
     """For this system's package manager, or for Debian's if it has none that we know."""
-    manager = next((name for name in _INSTALLERS if shutil.which(name)), "apt-get")
-    start = [manager] if os.geteuid() == 0 else ["sudo", manager]
+    usual = "brew" if SANDBOX == SEATBELT else "apt-get"
+    manager = next((name for name in _INSTALLERS if shutil.which(name)), usual)
+    start = [manager] if os.geteuid() == 0 or manager == "brew" else ["sudo", manager]
     install = [*start, *_INSTALLERS[manager], *(each.packages[manager] for each in programs)]
     return [[*start, "update"], install] if manager == "apt-get" else [install]
 
@@ -56,6 +63,8 @@ def which(name: str, search_path: str | None) -> str | None:
 
 def locate(program: Program, search_path: str | None) -> str:
     path = which(program.name, search_path)
+    if path is None and not program.packages:
+        raise UsageError(f"`{program.name}` is not on PATH.", "Put /usr/bin on it.")
     if path is None:
         raise UsageError(
             f"{program.title} is not installed (`{program.name}` is not on PATH).",

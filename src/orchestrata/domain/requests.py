@@ -120,6 +120,15 @@ class Initialised(Struct, frozen=True):
     problem: str | None
 
 
+class Trial(Struct, frozen=True):
+    """A check, run on the user's own commit. `causes` say how the sandbox may have failed it."""
+
+    check: str
+    passed: bool
+    causes: tuple[str, ...] = ()
+    output: str = ""
+
+
 class Stop(Params, frozen=True):
     only_if_idle: bool = False
 

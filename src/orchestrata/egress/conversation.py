@@ -1,7 +1,9 @@
 """One client of the proxy. Each of its requests is checked before anything is dialled."""
 
 import asyncio
+import base64
 import contextlib
+import hmac
 import re
 import socket
 from collections.abc import Callable
@@ -59,6 +61,9 @@ class Conversation:
 
     async def _answer(self, request: h11.Request) -> None:
         self._method = request.method
+        if not _has_password(request, self._policy.password):
+            await self._fail(407, "This proxy serves only its own sandbox.")
+            return
         try:
             host, port, path = _destination(request)
         except ValueError as error:
@@ -124,6 +129,7 @@ class Conversation:
             ("Content-Type", "text/plain; charset=utf-8"),
             ("Content-Length", str(len(body))),
             ("Connection", "close"),
+            *([("Proxy-Authenticate", 'Basic realm="sandbox"')] if status == 407 else []),
         ]
         head = h11.Response(status_code=status, reason=HTTPStatus(status).phrase, headers=headers)
         await self._client.send(head, h11.Data(b"" if self._method == b"HEAD" else body))
@@ -135,6 +141,11 @@ class Conversation:
             async with asyncio.timeout(_LINGER_SECONDS):
                 while await relay.receive(self._client.socket, MAX_HEAD_BYTES):
                     pass
+
+
+def _has_password(request: h11.Request, password: str) -> bool:
+    given = dict(request.headers).get(b"proxy-authorization", b"").rpartition(b" ")[2]
+    return not password or hmac.compare_digest(given, base64.b64encode(f"run:{password}".encode()))
 
 
 def _destination(request: h11.Request) -> tuple[str, int, str | None]:

@@ -18,7 +18,8 @@ class Policy(Struct, frozen=True, kw_only=True):
 
     `public` allows every public address, on the ports that packages come from. `known` hosts, which
     are the user's mirrors or a login's vendor, are allowed and may be private or on this machine.
-    `env` holds the user's own proxy variables. `command` adds an entry to `rules`.
+    `env` holds the user's own proxy variables. `command` adds an entry to `rules`. With a
+    `password`, a client must give it as the user `run`.
     """
 
     rules: Callable[[], Sequence[HostRule]]
@@ -26,6 +27,7 @@ class Policy(Struct, frozen=True, kw_only=True):
     known: tuple[HostRule, ...] = ()
     env: Mapping[str, str] = {}
     command: str = allow_command(False)
+    password: str = ""
 
 
 class Refusal(Struct, frozen=True):

@@ -1,6 +1,7 @@
 """The way into a task's sandboxes, and what they may reach from there."""
 
 import contextlib
+import secrets
 from collections.abc import AsyncIterator, Mapping, Sequence
 
 from msgspec.structs import replace
@@ -14,7 +15,7 @@ from orchestrata.egress.proxy import forward, serve_proxy
 from orchestrata.kernel.journal import Journal
 from orchestrata.ledger.ledger import Ledger
 from orchestrata.sandbox.process import Sandbox, confine
-from orchestrata.sandbox.profile import Profile
+from orchestrata.sandbox.profile import HAS_NAMESPACES, Profile
 
 PROXY_VARIABLES = tuple(
     case(f"{name}_PROXY")
@@ -29,7 +30,7 @@ _LISTED_HOSTS = 10
 
 
 class Access:
-    """Refusals are recorded in `journal`, once the task has one.
+    """Refusals are recorded in `journal`, once the task has one, and `cures` would lift them.
 
     With a `login`, the agent holds a token, and so may its checks. They get only what the user has
     allowed for that case.
@@ -45,6 +46,9 @@ class Access:
     ) -> None:
         self._login = login
         self.journal: Journal | None = None
+        self.cures: list[str] = []
+        # On a shared loopback, any user of the machine could connect to the gateway or the proxy.
+        self.token = "" if HAS_NAMESPACES else secrets.token_hex(16)
         self._ledger = ledger
         self._project_root = project_root
         self._listed = listed
@@ -86,7 +90,7 @@ class Access:
         policy: Policy | None = None,
         merge_stderr: bool = False,
     ) -> AsyncIterator[Sandbox]:
-        policy = policy or self.policy()
+        policy = replace(policy or self.policy(), password=self.token)
         rules = [*policy.rules(), *policy.known]
         forwarded = {
             port: address
@@ -96,15 +100,16 @@ class Access:
         is_offline = not policy.public and all(loopback_ports([rule]) for rule in policy.rules())
         profile = replace(
             profile,
-            env=_proxy_env(is_offline) | profile.env,
-            ports=(*profile.ports, _PROXY_PORT, *forwarded),
+            env=_proxy_env(is_offline, self.token) | profile.env,
+            ports=(*profile.ports, _PROXY_PORT),
+            forwarded=tuple(forwarded),
         )
         async with contextlib.AsyncExitStack() as stack:
             enter = stack.enter_async_context
             sandbox = await enter(confine(profile, argv, merge_stderr=merge_stderr))
             await enter(serve_proxy(sandbox.listeners[_PROXY_PORT], policy, self._refused))
-            for port, address in forwarded.items():
-                await enter(forward(sandbox.listeners[port], address, port))
+            for port in forwarded.keys() & sandbox.listeners.keys():
+                await enter(forward(sandbox.listeners[port], forwarded[port], port))
             yield sandbox
 
     def _rules(self) -> list[HostRule]:
@@ -114,9 +119,12 @@ class Access:
 
     def _refused(self, refusal: Refusal) -> None:
         where = (refusal.host, refusal.port)
-        if not self.journal or where in self._reported or len(self._reported) >= _REPORTED_HOSTS:
+        if where in self._reported or len(self._reported) >= _REPORTED_HOSTS:
             return
         self._reported.add(where)
+        self.cures += filter(None, [refusal.command])
+        if not self.journal:
+            return
         entries = dict.fromkeys(filter(None, (*self.journal.task.refused_hosts, refusal.entry)))
         self.journal.record(
             EgressRefused(refusal.host, refusal.port, refusal.reason, refusal.command),
@@ -124,8 +132,8 @@ class Access:
         )
 
 
-def _proxy_env(is_offline: bool) -> dict[str, str]:
-    url = f"http://127.0.0.1:{_PROXY_PORT}"
+def _proxy_env(is_offline: bool, token: str) -> dict[str, str]:
+    url = f"http://{token and f'run:{token}@'}127.0.0.1:{_PROXY_PORT}"
     env = {"HTTP_PROXY": url, "HTTPS_PROXY": url, "NO_PROXY": "localhost,127.0.0.1,::1"}
     # Java's tools read no proxy variable.
     java = " ".join(

@@ -10,7 +10,7 @@ from orchestrata.config.agents import Choice, choose_agent
 from orchestrata.config.load import Configuration, rule_folders, with_limits
 from orchestrata.config.propose import propose_checks
 from orchestrata.config.settings import Limits
-from orchestrata.config.system import BUBBLEWRAP, locate
+from orchestrata.config.system import SANDBOX, locate
 from orchestrata.domain.errors import UsageError
 from orchestrata.domain.records import Task
 from orchestrata.domain.text import some
@@ -77,15 +77,20 @@ class Job(Struct, frozen=True, kw_only=True):
 
 
 async def plan(
-    services: Services, brief: Brief, repository: Repository, base: str, env: Mapping[str, str]
+    services: Services,
+    brief: Brief,
+    repository: Repository,
+    base: str,
+    env: Mapping[str, str],
+    choice: Choice | None = None,
 ) -> Job:
     """Raises a `UsageError` for whatever is wrong with the configuration or the machine."""
     intent = brief.intent
     configuration = services.configuration(repository, env)
     settings = configuration.settings
     limits = with_limits(settings.limits, intent.limits)
-    choice = choose_agent(configuration, intent.agent, env, services.lender.logins)
-    locate(BUBBLEWRAP, env.get("PATH"))
+    choice = choice or choose_agent(configuration, intent.agent, env, services.lender.logins)
+    locate(SANDBOX, env.get("PATH"))
     gates = services.gates(env)
     programs = named_programs(choice.agent, intent.checks or ())
     around = await off_loop(survey, settings, limits, programs, repository, services.state, env)

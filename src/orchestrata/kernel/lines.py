@@ -60,8 +60,8 @@ class _ThroughGateway(Line):
     def __init__(self, job: Job, journal: Journal, route: Route) -> None:
         super().__init__(job, journal)
         self.ports, self.api = (GATEWAY_PORT,), route.api
-        self.model_url = local_url(route.api, GATEWAY_PORT)
-        self._grant = Grant(journal.task.id, (route,), self._budget)
+        self.model_url = local_url(route.api, GATEWAY_PORT, job.access.token)
+        self._grant = Grant(journal.task.id, (route,), self._budget, job.access.token)
 
     async def converse(self, sandbox: Sandbox, talk: Talk) -> Reply:
         gateway = await self._job.services.gateway()

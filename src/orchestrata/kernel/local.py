@@ -82,7 +82,8 @@ class _Run:
 
     async def _launch(self, turn: Turn) -> Reply:
         launch, access, line = self._driver.launch(turn), self._job.access, self._line
-        mounts = self._workspace.mounts(turn.home, writable=not self._journal.task.read_only)
+        home = self._job.around.profile.home
+        mounts = self._workspace.mounts(home, writable=not self._journal.task.read_only)
         error: type[Blocked] = Unavailable
         with self._job.around.over(mounts) as profile:
             profile = replace(profile, env=profile.env | self._variables(turn), ports=line.ports)
@@ -105,13 +106,15 @@ class _Run:
     def _turn(self, interrupted: bool, context: str) -> Turn:
         job, brief = self._job, self._job.brief
         whole = prompt.whole_prompt(job, interrupted=interrupted, context=context)
+        profile = job.around.profile
+        seen = {m.target: m.seen for m in self._workspace.mounts(profile.home, writable=False)}
         return Turn(
             agent=job.choice.agent,
             prompt=whole,
             follow_up=whole if interrupted or not brief.feedback else brief.feedback,
             conversation=brief.conversation,
-            cwd=job.around.profile.cwd,
-            home=job.around.profile.home,
+            cwd=seen[profile.cwd],
+            home=seen[profile.home],
             model_url=self._line.model_url,
             api=self._line.api,
             login_entries=job.choice.login.entries if job.choice.login else (),

@@ -127,4 +127,4 @@ def _start_from(earlier: Outputs | None, tree: Path, home: Path) -> None:
         if place == home or (place.resolve() == place and not place.exists()):
             with contextlib.suppress(OSError):
                 place.parent.mkdir(parents=True, exist_ok=True)
-                subprocess.run(["cp", "-a", "--reflink=auto", "-T", name, place], check=False)
+                subprocess.run(["cp", "-a", f"{name}/." if name.is_dir() else name, place])

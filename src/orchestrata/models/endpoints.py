@@ -1,5 +1,6 @@
 """The only routes that are relayed, and the shape of the gateway's own errors."""
 
+import hmac
 import re
 from typing import Literal
 
@@ -53,14 +54,15 @@ class Refused(Exception):
         self.status = status
 
 
-def find_endpoint(api: Api, request: web.BaseRequest) -> Endpoint:
+def find_endpoint(api: Api, token: str, request: web.BaseRequest) -> Endpoint:
     """The path is compared as it was sent, so no other spelling of it matches."""
     if request.headers.get("Upgrade", "").lower() == "websocket":
         # This is the one status on which Codex falls back to HTTP without retrying.
         raise Refused(426, "The model gateway does not relay WebSockets. Use HTTP.")
-    path = request.raw_path.partition("?")[0]
+    whole, base = request.raw_path.partition("?")[0], base_path(api, token)
+    path = whole[len(base) :] if hmac.compare_digest(ascii(whole[: len(base)]), ascii(base)) else ""
     for endpoint in _gemini_endpoints(path, request) if api == "gemini" else _ENDPOINTS[api]:
-        if request.method == "POST" and path == base_path(api) + endpoint.path:
+        if request.method == "POST" and path == endpoint.path:
             return endpoint
     raise Refused(404, "The model gateway relays only inference requests.")
 

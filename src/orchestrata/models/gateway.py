@@ -35,7 +35,7 @@ class Gateway:
         """On leaving, the listener is closed, and calls in flight are cancelled and charged."""
         self._upstream = self._upstream or Upstream()
         account = Account(grant, self._prices)
-        server = _GrantServer(account, self._upstream)
+        server = _GrantServer(account, self._upstream, grant.token)
         listening = await asyncio.get_running_loop().create_server(server, sock=listener)
         try:
             yield account.lease
@@ -56,10 +56,11 @@ class Gateway:
 
 
 class _GrantServer(web.Server):
-    def __init__(self, account: Account, upstream: Upstream) -> None:
+    def __init__(self, account: Account, upstream: Upstream, token: str) -> None:
         super().__init__(self._handle, access_log=None)
         self._account = account
         self._upstream = upstream
+        self._token = token
         self._turns = asyncio.Semaphore(MAX_CALLS_IN_FLIGHT)
         self._calls: set[asyncio.Task[Any]] = set()
         self._open = True
@@ -85,7 +86,8 @@ class _GrantServer(web.Server):
         try:
             if not self._open:
                 raise Refused(402, "This run has ended.")
-            call = asyncio.create_task(self._call(incoming, find_endpoint(api, incoming)))
+            endpoint = find_endpoint(api, self._token, incoming)
+            call = asyncio.create_task(self._call(incoming, endpoint))
             self._calls.add(call)
             call.add_done_callback(self._calls.discard)
             return await call

@@ -29,18 +29,19 @@ class Budget(Protocol):
 
 
 class Grant(Struct, frozen=True):
-    """Calls go to the first route."""
+    """Calls go to the first route. With a `token`, their paths must start with it."""
 
     owner: str
     routes: tuple[Route, ...]
     budget: Budget
+    token: str = ""
 
 
-def local_url(api: Api, port: int) -> str:
+def local_url(api: Api, port: int, token: str = "") -> str:
     """What stands in for a provider's `base_url` inside the sandbox."""
-    return f"http://127.0.0.1:{port}{base_path(api)}"
+    return f"http://127.0.0.1:{port}{base_path(api, token)}"
 
 
-def base_path(api: Api) -> str:
+def base_path(api: Api, token: str = "") -> str:
     """OpenAI's clients expect the version in the base URL; the others add it themselves."""
-    return "/v1" if api == "openai" else ""
+    return (token and f"/{token}") + ("/v1" if api == "openai" else "")

@@ -3,17 +3,13 @@
 import functools
 import os
 import subprocess
-import sys
 from collections.abc import Callable
 from pathlib import Path
 
 from orchestrata.domain.errors import Blocked
 from orchestrata.sandbox import seccomp
-from orchestrata.sandbox.exposure import SYSTEM_FOLDERS, Finder, within
-from orchestrata.sandbox.profile import RUN_FOLDER, Exposure, Mount, Profile
-
-PYTHON = os.path.realpath(sys.executable)
-LAUNCHER = RUN_FOLDER / "launcher.py"
+from orchestrata.sandbox.exposure import SYSTEM_FOLDERS, own_python, within
+from orchestrata.sandbox.profile import TOOL_CACHES, Mount, Profile
 
 _ORDINARY_USER = 1000
 _ISOLATION = (
@@ -26,8 +22,6 @@ _ETC = (
     *("java-*", "fonts", "mime.types", "protocols", "services"),
 )
 
-# Where JavaScript's tools write inside `node_modules`.
-_TOOL_CACHES = (".cache", ".vite", ".vite-temp", ".vitest", ".tmp")
 # Bubblewrap takes 9,000 arguments in all.
 _MOST_BINDS = 2_000
 
@@ -45,7 +39,7 @@ def arguments(program: str, profile: Profile, share: Callable[[bytes], int]) -> 
     steps = [*_system(), *_scratch(profile), *exposed]
     for mount in profile.mounts:
         steps += _layer(program, mount, profile) if mount.layered else [_bind(mount)]
-    for path, data in (_own_files(profile.home, user, group) | profile.files).items():
+    for path, data in (_own_files(profile.home, user, group) | profile.whole_files).items():
         # A copy costs less than a mount, and will do on the root, which ends up read-only.
         option = "--ro-bind-data" if within(path, [*sources, profile.home]) else "--file"
         steps.append((path, ("--perms", "0444", option, str(share(data)), str(path))))
@@ -71,7 +65,7 @@ def _layer(program: str, mount: Mount, profile: Profile) -> list[_Step]:
     if _can_overlay(program, mount.source):
         overlay = ("--overlay-src", str(mount.source), "--tmp-overlay", str(mount.target))
         return [(mount.target, overlay)]
-    entries = [each for each in mount.source.iterdir() if each.name not in _TOOL_CACHES]
+    entries = [each for each in mount.source.iterdir() if each.name not in TOOL_CACHES]
     if len(entries) > _MOST_BINDS:
         return [_bind(mount)]
     steps = [_tmpfs(mount.target, profile.limits.scratch)]
@@ -119,16 +113,8 @@ def _scratch(profile: Profile) -> list[_Step]:
     return [_tmpfs(folder, profile.limits.scratch) for folder in sorted(folders)]
 
 
-@functools.cache
-def _own_python() -> Exposure:
-    finder = Finder([Path.home()])
-    finder.program(Path(PYTHON))
-    finder.exactly(Path(os.__file__).parent)
-    return finder.exposure()
-
-
 def _exposed(profile: Profile) -> list[_Step]:
-    exposed = _own_python() | profile.exposed
+    exposed = own_python() | profile.exposed
     system = [path for path, _ in _system()]
     shown: list[Path] = []
     for path in sorted(exposed.paths, key=str):
@@ -147,16 +133,10 @@ def _exposed(profile: Profile) -> list[_Step]:
 
 def _own_files(home: Path, user: int, group: int) -> dict[Path, bytes]:
     return {
-        LAUNCHER: _launcher(),
         Path("/etc/passwd"): os.fsencode(f"agent:x:{user}:{group}::{home}:/bin/bash\n"),
         Path("/etc/group"): f"agent:x:{group}:\n".encode(),
         Path("/etc/hosts"): b"127.0.0.1 localhost sandbox\n::1 localhost\n",
     }
-
-
-@functools.cache
-def _launcher() -> bytes:
-    return Path(__file__).with_name("launcher.py").read_bytes()
 
 
 def _on_host(target: Path, sources: dict[Path, Path]) -> list[Path]:

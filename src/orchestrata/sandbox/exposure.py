@@ -1,10 +1,11 @@
 """Working out which host paths a program needs, without showing the folders around them."""
 
+import functools
 import os
 from collections.abc import Iterable
 from pathlib import Path
 
-from orchestrata.sandbox.profile import Exposure
+from orchestrata.sandbox.profile import PYTHON, Exposure
 
 # Shown whole in every sandbox, where they exist.
 SYSTEM_FOLDERS = tuple(
@@ -130,3 +131,12 @@ class Finder:
 
 def _is_prefix(folder: Path) -> bool:
     return os.path.isdir(folder / "lib") and any(os.path.isdir(folder / m) for m in _PREFIX_MARKERS)
+
+
+@functools.cache
+def own_python() -> Exposure:
+    """What the launcher runs on."""
+    finder = Finder([Path.home()])
+    finder.program(Path(PYTHON))
+    finder.exactly(Path(os.__file__).parent)
+    return finder.exposure()

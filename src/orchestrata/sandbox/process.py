@@ -2,29 +2,27 @@
 
 import asyncio
 import contextlib
-import json
 import marshal
 import os
 import resource
 import socket
 import subprocess
+import tempfile
 from collections.abc import AsyncIterator, Coroutine, Sequence
-from pathlib import Path
 from typing import Any, TypeVar
 
-from orchestrata.config.system import BUBBLEWRAP, locate
 from orchestrata.config.units import format_duration
 from orchestrata.domain.errors import Blocked
-from orchestrata.sandbox import bubblewrap
+from orchestrata.sandbox.enclosure import Enclosure, Plan
+from orchestrata.sandbox.linux import Namespaces
 from orchestrata.sandbox.pipes import Pipes
-from orchestrata.sandbox.profile import Profile
+from orchestrata.sandbox.profile import HAS_NAMESPACES, Profile
 from orchestrata.sandbox.watchdog import first_breach
 
 T = TypeVar("T")
 
 _START_SECONDS = 30
-# The kernel refuses a fork only past what the watchdog reports, so that the user gets a reason.
-_PROCESS_SLACK = 64
+_passed_self_test = False
 
 
 class Stopped(Exception):
@@ -35,12 +33,16 @@ class Sandbox:
     """A live sandbox. `listeners` accept the connections made to its loopback ports."""
 
     def __init__(
-        self, profile: Profile, pipe: Pipes, init_pid: int, listeners: dict[int, socket.socket]
+        self,
+        profile: Profile,
+        pipe: Pipes,
+        enclosure: Enclosure,
+        listeners: dict[int, socket.socket],
     ) -> None:
         self.pipe = pipe
         self.listeners = listeners
         self._profile = profile
-        self._init_pid = init_pid
+        self._enclosure = enclosure
 
     async def bounded(self, work: Coroutine[Any, Any, T], *stops: asyncio.Future[str]) -> T:
         """Await the work, then end the sandbox.
@@ -49,7 +51,7 @@ class Sandbox:
         """
         timeout = self._profile.limits.timeout
         working = asyncio.create_task(work)
-        watching = asyncio.create_task(first_breach(self._init_pid, self._profile))
+        watching = asyncio.create_task(first_breach(self._enclosure, self._profile))
         waits: list[asyncio.Future[Any]] = [working, watching, *stops]
         try:
             await asyncio.wait(waits, timeout=timeout, return_when=asyncio.FIRST_COMPLETED)
@@ -77,47 +79,86 @@ async def confine(
 
     Call this from the main thread: a sandbox dies with the thread that started it.
     """
-    loop, program = asyncio.get_running_loop(), locate(BUBBLEWRAP, profile.host_path)
+    if not HAS_NAMESPACES:
+        await _require_self_test(profile)
+    async with start(profile, argv, merge_stderr=merge_stderr) as sandbox:
+        yield sandbox
+
+
+async def _require_self_test(profile: Profile) -> None:
+    """Seatbelt's policy language is undocumented, so each daemon sees for itself that it holds."""
+    global _passed_self_test
+    from orchestrata.sandbox import self_test
+
+    if not _passed_self_test and (flaws := await self_test.flaws(profile.host_path)):
+        raise Blocked(
+            f"The sandbox failed its self-test, so nothing was run: it {', and '.join(flaws)}.",
+            "Use Linux, in a virtual machine if need be.",
+        )
+    _passed_self_test = True
+
+
+@contextlib.asynccontextmanager
+async def start(
+    profile: Profile, argv: Sequence[str], *, merge_stderr: bool = False
+) -> AsyncIterator[Sandbox]:
+    """As `confine`, but it takes the sandbox on trust. Only the self-test may."""
     async with contextlib.AsyncExitStack() as cleanup:
+        enclosure = _enclosure(profile, cleanup)
         channel, theirs = socket.socketpair()
         cleanup.enter_context(channel)
-        info = os.memfd_create("info")
-        cleanup.callback(os.close, info)
         with theirs, contextlib.ExitStack() as shared:
-            inherited = [theirs.fileno(), info]
+            inherited = [theirs.fileno()]
 
             def share(data: bytes) -> int:
-                inherited.append(descriptor := os.memfd_create("data"))
+                inherited.append(descriptor := _nameless_file())
                 shared.callback(os.close, descriptor)
                 os.pwrite(descriptor, data, 0)
                 return descriptor
 
-            request = share(_request(profile, argv, theirs.fileno()))
-            command = [
-                *(program, "--info-fd", str(info)),
-                *bubblewrap.arguments(program, profile, share),
-                *(bubblewrap.PYTHON, "-I", "-S", str(bubblewrap.LAUNCHER), str(request)),
-            ]
-            stderr = subprocess.STDOUT if merge_stderr else subprocess.PIPE
-            process, pipe = await loop.subprocess_exec(
-                Pipes, *command, stderr=stderr, env={}, pass_fds=inherited, start_new_session=True
+            plan = enclosure.plan(argv, share)
+            request = share(_request(profile, plan, theirs.fileno()))
+            process, pipe = await asyncio.get_running_loop().subprocess_exec(
+                Pipes,
+                *plan.wrapper,
+                str(request),
+                stderr=subprocess.STDOUT if merge_stderr else subprocess.PIPE,
+                cwd=plan.cwd,
+                env={},
+                pass_fds=(*inherited, *plan.descriptors),
+                start_new_session=True,
             )
-        cleanup.push_async_callback(_end, process, pipe, info)
-        listeners = await _receive_listeners(channel, profile.ports, cleanup)
+        cleanup.push_async_callback(_end, process, pipe, enclosure)
+        enclosure.started(process.get_pid())
+        listeners = await _receive_listeners(channel, plan.ports, cleanup)
         if listeners is None:
             raise await _start_failure(pipe)
         channel.send(b"!")
-        yield Sandbox(profile, pipe, _init_pid(info), listeners)
+        yield Sandbox(profile, pipe, enclosure, listeners | plan.listeners)
 
 
-def _request(profile: Profile, argv: Sequence[str], channel: int) -> bytes:
+def _enclosure(profile: Profile, cleanup: contextlib.AsyncExitStack) -> Enclosure:
+    if HAS_NAMESPACES:
+        return Namespaces(profile, cleanup)
+    from orchestrata.sandbox.macos import Seatbelt
+
+    return Seatbelt(profile, cleanup)
+
+
+def _nameless_file() -> int:
+    if HAS_NAMESPACES:
+        return os.memfd_create("data")
+    with tempfile.TemporaryFile() as file:
+        return os.dup(file.fileno())
+
+
+def _request(profile: Profile, plan: Plan, channel: int) -> bytes:
     limits = [
-        (resource.RLIMIT_NPROC, profile.limits.processes + _PROCESS_SLACK),
+        *plan.rlimits,
         (resource.RLIMIT_FSIZE, 2 * profile.limits.disk),
         (resource.RLIMIT_CORE, 0),
     ]
-    env = {"LANG": "C.UTF-8", "PATH": "/usr/bin:/bin", **profile.env, "HOME": str(profile.home)}
-    return marshal.dumps((channel, profile.ports, limits, list(argv), env))
+    return marshal.dumps((channel, plan.ports, limits, list(plan.argv), plan.env))
 
 
 async def _receive_listeners(
@@ -146,30 +187,17 @@ async def _start_failure(pipe: Pipes) -> Blocked:
             await pipe.stderr_closed.wait()
             said = pipe.stderr or (await pipe.read_line() or b"").decode(errors="replace")
     return Blocked(
-        f"The sandbox could not start, so nothing was run: {said or 'bubblewrap gave no reason'}.",
+        f"The sandbox could not start, so nothing was run: {said or 'it gave no reason'}.",
         "`orchestrata doctor` says what this machine lacks.",
     )
 
 
-def _init_pid(info: int) -> int:
-    """The sandbox's first process, or 0 if bubblewrap never got that far."""
-    try:
-        return int(json.loads(os.pread(info, 4096, 0))["child-pid"])
-    except ValueError:
-        return 0
-
-
-async def _end(process: asyncio.SubprocessTransport, pipe: Pipes, info: int) -> None:
-    """Kill bubblewrap, which takes the PID namespace with it, and wait until that is empty."""
+async def _end(process: asyncio.SubprocessTransport, pipe: Pipes, enclosure: Enclosure) -> None:
     try:
         pipe.kill()
         await pipe.wait()
-        # The first process of a namespace becomes a zombie only after all the others are gone.
-        with contextlib.suppress(OSError, TimeoutError):
-            stat = Path(f"/proc/{_init_pid(info)}/stat")
-            async with asyncio.timeout(_START_SECONDS):
-                while stat.read_bytes().rpartition(b") ")[2][:1] != b"Z":
-                    await asyncio.sleep(0.001)
+        with contextlib.suppress(TimeoutError):
+            await asyncio.wait_for(enclosure.empty(), _START_SECONDS)
             await asyncio.wait_for(pipe.stderr_closed.wait(), 1)
     finally:
         process.close()

@@ -1,13 +1,23 @@
 """What one sandbox shows and allows, apart from how any system enforces it."""
 
+import functools
+import os
+import sys
 from pathlib import Path
 
 from msgspec import Struct, field
 
+from orchestrata.config import system
 from orchestrata.config.settings import Limits
 
 # Our own files in every sandbox live under this folder.
 RUN_FOLDER = Path("/run/orchestrata")
+LAUNCHER = RUN_FOLDER / "launcher.py"
+PYTHON = os.path.realpath(sys.executable)
+# Where JavaScript's tools write inside `node_modules`.
+TOOL_CACHES = (".cache", ".vite", ".vite-temp", ".vitest", ".tmp")
+# Seatbelt has no namespaces: a sandbox there shares the machine's paths and its loopback.
+HAS_NAMESPACES = system.SANDBOX == system.BUBBLEWRAP
 
 
 class Mount(Struct, frozen=True):
@@ -17,6 +27,11 @@ class Mount(Struct, frozen=True):
     target: Path
     writable: bool = False
     layered: bool = False
+
+    @property
+    def seen(self) -> Path:
+        """Where to tell a program that it is. A profile's own text is adjusted without this."""
+        return self.target if HAS_NAMESPACES else self.source
 
 
 class Exposure(Struct, frozen=True):
@@ -33,7 +48,8 @@ class Profile(Struct, frozen=True, kw_only=True):
     """Beyond the system's programs, a sandbox holds only what is named here.
 
     `hidden` folders stay out of sight even if an exposed folder contains them. `ports` are bound
-    on the sandbox's loopback and handed out. The disk limit covers the writable mounts.
+    on the sandbox's loopback and handed out. `forwarded` ports are to lead to the same port of the
+    machine. The disk limit covers the writable mounts.
     `host_path` is the user's `PATH`, where the sandbox program itself is found. Harnesses
     behave differently as root, so root becomes an ordinary user inside unless `keep_root` is set.
     """
@@ -46,6 +62,20 @@ class Profile(Struct, frozen=True, kw_only=True):
     hidden: tuple[Path, ...] = ()
     files: dict[Path, bytes] = field(default_factory=dict)
     ports: tuple[int, ...] = ()
+    forwarded: tuple[int, ...] = ()
     limits: Limits = Limits()
     host_path: str | None = None
     keep_root: bool = False
+
+    @property
+    def whole_env(self) -> dict[str, str]:
+        return {"LANG": "C.UTF-8", "PATH": "/usr/bin:/bin", **self.env, "HOME": str(self.home)}
+
+    @property
+    def whole_files(self) -> dict[Path, bytes]:
+        return {LAUNCHER: _launcher(), **self.files}
+
+
+@functools.cache
+def _launcher() -> bytes:
+    return Path(__file__).with_name("launcher.py").read_bytes()

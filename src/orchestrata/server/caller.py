@@ -2,13 +2,15 @@
 
 import asyncio
 import time
-from collections.abc import Awaitable, Callable
-from typing import Any
+from collections.abc import Awaitable, Callable, Coroutine
+from typing import Any, TypeVar
 
 from orchestrata.domain.errors import OrchestrataError, UsageError
 from orchestrata.domain.records import Session
 from orchestrata.kernel.kernel import Kernel
 from orchestrata.workspace.repository import Repository
+
+T = TypeVar("T")
 
 
 class Activity:
@@ -55,6 +57,18 @@ class Caller:
     @property
     def repository(self) -> Repository:
         return self._place()[1]
+
+    async def while_here(self, work: Coroutine[Any, Any, T]) -> T:
+        """For work that is of no use once the caller has gone, or the daemon is stopping."""
+        working = asyncio.create_task(work)
+        ends = [asyncio.create_task(each.wait()) for each in (self.gone, self.activity.stopping)]
+        await asyncio.wait([working, *ends], return_when=asyncio.FIRST_COMPLETED)
+        for task in (working, *ends):
+            task.cancel()
+        await asyncio.wait([working])
+        if working.cancelled():
+            raise OrchestrataError("It was stopped.")
+        return working.result()
 
     def _place(self) -> tuple[Session, Repository]:
         if isinstance(self.place, OrchestrataError):

@@ -7,7 +7,7 @@ from orchestrata.domain import requests as rq
 from orchestrata.domain.errors import OrchestrataError
 from orchestrata.domain.records import Run, Task
 from orchestrata.domain.text import encodable
-from orchestrata.kernel import intake, lifecycle
+from orchestrata.kernel import intake, lifecycle, trial
 from orchestrata.kernel.recovery import storage_of
 from orchestrata.kernel.registry import Registry
 from orchestrata.server import project, selection, stream
@@ -46,6 +46,13 @@ async def initialise(caller: Caller, params: rq.Params) -> rq.Initialised:
 @TABLE.add("project.settings")
 async def settings(caller: Caller, params: rq.Params) -> list[rq.Setting]:
     return project.settings(caller)
+
+
+@TABLE.add("project.try")
+async def try_checks(caller: Caller, params: rq.Params) -> list[rq.Trial]:
+    return await caller.while_here(
+        trial.try_checks(caller.kernel.services, caller.repository, caller.env)
+    )
 
 
 @TABLE.add("project.trust")

@@ -66,7 +66,7 @@ class Checkout(Struct, frozen=True):
         tree, repository = self.tree / part.path, part.repository
         files = clone_files(repository) | {
             "shallow": history.supply(part, packs, self.objects),
-            "objects/info/alternates": f"{OBJECTS_INSIDE}\n",
+            "objects/info/alternates": f"{Mount(self.objects, OBJECTS_INSIDE).seen}\n",
             "HEAD": f"{part.start}\n",
         }
         if not part.path:

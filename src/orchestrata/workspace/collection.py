@@ -9,10 +9,9 @@ from pathlib import Path
 from orchestrata.config.settings import GIB, Limits
 from orchestrata.domain.errors import Blocked
 from orchestrata.domain.work import IN_SUBMODULE
-from orchestrata.sandbox import bubblewrap
 from orchestrata.sandbox.exposure import Finder
 from orchestrata.sandbox.process import Stopped, confine
-from orchestrata.sandbox.profile import RUN_FOLDER, Exposure, Mount, Profile
+from orchestrata.sandbox.profile import PYTHON, RUN_FOLDER, Exposure, Mount, Profile
 from orchestrata.workspace.base import Collected
 from orchestrata.workspace.checkout import OBJECTS_INSIDE, Checkout
 from orchestrata.workspace.clutter import CACHES
@@ -67,7 +66,7 @@ async def run_collector(repository: Repository, checkout: Checkout, ours: Path) 
         keep_root=True,
     )
     try:
-        async with confine(profile, [bubblewrap.PYTHON, "-I", "-S", "-c", _PROGRAM]) as sandbox:
+        async with confine(profile, [PYTHON, "-I", "-S", "-c", _PROGRAM]) as sandbox:
             failed = await sandbox.bounded(sandbox.pipe.wait())
         if failed:
             raise Stopped(sandbox.pipe.stderr)

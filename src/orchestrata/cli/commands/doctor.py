@@ -1,27 +1,33 @@
 import click
 
 from orchestrata.cli import common, exit_codes
-from orchestrata.cli.output import say, say_json
-
-_COLOURS = {"ok": "green", "note": "yellow", "problem": "red"}
+from orchestrata.cli.output import say_json
 
 
 @click.command()
 @click.option(
     "--fix", is_flag=True, help="Install the missing system packages, with sudo if need be."
 )
+@common.no_checks_option
 @common.json_option
-def doctor(fix: bool, as_json: bool) -> int:
-    """Check that this machine can run tasks, and say how to mend it."""
-    from orchestrata.cli import diagnosis
+def doctor(fix: bool, no_checks: bool, as_json: bool) -> int:
+    """Check that this machine can run tasks, and say how to mend it.
+
+    It tests the sandbox, and starts each harness in it. In a project it also runs the checks there.
+    """
+    from orchestrata.cli.doctor import findings, machine, project
 
     if fix:
-        diagnosis.install_missing()
-    findings = diagnosis.examine()
+        machine.install_missing()
+    found, checkout = machine.examine()
+    can_confine = any((each.subject, each.status) == ("sandbox", "ok") for each in found)
+    found += project.examine(checkout, can_confine=can_confine)
+    broken = any(each.status == "problem" for each in found)
+    if not as_json:
+        findings.show(found)
+    checks = project.try_checks() if checkout and not broken and not no_checks else []
     if as_json:
-        say_json(findings)
+        say_json([*found, *checks])
     else:
-        for each in findings:
-            say(f"{each.status:<8}{each.subject:<15}{each.detail}", _COLOURS[each.status])
-    broken = any(each.status == "problem" for each in findings)
+        findings.show(checks)
     return exit_codes.FAILURE if broken else exit_codes.SUCCESS

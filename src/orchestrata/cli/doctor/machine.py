@@ -1,4 +1,4 @@
-"""What `doctor` looks at. It tries things for real, and needs no daemon for the machine's part."""
+"""The system's programs, the sandbox and the gates. None of this needs the daemon."""
 
 import asyncio
 import os
@@ -6,22 +6,16 @@ import re
 import subprocess
 import sys
 from pathlib import Path
-from typing import Literal
 
-from msgspec import Struct
-
-from orchestrata.cli.common import connect
+from orchestrata.cli.doctor.findings import Finding
 from orchestrata.cli.output import note
 from orchestrata.config import system
-from orchestrata.config.agents import choose_agent, installed_harnesses, missing_key
-from orchestrata.config.load import load, rule_folders, user_file
+from orchestrata.config.load import rule_folders
 from orchestrata.domain.errors import OrchestrataError, UsageError
-from orchestrata.domain.requests import Params, Setting
 from orchestrata.domain.text import some
 from orchestrata.policy.facts import TaskFacts
 from orchestrata.policy.gates import Gates, rule_files
-from orchestrata.sandbox.process import confine
-from orchestrata.sandbox.profile import Profile
+from orchestrata.sandbox import self_test
 from orchestrata.workspace.repository import Repository
 
 _APPARMOR_SWITCH = Path("/proc/sys/kernel/apparmor_restrict_unprivileged_userns")
@@ -40,32 +34,21 @@ _SAMPLE = TaskFacts(
 )
 
 
-class Finding(Struct, frozen=True):
-    """A problem stops every task. A note stops only some."""
-
-    subject: str
-    status: Literal["ok", "note", "problem"]
-    detail: str
-
-
-def examine() -> list[Finding]:
+def examine() -> tuple[list[Finding], Path | None]:
+    """Also gives the checkout that the current folder is in."""
     findings = {program.name: _program(program) for program in system.PROGRAMS}
-    usable = {name for name, finding in findings.items() if finding.status == "ok"}
-    checkout = _checkout() if "git" in usable else None
+    usable = [name for name, finding in findings.items() if finding.status == "ok"]
+    checkout = _checkout() if system.GIT.name in usable else None
     return [
         *findings.values(),
-        *([asyncio.run(_sandbox())] if "bwrap" in usable else []),
-        *([asyncio.run(_gates(checkout))] if "swipl" in usable else []),
-        *(
-            Finding("harness", "ok", f"{k} at {p}")
-            for k, p in installed_harnesses(os.environ).items()
-        ),
-        *_configuration(checkout),
-    ]
+        *([asyncio.run(_sandbox())] if system.SANDBOX.name in usable else []),
+        *([asyncio.run(_gates(checkout))] if system.PROLOG.name in usable else []),
+    ], checkout
 
 
 def install_missing() -> None:
     missing = [program for program in system.PROGRAMS if _program(program).status != "ok"]
+    missing = [program for program in missing if program.packages]
     for command in system.install_commands(missing) if missing else []:
         note(f"Installing {some([each.title for each in missing])}: {' '.join(command)}")
         try:
@@ -82,6 +65,8 @@ def _program(program: system.Program) -> Finding:
         said = subprocess.run([path, "--version"], capture_output=True, text=True).stdout
     except (UsageError, OSError) as error:
         return Finding(program.title, "problem", str(error))
+    if not program.minimum:
+        return Finding(program.title, "ok", f"at {path}")
     version = re.search(r"(\d+)\.(\d+)[.\d]*", said)
     if version and (int(version[1]), int(version[2])) >= program.minimum:
         return Finding(program.title, "ok", f"{version[0]} at {path}")
@@ -94,9 +79,10 @@ def _program(program: system.Program) -> Finding:
 
 async def _sandbox() -> Finding:
     try:
-        async with confine(Profile(cwd=Path("/"), home=Path("/tmp")), ["true"]) as sandbox:
-            await sandbox.bounded(sandbox.pipe.wait())
+        wrong = await self_test.flaws(None)
     except OrchestrataError as error:
+        if system.SANDBOX != system.BUBBLEWRAP:
+            return Finding("sandbox", "problem", error.cause)
         cure = (
             "It needs unprivileged user namespaces: allow them with sysctl, or, in a container, "
             "start that with `--security-opt seccomp=unconfined --security-opt "
@@ -109,7 +95,9 @@ async def _sandbox() -> Finding:
                 "and run `apparmor_parser -r` on that file."
             )
         return Finding("sandbox", "problem", f"{error.cause} {cure}")
-    return Finding("sandbox", "ok", "it starts")
+    if wrong:
+        return Finding("sandbox", "problem", f"It failed its self-test: it {', and '.join(wrong)}.")
+    return Finding("sandbox", "ok", "it passes its self-test")
 
 
 async def _gates(checkout: Path | None) -> Finding:
@@ -129,25 +117,3 @@ def _checkout() -> Path | None:
         return Repository.find(Path.cwd(), os.environ).checkout
     except (OrchestrataError, OSError):
         return None
-
-
-def _configuration(checkout: Path | None) -> list[Finding]:
-    try:
-        settings = connect().call("project.settings", Params(), list[Setting]) if checkout else []
-        trusted = [setting.digest for setting in settings if setting.trusted]
-        configuration = load(user_file(os.environ), checkout, trusted)
-    except OrchestrataError as error:
-        return [Finding("configuration", "problem", str(error))]
-    findings = [Finding("configuration", "ok", "it loads")]
-    if withheld := [power.key for power in configuration.withheld]:
-        findings.append(Finding("trust", "note", f"{some(withheld)}: run `orchestrata trust`."))
-    try:
-        choice = choose_agent(configuration, None, os.environ)
-    except UsageError as error:
-        return [*findings, Finding("agent", "note", str(error))]
-    if key := missing_key(choice, os.environ):
-        return [
-            *findings,
-            Finding("agent", "note", f"{choice.name} needs ${key}, which is not set."),
-        ]
-    return [*findings, Finding("agent", "ok", f"tasks go to {choice.name}")]

@@ -1,0 +1,61 @@
+"""Running a project's checks on its own commit, to see whether they work in the sandbox."""
+
+from collections.abc import Mapping
+
+from orchestrata.config.agents import Choice, choose_agent
+from orchestrata.config.settings import Agent
+from orchestrata.domain.errors import UsageError
+from orchestrata.domain.records import CheckResult
+from orchestrata.domain.requests import Intent, Trial
+from orchestrata.domain.text import tail
+from orchestrata.kernel.blame import causes_of
+from orchestrata.kernel.brief import Brief
+from orchestrata.kernel.job import equip, plan
+from orchestrata.kernel.services import Services
+from orchestrata.kernel.stamps import new_id
+from orchestrata.workspace.checkout import remove_folder
+from orchestrata.workspace.repository import Repository
+from orchestrata.workspace.threads import off_loop
+
+_OUTPUT_CHARS = 1_000
+
+
+async def try_checks(
+    services: Services, repository: Repository, env: Mapping[str, str]
+) -> list[Trial]:
+    """Exactly as a task would run them, `setup` included. No agent starts."""
+    base = (await off_loop(repository.state)).commit
+    brief = Brief(task_id=new_id("trial"), intent=Intent("-"))
+    try:
+        job = await plan(services, brief, repository, base, env, _choice(services, repository, env))
+        job = await equip(job, base)
+        trials = [
+            Trial(check, False, (f"The sandbox has no `{program}`. Install it, or add `setup`.",))
+            for check, program in job.missing.items()
+        ]
+        ended: list[tuple[CheckResult, list[str]]] = []
+
+        def note(result: CheckResult) -> None:
+            ended.append((result, list(job.access.cures)))
+            job.access.cures.clear()
+
+        await job.checker.run([c for c in job.checks if c not in job.missing], base, base, note)
+    finally:
+        services.later(off_loop(remove_folder, services.workspaces / brief.task_id))
+    for result, cures in ended:
+        causes = () if result.passed else await off_loop(causes_of, job, result.output, cures, env)
+        output = "" if result.passed else tail(result.output, _OUTPUT_CHARS)
+        trials.append(
+            Trial(result.command, result.passed, causes, services.redactor.redact(output))
+        )
+    return trials
+
+
+def _choice(services: Services, repository: Repository, env: Mapping[str, str]) -> Choice:
+    """What checks may reach depends on whether the agent has a login."""
+    configuration = services.configuration(repository, env)
+    try:
+        choice = choose_agent(configuration, None, env, services.lender.logins)
+    except UsageError:
+        return Choice("none", Agent("command"), None)
+    return choice if choice.login else Choice("none", Agent("command"), None)
