@@ -1,5 +1,6 @@
 """Orchestrata beside its peers. Each pair takes turns, so that both meet the same machine."""
 
+import functools
 import os
 import re
 import statistics
@@ -10,7 +11,7 @@ import time
 from pathlib import Path
 
 from support.model import Say, ScriptedModel, Shell
-from support.user import CLI, ROOT, User
+from support.user import CLI, ROOT, User, eventually
 
 PEERS = ROOT / ".tools/peers/node_modules/.bin"
 ROUNDS = int(sys.argv[1]) if sys.argv[1:] else 30
@@ -71,8 +72,18 @@ def large(user: User) -> None:
         user.git("worktree", "remove", linked)
         return elapsed
 
-    title = "A whole task, 20,000 files, daemon warm"
-    compare(title, lambda: seconds(user, TASK), "git worktree add", worktree, "", 3)
+    def task(*, close: bool) -> float:
+        elapsed = seconds(user, TASK)
+        if close:
+            user.run("reject")
+        # Checkouts are verified in the background, which the peer must not pay for.
+        eventually(lambda: not list(user.state.glob("checkouts/*")))
+        eventually(lambda: not (close and list(user.state.glob("workspaces/*"))))
+        return elapsed
+
+    for close, earlier in ((True, "closed"), (False, "still open")):
+        title = f"A whole task, 20,000 files, earlier tasks {earlier}"
+        compare(title, functools.partial(task, close=close), "git worktree add", worktree, "2", 5)
 
 
 def idle_memory(user: User) -> None:

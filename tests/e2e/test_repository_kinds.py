@@ -9,7 +9,7 @@ COMMITTING = "echo new > new.txt; git add new.txt && git commit -qm Mine && git 
 
 def clone(user, *options):
     """Make the user's repository a clone, whose remote is then gone."""
-    user.commit({"in/x": "x\n", "out/y": "old\n"})
+    user.commit({"in/x": "x\n", "out/y": "old\n", "out/z": "z\n"})
     user.commit({"out/y": "y\n"})
     user.git("config", "uploadpack.allowFilter", "true")
     origin = user.repo.rename(user.folder / "origin")
@@ -50,7 +50,7 @@ def test_shallow_and_partial_clones(user, options):
 
 def test_a_file_that_a_partial_clone_never_fetched_can_be_replaced(user):
     clone(user, "--filter=blob:none", "--sparse")
-    user.agent("mkdir out; echo edited > out/y")
+    user.agent("mkdir out; echo edited > out/y; git add --sparse out && git commit -qm Mine")
     user.intent(check="grep edited out/y")
     assert "+edited" in user.run("review").stdout
     user.run("approve")

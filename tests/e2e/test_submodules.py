@@ -156,6 +156,17 @@ def test_landing_never_replaces_the_users_submodule_with_a_file(user):
     assert (user.repo / "lib/out").read_text() == "precious\n"
 
 
+def test_landing_the_removal_of_one_leaves_its_folder(user):
+    user.git("config", "submodule.recurse", "true")
+    user.write({"a.txt": "uncommitted\n"})
+    user.agent("rm -rf lib")
+    user.intent("--dirty", check="test ! -e lib")
+
+    user.run("approve")
+
+    assert (user.repo / "lib/deep/core").read_text() == "deep\n"
+
+
 def test_an_install_inside_one_is_laid_over_it(user):
     lib = user.repo / "lib"
     user.write({"lib/package.json": "{}", "lib/node_modules/tool/index.js": "installed\n"})

@@ -108,11 +108,13 @@ MISCHIEF = (
 
 
 def meddle(tree, chance):
-    for act in chance.sample(MISCHIEF, 7):
+    for act in chance.sample(MISCHIEF, 4):
         paths = [p for p in sorted(tree.rglob("*")) if not p.is_symlink() and not p.is_fifo()]
         paths = [p for p in paths if p.name != "keep" and ".git" not in p.parent.parts] or [tree]
-        with contextlib.suppress(OSError, ValueError):
-            act(chance.choice(paths), chance.choice(paths))
+        folders = [path for path in paths if path.is_dir()]
+        for choices in (paths, folders or paths):
+            with contextlib.suppress(OSError, ValueError):
+                act(chance.choice(choices), chance.choice(paths))
 
 
 def commit_something(user, chance):
@@ -133,7 +135,7 @@ def commit_something(user, chance):
     user.git("commit", "-qm", "More")
 
 
-@pytest.mark.parametrize("seed", range(3))
+@pytest.mark.parametrize("seed", range(4))
 def test_reused_equals_fresh(rig, seed):
     chance, user = random.Random(seed), rig.user
     user.git("init", "-q", "c")
