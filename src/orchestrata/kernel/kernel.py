@@ -1,5 +1,6 @@
 """What can be done to a task. Each method is one step of its life, under that task's lock."""
 
+import asyncio
 import contextlib
 import functools
 from collections.abc import AsyncIterator, Mapping
@@ -52,8 +53,10 @@ class Kernel:
             base = await off_loop(worktree.snapshot, repository, state.commit)
         brief = Brief(task_id=new_id("tsk", 6, self.services.ledger.task), intent=intent)
         job, executor = await self.dispatcher.prepare(brief, repository, base, env)
-        await off_loop(refs.pin, repository, brief.task_id, {refs.BASE: base})
-        prefix = await off_loop(refs.branch_prefix, repository)
+        prefix, _ = await asyncio.gather(
+            off_loop(refs.branch_prefix, repository),
+            off_loop(refs.pin, repository, brief.task_id, {refs.BASE: base}),
+        )
         task = intake.new_task(job, executor.driver, session, state, base, prefix)
         await self.dispatcher.enqueue(job, Journal(self.services.ledger, task), executor)
         return self._stored(task.id)

@@ -26,7 +26,7 @@ def supply(part: Part, cache: Path, objects: Path) -> str:
     while (shallow := _link(entry, packs)) is None:
         _build(repository, part.base, entry, kept)
     if part.start != part.base:
-        _pack(repository, objects, [part.start, f"^{part.base}"])
+        _pack(repository, objects, f"{part.start}\n^{part.base}\n".encode(), "--revs")
     with (packs / "shallow").open("a") as of_all_parts:
         of_all_parts.write(shallow)
     return shallow
@@ -63,7 +63,9 @@ def _build(repository: Repository, base: str, entry: Path, kept: int) -> None:
         objects = Path(folder)
         edge = _oldest_commits(repository, base)
         (objects / "pack").mkdir()
-        _pack(repository, objects, [f"--max-count={DEPTH}", base])
+        # A partial clone may lack old trees, which `pack-objects` itself cannot pass over.
+        options = ("--objects", "--missing=allow-any", f"--max-count={DEPTH}")
+        _pack(repository, objects, repository.git("rev-list", *options, base))
         (objects / "pack/shallow").write_text("".join(f"{commit}\n" for commit in edge))
         with _cache_lock:
             others = sorted(entry.parent.glob("[!.]*"), key=os.path.getmtime, reverse=True)
@@ -80,12 +82,11 @@ def _oldest_commits(repository: Repository, base: str) -> list[str]:
     return [c for c, older in parents.items() if c in already or not parents.keys() >= set(older)]
 
 
-def _pack(repository: Repository, objects: Path, revisions: list[str]) -> None:
+def _pack(repository: Repository, objects: Path, listing: bytes, *how: str) -> None:
     git = repository.git.using(
+        "pack.useBitmaps=false",
         GIT_OBJECT_DIRECTORY=str(objects),
         GIT_ALTERNATE_OBJECT_DIRECTORIES=quoted(repository.common_folder / "objects"),
     )
-    # A partial clone lacks old blobs, or old trees.
-    listing = repository.git("rev-list", "--objects", "--missing=allow-any", *revisions)
-    options = ("-q", "--window=0", "--delta-base-offset")
+    options = ("-q", "--window=0", "--delta-base-offset", "--missing=allow-any", *how)
     git("pack-objects", *options, str(objects / "pack/pack"), stdin=listing)
