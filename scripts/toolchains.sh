@@ -81,7 +81,7 @@ ensure_toolchains() {
     ensure_tool rust from_conda_forge rust=1.96.0 "rust-std-$(uname -m)-unknown-linux-gnu=1.96.0"
     ensure_tool java from_conda_forge openjdk=21.0.10 maven=3.9.16
     ensure_tool uv programs_from_pypi uv==0.14.0
-    ensure_tool wheels wheels pytest flit_core==3.12.0
+    ensure_tool wheels wheels pytest flit_core==3.12.0 pip==25.3
     ensure_tool pyenv pyenv_scripts pyenv=2.5.4-1
     ensure_tool rustup rustup_program rustup
     ensure_npm_packages runners jest@30.5.2 vitest@5.1.2

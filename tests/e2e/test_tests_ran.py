@@ -109,3 +109,17 @@ def test_the_base_is_built_by_the_earlier_checks(user):
     task = user.intent("--check", UNITTEST, check="touch built.py")
     built, tested = task["checks"]
     assert (built["base_passed"], tested["base_tests"][0]["ran"]) == (None, 2)
+
+
+def test_mending_a_base_that_hangs_is_verified(user):
+    user.commit(PROJECT | {"calc.py": "import time; time.sleep(600)\n" + PROJECT["calc.py"]})
+    user.agent(f"{FIX}; sed -i 1d calc.py")
+    task = user.intent("--timeout", "5s", check=UNITTEST)
+    assert (task["verified"], task["checks"][0]["base_passed"]) == (True, False)
+
+
+def test_the_tests_that_go_passes_do_not_crowd_out_its_failure(user):
+    user.agent("echo x > a.txt")
+    check = "echo '--- FAIL: TestA (0s)'; yes -- '--- PASS: TestB (0.00s)' | head -9000; false"
+    (result,) = user.intent(*ONCE, check=check, code=3)["checks"]
+    assert result["output"] == "--- FAIL: TestA (0s)"

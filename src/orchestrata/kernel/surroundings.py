@@ -14,7 +14,8 @@ from orchestrata.domain.places import config_folder, expanded, home_folder
 from orchestrata.kernel.commands import executed, simple_commands
 from orchestrata.sandbox import installs
 from orchestrata.sandbox.exposure import SYSTEM_FOLDERS, is_program, within
-from orchestrata.sandbox.mirrors import find_mirrors
+from orchestrata.sandbox.mirrors import find_mirrors, scrubbed_settings
+from orchestrata.sandbox.prefixes import copied_sources, shown_prefixes
 from orchestrata.sandbox.profile import Mount, Profile
 from orchestrata.sandbox.toolchain import find_toolchain, finder_for
 from orchestrata.workspace.repository import Repository
@@ -26,12 +27,13 @@ _MAVEN_FILES = ("/etc/maven/m2.conf", "/etc/maven/logging")
 class Surroundings(Struct, frozen=True):
     """A profile that lacks only its workspace, and what to lay over that and over the home folder.
 
-    `mirror_hosts` are the user's package mirrors.
+    `mirror_hosts` are the user's package mirrors. `own_installs` are those in their checkout.
     """
 
     profile: Profile
     layers: tuple[Mount, ...] = ()
     mirror_hosts: tuple[str, ...] = ()
+    own_installs: tuple[Mount, ...] = ()
 
     @property
     def env(self) -> dict[str, str]:
@@ -80,7 +82,14 @@ class Surroundings(Struct, frozen=True):
                 if not within(layer.target, [checkout])
                 or _make_room(tree / layer.target.relative_to(checkout), layer, placeholders)
             ]
-            yield replace(self.profile, env=self.env, mounts=(*mounts, *layers))
+            files = self.profile.files | {
+                layer.target / name: data
+                for layer in layers
+                if layer in self.own_installs
+                for name, data in scrubbed_settings(layer.source).items()
+                if not os.path.islink(layer.source / name)
+            }
+            yield replace(self.profile, env=self.env, mounts=(*mounts, *layers), files=files)
 
 
 def _make_room(place: Path, layer: Mount, placeholders: contextlib.ExitStack) -> bool:
@@ -136,19 +145,24 @@ def survey(
         finder.exactly(path)
 
     passed = {name: env[name] for name in settings.sandbox.env if name in env}
+    exposed = toolchain.exposed | finder.exposure()
+    prefixes = shown_prefixes(exposed)
+    fresh = _fresh_sources([*(mount.source for mount in own), *prefixes], checkout)
     profile = Profile(
         cwd=checkout,
         home=home,
-        env=toolchain.env | mirrors.env | _fresh_sources(own, toolchain.env, checkout) | passed,
-        exposed=toolchain.exposed | finder.exposure(),
+        env=toolchain.env | mirrors.env | fresh | passed,
+        exposed=exposed,
         hidden=(state, Path(config_folder(env)).resolve()),
-        files=mirrors.files | (_empty_maven_settings() if maven else {}),
+        files=_scrubbed(prefixes, checkout)
+        | mirrors.files
+        | (_empty_maven_settings() if maven else {}),
         limits=limits,
         host_path=env.get("PATH"),
     )
     caches = installs.package_caches(manifests, env, user_home, home)
     ignored = [Mount(path, path) for path in reads if within(path, [checkout]) and path.exists()]
-    return Surroundings(profile, (*own, *caches), mirrors.hosts).with_layers(ignored)
+    return Surroundings(profile, (*own, *caches), mirrors.hosts, tuple(own)).with_layers(ignored)
 
 
 def named_programs(agent: Agent, own_checks: tuple[str, ...]) -> list[str]:
@@ -156,12 +170,19 @@ def named_programs(agent: Agent, own_checks: tuple[str, ...]) -> list[str]:
     return [name for command in commands if command for name in executed(command)]
 
 
-def _fresh_sources(own: list[Mount], env: Mapping[str, str], checkout: Path) -> dict[str, str]:
+def _fresh_sources(prefixes: list[Path], checkout: Path) -> dict[str, str]:
     """Put the workspace's code before any copy of the user's that an environment holds."""
-    on_path = (Path(folder).parent for folder in env["PATH"].split(":"))
-    prefixes = dict.fromkeys([*(mount.source for mount in own), *filter(installs.is_venv, on_path)])
-    sources = [str(each) for venv in prefixes for each in installs.copied_sources(venv, checkout)]
-    return {"PYTHONPATH": ":".join(dict.fromkeys(sources))} if sources else {}
+    sources = dict.fromkeys(map(str, copied_sources(prefixes, checkout)))
+    return {"PYTHONPATH": ":".join(sources)} if sources else {}
+
+
+def _scrubbed(prefixes: list[Path], checkout: Path) -> dict[Path, bytes]:
+    files = {
+        (prefix / name).resolve(): data
+        for prefix in prefixes
+        for name, data in scrubbed_settings(prefix).items()
+    }
+    return {path: data for path, data in files.items() if not within(path, [checkout])}
 
 
 def _empty_maven_settings() -> dict[Path, bytes]:

@@ -39,9 +39,10 @@ def arguments(program: str, profile: Profile, share: Callable[[bytes], int]) -> 
     steps = [*_system(), *_scratch(profile), *exposed]
     for mount in profile.mounts:
         steps += _layer(program, mount, profile) if mount.layered else [_bind(mount)]
+    mounted = [*sources, profile.home, *SYSTEM_FOLDERS, *(path for path, _ in exposed)]
     for path, data in (_own_files(profile.home, user, group) | profile.whole_files).items():
         # A copy costs less than a mount, and will do on the root, which ends up read-only.
-        option = "--ro-bind-data" if within(path, [*sources, profile.home]) else "--file"
+        option = "--ro-bind-data" if within(path, mounted) else "--file"
         steps.append((path, ("--perms", "0444", option, str(share(data)), str(path))))
     steps.sort(key=lambda step: len(step[0].parts))
     for target in [*sources, *profile.files, *(path for path, _ in exposed)]:

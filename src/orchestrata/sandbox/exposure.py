@@ -1,7 +1,9 @@
 """Working out which host paths a program needs, without showing the folders around them."""
 
+import contextlib
 import functools
 import os
+import re
 from collections.abc import Iterable
 from pathlib import Path
 
@@ -29,6 +31,7 @@ _INSTALL_MARKERS = ("pyvenv.cfg", "codex-package.json", "pkg/tool")
 # Beside `lib`, each of these marks a prefix: an interpreter's or a JDK's, Maven's, Gradle's.
 _PREFIX_MARKERS = ("include", "boot", "init.d")
 _SHARED_IN_HOME = (".local", ".local/share", ".config", ".cache", ".cargo", ".claude", ".codex")
+_VENV_HOME = re.compile(r"^home *= *(/.*?) *$", re.MULTILINE)
 _MAX_LINKS = 40
 
 
@@ -111,6 +114,11 @@ class Finder:
         python = venv / "bin" / "python"
         if Path(os.path.realpath(python)).name.startswith(("python", "pypy")):
             self.program(python)
+        if not os.path.islink(python):
+            # A copy of the interpreter still uses the original's library.
+            with contextlib.suppress(OSError):
+                for home in _VENV_HOME.findall((venv / "pyvenv.cfg").read_text(errors="replace")):
+                    self.program(Path(home, "python3"))
 
     def _follow(self, path: Path) -> Path:
         """Resolve a path, noting each symlink on the way so that the sandbox can have it too."""

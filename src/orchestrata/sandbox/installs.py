@@ -1,10 +1,8 @@
 """What a project has installed: in its own ignored folders, and in the user's package caches."""
 
-import json
 import os
-from collections.abc import Iterable, Iterator, Mapping
+from collections.abc import Iterable, Mapping
 from pathlib import Path
-from urllib.parse import unquote
 
 from orchestrata.sandbox.exposure import within
 from orchestrata.sandbox.profile import Mount
@@ -63,16 +61,3 @@ def package_caches(
 
 def is_venv(folder: Path) -> bool:
     return os.path.isfile(folder / "pyvenv.cfg")
-
-
-def copied_sources(venv: Path, checkout: Path) -> Iterator[Path]:
-    """Source folders of the project that were installed as a copy, which is now out of date."""
-    for record in venv.glob("lib/python*/site-packages/*.dist-info/direct_url.json"):
-        try:
-            origin = json.loads(record.read_bytes())
-            folder = Path(unquote(origin["url"]).removeprefix("file://"))
-            is_copy = not origin["dir_info"].get("editable")
-        except (OSError, ValueError, LookupError):
-            continue
-        if is_copy and within(folder, [checkout]):
-            yield folder / "src" if (folder / "src").is_dir() else folder

@@ -76,6 +76,17 @@ def find_mirrors(env: Mapping[str, str], user_home: Path, home: Path) -> Mirrors
     )
 
 
+def scrubbed_settings(prefix: Path) -> dict[str, bytes]:
+    """The settings files inside one install, by name, to lay over them: they may hold a token."""
+    rewrites = {"pip.conf": _pip, "etc/npmrc": _lines, "conf/settings.xml": _maven}
+    return {
+        name: _CREDENTIALS.sub("", _read(rewrite, prefix / name)).encode()
+        or b"<settings/>" * (rewrite is _maven)
+        for name, rewrite in rewrites.items()
+        if os.path.isfile(prefix / name)
+    }
+
+
 def _read(rewrite: Callable[[list[str]], str], *files: Path) -> str:
     """Later files override earlier ones."""
     texts = []
@@ -126,6 +137,7 @@ def _maven(texts: list[str]) -> str:
     mirrors = ElementTree.SubElement(settings, "mirrors")
     for found in ElementTree.fromstring(texts[0].lstrip()).iterfind("{*}mirrors/{*}mirror"):
         mirror = ElementTree.SubElement(mirrors, "mirror")
-        for key in ("id", "url", "mirrorOf"):
-            ElementTree.SubElement(mirror, key).text = found.findtext(f"{{*}}{key}")
+        for key in ("id", "url", "mirrorOf", "blocked"):
+            if (text := found.findtext(f"{{*}}{key}")) is not None:
+                ElementTree.SubElement(mirror, key).text = text
     return ElementTree.tostring(settings, encoding="unicode") if len(mirrors) else ""

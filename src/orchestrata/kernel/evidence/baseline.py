@@ -15,6 +15,7 @@ from orchestrata.kernel.job import Job
 from orchestrata.kernel.journal import Journal
 from orchestrata.kernel.stamps import new_id
 from orchestrata.kernel.surroundings import Surroundings
+from orchestrata.sandbox.prefixes import package_folders, shown_prefixes
 from orchestrata.workspace.threads import off_loop
 
 _KEPT = 500
@@ -45,12 +46,7 @@ async def on_base(
 def _stamps(around: Surroundings) -> list[int]:
     """Installing a package changes the time of one of these, and may change which tests run."""
     folders = [*map(Path, around.env["PATH"].split(":")), *(each.source for each in around.layers)]
-    packages = [
-        found
-        for folder in folders
-        for prefix in (folder, folder.parent)
-        for found in sorted(prefix.glob("lib/python*/site-packages"))
-    ]
+    packages = package_folders([*folders, *shown_prefixes(around.profile.exposed)])
     return [each.stat().st_mtime_ns for each in (*folders, *packages) if os.path.exists(each)]
 
 
