@@ -8,6 +8,7 @@ from pathlib import Path
 from orchestrata.domain.text import allow_command
 from orchestrata.kernel.job import Job
 from orchestrata.sandbox.exposure import SYSTEM_FOLDERS, within
+from orchestrata.workspace.layout import layout_of
 
 _PATH = re.compile(r"[\w@+~./-]*[./][\w@+./-]*\w")
 _VARIABLE = re.compile(r"\b[A-Z][A-Z0-9]*_[A-Z0-9_]+\b")
@@ -38,14 +39,14 @@ def causes_of(job: Job, output: str, cures: list[str], env: Mapping[str, str]) -
 
 def _unseen(job: Job, output: str) -> Iterator[str]:
     profile, repository = job.around.profile, job.repository
-    checkout = repository.checkout
+    checkout, layout = repository.checkout, layout_of(repository, "HEAD", "HEAD")
     shown = (*profile.exposed.paths, *(layer.target for layer in job.around.layers))
     named = {Path(os.path.normpath(checkout / word)) for word in _PATH.findall(output)}
     for path in sorted(named - {*profile.files, *profile.exposed.links}):
         if not os.path.isfile(path) or within(path, shown):
             continue
         if within(path, [checkout]):
-            if not repository.has_path("HEAD", name := str(path.relative_to(checkout))):
+            if not layout.has_path(name := str(path.relative_to(checkout))):
                 yield name
         elif not within(path, _OWN_FOLDERS):
             yield str(path)

@@ -52,7 +52,7 @@ class Layout(Struct, frozen=True):
 
     def files(self) -> dict[str, str]:
         """Each path, with its blob. A submodule's files take the place of its pin."""
-        files: dict[str, str] = {}
+        files = dict(self.pins)
         for part in self.parts:
             files.pop(part.path, None)
             own = part.repository.files(part.start)

@@ -157,9 +157,9 @@ class Repository:
         return file.read_bytes() if file else text
 
     def files(self, commit: str) -> dict[str, str]:
-        """Each path of the commit, with its blob."""
+        """Each file of the commit, with its blob. A submodule is none."""
         entries = (each.partition("\t") for each in self.git.fields("ls-tree", "-r", "-z", commit))
-        return {path: description.split()[2] for description, _, path in entries}
+        return {path: about.split()[2] for about, _, path in entries if " blob " in about}
 
     def tracked(self, names: Iterable[str]) -> list[str]:
         """The checkout's tracked files that have one of these names, in any folder."""
