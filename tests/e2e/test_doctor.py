@@ -1,9 +1,14 @@
 """`doctor` and `init` try things in the real sandbox, and say what it lacks."""
 
+import json
+import os
+import shutil
+
 import pytest
 
 from support.model import ScriptedModel
 from support.site import fetch
+from support.user import TOOL_PATH
 
 
 def about(findings, subject):
@@ -81,3 +86,17 @@ def test_init_tries_the_checks_that_it_proposes(user):
 
     user.configure(sandbox={"read": [str(user.repo / ".env")]})
     assert "`pytest -q` passes" in user.run("init").stdout
+
+
+def test_init_proposes_and_trusts_an_install_for_a_project_that_has_none(user):
+    package = {"name": "a", "scripts": {"prepare": "echo x > made", "test": "cat made"}}
+    lock = {"name": "a", "lockfileVersion": 3, "packages": {"": {"name": "a"}}}
+    user.commit({"package.json": json.dumps(package), "package-lock.json": json.dumps(lock)})
+    user.env["PATH"] += (
+        f":{os.path.dirname(shutil.which('npm', path=TOOL_PATH) or shutil.which('npm'))}"
+    )
+
+    result = user.json("init")
+
+    assert (result["setup"], result["findings"][0]["detail"]) == (["npm ci"], "`npm test` passes")
+    assert not (user.repo / "made").exists()

@@ -63,6 +63,7 @@ def test_a_base_with_unapproved_work_gets_no_public_network(user, outside):
     task = user.intent(code=4)
 
     assert "only the agent's network" in task["reasons"][0]
+    assert "`orchestrata allow packages.example.test`" in task["reasons"][0]
     assert (outside.asked, task["runs"]) == ([], [])
 
 

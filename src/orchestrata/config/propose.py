@@ -1,4 +1,4 @@
-"""Guess a project's checks from its files, without running anything."""
+"""Guess a project's checks and `setup` from its files, without running anything."""
 
 import json
 import os
@@ -17,6 +17,22 @@ _TEST_FOLDERS = ("tests", "test")
 _NOT_SOURCE = ("node_modules", "venv", "env", "build", "dist", "target", "vendor", "third_party")
 _PYTHON_FILES = ("pyproject.toml", "setup.cfg", "setup.py", "tox.ini", "requirements.txt")
 _MAKEFILES = ("GNUmakefile", "makefile", "Makefile")
+# For each lock file, the command that installs from it, and the folder that this fills.
+_INSTALLERS = {
+    "uv.lock": ("uv sync --frozen", ".venv"),
+    "pnpm-lock.yaml": ("pnpm install --frozen-lockfile", "node_modules"),
+    "yarn.lock": ("yarn install --frozen-lockfile", "node_modules"),
+    "package-lock.json": ("npm ci", "node_modules"),
+}
+
+
+def propose_setup(checkout: Path) -> list[str]:
+    """Only for what the user has not installed: their own install serves without the network."""
+    commands: dict[str, str] = {}
+    for lock_file, (command, folder) in _INSTALLERS.items():
+        if _has(checkout, lock_file) and not os.path.lexists(checkout / folder):
+            commands.setdefault(folder, command)
+    return list(commands.values())
 
 
 def propose_checks(checkout: Path) -> list[str]:

@@ -116,6 +116,7 @@ class Initialised(Struct, frozen=True):
     written: bool
     harnesses: dict[str, str]
     agent: str | None
+    setup: tuple[str, ...]
     checks: tuple[str, ...]
     problem: str | None
 

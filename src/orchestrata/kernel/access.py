@@ -27,10 +27,16 @@ GATEWAY_PORT, _PROXY_PORT = 18437, 18438
 _FIRST_UNPRIVILEGED_PORT = 1024
 _REPORTED_HOSTS = 50
 _LISTED_HOSTS = 10
+# Cargo would ask for an index that it already has, and npm and pnpm retry a refusal for a minute.
+_OFFLINE = {
+    "CARGO_NET_OFFLINE": "true",
+    "npm_config_fetch_retries": "0",
+    "pnpm_config_fetch_retries": "0",
+}
 
 
 class Access:
-    """Refusals are recorded in `journal`, once the task has one, and `cures` would lift them.
+    """Refusals are recorded in `journal`, once the task has one, and in `refusals`.
 
     With a `login`, the agent holds a token, and so may its checks. They get only what the user has
     allowed for that case.
@@ -46,7 +52,7 @@ class Access:
     ) -> None:
         self._login = login
         self.journal: Journal | None = None
-        self.cures: list[str] = []
+        self.refusals: list[Refusal] = []
         # On a shared loopback, any user of the machine could connect to the gateway or the proxy.
         self.token = "" if HAS_NAMESPACES else secrets.token_hex(16)
         self._ledger = ledger
@@ -122,7 +128,7 @@ class Access:
         if where in self._reported or len(self._reported) >= _REPORTED_HOSTS:
             return
         self._reported.add(where)
-        self.cures += filter(None, [refusal.command])
+        self.refusals.append(refusal)
         if not self.journal:
             return
         entries = dict.fromkeys(filter(None, (*self.journal.task.refused_hosts, refusal.entry)))
@@ -145,7 +151,7 @@ def _proxy_env(is_offline: bool, token: str) -> dict[str, str]:
         **{name.lower(): value for name, value in env.items()},
         "MAVEN_OPTS": f"{java} -Daether.connector.http.useSystemProperties=true",
         "GRADLE_OPTS": java,
-        # npm would ask for its own latest version, and Cargo for an index that it already has.
+        # npm would ask for its own latest version.
         "npm_config_update_notifier": "false",
-        **({"CARGO_NET_OFFLINE": "true"} if is_offline else {}),
+        **(_OFFLINE if is_offline else {}),
     }

@@ -6,6 +6,7 @@ from collections.abc import Iterator, Mapping
 from pathlib import Path
 
 from orchestrata.domain.text import allow_command
+from orchestrata.egress.policy import Refusal
 from orchestrata.kernel.job import Job
 from orchestrata.sandbox.exposure import SYSTEM_FOLDERS, within
 from orchestrata.workspace.layout import layout_of
@@ -18,13 +19,14 @@ _OWN_FOLDERS = (*SYSTEM_FOLDERS, *map(Path, ("/proc", "/dev", "/run")))
 _MOST = 5
 
 
-def causes_of(job: Job, output: str, cures: list[str], env: Mapping[str, str]) -> tuple[str, ...]:
-    """`cures` are the commands that would lift what the proxy refused it."""
+def causes_of(
+    job: Job, output: str, refused: list[Refusal], env: Mapping[str, str]
+) -> tuple[str, ...]:
     allow = allow_command(job.choice.login is not None)
     ports = _LOCAL_PORT.findall(output) if _REFUSED.search(output) else []
     withheld = [n for n in _VARIABLE.findall(output) if n in env and n not in job.around.env]
     causes = [
-        *(f"A host was refused: run `{cure}`." for cure in cures),
+        *map(str, refused),
         *(f"Your own ports are out of reach: run `{allow} localhost:{port}`." for port in ports),
         *(
             f"{path} is not in the sandbox: add it to `sandbox.read`."

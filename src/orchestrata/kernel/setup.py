@@ -8,7 +8,9 @@ from msgspec.structs import replace
 
 from orchestrata.domain.errors import Blocked
 from orchestrata.domain.events import Progress
+from orchestrata.domain.records import CheckResult
 from orchestrata.domain.text import tail
+from orchestrata.egress.policy import Refusal
 from orchestrata.kernel.access import Access
 from orchestrata.kernel.services import Services
 from orchestrata.kernel.setup_cache import Inputs, Outputs, SetupCache
@@ -21,6 +23,7 @@ from orchestrata.workspace.repository import Repository
 from orchestrata.workspace.threads import off_loop
 
 _OUTPUT_CHARS = 2_000
+_REFUSALS = 3
 _FROM_CACHES = {"UV_OFFLINE": "1", "npm_config_offline": "true"}
 
 
@@ -100,15 +103,7 @@ class Setup:
                     access, profile, command, policy=policy, on_line=self._tell
                 )
                 if not result.passed:
-                    why = (
-                        ""
-                        if public
-                        else " It had only the agent's network, as it ran on an agent's work."
-                    )
-                    output = tail(result.output, _OUTPUT_CHARS)
-                    raise SetupFailed(
-                        commit, f"The setup command `{command}` failed.{why}\n{output}"
-                    )
+                    raise SetupFailed(commit, _failure(result, access.refusals, public))
             self._services.pool.expire()
             cache = self._shared if public else self._private
             return await off_loop(cache.keep, inputs, checkout.tree, home)
@@ -116,6 +111,16 @@ class Setup:
     async def _tell(self, line: bytes) -> None:
         if self._access.journal:
             await self._access.journal.emit(Progress(line.decode(errors="replace")))
+
+
+def _failure(result: CheckResult, refusals: list[Refusal], public: bool) -> str:
+    why = "" if public else " It had only the agent's network, as it ran on an agent's work."
+    lines = [
+        f"The setup command `{result.command}` failed.{why}",
+        tail(result.output, _OUTPUT_CHARS),
+        *map(str, refusals[-_REFUSALS:]),
+    ]
+    return "\n".join(filter(None, lines))
 
 
 def _start_from(earlier: Outputs | None, tree: Path, home: Path) -> None:

@@ -8,6 +8,7 @@ from orchestrata.domain.errors import UsageError
 from orchestrata.domain.records import CheckResult
 from orchestrata.domain.requests import Intent, Trial
 from orchestrata.domain.text import tail
+from orchestrata.egress.policy import Refusal
 from orchestrata.kernel.blame import causes_of
 from orchestrata.kernel.brief import Brief
 from orchestrata.kernel.job import equip, plan
@@ -33,17 +34,20 @@ async def try_checks(
             Trial(check, False, (f"The sandbox has no `{program}`. Install it, or add `setup`.",))
             for check, program in job.missing.items()
         ]
-        ended: list[tuple[CheckResult, list[str]]] = []
+        job.access.refusals.clear()
+        ended: list[tuple[CheckResult, list[Refusal]]] = []
 
         def note(result: CheckResult) -> None:
-            ended.append((result, list(job.access.cures)))
-            job.access.cures.clear()
+            ended.append((result, list(job.access.refusals)))
+            job.access.refusals.clear()
 
         await job.checker.run([c for c in job.checks if c not in job.missing], base, base, note)
     finally:
         services.later(off_loop(remove_folder, services.workspaces / brief.task_id))
-    for result, cures in ended:
-        causes = () if result.passed else await off_loop(causes_of, job, result.output, cures, env)
+    for result, refused in ended:
+        causes = (
+            () if result.passed else await off_loop(causes_of, job, result.output, refused, env)
+        )
         output = "" if result.passed else tail(result.output, _OUTPUT_CHARS)
         trials.append(
             Trial(result.command, result.passed, causes, services.redactor.redact(output))

@@ -40,7 +40,7 @@ async def uncommitted(caller: Caller, params: rq.Params) -> list[str]:
 
 @TABLE.add("project.init")
 async def initialise(caller: Caller, params: rq.Params) -> rq.Initialised:
-    return project.initialise(caller)
+    return await project.initialise(caller)
 
 
 @TABLE.add("project.settings")

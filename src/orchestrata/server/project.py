@@ -7,19 +7,23 @@ from msgspec.structs import replace
 from orchestrata.config.agents import choose_agent, installed_harnesses
 from orchestrata.config.hosts import parse_host
 from orchestrata.config.load import PROJECT_FILE
-from orchestrata.config.propose import propose_checks
+from orchestrata.config.propose import propose_checks, propose_setup
 from orchestrata.domain.errors import UsageError
 from orchestrata.domain.requests import Allow, Initialised, Setting
 from orchestrata.domain.text import allow_command
 from orchestrata.server.caller import Caller
 
 
-def initialise(caller: Caller) -> Initialised:
-    """What it writes needs no trust. It names no agent: whoever runs a task uses what they have."""
-    file = caller.repository.checkout / PROJECT_FILE
+async def initialise(caller: Caller) -> Initialised:
+    """It trusts what it writes. It names no agent: whoever runs a task uses what they have."""
+    checkout = caller.repository.checkout
+    file = checkout / PROJECT_FILE
     written = not file.exists() and not file.is_symlink()
     if written:
-        file.write_text(_template(propose_checks(caller.repository.checkout)), encoding="utf-8")
+        proposed = propose_checks(checkout)
+        setup = propose_setup(checkout) if proposed else []
+        file.write_text(_template(setup, proposed), encoding="utf-8")
+        await trust(caller, tuple(setting.digest for setting in settings(caller)))
     configuration = caller.kernel.services.configuration(caller.repository, caller.env)
     agent = problem = None
     try:
@@ -28,8 +32,15 @@ def initialise(caller: Caller) -> Initialised:
         ).name
     except UsageError as error:
         problem = str(error)
-    checks = configuration.settings.checks or ()
-    return Initialised(str(file), written, installed_harnesses(caller.env), agent, checks, problem)
+    return Initialised(
+        file=str(file),
+        written=written,
+        harnesses=installed_harnesses(caller.env),
+        agent=agent,
+        setup=configuration.settings.setup,
+        checks=configuration.settings.checks or (),
+        problem=problem,
+    )
 
 
 def settings(caller: Caller) -> list[Setting]:
@@ -69,11 +80,16 @@ async def allow(caller: Caller, request: Allow) -> tuple[str, ...]:
     return hosts
 
 
-def _template(checks: list[str]) -> str:
-    listed = "".join(f"\n  - {json.dumps(check)}" for check in checks)
+def _template(setup: list[str], checks: list[str]) -> str:
+    def listed(key: str, commands: list[str], example: str) -> str:
+        lines = [f"{key}:", *(f"  - {json.dumps(each)}" for each in commands or [example])]
+        return "".join(f"{'' if commands else '# '}{line}\n" for line in lines)
+
     return (
-        "# A change is done only if these commands pass on a clean checkout of it.\n"
-        + (f"checks:{listed}\n" if checks else '# checks:\n#   - "make test"\n')
+        "# These install what the project needs, in the sandbox and with the public network.\n"
+        + listed("setup", setup, "make install")
+        + "\n# A change is done only if these commands pass on a clean checkout of it.\n"
+        + listed("checks", checks, "make test")
         + "\n# Without this, a task uses the first harness that is installed and has its key.\n"
         "# default_agent: claude\n"
         "\n# limits: {attempts: 3, timeout: 30m, tokens: 2000000, usd: 10}\n"

@@ -34,6 +34,7 @@ def _show(result: Initialised) -> None:
         [
             *(("  harness", f"{kind} at {path}") for kind, path in result.harnesses.items()),
             ("  agent", result.agent or f"none yet. {result.problem}"),
+            *(("  setup", command) for command in result.setup),
             *(("  check", check) for check in result.checks or [no_check]),
         ]
     )
