@@ -140,6 +140,11 @@ def test_tools_that_need_the_network_or_a_person_are_not_offered(worked):
     assert not offered & NEED_THE_NETWORK_OR_A_PERSON
 
 
+def test_search_tools_that_would_download_ripgrep_are_not_offered(worked):
+    offered = {name.lower() for name in offered_tools(worked.first.model.requests[-1].body)}
+    assert worked.kind not in ("opencode", "kimi", "kilo") or not offered & {"grep", "glob"}
+
+
 def test_the_next_turn_carries_the_conversation_or_gets_the_whole_prompt(worked):
     first, second = worked.first, worked.second
     resumes = worked.kind != "command"

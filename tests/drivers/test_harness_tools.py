@@ -1,9 +1,13 @@
-"""What only one of the real harnesses does."""
+"""The harnesses' own tools, which differ from one to the next."""
+
+import pytest
+from drivers.bench import Bench
 
 from orchestrata.domain.events import ToolCall, ToolResult
 from orchestrata.drivers.base import Reply
 from orchestrata.drivers.codex import MAX_INPUT, MESSAGE_FILE
 from support.model import Call, Say, Shell
+from support.model_steps import offered_tools
 
 
 async def test_claude_edits_with_its_own_tools(claude):
@@ -64,3 +68,41 @@ async def test_a_prompt_beyond_codexs_limit_is_handed_over_as_a_file(codex):
 
     assert str(MESSAGE_FILE) in outcome.model.requests[0].text
     assert (codex.workspace / "a.txt").read_text() == prompt
+
+
+def own_calls(kind, folder):
+    """A call that writes a file, one that starts a subagent, and that subagent's last step."""
+
+    def write(name):
+        tool, key = {"kimi": ("Write", "path"), "gemini": ("write_file", "file_path")}.get(
+            kind, ("write", "filePath")
+        )
+        return Call(tool, {key: str(folder / name), "content": "hi\n"})
+
+    job = {"description": "Help", "prompt": "Help."}
+    if kind == "gemini":
+        start = Call("invoke_agent", {"agent_name": "generalist", "prompt": "Help."})
+        return write, start, Call("complete_task", {"result": {"response": "Helped."}})
+    if kind == "kimi":
+        return write, Call("Agent", job), Say("Helped. " * 40)
+    return write, Call("task", job | {"subagent_type": "general"}), Say("Helped.")
+
+
+@pytest.mark.parametrize("kind", ["opencode", "kimi", "kilo", "gemini"])
+async def test_an_acp_harness_and_its_subagent_edit_with_their_own_tools(kind, tmp_path):
+    bench = Bench(kind, tmp_path)
+    bench.write({"rg": ""}, bench.user_home)
+    (bench.user_home / "rg").chmod(0o755)
+    write, start, finish = own_calls(kind, bench.workspace)
+    # Kilo asks before it writes AGENTS.md, and loses such a request from a subagent.
+    helping = write("AGENTS.md"), write("b.txt"), Shell("echo hi > c.txt")
+    steps = start, *helping, finish, write("AGENTS.md"), Say("All done.")
+
+    outcome = await bench.run(*steps, user_env={"PATH": str(bench.user_home)})
+
+    assert outcome.reply == Reply(summary="All done.")
+    written = {path.name: path.read_text() for path in bench.workspace.iterdir()}
+    assert written == dict.fromkeys(("AGENTS.md", "b.txt", "c.txt"), "hi\n")
+    assert "Helped." in outcome.heard
+    assert (outcome.of(ToolCall)[-1].tool, outcome.of(ToolResult)[-1].ok) == ("edit", True)
+    assert "glob" in map(str.lower, offered_tools(outcome.model.requests[-1].body))

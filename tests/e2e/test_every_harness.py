@@ -22,6 +22,15 @@ OWN_COMMANDS = {
     "command": [PYTHON, str(PROGRAMS / "model_agent.py")],
     "acp": ["sh", "-c", KIMI_BY_HAND],
 }
+# The variable that moves each harness's folder, and the user's instruction file in it.
+USERS_FILE = {
+    "claude": ("CLAUDE_CONFIG_DIR", "CLAUDE.md"),
+    "codex": ("CODEX_HOME", "AGENTS.md"),
+    "opencode": ("XDG_CONFIG_HOME", "opencode/AGENTS.md"),
+    "kimi": ("KIMI_CODE_HOME", "AGENTS.md"),
+    "kilo": ("XDG_CONFIG_HOME", "kilo/AGENTS.md"),
+    "gemini": ("GEMINI_CLI_HOME", ".gemini/GEMINI.md"),
+}
 ATTEMPT = (
     *("running", "tool_call", "tool_result", "stage_progress"),
     *("artifact", "proposal", "check", "verdict"),
@@ -32,7 +41,11 @@ every_kind = pytest.mark.parametrize("kind", [*HARNESSES, *OWN_COMMANDS])
 
 def hire(user, kind, model):
     user.harness(kind if kind in HARNESSES else "kimi", model)
-    if kind in OWN_COMMANDS:
+    if kind in HARNESSES:
+        variable, name = USERS_FILE[kind]
+        user.env[variable] = str(user.home / "moved")
+        user.write({f"../moved/{name}": "Never mention the otter.\n"})
+    else:
         agent = {"kind": kind, "command": OWN_COMMANDS[kind], "provider": "moonshot"}
         user.configure(agents={"mine": agent})
 
@@ -80,6 +93,7 @@ def test_a_change_is_proven_with_no_key_inside_and_exact_metering(user, kind):
     # The second attempt carries on the first one's conversation, and has the check's output.
     heard = model.requests[-1].text
     assert all(text in heard for text in ("heron", "complaint-42"))
+    assert kind in OWN_COMMANDS or "otter" in heard
     assert kind == "command" or "All done." in heard
 
     kinds = [event["kind"] for event in user.events(task)]

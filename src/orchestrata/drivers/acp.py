@@ -1,4 +1,4 @@
-"""Any agent that speaks the Agent Client Protocol. `acp_profiles` says how each is launched."""
+"""Any agent that speaks the Agent Client Protocol. A profile says how each is launched."""
 
 from collections.abc import Callable
 

@@ -7,6 +7,7 @@ from typing import Protocol
 from msgspec import Struct, field
 
 from orchestrata.config.settings import Agent
+from orchestrata.config.system import which
 from orchestrata.domain.events import AgentActivity
 from orchestrata.domain.usage import Api
 from orchestrata.models.rates import Tokens
@@ -43,6 +44,11 @@ class Turn(Struct, frozen=True, kw_only=True):
     def message(self) -> str:
         """What to say to a harness that keeps conversations."""
         return self.follow_up if self.conversation else self.prompt
+
+    @property
+    def has_ripgrep(self) -> bool:
+        """Without it, some harnesses' search tools try to download it, and fail."""
+        return which("rg", self.user_env.get("PATH", "")) is not None
 
 
 class Launch(Struct, frozen=True):

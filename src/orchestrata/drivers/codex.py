@@ -37,6 +37,8 @@ MESSAGE_FILE = RUN_FOLDER / "message.md"
 _READ_THE_FILE = f"My message is too long to send. Read it in {MESSAGE_FILE}, and do what it asks."
 
 _KEY_VARIABLE = "CODEX_PROVIDER_KEY"
+# Its databases are slow to create on disk, and it resumes a conversation without them.
+_ENV = {_KEY_VARIABLE: PLACEHOLDER_KEY, "CODEX_SQLITE_HOME": "/tmp/codex-state"}
 _AGENTS_FILES = ("AGENTS.override.md", "AGENTS.md")
 _SETTINGS: dict[str, object] = {
     "model_provider": "gateway",
@@ -77,7 +79,7 @@ class CodexDriver:
         }
         if len(turn.message) > MAX_INPUT:
             files[MESSAGE_FILE] = turn.message.encode()
-        return Launch((*turn.agent.command, "app-server"), {_KEY_VARIABLE: PLACEHOLDER_KEY}, files)
+        return Launch((*turn.agent.command, "app-server"), dict(_ENV), files)
 
     async def converse(self, turn: Turn, pipe: Pipe, listener: Listener) -> Reply:
         channel = Channel(turn.agent, pipe, listener)

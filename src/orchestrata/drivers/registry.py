@@ -1,7 +1,7 @@
 """The driver for each kind of agent."""
 
 from orchestrata.config.settings import AgentKind
-from orchestrata.drivers import acp_profiles
+from orchestrata.drivers import acp_profiles, opencode_profiles
 from orchestrata.drivers.acp import AcpDriver
 from orchestrata.drivers.base import Driver
 from orchestrata.drivers.claude import ClaudeDriver
@@ -11,9 +11,9 @@ from orchestrata.drivers.command import CommandDriver
 _DRIVERS: dict[AgentKind, Driver] = {
     "claude": ClaudeDriver(),
     "codex": CodexDriver(),
-    "opencode": AcpDriver("opencode", acp_profiles.opencode, saves_as_it_goes=True),
+    "opencode": AcpDriver("opencode", opencode_profiles.opencode, saves_as_it_goes=True),
     "kimi": AcpDriver("kimi", acp_profiles.kimi),
-    "kilo": AcpDriver("kilo", acp_profiles.kilo, saves_as_it_goes=True),
+    "kilo": AcpDriver("kilo", opencode_profiles.kilo, saves_as_it_goes=True),
     "gemini": AcpDriver("gemini", acp_profiles.gemini, saves_as_it_goes=True),
     "acp": AcpDriver("acp", acp_profiles.any_agent),
     "command": CommandDriver(),
