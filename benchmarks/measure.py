@@ -76,7 +76,8 @@ def large(user: User) -> None:
         elapsed = seconds(user, TASK)
         if close:
             user.run("reject")
-        # Checkouts are verified in the background, which the peer must not pay for.
+        # Spare checkouts are made in the background, which the peer must not pay for.
+        eventually(lambda: len(list(user.state.glob("pool/spares/*"))) >= 2)
         eventually(lambda: not list(user.state.glob("checkouts/*")))
         eventually(lambda: not (close and list(user.state.glob("workspaces/*"))))
         return elapsed

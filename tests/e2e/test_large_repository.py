@@ -1,5 +1,7 @@
 """Reuse of a large checkout, as tasks meet it."""
 
+import shutil
+
 import pytest
 
 from orchestrata.workspace.pool import FEWEST_FILES
@@ -25,6 +27,9 @@ def test_nothing_of_an_agent_or_a_check_reaches_the_next_even_across_a_crash(use
         echo '* filter=x' > .git/info/attributes; git tag left; {WHICH}"""
     user.agent(meddle)
     first = user.intent(check=meddle)
+    eventually(lambda: spares(user) == 2)
+    # Only the agent's own and the check's are to be left for the next task.
+    shutil.rmtree(max(user.state.glob("pool/spares/*")))
     user.run("reject")
     eventually(lambda: spares(user) == 2)
     assert first["artifacts"] == ["a.txt", "b.txt"]

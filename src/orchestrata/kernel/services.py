@@ -64,7 +64,11 @@ class Services:
             await off_loop(self.pool.fill, checkout, repository, base, commit, None)
             yield checkout
         finally:
-            self.later(off_loop(self.pool.release, checkout))
+            self.later(off_loop(self._recycle, checkout, repository, base))
+
+    def _recycle(self, checkout: Checkout, repository: Repository, base: str) -> None:
+        self.pool.release(checkout)
+        self.pool.top_up(checkout, repository, base)
 
     def lock(self, name: str) -> asyncio.Lock:
         return self._locks.setdefault(name, asyncio.Lock())

@@ -14,6 +14,7 @@ import threading
 import time
 from pathlib import Path
 
+from orchestrata.domain.errors import OrchestrataError
 from orchestrata.workspace import inventory
 from orchestrata.workspace.checkout import Checkout, recipe, remove_folder
 from orchestrata.workspace.git import GitError
@@ -43,13 +44,23 @@ class Pool:
     ) -> None:
         """Make the checkout hold `start`, and nothing else. Only an agent's has a `branch`."""
         layout = layout_of(repository, base, start)
-        is_large = sum(part.file_count for part in layout.parts) >= FEWEST_FILES
-        key = self._key(layout) if is_large and self._is_reliable else None
+        key = self._key(layout)
         if not (key and self._reuse(key, checkout, layout, branch)):
             checkout.create(layout, self._packs, branch)
         if key:
-            record = marshal.dumps((key, *inventory.take(checkout.tree)))
-            (checkout.folder / _RECORD).write_bytes(record)
+            _record(checkout, key)
+
+    def top_up(self, scratch: Checkout, repository: Repository, base: str) -> None:
+        """Give a lone spare a twin. A task needs two, and keeps one for as long as it is open."""
+        try:
+            key = self._key(layout := layout_of(repository, base, base))
+            sizes = [_time_and_size(spare)[1] for spare in self._spares.glob(f"{key}_*")]
+            if key and len(sizes) == 1 and 2 * sizes[0] <= MOST_BYTES:
+                scratch.create(layout, self._packs, None)
+                _record(scratch, key)
+        except (OrchestrataError, OSError) as error:
+            log.warning("No spare checkout could be made: %s", error)
+        self.release(scratch)
 
     def release(self, checkout: Checkout) -> None:
         """Remove a checkout that no sandbox uses any more, and keep what is untouched of it."""
@@ -72,8 +83,11 @@ class Pool:
     def _is_reliable(self) -> bool:
         return _BOOT_ID.exists() and inventory.is_reliable(self._spares.parent)
 
-    def _key(self, layout: Layout) -> str:
-        """Files are not flushed to disk, so none is trusted once the machine has restarted."""
+    def _key(self, layout: Layout) -> str | None:
+        """None for a checkout that is not to be reused."""
+        if sum(part.file_count for part in layout.parts) < FEWEST_FILES or not self._is_reliable:
+            return None
+        # Files are not flushed to disk, so none is trusted once the machine has restarted.
         epoch = self._epoch.read_text() if self._epoch.exists() else ""
         facts = (_BOOT_ID.read_text(), epoch, recipe(layout))
         return hashlib.sha256(ascii(facts).encode()).hexdigest()[:32]
@@ -104,9 +118,18 @@ class Pool:
         self._evict(trash)
 
     def _evict(self, trash: Path) -> None:
-        spares = sorted((each.name.split("_")[1:], each) for each in self._spares.glob("*_*_*"))
+        spares = sorted(self._spares.glob("*_*_*"), key=_time_and_size, reverse=True)
         total = 0
-        for position, ((_, size), spare) in enumerate(reversed(spares)):
-            total += int(size)
+        for position, spare in enumerate(spares):
+            total += _time_and_size(spare)[1]
             if position >= MOST_SPARES or total > MOST_BYTES:
                 spare.rename(trash / spare.name)
+
+
+def _record(checkout: Checkout, key: str) -> None:
+    (checkout.folder / _RECORD).write_bytes(marshal.dumps((key, *inventory.take(checkout.tree))))
+
+
+def _time_and_size(spare: Path) -> tuple[int, int]:
+    _, kept_at, size = spare.name.split("_")
+    return int(kept_at), int(size)
