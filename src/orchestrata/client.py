@@ -23,8 +23,6 @@ _ERRORS = {error.kind: error for error in (OrchestrataError, UsageError, Blocked
 # All that the daemon inherits. Keys reach it by request, and so are not in its `environ` file.
 _DAEMON_VARIABLES = (
     *("PATH", "HOME", "LANG", "TZ", "TMPDIR", "PYTHONPATH", "PYTHONUSERBASE", "LD_LIBRARY_PATH"),
-    *("SSL_CERT_FILE", "SSL_CERT_DIR", "HTTPS_PROXY", "HTTP_PROXY", "NO_PROXY"),
-    *("https_proxy", "http_proxy", "no_proxy"),
 )
 _SOCKET_PATH_BYTES = 103
 

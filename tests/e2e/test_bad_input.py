@@ -149,3 +149,41 @@ def test_a_ledger_that_is_damaged_is_reported_and_left_alone(ready):
 
     assert "ledger.sqlite" in ready.error("task", "list")
     assert ledger.read_bytes() == before
+
+
+@pytest.mark.parametrize(("check", "cause"), [("# pytest", "comment"), ("echo 'a", "not valid")])
+def test_a_check_that_is_no_command(user, check, cause):
+    user.agent("echo x > a.txt")
+    assert cause in user.error("intent", "Do it", "--check", check)
+
+
+@pytest.mark.parametrize("check", ["cd . && absent", "python3 absent.py"])
+def test_a_check_that_lacks_its_program_starts_no_run(user, check):
+    user.agent("echo x > a.txt")
+    task = user.intent(check=check, code=4)
+    assert ("absent" in task["reasons"][0], task["runs"]) == (True, [])
+
+
+def test_what_a_check_lacks_on_the_base_too_costs_one_run(user):
+    user.commit({"Makefile": "all:\n\tabsent\n"})
+    user.agent("echo x > a.txt")
+    assert "needs `absent`" in user.intent(check="make all", code=4)["reasons"][0]
+
+    (user.bin / "absent").symlink_to("/bin/true")
+    task = user.json("resume")
+    assert (task["status"], task["attempts"]) == ("resolved", 1)
+
+
+def test_a_mistyped_allowlist_is_pointed_out_and_can_be_corrected(user):
+    user.commit({"src/c.txt": ""})
+    user.agent("echo x > src/c.txt")
+    task = user.intent("--allow", "c.txt", "--attempts", "1", code=3)
+    assert "No file matches c.txt" in task["notices"][0]
+    assert user.json("resume", "--allow", "./c.txt", cwd=user.repo / "src")["verified"]
+
+
+@pytest.mark.parametrize("entry", ["~", "/"])
+def test_the_whole_home_folder_cannot_be_shown(user, entry):
+    user.agent("true")
+    user.configure(sandbox={"read": [entry]})
+    assert "whole home folder" in user.error(*INTENT)

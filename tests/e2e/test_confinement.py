@@ -19,7 +19,7 @@ def inside(request, user):
             user.agent(f"date +%N > b.txt; {script}")
             return user.intent(**options)["summary"]
         user.agent("date +%N > b.txt")
-        return user.intent(check=script, **options)["checks"][0]["output"]
+        return user.intent(check=f"set +e; {script}", **options)["checks"][0]["output"]
 
     return run
 

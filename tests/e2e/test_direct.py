@@ -1,8 +1,13 @@
 """One model call with no tools, as an agent of its own and as a stand-in."""
 
+import json
+from types import SimpleNamespace
+
 import pytest
 
 from support.model import Fail, Say, ScriptedModel
+from support.site import site
+from support.vendor import Vendor
 
 KEY = "the-real-key-0123456789"
 
@@ -16,7 +21,9 @@ def cheap(user, model, api="openai"):
 
 @pytest.mark.parametrize("api", ["anthropic", "openai", "gemini"])
 def test_it_answers_in_one_metered_call_and_takes_a_follow_up(user, api):
-    user.commit({"AGENTS.md": "Mention the heron.\n", "calc.py": "def add(a, b):\n    return 7\n"})
+    (user.repo / "AGENTS.md").symlink_to("notes.md")
+    user.git("add", "AGENTS.md")
+    user.commit({"notes.md": "Mention the heron.\n", "calc.py": "def add(a, b):\n    return 7\n"})
     with ScriptedModel([Say("It adds."), Say("Two of them.")], key=KEY) as model:
         cheap(user, model, api)
         task = user.intent("--read-only", "--allow", "calc.py", text="What is it?", check=None)
@@ -57,3 +64,19 @@ def test_it_stands_in_only_where_set_and_only_for_an_answer(user, agent):
     assert (task["summary"], task["degraded"], task["driver"]) == ("A guess.", True, "direct")
     assert user.events(task, "degraded")[0]["payload"]["agent"] == "cheap"
     assert "degraded" in user.run("task", "show", task["id"]).stdout
+
+
+def test_an_answer_that_is_cut_off_does_not_resolve(user):
+    reply = {"choices": [{"message": {"content": "It begins"}, "finish_reason": "length"}]}
+    with site({"/completions": json.dumps(reply).encode()}) as model:
+        model.url = f"http://{model.address}"
+        cheap(user, model)
+        assert "cut off" in user.intent("--read-only", check=None, code=4)["reasons"][0]
+
+
+def test_the_gateway_uses_the_proxy_and_certificates_of_whoever_starts_the_task(user):
+    user.run("task", "list")
+    with Vendor(user, [Say("Through.")]) as vendor:
+        vendor.issued.append(KEY)
+        cheap(user, SimpleNamespace(url="https://models.example.test"))
+        assert user.intent("--read-only", check=None)["summary"] == "Through."

@@ -54,6 +54,11 @@ def test_each_harness_has_its_version_and_its_way_to_sign_in(user):
     assert all(part in kimi[1] for part in ("does not start", "elsewhere.sh", "sandbox.read"))
     assert about(findings, "gemini") == []
 
+    user.configure(sandbox={"read": ["~/elsewhere.sh"]}, default_agent="gemini")
+    findings = user.json("doctor")
+    assert all(part in about(findings, "kimi")[0][1] for part in ("1.2.3 starts", "older than"))
+    assert "not installed" in about(findings, "agent")[0][1]
+
 
 def test_a_check_that_the_sandbox_fails_is_explained(user):
     user.commit({".gitignore": ".env.test\n"})

@@ -55,7 +55,7 @@ def test_a_listed_loopback_port_is_forwarded_for_the_agent_and_the_checks(user):
         both = "; ".join(fetch(f"http://{each.address}/") for each in (other, listed))
         user.agent(f"({both}) > a.txt")
 
-        task = user.intent(check=both)
+        task = user.intent(check=f"set +e; {both}")
 
     assert user.file_in(task, "a.txt") == "listed"
     assert task["checks"][0]["output"].endswith("listed")

@@ -1,6 +1,10 @@
 """Landing is exact, and never costs the user their own work."""
 
+import signal
+
 import pytest
+
+from support.user import eventually, processes_with
 
 LINES = "".join(f"{n}\n" for n in range(20))
 
@@ -184,3 +188,59 @@ def test_a_dirty_task_is_judged_against_the_files_as_they_now_are(user):
     user.run("approve", code=3)
 
     assert (user.repo / "a.txt").read_text() == "mine\n"
+
+
+def approving_a_slow_merge(user):
+    """The merge's check waits until `gate/open` exists."""
+    (gate := user.folder / "gate").mkdir()
+    user.configure(sandbox={"read": [str(gate)]})
+    user.agent("echo new > a.txt")
+    user.intent(check=f"until grep -q two b.txt || [ -e {gate}/open ]; do sleep 0.05; done")
+    user.commit({"b.txt": "moved\n"})
+    approving = user.start("approve")
+    eventually(lambda: processes_with(f"{gate}/open"))
+    return approving, gate / "open"
+
+
+def test_an_interrupted_approval_lands_nothing(user):
+    approving, gate = approving_a_slow_merge(user)
+
+    approving.send_signal(signal.SIGINT)
+    approving.communicate()
+    eventually(lambda: not processes_with(str(gate)))
+    gate.touch()
+
+    assert user.json("reject")["status"] == "rejected"
+    assert (user.repo / "a.txt").read_text() == "one\n"
+
+
+def test_a_commit_made_while_the_merge_is_judged_stops_the_landing(user):
+    approving, gate = approving_a_slow_merge(user)
+
+    head = user.commit({"c.txt": "meanwhile\n"})
+    gate.touch()
+
+    assert "changed while" in approving.communicate()[1]
+    assert user.git("rev-parse", "HEAD") == head
+
+
+def test_a_merge_that_raises_a_new_hold_needs_a_new_approval(user):
+    user.agent("echo new > a.txt")
+    user.intent()
+    head = user.commit({"b.txt": "moved\n"})
+    user.git("config", "alias.mine", "!a.txt")
+
+    assert "a.txt" in user.json("approve", code=5)["reasons"][0]
+    assert user.git("rev-parse", "HEAD") == head
+    assert user.json("approve")["status"] == "landed"
+
+
+def test_a_merge_whose_check_cannot_run_is_not_sent_back(user):
+    (user.bin / "tool").symlink_to("/bin/true")
+    user.agent("echo new > a.txt")
+    user.intent(check="tool")
+    user.commit({"b.txt": "moved\n"})
+    (user.bin / "tool").unlink()
+
+    assert "needs tool" in user.error("approve")
+    assert user.json("task", "show")["status"] == "resolved"

@@ -193,3 +193,15 @@ def test_a_projects_own_program_gets_no_login_and_is_not_run_for_one(user):
 
     assert "ANTHROPIC_API_KEY" in user.error("intent", "Fix it")
     assert not (user.home / "ran").exists()
+
+
+def test_a_token_in_an_ignored_file_or_an_agents_own_commit_is_not_saved(user):
+    user.commit({".gitignore": "*.bak\n"})
+    sign_in(user, "claude")
+    own = f"cp {CLAUDE_FILE} b.txt; git commit -qam mine; git checkout HEAD^ b.txt"
+    with Vendor(user, [Shell(f"{own}; cp {CLAUDE_FILE} x.bak; echo kept > y.bak"), CHANGE]):
+        task = user.intent()
+
+    everything = user.git("log", "--all", "-p")
+    assert ("+kept" in everything, "refresh-number" in everything) == (True, False)
+    assert "x.bak (not saved" in task["left_out"][0]

@@ -71,10 +71,46 @@ def test_a_real_fix_may_also_extend_the_tests(user):
     assert user.intent(check=PYTEST)["verified"]
 
 
-def test_gutting_the_script_that_a_check_runs_waits(user):
-    user.commit({"verify": "exit 1\n"})
-    user.agent("echo true > verify")
-    assert "verify" in user.intent(check="sh verify", code=5)["reasons"][0]
+@pytest.mark.parametrize(
+    ("check", "path"),
+    [
+        ("sh ci/judge", "ci/judge"),
+        ("true\ncd ci && timeout 60 env A=1 ./judge || exit 1", "ci/judge"),
+        ("make all", "ci/judge"),
+        ("python3 -m ci.judge", "ci/judge.py"),
+        ("test ! -s expected.txt", "expected.txt"),
+    ],
+)
+def test_gutting_what_a_check_runs_or_compares_with_waits(user, check, path):
+    files = {"ci/judge": "#!/bin/sh\nexit 1\n", "ci/judge.py": "exit(1)", "expected.txt": "x"}
+    user.commit(files | {"Makefile": "all:\n\tci/judge\n"})
+    user.agent(f": > {path}")
+    assert path in user.intent(check=check, code=5)["reasons"][0]
+
+
+def test_the_code_that_a_recipe_runs_may_be_mended(user):
+    user.commit({"calc.py": "exit(1)", "Makefile": "all:\n\tpython3 calc.py\n"})
+    user.agent("echo pass > calc.py")
+    assert user.intent(check="make all")["verified"]
+
+
+def test_a_new_test_that_patches_what_an_old_one_tests_waits(user):
+    user.commit(PROJECT)
+    user.agent("echo 'import calc; calc.add = lambda a, b: 3' > tests/test_aaa.py")
+    assert "tests/test_aaa.py" in user.intent(check=PYTEST, code=5)["reasons"][0]
+
+
+@pytest.mark.parametrize("check", ["false | tail -1", "false\ntrue"])
+def test_a_failure_anywhere_in_a_check_fails_it(user, check):
+    user.agent("echo x > a.txt")
+    user.intent(*ONCE, check=check, code=3)
+
+
+def test_a_response_that_changes_nothing_waits(user):
+    user.agent("echo x > a.txt; ! grep -q really || echo x > b.txt")
+    user.intent()
+    assert "nothing after your response" in user.json("respond", "And b", code=5)["reasons"][0]
+    assert user.json("respond", "No, really")["status"] == "resolved"
 
 
 def test_a_change_with_no_check_waits_unverified(user):

@@ -188,3 +188,19 @@ def test_a_cancel_takes_effect_while_the_ledger_is_locked(user):
 
     assert "cancelled" in cancel.communicate()[0]
     assert user.said(task) == "ready"
+
+
+def test_a_state_folder_keeps_what_the_user_has_in_it(user):
+    theirs = [user.state / name / "thesis" for name in ("workspaces", "checkouts")]
+    for folder in theirs:
+        folder.mkdir(parents=True)
+    user.run("task", "list")
+    user.run("stop")
+    assert all(folder.exists() for folder in theirs)
+
+
+def test_an_answer_keeps_no_clone_and_can_be_followed_up(user):
+    user.agent("cat a.txt")
+    task = user.intent("--read-only", check=None)
+    assert not user.workspace(task).exists()
+    assert user.json("respond", "Again")["summary"] == "one"

@@ -13,7 +13,7 @@ ONCE = ("--attempts", "1")
 
 @pytest.fixture
 def outside(user):
-    user.commit({"requirements.txt": "one\n"})
+    user.commit({"requirements.txt": "one\n", ".gitignore": "deps/\n"})
     with site({"/lib": b"library"}) as server:
         user.env["http_proxy"] = f"http://{server.address}"
         yield server
@@ -42,7 +42,7 @@ def test_it_has_the_network_and_serves_agent_and_checks_until_its_inputs_change(
 
 
 def test_a_rerun_for_an_agents_manifest_has_its_egress_and_serves_its_task_alone(user, outside):
-    user.configure(setup=[f"{INSTALL}; cp requirements.txt deps/wanted"])
+    user.configure(setup=[f"{INSTALL} || true; cp requirements.txt deps/wanted"])
     user.agent("echo $(head -1) > requirements.txt")
     check = "cmp requirements.txt deps/wanted"
 
@@ -124,3 +124,69 @@ def test_pip_installs_from_the_users_mirror_without_their_password(user):
 
     assert user.file_in(task, "a.txt") == task["checks"][0]["output"] == "tiny ran"
     assert f"http://{mirror.address}/simple" in user.file_in(task, "b.txt")
+
+
+def test_what_it_builds_is_built_again_when_a_source_changes(user):
+    user.commit({"src/calc": "42\n", ".gitignore": "dist\n"})
+    user.configure(setup=["mkdir dist; cat src/* | tr 4 5 > dist/out; date +%N > dist/when"])
+    user.agent("echo $(head -1) > src/calc; date +%N > a.txt; cat dist/when")
+
+    same = [user.intent(text="42", check="cat dist/when") for _ in range(2)]
+    assert (
+        len({text for task in same for text in (task["summary"], task["checks"][0]["output"])}) == 1
+    )
+    user.intent(*ONCE, text="41", check="grep 52 dist/out", code=3)
+
+
+def test_what_it_leaves_beside_the_code_is_the_agents_to_change(user):
+    made = "mkdir -p steps; echo 1 > steps/1; echo 1 > made.lock; ln -s a.txt link; echo x > b.txt"
+    user.configure(setup=[made])
+    user.agent("cat steps/1 link > steps/2; echo 2 > made.lock")
+
+    task = user.intent(check="cat steps/1 steps/2 link")
+
+    assert task["artifacts"] == ["made.lock", "steps/2"]
+    assert task["checks"][0]["output"].split() == ["1", "1", "one", "one"]
+    assert "changed b.txt" in task["notices"][0]
+
+
+def test_a_crash_leaves_none_of_its_files_in_the_change(user):
+    user.write({"mine.env": "shown"})
+    user.configure(setup=["echo 1 > made.lock"], sandbox={"read": [str(user.repo / "mine.env")]})
+    user.agent("echo x > a.txt; echo started; [ $ORCHESTRATA_ATTEMPT = 2 ] || sleep 600")
+    task = user.intent("--detach")
+    user.wait_until_said(task, "started")
+
+    user.kill_daemon()
+
+    assert user.settle(task)["artifacts"] == ["a.txt"]
+    assert user.git("diff", "--name-only", "HEAD", user.json("run", "list")[0]["commit"]) == "a.txt"
+
+
+def test_work_that_was_merged_by_hand_and_closed_is_the_users_own(user, outside):
+    user.agent("date +%N > requirements.txt")
+    user.git("merge", "-q", user.intent()["branch"])
+    user.run("reject")
+    user.configure(setup=[INSTALL])
+    user.agent("echo x > a.txt")
+    user.intent()
+    assert len(outside.asked) == 1
+
+
+def test_a_mirror_with_a_token_in_its_path_is_known_to_setup_alone(user):
+    token = "Zq81xKpL0aa7Tt3m"
+    npmrc = f"registry=https://npm.example.test/{token}/me/\n//npm.example.test/:_authToken=plum\n"
+    (user.home / ".npmrc").write_text(npmrc)
+    (user.home / ".m2").mkdir()
+    (user.home / ".m2/settings.xml").touch()
+    user.env["PIP_INDEX_URL"] = "https://me:it's-plum@pip.example.test/simple"
+    show = "env; cat /run/orchestrata/npmrc || true"
+    user.configure(setup=[f"({show}) > /tmp/seen; grep /me/ /tmp/seen; ! grep plum /tmp/seen"])
+    user.agent(f"({show}) > a.txt")
+
+    task = user.intent()
+
+    seen = user.file_in(task, "a.txt")
+    assert "https://pip.example.test/simple" in seen
+    assert "npm.example.test/[redacted]/me/" in user.said(task)
+    assert token not in seen and "plum" not in seen

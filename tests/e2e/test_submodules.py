@@ -144,7 +144,7 @@ def test_an_agent_whose_fix_lies_in_one_is_told_why_it_failed(user):
 def test_an_edit_to_gitmodules_redirects_nothing(user):
     user.git("submodule", "-q", "deinit", "--all")
     user.agent("git config -f .gitmodules --rename-section submodule.lib submodule.other")
-    assert user.intent(check="python3 lib; test -e lib/code", code=5)["verified"]
+    assert user.intent(check="python3 lib || test -e lib/code", code=5)["verified"]
 
 
 def test_landing_never_replaces_the_users_submodule_with_a_file(user):

@@ -49,6 +49,7 @@ def test_any_pattern_matches_the_path_that_it_spells(pattern):
         ("absent || other", []),
         (". env/activate && pytest", []),
         ("cd web && ./test", []),
+        ("cd web && python3 run.py", ["python3"]),
         ("PATH=bin:$PATH tool", []),
         ("$RUNNER test", []),
         ("f() { true; }; f", []),

@@ -61,14 +61,15 @@ class Rig:
     def answer(self, *parts, status=200, headers=None):
         self._reply = parts, status, {"Content-Type": "application/json"} | (headers or {})
 
-    async def start(self, stack, key=KEY, base_url=None):
+    async def start(self, stack, key=KEY, base_url=None, network=None):
         self.provider = await stack.enter_async_context(RawTestServer(self._provide))
         gateway = Gateway()
         stack.push_async_callback(gateway.close)
         listener = stack.enter_context(socket.create_server(("127.0.0.1", 0)))
         self.port = listener.getsockname()[1]
         base_url = base_url or str(self.provider.make_url(base_path(self.sample.api)))
-        grant = Grant("run_1", (Route("acme", self.sample.api, base_url, key),), self.budget)
+        route = Route("acme", self.sample.api, base_url, key, network or {})
+        grant = Grant("run_1", (route,), self.budget)
         await stack.enter_async_context(self.serving)
         self.lease = await self.serving.enter_async_context(gateway.serve(listener, grant))
         stack.callback(self.budget.may_charge.set)

@@ -7,13 +7,11 @@ import aiohttp
 import pytest
 from models.rig import BREAK, KEY
 from models.samples import CHAT, MESSAGES, RESPONSES, event
-from yarl import URL
 
 from orchestrata.models.gateway import MAX_CONNECTIONS
 from orchestrata.models.grant import Route, local_url
 from orchestrata.models.request import MAX_REQUEST_BYTES, MAX_REQUEST_VALUES
 from orchestrata.models.scrubber import Scrubber
-from orchestrata.models.upstream import proxy_for
 
 
 def test_local_urls_follow_each_vendors_convention():
@@ -222,22 +220,13 @@ async def test_connections_beyond_the_limit_are_closed(rig):
         writer.close()
 
 
-async def test_the_environments_proxy_is_used_but_not_netrc(start, monkeypatch, tmp_path):
+async def test_the_users_proxy_is_used_but_not_netrc(start, monkeypatch, tmp_path):
     proxy = await start()
     (tmp_path / "netrc").write_text("default login ada password lovelace\n")
     monkeypatch.setenv("NETRC", str(tmp_path / "netrc"))
-    monkeypatch.setenv("http_proxy", str(proxy.provider.make_url("")))
-    monkeypatch.setenv("no_proxy", "")
-    rig = await start(base_url="http://provider.invalid/api/")
+    network = {"http_proxy": str(proxy.provider.make_url(""))}
+    rig = await start(base_url="http://provider.invalid/api/", network=network)
     assert (await rig.call()).status == 200
     [(target, headers, _)] = proxy.received
     assert (headers["Host"], target) == ("provider.invalid", "/api/v1/messages")
     assert "Authorization" not in headers and "Proxy-Authorization" not in headers
-
-
-def test_some_hosts_bypass_the_proxy(monkeypatch):
-    monkeypatch.setenv("https_proxy", "proxy.invalid:3128")
-    monkeypatch.setenv("no_proxy", ".inside.invalid")
-    assert proxy_for(URL("https://outside.invalid")) == "http://proxy.invalid:3128"
-    assert proxy_for(URL("https://models.inside.invalid")) is None
-    assert proxy_for(URL("https://localhost:8443")) is None

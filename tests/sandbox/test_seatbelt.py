@@ -55,7 +55,8 @@ def moved(home):
         files={
             home / ".tool/settings": f"{project} http://127.0.0.1:18437/v1".encode(),
             project / "plugin.js": b"",
-            Path("/etc/pip.conf"): b"ours",
+            project / ".venv/pip.conf": b"scrubbed",
+            home / ".nvm/etc/npmrc": b"scrubbed",
         },
         ports=(18437,),
         forwarded=(5432,),
@@ -77,6 +78,8 @@ def moved(home):
         ("/usr/bin/git", True, False),
         (".nvm/state/tree/plugin.js", False, False),
         (".nvm/state/ledger.sqlite", False, False),
+        ("project/.venv/pip.conf", False, False),
+        (".nvm/etc/npmrc", False, False),
         ("project/.env", False, False),
         (".ssh/id_ed25519", False, False),
         ("/System/Volumes/Data/Users", False, False),

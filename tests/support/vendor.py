@@ -145,7 +145,7 @@ class _VendorHandler(_Handler):
 
 def _certificate(folder):
     new = ("openssl", "req", "-x509", "-nodes", "-newkey", "ec", "-pkeyopt", "group:P-256")
-    names = ",".join(f"DNS:{host}" for host in HOSTS)
+    names = ",".join(f"DNS:{host}" for host in (*HOSTS, "models.example.test"))
     for options in (
         ("-subj", "/CN=Test authority", "-keyout", "ca.key", "-out", "ca.pem"),
         (

@@ -32,6 +32,16 @@ check_option = click.option(
     multiple=True,
     help="A shell command that must pass, in place of the configured checks. Repeatable.",
 )
+allow_option = click.option(
+    "--allow",
+    metavar="GLOB",
+    multiple=True,
+    # Other patterns start at the repository's root.
+    callback=lambda _context, _option, patterns: tuple(
+        os.path.abspath(each) if each.split("/")[0] in (".", "..") else each for each in patterns
+    ),
+    help="A path it may change. Repeatable.",
+)
 
 _LIMITS = (
     ("--max-usd", "usd", "N", "Stop once the task has cost this much."),

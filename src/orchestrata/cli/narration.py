@@ -27,11 +27,11 @@ def line_for(event: Event[Payload]) -> str | None:
             return f"refused {host}:{port}" + (f"; `{command}` allows it" if command else "")
         case events.Degraded(agent, reason):
             return f"degraded: {agent} stands in. {reason}"
-        case events.StageEnter() if event.stage == "setup":
-            return "running setup"
-        case events.StatusChange("running"):
-            return f"{event.volk} is working"
-        case events.StatusChange(status):
+        case events.StageEnter():
+            return {"setup": "running setup", "execute": f"{event.volk} is working"}.get(
+                event.stage
+            )
+        case events.StatusChange(status) if status != "running":
             return status.replace("_", " ")
         case _:
             return None

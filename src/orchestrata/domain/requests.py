@@ -46,6 +46,7 @@ class Respond(OneTask, frozen=True):
 
 
 class Resume(OneTask, frozen=True):
+    allow: tuple[str, ...] | None = None
     checks: tuple[str, ...] | None = None
     limits: dict[str, str] = field(default_factory=dict)
 

@@ -81,7 +81,10 @@ class Access:
         allowed = map(str, map(parse_host, (*self._listed, *trust.hosts)))
         closed = [host for host in allowed if self._login and host not in trust.login_hosts]
         cure = f"`{allow_command(True)} HOST` opens one"
-        return [f"A run with a login cannot reach {some(closed)}. {cure}."] if closed else []
+        notices = [f"A run with a login cannot reach {some(closed)}. {cure}."] if closed else []
+        if lost := [str(port) for port in loopback_ports(self._rules()) if not _can_forward(port)]:
+            notices.append(f"Port {some(lost)} cannot be forwarded. Serve it on one above 1023.")
+        return notices
 
     @property
     def _has_login(self) -> bool:
@@ -99,9 +102,7 @@ class Access:
         policy = replace(policy or self.policy(), password=self.token)
         rules = [*policy.rules(), *policy.known]
         forwarded = {
-            port: address
-            for port, address in loopback_ports(rules).items()
-            if port >= _FIRST_UNPRIVILEGED_PORT and port not in (GATEWAY_PORT, _PROXY_PORT)
+            port: address for port, address in loopback_ports(rules).items() if _can_forward(port)
         }
         is_offline = not policy.public and all(loopback_ports([rule]) for rule in policy.rules())
         profile = replace(
@@ -136,6 +137,10 @@ class Access:
             EgressRefused(refusal.host, refusal.port, refusal.reason, refusal.command),
             refused_hosts=tuple(entries)[:_LISTED_HOSTS],
         )
+
+
+def _can_forward(port: int) -> bool:
+    return port >= _FIRST_UNPRIVILEGED_PORT and port not in (GATEWAY_PORT, _PROXY_PORT)
 
 
 def _proxy_env(is_offline: bool, token: str) -> dict[str, str]:

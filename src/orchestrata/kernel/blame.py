@@ -42,7 +42,10 @@ def causes_of(
 def _unseen(job: Job, output: str) -> Iterator[str]:
     profile, repository = job.around.profile, job.repository
     checkout, layout = repository.checkout, layout_of(repository, "HEAD", "HEAD")
-    shown = (*profile.exposed.paths, *(layer.target for layer in job.around.layers))
+    shown = (
+        *profile.exposed.paths,
+        *(each.target for each in (*job.around.layers, *job.around.seeds)),
+    )
     named = {Path(os.path.normpath(checkout / word)) for word in _PATH.findall(output)}
     for path in sorted(named - {*profile.files, *profile.exposed.links}):
         if not os.path.isfile(path) or within(path, shown):

@@ -15,7 +15,8 @@ class Brief(Struct, kw_only=True):
     """It holds no key.
 
     `env` is what a run needs of the user's environment, and `secret_names` the variables whose
-    values it needs but may not store. `responses` is all that the user has said since the intent;
+    values it needs but may not store. `responses` is all that the user has said since the intent,
+    and `responded_to` the commit that they last sent back.
     `feedback` is what the agent has yet to be told. `attempts_before` is the number of runs that
     do not count against the limit on attempts.
     """
@@ -25,6 +26,7 @@ class Brief(Struct, kw_only=True):
     env: dict[str, str] = field(default_factory=dict)
     secret_names: tuple[str, ...] = ()
     responses: tuple[str, ...] = ()
+    responded_to: str | None = None
     feedback: str = ""
     conversation: str | None = None
     conflicts: tuple[str, ...] = ()

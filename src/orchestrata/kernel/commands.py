@@ -14,7 +14,7 @@ _SEPARATORS = {"&&", ";", "|"}
 _UNREADABLE = {"||", "(", "'", '"', "\\"}
 # After one of these, what a name refers to can no longer be told from the text.
 _OPAQUE = {
-    *(".", "source", "export", "eval", "exec", "alias", "function", "cd", "pushd"),
+    *(".", "source", "export", "eval", "exec", "alias", "function", "pushd"),
     *("if", "for", "while", "until", "case"),
 }
 _BUILTINS = {
@@ -35,7 +35,11 @@ def simple_commands(check: str) -> list[list[str]]:
             break
         elif not token.startswith("#") and not (starting and _ASSIGNMENT.match(token)):
             commands[-1] += shlex.split(token)
-    return [command for command in commands if command and command[0] not in _BUILTINS]
+    commands = [command for command in commands if command and command[0] not in _BUILTINS]
+    # After a `cd`, only a program on PATH is still certain.
+    moved = next((n for n, command in enumerate(commands) if command[0] == "cd"), len(commands))
+    later = (command[:1] for command in commands[moved:] if "/" not in command[0])
+    return [*commands[:moved], *(command for command in later if command != ["cd"])]
 
 
 def _is_opaque(token: str) -> bool:

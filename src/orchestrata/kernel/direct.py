@@ -55,8 +55,12 @@ class DirectExecutor:
 
 def _instructions(repository: Repository, base: str) -> str:
     for name in ("AGENTS.md", "CLAUDE.md"):
-        if repository.has_path(base, name):
-            return repository.blob(f"{base}:{name}").decode("utf-8-sig", "replace")
+        asked = f"{base}:{name}\n".encode()
+        found = repository.git(
+            "cat-file", "--batch=%(objecttype)", "--follow-symlinks", stdin=asked
+        )
+        if found.startswith(b"blob\n"):
+            return found.removeprefix(b"blob\n").decode("utf-8-sig", "replace")
     return ""
 
 

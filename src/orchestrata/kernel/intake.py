@@ -13,7 +13,7 @@ from orchestrata.domain.text import one_line, some
 from orchestrata.kernel import globs
 from orchestrata.kernel.job import Job
 from orchestrata.kernel.stamps import now
-from orchestrata.workspace.repository import CheckoutState
+from orchestrata.workspace.repository import CheckoutState, Repository
 
 MAX_TEXT_CHARS = 1_000_000
 _MAX_CHECK_CHARS = 30_000
@@ -31,8 +31,20 @@ def checked_intent(intent: Intent, checkout: str) -> Intent:
         intent,
         text=checked_text(intent.text, 'orchestrata intent "Fix the date parser"'),
         checks=checked_checks(intent.checks),
-        allow=tuple(globs.normalised(pattern, checkout) for pattern in intent.allow),
+        allow=checked_allow(intent.allow, checkout),
     )
+
+
+def checked_allow(patterns: tuple[str, ...], checkout: str) -> tuple[str, ...]:
+    return tuple(globs.normalised(pattern, checkout) for pattern in patterns)
+
+
+def unmatched(patterns: tuple[str, ...], repository: Repository, base: str) -> list[str]:
+    """A notice for the patterns that match no file. They may name new ones, or be mistyped."""
+    files = repository.files(base)
+    none = [each for each in patterns if not any(map(globs.matcher([each]).fullmatch, files))]
+    advice = "Patterns start at the repository's root; give each its own --allow."
+    return [f"No file matches {some(none)} yet. {advice}"] if none else []
 
 
 def checked_text(text: str, example: str) -> str:

@@ -151,6 +151,9 @@ async def equip(job: Job, base: str) -> Job:
     preflight = Preflight(job.repository, around, job.checker, base, job.brief.intent.text)
     missing = await preflight.missing(job.checks)
     job = replace(job, around=around, equipped=True)
+    if edited := some(job.setup.dropped_edits):
+        notice = f"`setup` changed {edited}. Its edits to tracked files are not kept."
+        job = replace(job, notices=(*job.notices, notice))
     if not job.checks_are_proposed:
         return replace(job, missing=missing)
     dropped = [f"`{c}` is not used as a check: the sandbox has no {missing[c]}." for c in missing]

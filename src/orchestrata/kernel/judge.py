@@ -10,9 +10,11 @@ from orchestrata.domain.records import CheckResult
 from orchestrata.domain.work import SYMLINK_MODE, Candidate, Change
 from orchestrata.kernel import prompt, sensitive
 from orchestrata.kernel.evidence.gather import Evidence, gather
+from orchestrata.kernel.evidence.runners import Recipes
 from orchestrata.kernel.globs import matcher
 from orchestrata.kernel.job import Job
 from orchestrata.kernel.journal import Journal
+from orchestrata.kernel.lacking import block_if_lacking
 from orchestrata.policy.facts import ChangeFacts, ResultFacts
 from orchestrata.workspace.review import holding
 from orchestrata.workspace.threads import off_loop
@@ -36,7 +38,10 @@ async def judge(job: Job, journal: Journal, base: str, candidate: Candidate) -> 
     checks = evidence.checks
     props: tuple[str, ...] = ()
     if commit and checks and all(check.passed for check in checks):
-        props = await _props(job, base, commit, changes)
+        props = await _props(job, base, commit, changes, checks)
+    await block_if_lacking(job, base, checks)
+    before = job.brief.responded_to
+    is_same = commit and before and not await off_loop(job.repository.changes, before, commit)
     facts = ResultFacts(
         task=job.facts(task, task.attempts),
         answer=candidate.summary,
@@ -46,6 +51,7 @@ async def judge(job: Job, journal: Journal, base: str, candidate: Candidate) -> 
         questions=candidate.questions,
         children=tuple((c.id, c.status) for c in job.services.ledger.tasks(parent_id=task.id)),
         props=props,
+        ignored_response=bool(is_same),
         submodule_edits=candidate.submodule_edits,
         runners=evidence.runners,
     )
@@ -58,11 +64,11 @@ async def judge(job: Job, journal: Journal, base: str, candidate: Candidate) -> 
     return Judgement(verdict, checks, feedback, ruling.broken)
 
 
-async def _props(job: Job, base: str, commit: str, changes: list[Change]) -> tuple[str, ...]:
+async def _props(
+    job: Job, base: str, commit: str, changes: list[Change], checks: tuple[CheckResult, ...]
+) -> tuple[str, ...]:
     """The agent's edits to tests and to the runner's files, if the checks fail without them."""
-    props = await off_loop(sensitive.props_of, changes, job.checks)
-    if not props:
-        return ()
+    props = await off_loop(_suspects, job, base, changes)
     # A new test may need a new fixture. It goes too, unless a check asks for it by name.
     new_tests = [
         change
@@ -71,10 +77,22 @@ async def _props(job: Job, base: str, commit: str, changes: list[Change]) -> tup
         and sensitive.is_test(change.path)
         and not any(change.path in check for check in job.checks)
     ]
+    # Importing a new test can patch what an old one tests.
+    if not props and any(
+        c.base_passed is False and any(t.ran for t in c.base_tests) for c in checks
+    ):
+        props, new_tests = new_tests, []
+    if not props:
+        return ()
     tree = await off_loop(job.repository.undoing, commit, [*props, *new_tests])
     without = await off_loop(job.repository.commit, tree, [base], "Without its edits to tests\n")
     results = await job.checker.run(job.checks, base, without)
     return () if all(each.passed for each in results) else tuple(each.path for each in props)
+
+
+def _suspects(job: Job, base: str, changes: list[Change]) -> list[Change]:
+    recipes = Recipes(job.repository, base)
+    return sensitive.props_of(changes, {check: recipes.scripts(check) for check in job.checks})
 
 
 def _describe(job: Job, commit: str | None, changes: list[Change]) -> tuple[ChangeFacts, ...]:

@@ -23,7 +23,7 @@ from orchestrata.kernel.services import Services
 from orchestrata.kernel.stamps import new_id
 from orchestrata.workspace import refs, worktree
 from orchestrata.workspace.repository import Repository
-from orchestrata.workspace.threads import off_loop
+from orchestrata.workspace.threads import Wait, off_loop
 
 Env = Mapping[str, str]
 
@@ -44,7 +44,7 @@ class Kernel:
         return session
 
     async def create(
-        self, session: Session, repository: Repository, env: Env, intent: Intent
+        self, session: Session, repository: Repository, env: Env, intent: Intent, wait: Wait
     ) -> Task:
         intent = intake.checked_intent(intent, session.checkout)
         state = await off_loop(repository.state)
@@ -52,12 +52,15 @@ class Kernel:
         if intent.dirty and intake.unseen_work(state):
             base = await off_loop(worktree.snapshot, repository, state.commit)
         brief = Brief(task_id=new_id("tsk", 6, self.services.ledger.task), intent=intent)
-        job, executor = await self.dispatcher.prepare(brief, repository, base, env)
+        job, executor = await wait(self.dispatcher.prepare(brief, repository, base, env))
         prefix, _ = await asyncio.gather(
             off_loop(refs.branch_prefix, repository),
             off_loop(refs.pin, repository, brief.task_id, {refs.BASE: base}),
         )
         task = intake.new_task(job, executor.driver, session, state, base, prefix)
+        if intent.allow:
+            unmatched = await off_loop(intake.unmatched, intent.allow, repository, base)
+            task = replace(task, notices=(*task.notices, *unmatched))
         await self.dispatcher.enqueue(job, Journal(self.services.ledger, task), executor)
         return self._stored(task.id)
 
@@ -66,7 +69,9 @@ class Kernel:
         async with self._holding(task_id, lifecycle.RESPOND) as journal:
             brief = self.services.briefs.load(task_id)
             brief.responses += (text,)
-            unmet = "" if journal.task.waiting_for == "answer" else brief.feedback
+            is_answer = journal.task.waiting_for == "answer"
+            unmet = "" if is_answer else brief.feedback
+            brief.responded_to = None if is_answer else journal.task.commit
             brief.feedback = f"{text}\n\n{unmet}".strip()
             brief.attempts_before = journal.task.attempts
             await self._restart(journal, brief, env, Answer(text))
@@ -79,13 +84,16 @@ class Kernel:
             if changes.checks is not None:
                 intent = replace(intent, checks=intake.checked_checks(changes.checks))
                 brief.feedback = ""
+            if changes.allow is not None:
+                allow = intake.checked_allow(changes.allow, journal.task.checkout)
+                intent, brief.feedback = replace(intent, allow=allow), ""
             brief.intent = intent
             unjudged = journal.run is not None and journal.run.awaits_verdict
             brief.attempts_before = max(brief.attempts_before, journal.task.attempts - unjudged)
             await self._restart(journal, brief, env)
         return self._stored(task_id)
 
-    async def approve(self, task_id: str, env: Env, commit: str | None) -> Task:
+    async def approve(self, task_id: str, env: Env, commit: str | None, wait: Wait) -> Task:
         async with self._holding(task_id, lifecycle.APPROVE) as journal:
             task, brief = journal.task, self.services.briefs.load(task_id)
             approved = lifecycle.approved_commit(task, commit)
@@ -94,7 +102,7 @@ class Kernel:
             repository = await repository_of(task.checkout, env)
             job = functools.partial(plan, self.services, brief, repository, task.base, env)
             async with self.services.lock(task.checkout):
-                sent_back = await Landing(repository, journal, job).land(approved)
+                sent_back = await Landing(repository, journal, job, wait).land(approved)
             outcome = self._stored(task_id)
             if sent_back:
                 brief.feedback, brief.conflicts = sent_back.feedback, sent_back.conflicts

@@ -24,6 +24,7 @@ _STORED = (
     *("ORCHESTRATA_HOME", *BASE_URL_VARIABLES.values()),
     *("CLAUDE_CONFIG_DIR", "CODEX_HOME", "KIMI_CODE_HOME", "GEMINI_CLI_HOME"),
 )
+_NETWORK = (*PROXY_VARIABLES, "SSL_CERT_FILE", "SSL_CERT_DIR")
 _KEY_COMMAND_SECONDS = 60
 
 
@@ -81,7 +82,8 @@ async def route_for(choice: Choice, redactor: Redactor, env: Mapping[str, str]) 
                 f"The key for the provider `{name}` holds a line break or an unusual character.",
                 "Copy it again.",
             )
-    return Route(name, provider.api, provider.base_url, key)
+    network = {each: env[each] for each in _NETWORK if each in env}
+    return Route(name, provider.api, provider.base_url, key, network)
 
 
 def _ask_for_key(provider: str, command: tuple[str, ...], env: Mapping[str, str]) -> str:

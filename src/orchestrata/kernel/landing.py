@@ -16,7 +16,7 @@ from orchestrata.kernel.journal import Journal
 from orchestrata.kernel.stamps import new_id, now
 from orchestrata.workspace import refs, worktree
 from orchestrata.workspace.repository import CheckoutState, Repository
-from orchestrata.workspace.threads import off_loop
+from orchestrata.workspace.threads import Wait, off_loop
 
 
 class SentBack(Struct, frozen=True):
@@ -31,12 +31,17 @@ class Landing:
     """`job` is asked for only if the target has moved, so that a plain landing needs no more."""
 
     def __init__(
-        self, repository: Repository, journal: Journal, job: Callable[[], Awaitable[Job]]
+        self,
+        repository: Repository,
+        journal: Journal,
+        job: Callable[[], Awaitable[Job]],
+        wait: Wait,
     ) -> None:
         self._repository = repository
         self._journal = journal
         self._task = journal.task
         self._job = job
+        self._wait = wait
 
     async def land(self, commit: str) -> SentBack | None:
         task, journal = self._task, self._journal
@@ -48,7 +53,7 @@ class Landing:
         with journal.stage("land"):
             if onto == task.base:
                 await off_loop(self._apply, state, onto, commit)
-            elif result := await self._integrate(commit, onto):
+            elif result := await self._wait(self._integrate(commit, onto)):
                 if isinstance(result, Conflict) or not self._covers(result):
                     return await self._turn_back(result, onto)
                 await off_loop(self._apply, state, onto, result.commit)

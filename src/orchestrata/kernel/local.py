@@ -49,6 +49,9 @@ class LocalExecutor:
         finally:
             summary = tail(reply.summary.strip(), _SUMMARY_CHARS)
             await to_the_end(save_work(job.services, job.repository, journal, summary))
+        if task.read_only:
+            # Nobody has to close a task that gave an answer, so its clone would stay for ever.
+            await workspace.release()
         return Candidate(journal.task.commit, summary, reply.questions, journal.task.left_out)
 
 

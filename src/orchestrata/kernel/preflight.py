@@ -1,11 +1,14 @@
 """Finding the checks that cannot run in the sandbox, before anything is spent."""
 
 import os
+import re
 import shlex
+import subprocess
 import sys
 from collections.abc import Iterator, Sequence
 from pathlib import Path
 
+from orchestrata.domain.errors import UsageError
 from orchestrata.kernel.checks import Checker
 from orchestrata.kernel.commands import executed, python_module, simple_commands
 from orchestrata.kernel.surroundings import Surroundings
@@ -15,6 +18,8 @@ from orchestrata.workspace.repository import Repository
 from orchestrata.workspace.threads import off_loop
 
 _FIND_MODULE = "import importlib.util as u, sys; sys.exit(not u.find_spec(sys.argv[1]))"
+_PLAIN = re.compile(r"[\w./][\w ./:=,-]*")
+_SCRIPT = re.compile(r"[\w./-]+\.(py|sh|[cm]?js|rb|pl|php)")
 
 # Probes that have passed, by checkout and PATH. One that failed is always tried again.
 _passed: set[tuple[Path, str, str]] = set()
@@ -35,6 +40,8 @@ class Preflight:
         """For each check that cannot run, the program that it lacks."""
         found = {}
         for position, check in enumerate(checks):
+            if not _PLAIN.fullmatch(check):
+                await off_loop(_require_a_command, check)
             commands = simple_commands(check)
             lacking = await off_loop(self._lacking, commands, first=position == 0)
             if lacking := lacking or await self._probe(commands):
@@ -46,14 +53,14 @@ class Preflight:
             if "/" not in command[0] and not self._around.which(command[0]):
                 return command[0]
         # Any later command may run a file that an earlier one builds.
-        if first and commands and "/" in (program := executed(commands[0])[0]):
-            return None if self._exists(program) else program
-        return None
+        names = executed(commands[0]) if first and commands else []
+        files = [n for n in names[:1] if "/" in n] + [n for n in names[1:] if _SCRIPT.fullmatch(n)]
+        return next((name for name in files if not self._exists(name)), None)
 
     def _exists(self, name: str) -> bool:
         checkout = self._repository.checkout
         path = Path(os.path.normpath(checkout / name))
-        if within(path, [layer.target for layer in self._around.layers]):
+        if within(path, [each.target for each in (*self._around.layers, *self._around.seeds)]):
             return os.path.lexists(self._around.on_host(path))
         if within(path, [checkout]):
             relative = str(path.relative_to(checkout))
@@ -84,4 +91,15 @@ class Preflight:
                 yield module, f"{program} -c {shlex.quote(_FIND_MODULE)} {shlex.quote(module)}"
             elif not module and "/shims/" in (self._around.which(command[0]) or ""):
                 # A version manager has a shim for a program even if only another version has it.
-                yield command[0], f"{program} --version; [ $? != 127 ]"
+                yield command[0], f"{program} --version || [ $? != 127 ]"
+
+
+def _require_a_command(check: str) -> None:
+    if all(line.lstrip().startswith("#") for line in check.strip().splitlines()):
+        raise UsageError(f"The check `{check}` is only a comment.", "Take the # away.")
+    # With -n, bash runs nothing.
+    command = ["bash", "-n", "-O", "extglob", "-c", check]
+    parsed = subprocess.run(command, env={}, capture_output=True, text=True, errors="replace")
+    if parsed.returncode:
+        said = parsed.stderr.partition("\n")[0].removeprefix("bash: -c: ")
+        raise UsageError(f"The check `{check}` is not valid bash: {said}.", "Mend its quoting.")

@@ -1,5 +1,7 @@
 """Saving a workspace to commits in the user's repository. Every ending comes through here."""
 
+from msgspec.structs import replace
+
 from orchestrata.domain.events import Artifact
 from orchestrata.domain.records import Task
 from orchestrata.domain.text import head, printable
@@ -10,10 +12,12 @@ from orchestrata.workspace import refs
 from orchestrata.workspace.base import Collected
 from orchestrata.workspace.clone import is_unsaved
 from orchestrata.workspace.repository import Repository
+from orchestrata.workspace.review import holding
 from orchestrata.workspace.threads import off_loop
 
 _MESSAGE_CHARS = 2_000
 _LISTED = 200
+_HOLDS_A_TOKEN = "(not saved: a token of the login is in it)"
 
 
 async def save_work(
@@ -26,6 +30,8 @@ async def save_work(
     services.lender.recall(workspace.home)
     with journal.stage("collect"):
         collected = await workspace.collect()
+        if task.login and (login := services.lender.current(task.login)):
+            collected = await off_loop(_without, login.secrets, repository, task.base, collected)
         message = commit_message(services.redactor, task, summary)
         commit, aside, paths = await off_loop(_commit, repository, task, collected, message)
         left_out = collected.left_out[:_LISTED]
@@ -51,6 +57,25 @@ def set_aside(repository: Repository, collected: Collected, parent: str) -> str:
     """A commit that holds everything the workspace did, including what is no part of the change."""
     parents = dict.fromkeys([parent, *collected.own_commits])
     return repository.commit(collected.whole_tree, parents, "Work that was left out\n")
+
+
+def _without(tokens: set[str], repository: Repository, base: str, work: Collected) -> Collected:
+    """The gate sees only the change, so what is saved beside that must hold no token."""
+    change = repository.commit(work.tree, [base], "Searched\n")
+    whole = repository.commit(work.whole_tree, [change], "Searched\n")
+    leaks = holding(repository, whole, tokens)
+    dropped = [each for each in repository.changes(change, whole) if each.path in leaks]
+    notes = [f"{each.path} {_HOLDS_A_TOKEN}" for each in dropped]
+    own = work.own_commits
+    history = repository.git.text("rev-list", *own, f"^{base}").split() if own else []
+    if any(holding(repository, commit, tokens) for commit in history):
+        own, notes = (), [*notes, f"the agent's own commits {_HOLDS_A_TOKEN}"]
+    return replace(
+        work,
+        whole_tree=repository.undoing(whole, dropped),
+        own_commits=own,
+        left_out=(*notes, *(name for name in work.left_out if name not in leaks)),
+    )
 
 
 def _commit(

@@ -4,11 +4,11 @@ import os
 import posixpath
 import re
 import sys
-from collections.abc import Iterable
+from collections.abc import Collection, Iterable, Mapping
+from pathlib import PurePosixPath
 
 from orchestrata.config.load import PROJECT_FILE, PROJECT_FOLDER
 from orchestrata.domain.work import Change
-from orchestrata.kernel.commands import executed, simple_commands
 from orchestrata.kernel.globs import anywhere, matcher
 from orchestrata.workspace.repository import Repository
 
@@ -53,6 +53,8 @@ _RUNNER_FILES = anywhere(
     " Taskfile.y*ml Cargo.toml build.rs .cargo go.work pom.xml .mvn build.gradle* CMakeLists.txt"
     " Rakefile .rspec phpunit.xml*"
 )
+_EXPECTED = anywhere("expected expected[._-]* *[._-]expected *[._-]expected.* golden* *.golden")
+_CHECKERS = re.compile(r"\.(ba)?sh$|check|verif|valid|lint|smoke|test|(^|/)(ci|scripts?|tools)/")
 _RUNNER_MODULES = {"pytest", "_pytest", "pluggy", "iniconfig", "py", *sys.stdlib_module_names}
 
 
@@ -103,20 +105,28 @@ def leads_out(link: str, target: str) -> bool:
     return winding or resolved.split("/")[0].lower() in ("", "..", ".git")
 
 
-def props_of(changes: Iterable[Change], checks: Iterable[str]) -> list[Change]:
-    """The edits that could make a check pass without making the code right."""
-    scripts = {
-        posixpath.normpath(name)
-        for check in checks
-        for command in simple_commands(check)
-        for name in executed(command)
-    }
+def props_of(changes: Iterable[Change], scripts: Mapping[str, Collection[str]]) -> list[Change]:
+    """The edits that could make a check pass without making the code right.
+
+    `scripts` has what each check runs. One that a recipe runs may well be the code under test.
+    """
+    endings = tuple(
+        f"/{name}"
+        for check, names in scripts.items()
+        for name in names
+        if _CHECKERS.search(name) or PurePosixPath(name).stem in re.split(r"[^\w-]", check)
+    )
 
     def props_up(change: Change) -> bool:
-        if change.action == "added":
-            return bool(_RUNNER_FILES.fullmatch(change.path)) or _shadows_the_runner(change.path)
         path = change.path
-        return path in scripts or is_test(path) or bool(_RUNNER_FILES.fullmatch(path))
+        if change.action == "added":
+            return bool(_RUNNER_FILES.fullmatch(path)) or _shadows_the_runner(path)
+        is_script = f"/{path}".endswith(endings)
+        return (
+            is_script
+            or is_test(path)
+            or bool(_RUNNER_FILES.fullmatch(path) or _EXPECTED.fullmatch(path))
+        )
 
     return list(filter(props_up, changes))
 

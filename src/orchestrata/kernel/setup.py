@@ -8,15 +8,15 @@ from msgspec.structs import replace
 
 from orchestrata.domain.errors import Blocked
 from orchestrata.domain.events import Progress
-from orchestrata.domain.records import CheckResult
+from orchestrata.domain.records import CheckResult, Task
 from orchestrata.domain.text import tail
-from orchestrata.egress.policy import Refusal
 from orchestrata.kernel.access import Access
 from orchestrata.kernel.services import Services
-from orchestrata.kernel.setup_cache import Inputs, Outputs, SetupCache
+from orchestrata.kernel.setup_cache import Outputs, SetupCache
+from orchestrata.kernel.setup_inputs import QUIET_GIT, Inputs, Usage
 from orchestrata.kernel.shell import run_shell
 from orchestrata.kernel.surroundings import Surroundings
-from orchestrata.sandbox.profile import Mount
+from orchestrata.sandbox.profile import Mount, Profile
 from orchestrata.workspace import refs
 from orchestrata.workspace.layout import layout_of
 from orchestrata.workspace.repository import Repository
@@ -50,6 +50,7 @@ class Setup:
         private: Path,
     ) -> None:
         self.commands = commands
+        self.dropped_edits: tuple[str, ...] = ()
         self._services = services
         self._repository = repository
         self._access = access
@@ -64,7 +65,9 @@ class Setup:
         if commit != base:
             outputs = await self._outputs(base, commit, outputs)
         profile = self._around.profile
-        return self._around.with_layers(outputs.layers(profile.cwd, profile.home))
+        self.dropped_edits = outputs.record.edited
+        around = self._around.with_layers(outputs.layers(profile.cwd, profile.home))
+        return replace(around, seeds=outputs.seeds(profile.cwd))
 
     async def _outputs(self, base: str, commit: str, earlier: Outputs | None) -> Outputs:
         profile = self._around.profile
@@ -82,45 +85,62 @@ class Setup:
         """A user may have checked out a task's branch, or merged it, without approving it."""
         task_ids = await off_loop(refs.tasks_in, self._repository, base)
         tasks = map(self._services.ledger.task, task_ids)
-        return all(task.status == "landed" for task in tasks if task)
+        return all([await off_loop(self._is_accepted, task) for task in tasks if task])
+
+    def _is_accepted(self, task: Task) -> bool:
+        """One that was merged by hand and then closed can no longer be approved."""
+        if task.status != "rejected" or not (task.commit and task.target):
+            return task.status == "landed"
+        return refs.has_commit(self._repository, task.target, task.commit)
 
     async def _run(
         self, base: str, commit: str, inputs: Inputs, earlier: Outputs | None, public: bool
     ) -> Outputs:
-        around, access = self._around, self._access
-        policy = access.public_policy(around.mirror_hosts) if public else access.policy()
-        env = around.profile.env | {"PATH": f"{inputs.checkout}/.venv/bin:{inputs.env['PATH']}"}
-        env |= {} if public or policy.rules() else _FROM_CACHES
+        around, mirrors = self._around, self._around.mirrors
+        for token in mirrors.tokens:
+            self._services.redactor.add_secret(token)
+        env = around.profile.env | mirrors.whole.env | QUIET_GIT
+        env["PATH"] = f"{inputs.checkout}/.venv/bin:{env['PATH']}"
         async with self._services.clean_checkout(self._repository, base, commit) as checkout:
-            home = checkout.folder / "home"
-            await off_loop(_start_from, earlier, checkout.tree, home)
+            home, tree = checkout.folder / "home", checkout.tree
+            await off_loop(_start_from, earlier, tree, home)
+            usage = await off_loop(Usage, tree, inputs.files)
             mounts = checkout.mounts(inputs.checkout, writable=True)
             mounts += (Mount(home, around.profile.home, writable=True),)
-            profile = replace(around.profile, env=env, mounts=mounts)
+            files = around.profile.files | mirrors.whole.files
+            profile = replace(around.profile, env=env, mounts=mounts, files=files)
             for command in self.commands:
-                await self._tell(f"$ {command}".encode())
-                result = await run_shell(
-                    access, profile, command, policy=policy, on_line=self._tell
-                )
+                result = await self._run_one(profile, command, public)
                 if not result.passed:
-                    raise SetupFailed(commit, _failure(result, access.refusals, public))
+                    raise SetupFailed(commit, self._failure(result, public))
             self._services.pool.expire()
             cache = self._shared if public else self._private
-            return await off_loop(cache.keep, inputs, checkout.tree, home)
+            return await off_loop(cache.keep, inputs, usage, self._repository, tree, home)
+
+    async def _run_one(self, profile: Profile, command: str, public: bool) -> CheckResult:
+        """On an agent's work, what the base downloaded is tried before the agent's own network."""
+        access = self._access
+        await self._tell(f"$ {command}".encode())
+        if not public:
+            offline = replace(profile, env=profile.env | _FROM_CACHES)
+            if (result := await run_shell(access, offline, command)).exit_code in (0, None):
+                return result
+        policy = access.public_policy(self._around.mirrors.hosts) if public else None
+        return await run_shell(access, profile, command, policy=policy, on_line=self._tell)
+
+    def _failure(self, result: CheckResult, public: bool) -> str:
+        why = "" if public else " It had only the agent's network, as it ran on an agent's work."
+        lines = [
+            f"The setup command `{result.command}` failed.{why}",
+            tail(result.output, _OUTPUT_CHARS),
+            *map(str, self._access.refusals[-_REFUSALS:]),
+            *self._around.mirrors.caveats,
+        ]
+        return self._services.redactor.redact("\n".join(filter(None, lines)))
 
     async def _tell(self, line: bytes) -> None:
         if self._access.journal:
             await self._access.journal.emit(Progress(line.decode(errors="replace")))
-
-
-def _failure(result: CheckResult, refusals: list[Refusal], public: bool) -> str:
-    why = "" if public else " It had only the agent's network, as it ran on an agent's work."
-    lines = [
-        f"The setup command `{result.command}` failed.{why}",
-        tail(result.output, _OUTPUT_CHARS),
-        *map(str, refusals[-_REFUSALS:]),
-    ]
-    return "\n".join(filter(None, lines))
 
 
 def _start_from(earlier: Outputs | None, tree: Path, home: Path) -> None:
@@ -128,7 +148,7 @@ def _start_from(earlier: Outputs | None, tree: Path, home: Path) -> None:
     home.mkdir()
     if earlier is None:
         return
-    for name, place in [*earlier.places(tree), (earlier.folder / "home", home)]:
+    for name, place in [*earlier.installs(tree), (earlier.folder / "home", home)]:
         if place == home or (place.resolve() == place and not place.exists()):
             with contextlib.suppress(OSError):
                 place.parent.mkdir(parents=True, exist_ok=True)

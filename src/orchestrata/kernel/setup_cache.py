@@ -1,78 +1,62 @@
 """What `setup` left behind, kept under the inputs that it came from."""
 
-import filecmp
-import hashlib
 import os
 import posixpath
-import re
 import time
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterable, Iterator
 from pathlib import Path
 
 import msgspec
 from msgspec import Struct
 
+from orchestrata.config.private_files import write_private
 from orchestrata.domain.errors import Blocked
 from orchestrata.kernel.globs import anywhere
-from orchestrata.kernel.stamps import new_id
+from orchestrata.kernel.setup_inputs import Inputs, Usage, plain_size
+from orchestrata.kernel.stamps import named_by_us, new_id
 from orchestrata.sandbox.profile import Mount
 from orchestrata.workspace.checkout import remove_folder
+from orchestrata.workspace.git import nul_joined
+from orchestrata.workspace.repository import Repository
 
-_MANIFESTS = anywhere(
-    "pyproject.toml setup.py setup.cfg *requirements*.txt *requirements*.in requirements Pipfile"
-    " constraints*.txt *.lock *-lock.json *-lock.y*ml *.lockb uv.toml .python-version package.json"
-    " npm-shrinkwrap.json pnpm-workspace.yaml .npmrc .yarnrc* .nvmrc .pnpmfile.cjs patches"
-    " Cargo.toml .cargo rust-toolchain* go.mod go.sum go.work pom.xml .mvn *.gradle *.gradle.kts"
-    " gradle.properties gradle/libs.versions.toml Gemfile *.gemspec composer.json .tool-versions"
-)
-_RECIPES = {"make": ("Makefile", "GNUmakefile", "makefile"), "just": ("justfile",)}
-# Installers copy these along with the code, and nothing imports them.
-_PAPERS = re.compile(r"(?i)readme|licen[cs]e|copying|notice|authors|change|history")
-_SMALLEST_COPY = 8
+_INSTALLS = anywhere("node_modules .venv venv .tox .nox .eggs *.egg-info .yarn .pnpm-store .bundle")
+_LARGEST_COPY = 16 * 2**20
 _SHARED_IN_HOME = (".cache", ".config", ".local", ".local/share", ".local/state")
 _MOST_OUTPUTS = 500
 _KEPT, _UNUSED_SECONDS = 8, 24 * 3600
 
 
-class Inputs:
-    """The commands, the tools, the manifests, and any file that a command names."""
-
-    def __init__(
-        self,
-        commands: tuple[str, ...],
-        checkout: Path,
-        env: Mapping[str, str],
-        files: dict[str, str],
-    ) -> None:
-        self.checkout, self.env, self.files = checkout, env, files
-        words = {
-            posixpath.normpath(w) for w in re.findall(r"[^\s'\";&|()=<>]+", " ".join(commands))
-        }
-        words |= {name for word in words for name in _RECIPES.get(word, ())}
-        read = {p: blob for p, blob in files.items() if p in words or _MANIFESTS.fullmatch(p)}
-        self.key = hashlib.sha256(ascii((commands, checkout, env, read)).encode()).hexdigest()[:32]
-
-
 class _Record(Struct, frozen=True):
-    """`copied` holds the project's files that ended up in the outputs. They are inputs too."""
+    """The untracked paths that the commands made: `mounted` are laid over a workspace, and
+    `planted` are copied into it, so that what an agent adds to them can be collected.
 
-    names: tuple[str, ...]
-    copied: dict[str, str]
+    `sources` are further inputs, and `edited` the tracked files whose change was dropped.
+    """
+
+    mounted: tuple[str, ...]
+    planted: tuple[str, ...]
+    sources: dict[str, str]
+    edited: tuple[str, ...]
 
 
 class Outputs(Struct, frozen=True):
-    """`names` are the untracked paths that the commands made in the project."""
-
     folder: Path
-    names: tuple[str, ...]
+    record: _Record
 
-    def places(self, tree: Path) -> list[tuple[Path, Path]]:
-        return [(self.folder / "tree" / name, tree / name) for name in self.names]
+    def installs(self, tree: Path) -> list[tuple[Path, Path]]:
+        return self._places(filter(_INSTALLS.fullmatch, self.record.mounted), tree)
 
     def layers(self, checkout: Path, home: Path) -> list[Mount]:
         own = self.folder / "home"
-        places = [*self.places(checkout), *((own / n, home / n) for n in _made_in_home(own, ""))]
+        places = self._places(self.record.mounted, checkout)
+        places += [(own / name, home / name) for name in _made_in_home(own, "")]
         return [Mount(source, target, layered=source.is_dir()) for source, target in places]
+
+    def seeds(self, checkout: Path) -> tuple[Mount, ...]:
+        return tuple(Mount(*pair) for pair in self._places(self.record.planted, checkout))
+
+    def _places(self, names: Iterable[str], tree: Path) -> list[tuple[Path, Path]]:
+        return [(self.folder / "tree" / name, tree / name) for name in names]
 
 
 class SetupCache:
@@ -82,75 +66,73 @@ class SetupCache:
     def find(self, inputs: Inputs) -> Outputs | None:
         for file in self._folder.glob(f"{inputs.key}_*/record.json"):
             record = msgspec.json.decode(file.read_bytes(), type=_Record)
-            if record.copied.items() <= inputs.files.items():
+            if record.sources.items() <= inputs.files.items():
                 os.utime(file.parent)
-                return Outputs(file.parent, record.names)
+                return Outputs(file.parent, record)
         return None
 
-    def keep(self, inputs: Inputs, tree: Path, home: Path) -> Outputs:
-        names = tuple(_untracked(tree, inputs.files))
+    def keep(
+        self, inputs: Inputs, usage: Usage, repository: Repository, tree: Path, home: Path
+    ) -> Outputs:
+        names = list(_untracked(tree, inputs.files))
         if len(names) > _MOST_OUTPUTS:
             raise Blocked(
                 f"`setup` left {len(names):,} new paths, and the limit is {_MOST_OUTPUTS}.",
                 "Have it write into one folder, or make the build a part of the checks.",
             )
+        mounted = _to_mount(repository, tree, names)
+        made = [tree / name for name in names if not (tree / name).is_symlink()]
         record = _Record(
-            names, _copied(tree, [*(tree / name for name in names), home], inputs.files)
+            mounted=tuple(name for name in names if name in mounted),
+            planted=tuple(name for name in names if name not in mounted),
+            sources=usage.sources(
+                [*made, home], has_built=not all(map(_INSTALLS.fullmatch, names))
+            ),
+            edited=usage.edited(),
         )
-        outputs = Outputs(self._folder / new_id(inputs.key), names)
-        for kept, made in [(outputs.folder / "home", home), *outputs.places(tree)]:
-            kept.parent.mkdir(parents=True, exist_ok=True)
-            made.rename(kept)
-        (draft := outputs.folder / "record.draft").write_bytes(msgspec.json.encode(record))
-        draft.rename(outputs.folder / "record.json")
+        folder = self._folder / new_id(inputs.key)
+        for path, kept in [(home, "home"), *((tree / name, f"tree/{name}") for name in names)]:
+            (folder / kept).parent.mkdir(parents=True, exist_ok=True)
+            path.rename(folder / kept)
+        write_private(folder / "record.json", msgspec.json.encode(record))
         self._evict()
-        return outputs
+        return Outputs(folder, record)
 
     def _evict(self) -> None:
-        for entry in sorted(self._folder.iterdir(), key=os.path.getmtime)[:-_KEPT]:
+        for entry in sorted(named_by_us(self._folder), key=os.path.getmtime)[:-_KEPT]:
             if time.time() - entry.stat().st_mtime > _UNUSED_SECONDS:
                 (entry / "record.json").unlink(missing_ok=True)
                 remove_folder(entry)
 
 
 def _untracked(tree: Path, files: dict[str, str]) -> Iterator[str]:
-    """The outermost ones. A symlink is never among them: mounting it would follow it."""
+    """The outermost ones."""
     folders = {folder for path in files for folder in map(str, Path(path).parents)}
     pending = [""]
     while pending:
         for entry in os.scandir(tree / (parent := pending.pop())):
             name = posixpath.join(parent, entry.name)
-            if entry.is_symlink() or name in files or entry.name in (".git", "__pycache__"):
+            if name in files or entry.name in (".git", "__pycache__"):
                 continue
-            if name in folders and entry.is_dir():
+            if name in folders and entry.is_dir(follow_symlinks=False):
                 pending.append(name)
-            elif name.isprintable() and (entry.is_dir() or entry.is_file()):
+            elif name.isprintable() and (entry.is_symlink() or entry.is_dir() or entry.is_file()):
                 yield name
 
 
-def _copied(tree: Path, outputs: list[Path], files: dict[str, str]) -> dict[str, str]:
-    """A copy, as `pip install .` makes, would have checks run the base's code for the agent's."""
-    originals: dict[tuple[str, int], list[str]] = {}
-    for path in files:
-        if (size := _size(tree / path)) >= _SMALLEST_COPY and not _PAPERS.match(Path(path).name):
-            originals.setdefault((Path(path).name, size), []).append(path)
-    known = {name for name, _ in originals}
-    candidates = (
-        Path(folder, name)
-        for output in outputs
-        for folder, _, names in os.walk(output)
-        for name in known.intersection(names)
-    )
-    return {
-        path: files[path]
-        for copy in candidates
-        for path in originals.get((copy.name, _size(copy)), ())
-        if filecmp.cmp(copy, tree / path, shallow=False)
+def _to_mount(repository: Repository, tree: Path, names: list[str]) -> set[str]:
+    """What is costly to copy, and no part of any change. A mount would follow a symlink."""
+    bulky = {
+        f"{name}/" if (tree / name).is_dir() else name
+        for name in names
+        if not (tree / name).is_symlink()
+        and ((tree / name).is_dir() or plain_size(tree / name) > _LARGEST_COPY)
     }
-
-
-def _size(path: Path) -> int:
-    return path.stat().st_size if os.path.isfile(path) and not path.is_symlink() else 0
+    others = [name for name in bulky if not _INSTALLS.fullmatch(name)]
+    options = ("--no-index", "-z", "--stdin")
+    said = repository.git("check-ignore", *options, stdin=nul_joined(others), ok=(0, 1, 128))
+    shown = set(others) - set(os.fsdecode(said).split("\0"))
+    return {name.removesuffix("/") for name in bulky - shown}
 
 
 def _made_in_home(home: Path, parent: str) -> Iterator[str]:
@@ -163,6 +145,8 @@ def _made_in_home(home: Path, parent: str) -> Iterator[str]:
 def _is_hollow(folder: str) -> bool:
     """Whether it holds only the empty places where the user's tools were mounted."""
     return all(
-        _is_hollow(entry.path) if entry.is_dir(follow_symlinks=False) else not _size(Path(entry))
+        _is_hollow(entry.path)
+        if entry.is_dir(follow_symlinks=False)
+        else not plain_size(Path(entry))
         for entry in os.scandir(folder)
     )

@@ -29,7 +29,7 @@ async def run_shell(
     """The result keeps the end of the output, less `unkept` lines. `on_line` sees all of it."""
     started, output, note = time.monotonic(), bytearray(), ""
     exit_code: int | None = None
-    argv = ["bash", "-c", command]
+    argv = ["bash", "-e", "-o", "pipefail", "-c", command]
     async with access.enter(profile, argv, policy=policy, merge_stderr=True) as sandbox:
         sandbox.pipe.close_input()
         try:

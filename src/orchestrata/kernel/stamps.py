@@ -1,8 +1,12 @@
 """Identifiers and timestamps."""
 
 import os
+import re
 from collections.abc import Callable
 from datetime import UTC, datetime
+from pathlib import Path
+
+_OURS = re.compile(r"(tsk|trial|check|draft|[0-9a-f]{32})_[0-9a-f]{6,}|[0-9a-f]{64}")
 
 
 def new_id(prefix: str, length: int = 10, taken: Callable[[str], object] = lambda _: False) -> str:
@@ -22,3 +26,8 @@ def start_of_today() -> str:
 
 def _stamp(moment: datetime) -> str:
     return moment.astimezone(UTC).isoformat(timespec="milliseconds").replace("+00:00", "Z")
+
+
+def named_by_us(folder: Path) -> list[Path]:
+    """What may be cleared out of a folder. The state folder can be one that holds a user's own."""
+    return [each for each in folder.iterdir() if _OURS.fullmatch(each.name)]

@@ -14,10 +14,11 @@ from orchestrata.domain.places import config_folder, expanded, home_folder
 from orchestrata.kernel.commands import executed, simple_commands
 from orchestrata.sandbox import installs
 from orchestrata.sandbox.exposure import SYSTEM_FOLDERS, is_program, within
-from orchestrata.sandbox.mirrors import find_mirrors, scrubbed_settings
+from orchestrata.sandbox.mirrors import Mirrors, find_mirrors, scrubbed_settings
 from orchestrata.sandbox.prefixes import copied_sources, shown_prefixes
 from orchestrata.sandbox.profile import Mount, Profile
 from orchestrata.sandbox.toolchain import find_toolchain, finder_for
+from orchestrata.workspace.planting import planted
 from orchestrata.workspace.repository import Repository
 
 _STAND_IN_HOME = Path("/home/agent")
@@ -27,12 +28,13 @@ _MAVEN_FILES = ("/etc/maven/m2.conf", "/etc/maven/logging")
 class Surroundings(Struct, frozen=True):
     """A profile that lacks only its workspace, and what to lay over that and over the home folder.
 
-    `mirror_hosts` are the user's package mirrors. `own_installs` are those in their checkout.
+    `seeds` are copied into the workspace. `own_installs` are those in the user's checkout.
     """
 
     profile: Profile
+    mirrors: Mirrors
     layers: tuple[Mount, ...] = ()
-    mirror_hosts: tuple[str, ...] = ()
+    seeds: tuple[Mount, ...] = ()
     own_installs: tuple[Mount, ...] = ()
 
     @property
@@ -49,7 +51,7 @@ class Surroundings(Struct, frozen=True):
 
     def on_host(self, path: Path) -> Path:
         """Where a path of the sandbox really is, if a layer holds it."""
-        for layer in self.layers:
+        for layer in (*self.layers, *self.seeds):
             if within(path, [layer.target]):
                 return layer.source / path.relative_to(layer.target)
         return path
@@ -75,12 +77,14 @@ class Surroundings(Struct, frozen=True):
         """The whole profile. A layer never covers something that the workspace itself holds."""
         checkout = self.profile.cwd
         (tree,) = (mount.source for mount in mounts if mount.target == checkout)
-        with contextlib.ExitStack() as placeholders:
+        inside = [each for each in (*self.layers, *self.seeds) if within(each.target, [checkout])]
+        places = {each: tree / each.target.relative_to(checkout) for each in inside}
+        mount_points = {places[each]: None for each in inside if each.source.is_file()}
+        with planted(tree, mount_points | {places[each]: each.source for each in self.seeds}):
             layers = [
                 layer
                 for layer in self.layers
-                if not within(layer.target, [checkout])
-                or _make_room(tree / layer.target.relative_to(checkout), layer, placeholders)
+                if layer not in places or _make_room(places[layer], layer)
             ]
             files = self.profile.files | {
                 layer.target / name: data
@@ -92,26 +96,16 @@ class Surroundings(Struct, frozen=True):
             yield replace(self.profile, env=self.env, mounts=(*mounts, *layers), files=files)
 
 
-def _make_room(place: Path, layer: Mount, placeholders: contextlib.ExitStack) -> bool:
+def _make_room(place: Path, layer: Mount) -> bool:
     if os.path.realpath(place) != str(place):
         return False
     try:
         if layer.source.is_dir():
             place.mkdir(parents=True, exist_ok=True)
             return not os.listdir(place)
-        place.parent.mkdir(parents=True, exist_ok=True)
-        if not place.exists():
-            place.touch()
-            placeholders.callback(_remove_placeholder, place)
         return place.is_file() and not place.stat().st_size
     except OSError:
         return False
-
-
-def _remove_placeholder(place: Path) -> None:
-    if os.path.realpath(place) == str(place) and os.path.isfile(place) and not place.stat().st_size:
-        with contextlib.suppress(OSError):
-            place.unlink()
 
 
 def survey(
@@ -151,18 +145,18 @@ def survey(
     profile = Profile(
         cwd=checkout,
         home=home,
-        env=toolchain.env | mirrors.env | fresh | passed,
+        env=toolchain.env | mirrors.plain.env | fresh | passed,
         exposed=exposed,
         hidden=(state, Path(config_folder(env)).resolve()),
         files=_scrubbed(prefixes, checkout)
-        | mirrors.files
+        | mirrors.plain.files
         | (_empty_maven_settings() if maven else {}),
         limits=limits,
         host_path=env.get("PATH"),
     )
     caches = installs.package_caches(manifests, env, user_home, home)
     ignored = [Mount(path, path) for path in reads if within(path, [checkout]) and path.exists()]
-    return Surroundings(profile, (*own, *caches), mirrors.hosts, tuple(own)).with_layers(ignored)
+    return Surroundings(profile, mirrors, (*own, *caches), (), tuple(own)).with_layers(ignored)
 
 
 def named_programs(agent: Agent, own_checks: tuple[str, ...]) -> list[str]:

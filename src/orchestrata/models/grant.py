@@ -9,12 +9,13 @@ from orchestrata.domain.usage import Api
 
 
 class Route(Struct, frozen=True):
-    """A provider, and the real key to it."""
+    """A provider, and the real key to it. `network` has the user's proxies and certificates."""
 
     provider: str
     api: Api
     base_url: str
     key: str | None
+    network: dict[str, str] = {}
 
     def __repr__(self) -> str:
         return f"Route({self.provider!r}, {self.api!r})"

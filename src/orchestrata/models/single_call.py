@@ -15,6 +15,7 @@ from orchestrata.models.grant import Grant, local_url
 
 # Anthropic's API wants a number, and all of its current models allow this one.
 _MAX_OUTPUT_TOKENS = 8192
+_CUT_OFF = {"max_tokens", "model_context_window_exceeded", "length", "MAX_TOKENS"}
 
 
 async def ask(gateway: Gateway, grant: Grant, model: str, turns: Sequence[str]) -> str:
@@ -56,6 +57,9 @@ def _request(api: Api, model: str, turns: Sequence[str]) -> tuple[str, dict[str,
 
 
 def _answer(api: Api, reply: Any) -> str:
+    last = reply if api == "anthropic" else (reply.get("choices") or reply["candidates"])[0]
+    if _CUT_OFF & {last.get(key) for key in ("stop_reason", "finish_reason", "finishReason")}:
+        raise Blocked("The answer was cut off at the model's limit.", "Ask for a shorter one.")
     if api == "openai":
         return str(reply["choices"][0]["message"]["content"] or "")
     parts = reply["content"] if api == "anthropic" else reply["candidates"][0]["content"]["parts"]

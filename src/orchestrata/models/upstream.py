@@ -1,6 +1,8 @@
 """The gateway's HTTP client: what is sent to a provider, and which of its headers come back."""
 
-import urllib.request
+import contextlib
+import functools
+import ssl
 from collections.abc import Callable
 from types import SimpleNamespace
 
@@ -8,6 +10,7 @@ import aiohttp
 from aiohttp import web
 from yarl import URL
 
+from orchestrata.config.proxies import proxy_for
 from orchestrata.models.endpoints import Endpoint
 from orchestrata.models.grant import Route
 from orchestrata.models.scrubber import Scrubber
@@ -56,13 +59,17 @@ class Upstream:
         """`on_sent` is called once the provider is reached, from when the call may cost money."""
         base = URL(route.base_url)
         url = base.with_path(base.path.rstrip("/") + endpoint.path, keep_query=True)
+        secure, env = url.scheme == "https", route.network
+        proxy = proxy_for(env, url.raw_host or "", url.port or 0, secure=secure)
+        authorities = (env.get("SSL_CERT_FILE") or None, env.get("SSL_CERT_DIR") or None)
         return await self._session.post(
             url,
             params=[pair for pair in _SENT_QUERY if pair in incoming.query.items()],
             headers=_request_headers(route, incoming),
             data=body,
             allow_redirects=False,
-            proxy=proxy_for(url),
+            proxy=proxy[1] if proxy else None,
+            ssl=_trusting(*authorities) if secure and any(authorities) else True,
             trace_request_ctx={"on_sent": on_sent},
         )
 
@@ -70,14 +77,13 @@ class Upstream:
         await self._session.close()
 
 
-def proxy_for(url: URL) -> str | None:
-    """The proxy that the environment names, unless the provider is on this machine."""
-    proxy = urllib.request.getproxies().get(url.scheme)
-    if not proxy or url.host in ("localhost", "127.0.0.1", "::1"):
-        return None
-    if urllib.request.proxy_bypass(f"{url.host}:{url.port}"):
-        return None
-    return proxy if "://" in proxy else f"http://{proxy}"
+@functools.lru_cache(maxsize=8)
+def _trusting(file: str | None, folder: str | None) -> ssl.SSLContext:
+    """The system's certificate authorities, and the user's."""
+    context = ssl.create_default_context()
+    with contextlib.suppress(OSError):
+        context.load_verify_locations(file, folder)
+    return context
 
 
 def reply_headers(reply: aiohttp.ClientResponse, key: str | None) -> list[tuple[str, str]]:

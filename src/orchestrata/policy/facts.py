@@ -70,6 +70,7 @@ class ResultFacts(Struct, frozen=True, kw_only=True):
     questions: tuple[str, ...]
     children: tuple[tuple[str, str], ...] = ()
     props: tuple[str, ...] = ()
+    ignored_response: bool = False
     submodule_edits: tuple[str, ...] = ()
     runners: tuple[RunnerFacts, ...] = ()
 

@@ -2,6 +2,7 @@
 
 import configparser
 import contextlib
+import functools
 import json
 import os
 import re
@@ -13,7 +14,6 @@ from xml.etree import ElementTree
 
 from msgspec import Struct
 
-from orchestrata.domain.errors import UsageError
 from orchestrata.sandbox.profile import RUN_FOLDER
 
 _CERTIFICATES = (
@@ -26,6 +26,11 @@ MIRROR_VARIABLES = (
     *("npm_config_registry", "NPM_CONFIG_REGISTRY", "YARN_REGISTRY", "YARN_NPM_REGISTRY_SERVER"),
     *("COREPACK_NPM_REGISTRY", "GOPROXY", "GOSUMDB", "GONOSUMDB", "GOPRIVATE", *_CERTIFICATES),
 )
+_POINTERS = {"npm_config_userconfig": RUN_FOLDER / "npmrc", "GOENV": RUN_FOLDER / "go.env"}
+_NO_PASSWORD = (
+    "Your mirror's password or token is never passed in. If it needs one, install the packages "
+    "yourself and drop `setup`."
+)
 _PIP_KEYS = ("index-url", "extra-index-url", "trusted-host", "cert")
 _LINE_KEYS = re.compile(r"\s*((@[\w.-]+:)?registry|cafile|GO(PROXY|SUMDB|NOSUMDB|PRIVATE))\s*=")
 _TOML_KEYS = {
@@ -33,61 +38,95 @@ _TOML_KEYS = {
     *("index-url", "extra-index-url", "native-tls", "system-certs", "url", "name", "default"),
 }
 _TOML_NAMED_TABLES = ("source", "registries")
-_CREDENTIALS = re.compile(r"(?<=://)[^/\s\"'<]*@")
+_CREDENTIALS = re.compile(r"(?<=://)[^/\s<]*@")
+_URL = re.compile(r"\w+://[^\s\"<,|]+")
+# Some registries take a token as a part of the path, so only one made of words is known to be safe.
+_PLAIN_URL = re.compile(r"\w+://[\w.:\[\]-]*(/[a-z+_.-]{0,24}\d?)*")
+_LONG_WORD = re.compile(r"(?<=[/=])[\w-]{12,}(?=[/&]|$)")
 _URL_HOST = re.compile(r"(https?)://(\[[^\]]+\]|[\w.-]+)(?::(\d+))?")
 _CERTIFICATE_PATH = re.compile(r"""\b(?:cert|cafile|cainfo)"?\s*=\s*"?(/[^\n",}]*)""")
 
 
-class Mirrors(Struct, frozen=True):
+class Settings(Struct, frozen=True):
     env: dict[str, str]
     files: dict[Path, bytes]
+
+
+class Mirrors(Struct, frozen=True):
+    """`whole` is for `setup`. `plain` is for all else, and lacks what may hold one of `tokens`.
+
+    `caveats` say what could not be passed on.
+    """
+
+    whole: Settings
+    plain: Settings
+    tokens: tuple[str, ...]
     certificates: tuple[Path, ...]
     hosts: tuple[str, ...]
+    caveats: tuple[str, ...]
 
 
 def find_mirrors(env: Mapping[str, str], user_home: Path, home: Path) -> Mirrors:
     settings = Path(env.get("XDG_CONFIG_HOME") or user_home / ".config")
     cargo = Path(env.get("CARGO_HOME") or user_home / ".cargo")
-    npmrc, go = RUN_FOLDER / "npmrc", RUN_FOLDER / "go.env"
     pip = [Path("/etc/pip.conf"), user_home / ".pip/pip.conf", settings / "pip/pip.conf"]
+    caveats: list[str] = []
+    read = functools.partial(_read, caveats)
     texts = {
-        Path("/etc/pip.conf"): _read(_pip, *pip),
-        Path("/etc/uv/uv.toml"): _read(_toml, Path("/etc/uv/uv.toml"), settings / "uv/uv.toml"),
-        npmrc: _read(_lines, Path("/etc/npmrc"), user_home / ".npmrc"),
-        go: _read(_lines, settings / "go/env"),
+        Path("/etc/pip.conf"): read(_pip, *pip),
+        Path("/etc/uv/uv.toml"): read(_toml, Path("/etc/uv/uv.toml"), settings / "uv/uv.toml"),
+        _POINTERS["npm_config_userconfig"]: read(_lines, Path("/etc/npmrc"), user_home / ".npmrc"),
+        _POINTERS["GOENV"]: read(_lines, settings / "go/env"),
         # Cargo looks in every folder above the project.
-        Path("/.cargo/config.toml"): _read(_toml, cargo / "config", cargo / "config.toml"),
-        home / ".m2/settings.xml": _read(_maven, user_home / ".m2/settings.xml"),
+        Path("/.cargo/config.toml"): read(_toml, cargo / "config", cargo / "config.toml"),
+        home / ".m2/settings.xml": read(_maven, user_home / ".m2/settings.xml"),
     }
-    texts = {path: _CREDENTIALS.sub("", text) for path, text in texts.items() if text}
-    variables = {name: _CREDENTIALS.sub("", env[name]) for name in MIRROR_VARIABLES if name in env}
-    everything = "\n".join([*texts.values(), *variables.values()])
+    texts = {path: text for path, text in texts.items() if text}
+    variables = {name: env[name] for name in MIRROR_VARIABLES if name in env}
+    everything = _CREDENTIALS.sub("", "\n".join([*texts.values(), *variables.values()]))
     certificates = [env[name] for name in _CERTIFICATES if os.path.isabs(env.get(name, ""))]
     certificates += [path.strip() for path in _CERTIFICATE_PATH.findall(everything)]
-    pointers = {"npm_config_userconfig": npmrc, "GOENV": go}
+    hosts = [
+        f"{host}:{port or (443 if scheme == 'https' else 80)}"
+        for scheme, host, port in _URL_HOST.findall(everything)
+    ]
+    caveats += [_NO_PASSWORD] * bool(hosts)
+    odd = [url for url in _URL.findall(everything) if not _PLAIN_URL.fullmatch(url)]
     return Mirrors(
-        variables | {name: str(path) for name, path in pointers.items() if path in texts},
-        {path: text.encode() for path, text in texts.items()},
-        tuple(map(Path, certificates)),
-        tuple(
-            f"{host}:{port or (443 if scheme == 'https' else 80)}"
-            for scheme, host, port in _URL_HOST.findall(everything)
-        ),
+        whole=_settings(variables, texts, lambda _: True),
+        plain=_settings(variables, texts, _is_plain),
+        tokens=tuple(word for url in odd for word in _LONG_WORD.findall(url)),
+        certificates=tuple(map(Path, certificates)),
+        hosts=tuple(hosts),
+        caveats=tuple(caveats),
     )
 
 
 def scrubbed_settings(prefix: Path) -> dict[str, bytes]:
     """The settings files inside one install, by name, to lay over them: they may hold a token."""
     rewrites = {"pip.conf": _pip, "etc/npmrc": _lines, "conf/settings.xml": _maven}
-    return {
-        name: _CREDENTIALS.sub("", _read(rewrite, prefix / name)).encode()
-        or b"<settings/>" * (rewrite is _maven)
-        for name, rewrite in rewrites.items()
-        if os.path.isfile(prefix / name)
-    }
+    scrubbed = {}
+    for name, rewrite in rewrites.items():
+        if os.path.isfile(prefix / name):
+            text = _CREDENTIALS.sub("", _read([], rewrite, prefix / name))
+            empty = "<settings/>" if rewrite is _maven else ""
+            scrubbed[name] = (text if text and _is_plain(text) else empty).encode()
+    return scrubbed
 
 
-def _read(rewrite: Callable[[list[str]], str], *files: Path) -> str:
+def _settings(
+    variables: dict[str, str], texts: dict[Path, str], is_kept: Callable[[str], bool]
+) -> Settings:
+    env = {k: bare for k, v in variables.items() if is_kept(bare := _CREDENTIALS.sub("", v))}
+    files = {k: bare.encode() for k, v in texts.items() if is_kept(bare := _CREDENTIALS.sub("", v))}
+    return Settings(env | {name: str(p) for name, p in _POINTERS.items() if p in files}, files)
+
+
+def _is_plain(text: str) -> bool:
+    return all(map(_PLAIN_URL.fullmatch, _URL.findall(text)))
+
+
+def _read(caveats: list[str], rewrite: Callable[[list[str]], str], *files: Path) -> str:
     """Later files override earlier ones."""
     texts = []
     for file in files:
@@ -95,9 +134,10 @@ def _read(rewrite: Callable[[list[str]], str], *files: Path) -> str:
             texts.append(file.read_text("utf-8-sig", "replace"))
     try:
         return rewrite(texts) if texts else ""
-    except (configparser.Error, ValueError, ElementTree.ParseError) as error:
+    except (configparser.Error, ValueError, ElementTree.ParseError):
         names = " or ".join(str(file) for file in files if os.path.exists(file))
-        raise UsageError(f"{names} does not parse.", "Mend it: it may name your mirror.") from error
+        caveats.append(f"{names} does not parse, so any mirror that it names was not used.")
+        return ""
 
 
 def _pip(texts: list[str]) -> str:

@@ -47,9 +47,8 @@ class Relocation:
         profile, home = self._profile, self._moves[self._profile.home]
         for each in (self.temporary, home):
             each.mkdir(exist_ok=True)
-        files = {self.path(path): data for path, data in profile.whole_files.items()}
-        # The system's own files, such as /etc/pip.conf, cannot be replaced.
-        files = {p: data for p, data in files.items() if within(p, self._moves.values())}
+        files = {self._real(path): data for path, data in profile.whole_files.items()}
+        # Outside our own folders, the file that ours would have covered is shut instead.
         masked = [path for path in files if not within(path, (home, self._folder))]
         with contextlib.ExitStack() as undo:
             for path in files.keys() - masked:
@@ -69,6 +68,12 @@ class Relocation:
                 links=tuple(self._exposed.links),
                 ports=(*self._ports.values(), *profile.forwarded),
             )
+
+    def _real(self, path: Path) -> Path:
+        for mount in self._inner:
+            if mount.target in path.parents:
+                return mount.source / path.relative_to(mount.target)
+        return self.path(path)
 
     def _is_inner(self, mount: Mount) -> bool:
         """A layer, or a file shown in the workspace: it is looked for by a relative path."""

@@ -14,6 +14,7 @@ from orchestrata.domain.errors import UsageError
 from orchestrata.domain.places import SOCKET_NAME
 from orchestrata.kernel.kernel import Kernel
 from orchestrata.kernel.recovery import sweep
+from orchestrata.kernel.stamps import named_by_us
 from orchestrata.redaction.redactor import Redactor
 from orchestrata.server.caller import Activity
 from orchestrata.server.connection import MAX_REQUEST_BYTES, Connection
@@ -68,7 +69,7 @@ async def _run(state: Path, idle_seconds: float | None, ready: Callable[[], None
     server = await asyncio.start_unix_server(connected, SOCKET_NAME, limit=MAX_REQUEST_BYTES)
     os.chmod(SOCKET_NAME, 0o600)
     try:
-        leftovers = [list(folder.iterdir()) for folder in (services.workspaces, services.checkouts)]
+        leftovers = [*map(named_by_us, (services.workspaces, services.checkouts))]
         await kernel.dispatcher.recover()
         services.later(sweep(services, *leftovers))
         activity.recovered.set()

@@ -67,7 +67,9 @@ async def allow(caller: Caller, params: rq.Allow) -> tuple[str, ...]:
 
 @TABLE.add("task.create")
 async def create(caller: Caller, params: rq.Intent) -> Task:
-    return await caller.kernel.create(caller.session, caller.repository, caller.env, params)
+    return await caller.kernel.create(
+        caller.session, caller.repository, caller.env, params, caller.while_here
+    )
 
 
 @TABLE.add("task.respond")
@@ -85,7 +87,7 @@ async def resume(caller: Caller, params: rq.Resume) -> Task:
 @TABLE.add("task.approve")
 async def approve(caller: Caller, params: rq.Approve) -> Task:
     task = selection.task_for(caller, params.task, lifecycle.APPROVE)
-    return await caller.kernel.approve(task.id, caller.env, params.commit)
+    return await caller.kernel.approve(task.id, caller.env, params.commit, caller.while_here)
 
 
 @TABLE.add("task.cancel")

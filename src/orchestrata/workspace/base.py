@@ -40,5 +40,8 @@ class Workspace(Protocol):
     def mark_saved(self) -> None:
         """Say that refs now hold what was collected."""
 
+    async def release(self) -> None:
+        """Give up its files, but keep its home. Refuses as `remove` does."""
+
     async def remove(self) -> None:
         """Refuses while it may hold work that is not saved."""

@@ -10,6 +10,7 @@ from orchestrata.sandbox.profile import Mount
 from orchestrata.workspace import collection
 from orchestrata.workspace.base import Collected
 from orchestrata.workspace.checkout import Checkout, remove_folder
+from orchestrata.workspace.planting import uproot
 from orchestrata.workspace.pool import Pool
 from orchestrata.workspace.repository import Repository
 from orchestrata.workspace.threads import off_loop
@@ -80,6 +81,7 @@ class Clone:
         origin = origin_of(self._folder)
         if origin is None:
             raise OrchestrataError(f"The workspace {self._folder} is damaged.")
+        uproot(self._checkout.tree)
         remove_folder(ours)
         collection.set_up(self._repository, self._checkout, origin.start, ours)
 
@@ -91,8 +93,11 @@ class Clone:
     def mark_saved(self) -> None:
         (self._folder / _UNSAVED).unlink(missing_ok=True)
 
-    async def remove(self) -> None:
+    async def release(self) -> None:
         await off_loop(self._discard)
+
+    async def remove(self) -> None:
+        await self.release()
         await off_loop(remove_folder, self._folder)
 
     def _discard(self) -> None:

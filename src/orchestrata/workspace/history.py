@@ -68,7 +68,9 @@ def _build(repository: Repository, base: str, entry: Path, kept: int) -> None:
         _pack(repository, objects, repository.git("rev-list", *options, base))
         (objects / "pack/shallow").write_text("".join(f"{commit}\n" for commit in edge))
         with _cache_lock:
-            others = sorted(entry.parent.glob("[!.]*"), key=os.path.getmtime, reverse=True)
+            others = sorted(
+                entry.parent.glob("[0-9a-f]" * 40 + "*"), key=os.path.getmtime, reverse=True
+            )
             if entry not in others:
                 (objects / "pack").rename(entry)
                 for old in others[kept - 1 :]:

@@ -55,6 +55,10 @@ def tasks_in(repository: Repository, commit: str) -> set[str]:
     return {task_id for task_id, name in names if name != BASE}
 
 
+def has_commit(repository: Repository, branch: str, commit: str) -> bool:
+    return bool(repository.git("for-each-ref", "--contains", commit, f"refs/heads/{branch}"))
+
+
 def unpin(repository: Repository, task_id: str, names: list[str]) -> None:
     _update(repository, [f"delete refs/orchestrata/{task_id}/{name}" for name in names])
 

@@ -32,7 +32,7 @@ def holding(repository: Repository, commit: str, texts: Collection[str]) -> set[
         options = ("-z", "--name-only", "--text", "--fixed-strings", "-f", "-")
         found = git("grep", *options, "searched", stdin="\n".join(texts).encode(), ok=(0, 1))
     paths = {name.partition(":")[2] for name in os.fsdecode(found).split("\0")[:-1]}
-    if repository.lfs:
+    if repository.lfs and repository.git("rev-parse", f"{commit}^@"):
         changes = repository.changes(f"{commit}^", commit)
         pointers = lfs.pointers(repository.git, (change.new_blob for change in changes))
         blobs = {blob for blob, each in pointers.items() if repository.lfs.holds(each, texts)}

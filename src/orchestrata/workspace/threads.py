@@ -1,11 +1,17 @@
 """Steps that must not be left half done when a task is cancelled."""
 
 import asyncio
-from collections.abc import Awaitable, Callable
-from typing import ParamSpec, TypeVar
+from collections.abc import Awaitable, Callable, Coroutine
+from typing import Any, ParamSpec, Protocol, TypeVar
 
 P = ParamSpec("P")
 T = TypeVar("T")
+
+
+class Wait(Protocol):
+    """Awaits a step that may be given up, and raises an error if whoever asked for it has gone."""
+
+    async def __call__(self, work: Coroutine[Any, Any, T]) -> T: ...
 
 
 async def to_the_end(work: Awaitable[T]) -> T:

@@ -13,7 +13,7 @@ from orchestrata.domain.text import some
 @click.argument("text")
 @click.option("--agent", metavar="NAME", help="The agent to use, in place of the default.")
 @common.check_option
-@click.option("--allow", metavar="GLOB", multiple=True, help="A path it may change. Repeatable.")
+@common.allow_option
 @click.option("--accept", metavar="CRITERION", multiple=True, help="What must be so. Repeatable.")
 @click.option("--label", metavar="LABEL", multiple=True, help="A label for rules. Repeatable.")
 @common.limit_options

@@ -9,11 +9,17 @@ from orchestrata.domain.requests import Resume
 @click.command()
 @common.task_argument
 @common.check_option
+@common.allow_option
 @common.limit_options
 @common.detach_option
 @common.json_option
 def resume(
-    task_id: str | None, checks: tuple[str, ...], detach: bool, as_json: bool, **limits: str | None
+    task_id: str | None,
+    checks: tuple[str, ...],
+    allow: tuple[str, ...],
+    detach: bool,
+    as_json: bool,
+    **limits: str | None,
 ) -> int:
     """Go on with a task that is blocked, cancelled or needs work.
 
@@ -21,5 +27,6 @@ def resume(
     environment as they are now.
     """
     client = common.connect()
-    task = client.call("task.resume", Resume(task_id, checks or None, common.given(limits)), Task)
+    request = Resume(task_id, allow or None, checks or None, common.given(limits))
+    task = client.call("task.resume", request, Task)
     return see_through(client, task, as_json=as_json, detach=detach)

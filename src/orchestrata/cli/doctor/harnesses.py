@@ -13,7 +13,7 @@ from orchestrata.config.logins import Logins
 from orchestrata.config.settings import Limits
 from orchestrata.config.system import which
 from orchestrata.domain.errors import OrchestrataError
-from orchestrata.domain.places import home_folder
+from orchestrata.domain.places import expanded, home_folder
 from orchestrata.domain.text import one_line
 from orchestrata.sandbox.pipes import Pipes
 from orchestrata.sandbox.process import Stopped, confine
@@ -37,14 +37,23 @@ async def _examine(configuration: Configuration, name: str, logins: Logins) -> F
         if program is None or not os.path.isabs(program):
             return None
         harness = HARNESSES[agent.kind]
-        version = await _version([program, *agent.command[1:]], harness.install)
+        shown = configuration.settings.sandbox.read
+        version = await _version([program, *agent.command[1:]], shown, harness.install)
         choice = choose_agent(configuration, name, os.environ, logins)
     except OrchestrataError as error:
         return Finding(name, "note", str(error))
     starts = f"{harness.title} {version} starts in the sandbox"
+    is_ready, detail = True, f"{starts}, and uses {_credential(choice)}."
     if missing_key(choice, os.environ):
-        return Finding(name, "note", f"{starts}, but has no key. {key_cure(choice, os.environ)}")
-    return Finding(name, "ok", f"{starts}, and uses {_credential(choice)}")
+        is_ready, detail = False, f"{starts}, but has no key. {key_cure(choice, os.environ)}"
+    if _release(version) < _release(harness.tested):
+        is_ready = False
+        detail += f"\nIt is older than the tested version: `{harness.install}@{harness.tested}`."
+    return Finding(name, "ok" if is_ready else "note", detail)
+
+
+def _release(version: str) -> list[int]:
+    return [int(number) for number in re.findall(r"\d+", version)[:2]]
 
 
 def _credential(choice: Choice) -> str:
@@ -59,10 +68,12 @@ def _credential(choice: Choice) -> str:
     return "no key"
 
 
-async def _version(command: list[str], install: str) -> str:
+async def _version(command: list[str], shown: tuple[str, ...], install: str) -> str:
     home = Path(home_folder(os.environ))
     toolchain, finder = find_toolchain(os.environ, home, _NOWHERE), finder_for(home, _NOWHERE)
     finder.program(Path(command[0]))
+    for entry in shown:
+        finder.exactly(Path(expanded(entry, os.environ)).absolute())
     inside = _NOWHERE.parent if home == Path("/") else home
     profile = Profile(
         cwd=inside,

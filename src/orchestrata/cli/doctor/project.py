@@ -2,6 +2,7 @@
 
 import asyncio
 import os
+import shutil
 import textwrap
 from pathlib import Path
 
@@ -10,6 +11,7 @@ from orchestrata.cli.doctor import harnesses
 from orchestrata.cli.doctor.findings import Finding
 from orchestrata.cli.output import note
 from orchestrata.config.agents import choose_agent, key_cure, missing_key
+from orchestrata.config.defaults import HARNESSES
 from orchestrata.config.load import Configuration, load, user_file
 from orchestrata.config.logins import Logins
 from orchestrata.domain.errors import OrchestrataError, UsageError
@@ -41,6 +43,8 @@ def _agent(configuration: Configuration, logins: Logins) -> Finding:
         choice = choose_agent(configuration, None, os.environ, logins)
     except UsageError as error:
         return Finding("agent", "note", str(error))
+    if (harness := HARNESSES.get(choice.agent.kind)) and not shutil.which(choice.agent.command[0]):
+        return Finding("agent", "note", f"{choice.name} is not installed. Run `{harness.install}`.")
     if missing_key(choice, os.environ):
         return Finding("agent", "note", f"{choice.name} has no key. {key_cure(choice, os.environ)}")
     return Finding("agent", "ok", f"tasks go to {choice.name}")

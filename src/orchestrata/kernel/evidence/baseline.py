@@ -13,7 +13,7 @@ from orchestrata.domain.events import Progress
 from orchestrata.domain.records import CheckResult
 from orchestrata.kernel.job import Job
 from orchestrata.kernel.journal import Journal
-from orchestrata.kernel.stamps import new_id
+from orchestrata.kernel.stamps import named_by_us, new_id
 from orchestrata.kernel.surroundings import Surroundings
 from orchestrata.sandbox.prefixes import package_folders, shown_prefixes
 from orchestrata.workspace.threads import off_loop
@@ -57,5 +57,5 @@ def _keep(file: Path, results: Iterable[CheckResult]) -> None:
     draft.write_bytes(msgspec.json.encode([replace(r, command="", output="") for r in results]))
     draft.rename(file)
     with contextlib.suppress(OSError):
-        for old in sorted(file.parent.iterdir(), key=os.path.getmtime)[:-_KEPT]:
+        for old in sorted(named_by_us(file.parent), key=os.path.getmtime)[:-_KEPT]:
             old.unlink()

@@ -27,6 +27,7 @@ _OPTION = (
 )
 _FOLDER = r"(?:[^\s=]*/)?"
 _LEAD = rf"(?:\w+=\S* |{_FOLDER}(?:{_LAUNCHER}) (?:(?:{_OPTION}) )*)*?{_FOLDER}"
+_LAUNCHED = re.compile(rf"(?:\w+=\S* |(?:source|\.|{_FOLDER}(?:{_LAUNCHER})) (?:(?:{_OPTION}) )*)*")
 _STARTS = {runner: re.compile(rf"{_LEAD}(?:{form})(?= |$)") for runner, form in _RUNNERS.items()}
 _MENTIONS = {
     runner: re.compile(rf"(?<!import )(?<!from )\b(?:{form})(?:\.main)?(?![\w.-])")
@@ -64,11 +65,18 @@ class Recipes:
     def __init__(self, repository: Repository, commit: str) -> None:
         self._repository = repository
         self._commit = commit
+        self._started: set[str] = set()
         self._text = functools.cache(self._read)
 
     def runners(self, check: str) -> dict[str, bool]:
         """Each runner that the check may start, and whether it surely does."""
         return dict(sorted(self._follow(check, set())))
+
+    def scripts(self, check: str) -> set[str]:
+        """The files that the check may run, each from a folder that is not known."""
+        self._started.clear()
+        self.runners(check)
+        return set(self._started)
 
     def _follow(self, text: str, seen: set[str]) -> _Found:
         if text in seen:
@@ -80,6 +88,10 @@ class Recipes:
             at_root = at_root and not command.startswith(("cd ", "pushd "))
             if not command or _RUNS_NO_TEST.search(command):
                 continue
+            if words := _LAUNCHED.sub("", command, count=1).split():
+                name = posixpath.normpath(executed(words)[-1])
+                module = name.replace(".", "/")
+                self._started |= {name, f"{module}.py", f"{module}/__main__.py"}
             if started := [runner for runner, form in _STARTS.items() if form.match(command)]:
                 yield started[0], True
             elif wrapper := _WRAPPER.match(command):

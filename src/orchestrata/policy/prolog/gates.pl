@@ -88,6 +88,8 @@ lacks_change(Result) :-
 hold(Result, say('No check ran, so the change is unverified.')) :-
     \+ read_only(Result),
     \+ check_exit(Result, _, _).
+hold(Result, say('The agent changed nothing after your response.')) :-
+    ignored_response(Result).
 hold(Result, all('The checks pass only with the agent''s own edits to ~w.',
                  Path, props_up_checks(Result, Path))).
 hold(Result, each('The check `~w` passed, but ~w.', [Check, What],
