@@ -14,6 +14,8 @@ import time
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 from pathlib import Path
 
+from measure import row
+
 from orchestrata.config.hosts import parse_host
 from orchestrata.egress.policy import Policy
 from orchestrata.egress.proxy import serve_proxy
@@ -39,10 +41,6 @@ class Download(BaseHTTPRequestHandler):
 
     def log_message(self, *_) -> None:
         pass
-
-
-def row(*cells: str) -> None:
-    print("|", " | ".join(cells), "|", flush=True)
 
 
 def megabytes_a_second(report: bytes) -> float:
@@ -111,6 +109,8 @@ async def measure(host: str) -> None:
 
 
 def main() -> None:
+    row("Work", "Orchestrata", "Peer", "Ratio", "Target")
+    row(*["---"] * 5)
     with (
         ThreadingHTTPServer(("127.0.0.1", 0), Download) as server,
         tempfile.TemporaryFile() as file,

@@ -9,7 +9,7 @@ import pytest
 
 from orchestrata.config.defaults import HARNESSES
 from orchestrata.config.load import PROJECT_FILE, load, with_limits
-from orchestrata.config.settings import Agent, Limits, Provider, SandboxSettings
+from orchestrata.config.settings import Agent, Limits, Provider
 from orchestrata.domain.errors import UsageError
 
 GUIDE = Path(__file__).parents[2] / "docs" / "configuration.md"
@@ -39,7 +39,8 @@ def test_the_documented_example(configure):
         "$ANTHROPIC_API_KEY",
         ("pass", "show", "anthropic"),
     )
-    assert settings.sandbox == SandboxSettings(("~/.cargo",), ("RUST_LOG",))
+    assert (settings.setup, settings.sandbox.env) == (("uv sync",), ("RUST_LOG",))
+    assert settings.sandbox.egress == ("docs.example.com", "localhost:5432")
     assert settings.limits == Limits(attempts=2, timeout=5400, usd=5)
 
 

@@ -67,6 +67,7 @@ INSTALLS = {
     "a symlink to one file": (".local/share/tool/versions/1.0", None),
     "an npm launcher": (".npm/lib/node_modules/tool/bin/run", ".npm/lib/node_modules/other/data"),
     "a virtual environment": (".local/pipx/tool/bin/run", ".local/pipx/tool/pyvenv.cfg"),
+    "a standalone Rust": ("rust/bin/run", "rust/lib/rustlib/components"),
     "a standalone Codex": (".codex/packages/1/bin/run", ".codex/packages/1/codex-package.json"),
 }
 DECOYS = (

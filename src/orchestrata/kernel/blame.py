@@ -16,6 +16,10 @@ _VARIABLE = re.compile(r"\b[A-Z][A-Z0-9]*_[A-Z0-9_]+\b")
 _REFUSED = re.compile(r"(?i)connection refused|ECONNREFUSED")
 _LOCAL_PORT = re.compile(r"(?:localhost|127\.0\.0\.1|::1)\b.{0,24}?(?:port[ =]|:|, )(\d{4,5})\b")
 _OWN_FOLDERS = (*SYSTEM_FOLDERS, *map(Path, ("/proc", "/dev", "/run")))
+_SYMPTOMS = {
+    "Read-only file system": "It can write only to the project, its scratch home and /tmp.",
+    "offline mode": "Cargo has no network here: run `cargo fetch` yourself, or as `setup`.",
+}
 _MOST = 5
 
 
@@ -34,8 +38,7 @@ def causes_of(
         ),
         *(f"${name} is not passed in: add it to `sandbox.env`." for name in withheld),
     ]
-    if "Read-only file system" in output:
-        causes.append("It can write only to the project, its scratch home and /tmp.")
+    causes += [cause for symptom, cause in _SYMPTOMS.items() if symptom in output]
     return tuple(dict.fromkeys(causes))[:_MOST]
 
 

@@ -100,7 +100,11 @@ class Setup:
         for token in mirrors.tokens:
             self._services.redactor.add_secret(token)
         env = around.profile.env | mirrors.whole.env | QUIET_GIT
-        env["PATH"] = f"{inputs.checkout}/.venv/bin:{env['PATH']}"
+        env["UV_LINK_MODE"] = "copy"
+        # `pip` must be the new environment's. `uv` must stay the user's, whose cache is kept.
+        folders = [env["PATH"], f"{inputs.checkout}/.venv/bin"]
+        makes_venv = any("venv" in each or "virtualenv" in each for each in self.commands)
+        env["PATH"] = ":".join(reversed(folders) if makes_venv else folders)
         async with self._services.clean_checkout(self._repository, base, commit) as checkout:
             home, tree = checkout.folder / "home", checkout.tree
             await off_loop(_start_from, earlier, tree, home)

@@ -28,8 +28,8 @@ _PREFIX_PARTS = (
 )
 # A folder with one of these is one whole install: a virtual environment, Codex or Go.
 _INSTALL_MARKERS = ("pyvenv.cfg", "codex-package.json", "pkg/tool")
-# Beside `lib`, each of these marks a prefix: an interpreter's or a JDK's, Maven's, Gradle's.
-_PREFIX_MARKERS = ("include", "boot", "init.d")
+# Beside `lib`, each of these marks a prefix: of an interpreter or JDK, Maven, Gradle or Rust.
+_PREFIX_MARKERS = ("include", "boot", "init.d", "lib/rustlib")
 _SHARED_IN_HOME = (".local", ".local/share", ".config", ".cache", ".cargo", ".claude", ".codex")
 _VENV_HOME = re.compile(r"^home *= *(/.*?) *$", re.MULTILINE)
 _MAX_LINKS = 40

@@ -32,7 +32,10 @@ _NO_PASSWORD = (
     "yourself and drop `setup`."
 )
 _PIP_KEYS = ("index-url", "extra-index-url", "trusted-host", "cert")
-_LINE_KEYS = re.compile(r"\s*((@[\w.-]+:)?registry|cafile|GO(PROXY|SUMDB|NOSUMDB|PRIVATE))\s*=")
+_LINE_KEYS = re.compile(
+    r"\s*((@[\w.-]+:)?registry|cafile|GO(PROXY|SUMDB|NOSUMDB|PRIVATE|TOOLCHAIN)"
+    r"|CC|CXX|CGO_ENABLED)\s*="
+)
 _TOML_KEYS = {
     *("source", "registries", "http", "registry", "replace-with", "index", "cainfo"),
     *("index-url", "extra-index-url", "native-tls", "system-certs", "url", "name", "default"),

@@ -15,7 +15,7 @@ from orchestrata.sandbox.profile import Exposure
 TOOL_VARIABLES = (
     *("LANG", "LC_ALL", "TZ", "PYENV_ROOT", "PYENV_VERSION", "RBENV_VERSION", "NODENV_VERSION"),
     *("RUSTUP_HOME", "RUSTUP_TOOLCHAIN", "JAVA_HOME", "GOROOT", "VOLTA_HOME", "CONDA_PREFIX"),
-    "VIRTUAL_ENV",
+    *("VIRTUAL_ENV", "CC", "CXX", "CGO_ENABLED", "GOTOOLCHAIN"),
 )
 _SYSTEM_PATH = ("/usr/local/bin", "/usr/bin", "/bin")
 
