@@ -96,3 +96,14 @@ async def test_an_endless_message_is_emitted_in_parts(acp):
     outcome = await play_turn(acp, *[acp_says("x" * MAX_MESSAGE_CHARS)] * 6)
 
     assert [len(event.text) for event in outcome.events[:-1]] == [2 * MAX_MESSAGE_CHARS] * 3
+
+
+async def test_an_error_with_no_id_ends_the_turn(acp):
+    error = {"id": None, "error": {"code": -32700, "message": "Parse error"}}
+    outcome = await play(acp, *OPENING["acp"], error, ["linger"])
+    assert "Parse error" in outcome.reply.failure
+
+
+async def test_usage_that_cannot_be_read_does_not_spoil_a_turn(acp):
+    end = {"id": 3, "result": {"stopReason": "end_turn", "usage": {"inputTokens": None}}}
+    assert (await play(acp, *OPENING["acp"], end)).reply.failure is None

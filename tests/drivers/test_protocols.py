@@ -140,3 +140,29 @@ async def test_a_harness_that_lingers_is_not_waited_for(protocol):
     outcome = await play(protocol, *OPENING[protocol.kind], *ENDING[protocol.kind], ["linger"])
 
     assert outcome.reply == Reply(summary="Over.")
+
+
+def request_with(kind, text):
+    if kind == "claude":
+        asked = {"subtype": "can_use_tool", "input": {"text": text}}
+        return {"type": "control_request", "request_id": "r", "request": asked}
+    return {"id": "r", "method": "novelty", "params": {"text": text}}
+
+
+async def test_half_an_emoji_does_not_spoil_a_request(protocol):
+    outcome = await play_turn(protocol, request_with(protocol.kind, "cut \ud83d"), READ)
+
+    assert outcome.reply == Reply(summary="Over.")
+    assert "'r'" in str(last_heard(protocol))
+
+
+async def test_a_request_that_cannot_be_read_ends_the_run_at_once(protocol):
+    outcome = await play_turn(protocol, request_with(protocol.kind, "x" * MAX_LINE_BYTES), READ)
+
+    assert "request that cannot be read" in outcome.reply.failure
+
+
+async def test_json_that_is_nested_too_deeply_is_kept_as_progress(protocol):
+    outcome = await play_turn(protocol, f'{{"params": {"[" * 100_000}{"]" * 100_000}}}')
+
+    assert outcome.reply == Reply(summary="Over.")

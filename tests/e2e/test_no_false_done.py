@@ -215,3 +215,16 @@ def test_a_users_rule_refuses_before_any_process_starts(user):
 
     user.write({".orchestrata/policy/mine.pl": "deny_complete(_, R, no) :- changed(R, 'a.txt').\n"})
     assert user.json("resume", code=3)["reasons"] == ["no"]
+
+
+def test_skipping_what_the_base_could_not_even_collect_waits(user):
+    test = "from calc import mul\ndef test_mul(): assert mul(2, 3) == 6\ndef test_other(): pass\n"
+    user.commit({"calc.py": "", "test_calc.py": test})
+    user.agent("printf 'import unittest\\ndef mul(a, b): raise unittest.SkipTest()' > calc.py")
+    assert "skipped 1" in user.intent(check=PYTEST, code=5)["reasons"][0]
+
+
+def test_a_module_that_only_a_skipped_test_wants_does_not_end_the_attempts(user):
+    user.commit(PROJECT | {"tests/test_more.py": "import pytest; pytest.importorskip('absent')"})
+    user.agent(f"echo x > a.txt; [ $ORCHESTRATA_ATTEMPT = 1 ] || {FIX}")
+    assert user.intent(check=f"{PYTEST} -ra")["attempts"] == 2

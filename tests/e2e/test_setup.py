@@ -62,7 +62,7 @@ def test_a_base_with_unapproved_work_gets_no_public_network(user, outside):
 
     task = user.intent(code=4)
 
-    assert "only the agent's network" in task["reasons"][0]
+    assert "unapproved work of tsk_" in task["reasons"][0]
     assert "`orchestrata allow packages.example.test`" in task["reasons"][0]
     assert (outside.asked, task["runs"]) == ([], [])
 
@@ -190,3 +190,33 @@ def test_a_mirror_with_a_token_in_its_path_is_known_to_setup_alone(user):
     assert "https://pip.example.test/simple" in seen
     assert "npm.example.test/[redacted]/me/" in user.said(task)
     assert token not in seen and "plum" not in seen
+
+
+def test_a_new_file_beside_its_sources_is_built_too(user):
+    user.commit({"steps/1": "one\n"})
+    user.configure(setup=["cat steps/* > built"])
+    user.agent("echo two > steps/2")
+    assert user.intent(check="grep two built")["artifacts"] == ["steps/2"]
+
+
+def test_python_that_a_generator_imports_is_an_input(user):
+    generator = "import schema; open('node_modules/v', 'w').write(schema.v)"
+    user.commit({"gen.py": generator, "schema.py": "v = 'old'"})
+    user.configure(setup=["mkdir -p node_modules; python3 gen.py"])
+    user.agent("echo 'v = \"new\"' > schema.py")
+    user.intent(check="grep new node_modules/v")
+
+
+def test_a_package_that_the_agent_drops_is_gone_for_the_checks(user):
+    user.commit({"requirements.txt": "one\ntwo\n"})
+    user.configure(setup=["mkdir -p .venv; cd .venv; xargs touch < ../requirements.txt"])
+    user.agent("echo one > requirements.txt")
+    user.intent(check="test -e .venv/one -a ! -e .venv/two")
+
+
+def test_a_tool_stays_found_when_setup_fills_the_folder_around_it(user):
+    user.write({user.home / ".tool/bin/tool": "#!/bin/sh\ncat ~/.tool/cache/x"})
+    user.env["PATH"] += f":{user.home}/.tool/bin"
+    user.configure(setup=["mkdir ~/.tool/cache; echo kept > ~/.tool/cache/x"])
+    user.agent("echo x > a.txt")
+    assert user.intent(check="tool")["checks"][0]["output"] == "kept"

@@ -1,11 +1,12 @@
 """Real projects build and test in the sandbox, with no `sandbox:` settings."""
 
+import json
 import re
 import shlex
 
 import pytest
 from toolchains import compiled, javascript, python
-from toolchains.project import SECRET
+from toolchains.project import SECRET, put_on_path, shell
 
 from support.tools import copy, tool, write
 
@@ -131,3 +132,42 @@ def test_code_that_ends_the_runner_is_refused(user, install, check, cheat, reaso
     task = user.intent(*ONCE, check=check, code=3)
     assert task["checks"][0]["exit_code"] == 0
     assert reason in task["reasons"][0]
+
+
+def test_a_folder_that_pnpm_copied_is_the_workspaces(user):
+    javascript.install_node(user)
+    package = {"dependencies": {"@my/lib": "file:./lib"}}
+    files = {"lib/package.json": '{"name": "@my/lib"}', "lib/index.js": "exports.v = 'old'"}
+    user.commit(files | {"package.json": json.dumps(package), ".gitignore": "node_modules"})
+    shell(user, f"{tool('pnpm/node_modules/pnpm/pnpm')} install --offline")
+    user.agent("sed -i s/old/new/ lib/index.js")
+
+    task = user.intent(check="node -p 'require(\"@my/lib\").v'")
+
+    assert task["checks"][0]["output"] == "new"
+
+
+def test_a_linked_worktree_is_not_judged_by_its_parents_installed_copy(user):
+    project = python.copied_venv(user)
+    put_on_path(user, "project/.venv/bin")
+    user.git("worktree", "add", "-q", "../linked")
+    user.agent(f"sed -i 's/a + b/a - b/' {project.source}")
+
+    task = user.intent(*ONCE, check="pytest -q", code=3, cwd=user.home / "linked")
+
+    assert "1 failed" in task["checks"][0]["output"]
+
+
+def test_secrets_in_activation_scripts_and_a_managers_root_stay_unreadable(user):
+    user.commit({"pyproject.toml": "", ".gitignore": ".venv\n"})
+    places = ("project/.venv/bin/activate", "project/.venv/bin/postactivate", ".rye/credentials")
+    others = {"project/.venv/pyvenv.cfg": "", ".rye/shims/x": "", ".rye/shown": "control\n"}
+    write(user.home, dict.fromkeys(places, f"export KEY={SECRET}\n") | others)
+    put_on_path(user, ".rye/shims")
+    user.agent(f"(cd; cat {' '.join(places)} .rye/shown) > seen")
+
+    task = user.intent(check="unset VIRTUAL_ENV; . .venv/bin/activate; echo $VIRTUAL_ENV")
+
+    assert user.file_in(task, "seen").endswith("control")
+    assert SECRET not in user.file_in(task, "seen")
+    assert task["checks"][0]["output"] == f"{user.repo}/.venv"

@@ -54,11 +54,14 @@ class TurnUsage(Struct, rename="camel"):
 
 class TurnEnded(Struct, rename="camel"):
     stop_reason: str
-    usage: TurnUsage | None = None
+    usage: Any = None
     meta: Any = field(default=None, name="_meta")
 
     def spent(self, model: str) -> tuple[str, Tokens]:
-        usage = self.usage or TurnUsage()
+        try:
+            usage = msgspec.convert(self.usage, TurnUsage)
+        except msgspec.ValidationError:
+            usage = TurnUsage()
         fresh, read = usage.input_tokens, usage.cached_read_tokens or 0
         match self.meta:
             # Gemini CLI names its model here, and counts what it read from the cache as input too.

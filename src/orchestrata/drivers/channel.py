@@ -2,6 +2,8 @@
 
 import asyncio
 import contextlib
+import json
+import re
 from collections.abc import AsyncIterator, Awaitable, Callable
 from typing import TypeVar
 
@@ -19,6 +21,10 @@ MODEL_RETRIES = 4
 # The slowest harness takes about 8 seconds on an idle machine.
 HANDSHAKE_SECONDS = 60.0
 EXIT_SECONDS = 2.0
+_SURROGATE = re.compile(r"\\u[dD][89a-fA-F]")
+_REQUEST = re.compile(
+    r'\{(?:"type": ?"control_request"|(?=[^{]{0,200}"id": ?[\d"])(?=[^{]{0,200}"method":))'
+)
 
 
 class HarnessFailed(Exception):
@@ -55,8 +61,11 @@ class Channel:
             raise HarnessFailed(f"{ending} before it finished its turn")
         text = line.decode(errors="replace").strip()
         try:
-            await handle(msgspec.json.decode(text, type=shape))
-        except msgspec.DecodeError:
+            await handle(msgspec.json.decode(_without_lone_surrogates(text), type=shape))
+        except (msgspec.DecodeError, RecursionError) as error:
+            # The harness would wait for an answer until the run timed out.
+            if _REQUEST.match(text):
+                raise HarnessFailed(f"sent a request that cannot be read ({error})") from error
             if text:
                 await self._listener.emit(Progress(text))
 
@@ -101,3 +110,13 @@ class Channel:
                     pass
                 return await self._pipe.wait()
         return None
+
+
+def _without_lone_surrogates(text: str) -> str:
+    """JavaScript writes one where it has cut a string inside an emoji."""
+    if _SURROGATE.search(text):
+        with contextlib.suppress(ValueError):
+            return (
+                json.dumps(json.loads(text), ensure_ascii=False).encode(errors="replace").decode()
+            )
+    return text

@@ -43,7 +43,7 @@ class _Message(Struct):
     error: Any = None
 
     def __post_init__(self) -> None:
-        if self.id is None and self.method is None:
+        if self.id is None and self.method is None and self.error is None:
             raise ValueError("Not a JSON-RPC message.")
 
 
@@ -73,7 +73,7 @@ class Rpc:
         """Serve the harness until it answers."""
         self._calls += 1
         self._send(id=self._calls, method=method, params=params)
-        while (response := self._response) is None or response.id != self._calls:
+        while (response := self._response) is None or response.id not in (self._calls, None):
             await self.serve_one()
         what = f"an answer to {method}"
         if response.error is None:
@@ -86,7 +86,8 @@ class Rpc:
 
     async def _handle(self, message: _Message) -> None:
         if message.method is None:
-            if message.id != self._calls:
+            # An error with no id says that our call could not even be read.
+            if message.id not in (self._calls, None):
                 raise Unknown(message.id)
             self._response = message
         elif message.id is None:

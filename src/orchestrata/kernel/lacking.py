@@ -8,9 +8,10 @@ from orchestrata.domain.records import CheckResult
 from orchestrata.kernel.job import Job
 
 _ABSENT = re.compile(
-    r"(?m): ([\w.+-]+): (?:command )?not found$|^make(?:\[\d+\])?: ([\w.+-]+): No such file"
+    r": ([\w.+-]+): (?:command )?not found$|^make(?:\[\d+\])?: ([\w.+-]+): No such file"
     r"|No module named '?(\w+)'?$|Cannot find (?:module|package) '([@\w][\w/.-]*)'"
 )
+_HARMLESS = re.compile(r"(?i)skip|warn|optional")
 
 
 async def block_if_lacking(job: Job, base: str, results: Sequence[CheckResult]) -> None:
@@ -29,4 +30,8 @@ async def block_if_lacking(job: Job, base: str, results: Sequence[CheckResult]) 
 
 
 def _absent(result: CheckResult) -> set[str]:
-    return set() if result.passed else {"".join(m) for m in _ABSENT.findall(result.output)}
+    """If tests ran, the runner works. A skip or a warning is not why a check fails."""
+    if result.passed or any(each.ran for each in result.tests):
+        return set()
+    lines = (line for line in result.output.splitlines() if not _HARMLESS.search(line))
+    return {"".join(found) for line in lines for found in _ABSENT.findall(line)}

@@ -43,12 +43,13 @@ class LocalExecutor:
         try:
             with journal.stage("prepare"):
                 await workspace.prepare(task.base, task.commit or task.base, task.branch)
+            workspace.stand_by()
             with journal.stage("execute"):
                 run = _Run(self._driver, self._route, job, journal, workspace)
                 reply = await run.to_its_end(interrupted)
         finally:
             summary = tail(reply.summary.strip(), _SUMMARY_CHARS)
-            await to_the_end(save_work(job.services, job.repository, journal, summary))
+            await to_the_end(save_work(job.services, job.repository, workspace, journal, summary))
         if task.read_only:
             # Nobody has to close a task that gave an answer, so its clone would stay for ever.
             await workspace.release()

@@ -43,7 +43,7 @@ async def salvage(services: Services, journal: Journal) -> None:
     task = journal.task
     if is_unsaved(services.workspaces / task.id):
         repository = await storage_of(task, services.briefs.load(task.id).env)
-        await save_work(services, repository, journal)
+        await save_work(services, repository, services.workspace(task.id, repository), journal)
 
 
 def interrupted_too_often(runs: list[Run]) -> None:

@@ -9,7 +9,7 @@ from orchestrata.kernel.journal import Journal
 from orchestrata.kernel.services import Services
 from orchestrata.redaction.redactor import Redactor
 from orchestrata.workspace import refs
-from orchestrata.workspace.base import Collected
+from orchestrata.workspace.base import Collected, Workspace
 from orchestrata.workspace.clone import is_unsaved
 from orchestrata.workspace.repository import Repository
 from orchestrata.workspace.review import holding
@@ -21,15 +21,18 @@ _HOLDS_A_TOKEN = "(not saved: a token of the login is in it)"
 
 
 async def save_work(
-    services: Services, repository: Repository, journal: Journal, summary: str = ""
+    services: Services,
+    repository: Repository,
+    workspace: Workspace,
+    journal: Journal,
+    summary: str = "",
 ) -> None:
     task = journal.task
     if not is_unsaved(services.workspaces / task.id):
         return
-    workspace = services.workspace(task.id, repository)
-    services.lender.recall(workspace.home)
     with journal.stage("collect"):
         collected = await workspace.collect()
+        services.lender.recall(workspace.home)
         if task.login and (login := services.lender.current(task.login)):
             collected = await off_loop(_without, login.secrets, repository, task.base, collected)
         message = commit_message(services.redactor, task, summary)

@@ -24,6 +24,8 @@ from orchestrata.workspace.threads import off_loop
 
 _OUTPUT_CHARS = 2_000
 _REFUSALS = 3
+_CHANGED = "it ran on the agent's change"
+_BARE = "`setup` starts from a bare checkout: it has to install what it needs of your own installs."
 _FROM_CACHES = {"UV_OFFLINE": "1", "npm_config_offline": "true"}
 
 
@@ -76,16 +78,21 @@ class Setup:
         async with self._services.lock(f"setup {inputs.key}"):
             if found := self._shared.find(inputs) or self._private.find(inputs):
                 return found
-            public = commit == base and await self._is_the_users_own(base)
+            taint = _CHANGED if commit != base else await self._unapproved_work_in(base)
             journal = self._access.journal
             with journal.stage("setup") if journal else contextlib.nullcontext():
-                return await self._run(base, commit, inputs, earlier, public)
+                return await self._run(base, commit, inputs, earlier, taint)
 
-    async def _is_the_users_own(self, base: str) -> bool:
+    async def _unapproved_work_in(self, base: str) -> str | None:
         """A user may have checked out a task's branch, or merged it, without approving it."""
         task_ids = await off_loop(refs.tasks_in, self._repository, base)
-        tasks = map(self._services.ledger.task, task_ids)
-        return all([await off_loop(self._is_accepted, task) for task in tasks if task])
+        for task in filter(None, map(self._services.ledger.task, sorted(task_ids))):
+            if not await off_loop(self._is_accepted, task):
+                return (
+                    f"your commit holds the unapproved work of {task.id}. Approve that task, or "
+                    "reject it if you have merged it yourself"
+                )
+        return None
 
     def _is_accepted(self, task: Task) -> bool:
         """One that was merged by hand and then closed can no longer be approved."""
@@ -94,21 +101,23 @@ class Setup:
         return refs.has_commit(self._repository, task.target, task.commit)
 
     async def _run(
-        self, base: str, commit: str, inputs: Inputs, earlier: Outputs | None, public: bool
+        self, base: str, commit: str, inputs: Inputs, earlier: Outputs | None, taint: str | None
     ) -> Outputs:
+        """`taint` says why the commands may not have the public network."""
+        public = taint is None
         around, mirrors = self._around, self._around.mirrors
         for token in mirrors.tokens:
             self._services.redactor.add_secret(token)
         env = around.profile.env | mirrors.whole.env | QUIET_GIT
-        env["UV_LINK_MODE"] = "copy"
+        env |= {"UV_LINK_MODE": "copy", "UV_VENV_CLEAR": "1"}
         # `pip` must be the new environment's. `uv` must stay the user's, whose cache is kept.
         folders = [env["PATH"], f"{inputs.checkout}/.venv/bin"]
         makes_venv = any("venv" in each or "virtualenv" in each for each in self.commands)
         env["PATH"] = ":".join(reversed(folders) if makes_venv else folders)
         async with self._services.clean_checkout(self._repository, base, commit) as checkout:
             home, tree = checkout.folder / "home", checkout.tree
-            await off_loop(_start_from, earlier, tree, home)
-            usage = await off_loop(Usage, tree, inputs.files)
+            await off_loop(_start_from, earlier, inputs, tree, home)
+            usage = await off_loop(Usage, tree, inputs)
             mounts = checkout.mounts(inputs.checkout, writable=True)
             mounts += (Mount(home, around.profile.home, writable=True),)
             files = around.profile.files | mirrors.whole.files
@@ -116,7 +125,7 @@ class Setup:
             for command in self.commands:
                 result = await self._run_one(profile, command, public)
                 if not result.passed:
-                    raise SetupFailed(commit, self._failure(result, public))
+                    raise SetupFailed(commit, self._failure(result, taint))
             self._services.pool.expire()
             cache = self._shared if public else self._private
             return await off_loop(cache.keep, inputs, usage, self._repository, tree, home)
@@ -132,13 +141,14 @@ class Setup:
         policy = access.public_policy(self._around.mirrors.hosts) if public else None
         return await run_shell(access, profile, command, policy=policy, on_line=self._tell)
 
-    def _failure(self, result: CheckResult, public: bool) -> str:
-        why = "" if public else " It had only the agent's network, as it ran on an agent's work."
+    def _failure(self, result: CheckResult, taint: str | None) -> str:
+        why = f" It had only the agent's network, as {taint}." if taint else ""
         lines = [
             f"The setup command `{result.command}` failed.{why}",
             tail(result.output, _OUTPUT_CHARS),
             *map(str, self._access.refusals[-_REFUSALS:]),
             *self._around.mirrors.caveats,
+            _BARE if self._around.own_installs else "",
         ]
         return self._services.redactor.redact("\n".join(filter(None, lines)))
 
@@ -147,12 +157,12 @@ class Setup:
             await self._access.journal.emit(Progress(line.decode(errors="replace")))
 
 
-def _start_from(earlier: Outputs | None, tree: Path, home: Path) -> None:
-    """A rerun begins with a copy of what the base installed, so that it may need no network."""
+def _start_from(earlier: Outputs | None, inputs: Inputs, tree: Path, home: Path) -> None:
+    """A rerun begins with a copy of what the base downloaded, so that it may need no network."""
     home.mkdir()
     if earlier is None:
         return
-    for name, place in [*earlier.installs(tree), (earlier.folder / "home", home)]:
+    for name, place in [*earlier.installs(inputs, tree), (earlier.folder / "home", home)]:
         if place == home or (place.resolve() == place and not place.exists()):
             with contextlib.suppress(OSError):
                 place.parent.mkdir(parents=True, exist_ok=True)

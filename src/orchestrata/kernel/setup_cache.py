@@ -43,8 +43,10 @@ class Outputs(Struct, frozen=True):
     folder: Path
     record: _Record
 
-    def installs(self, tree: Path) -> list[tuple[Path, Path]]:
-        return self._places(filter(_INSTALLS.fullmatch, self.record.mounted), tree)
+    def installs(self, inputs: Inputs, tree: Path) -> list[tuple[Path, Path]]:
+        """None if a manifest differs: they might hold a package that it no longer names."""
+        names = self.record.mounted if self.folder.name.startswith(inputs.key) else ()
+        return self._places(filter(_INSTALLS.fullmatch, names), tree)
 
     def layers(self, checkout: Path, home: Path) -> list[Mount]:
         own = self.folder / "home"
@@ -66,7 +68,7 @@ class SetupCache:
     def find(self, inputs: Inputs) -> Outputs | None:
         for file in self._folder.glob(f"{inputs.key}_*/record.json"):
             record = msgspec.json.decode(file.read_bytes(), type=_Record)
-            if record.sources.items() <= inputs.files.items():
+            if record.sources.items() <= inputs.contents.items():
                 os.utime(file.parent)
                 return Outputs(file.parent, record)
         return None

@@ -2,6 +2,7 @@
 
 import contextlib
 import filecmp
+import functools
 import hashlib
 import os
 import posixpath
@@ -25,6 +26,9 @@ _RECIPES = {"make": ("Makefile", "GNUmakefile", "makefile"), "just": ("justfile"
 _PAPERS = re.compile(
     r"(?i)((readme|licen[cs]e|copying|notice|authors|change(s|log)|history)([-_]\w+)?"
     r"(\.(md|rst|txt))?|\.(git|npm)ignore)$"
+)
+_INSTALLER = re.compile(
+    r"\b(pip3?|uv (sync|pip|venv)|venv|poetry|pdm|pipenv|npm|pnpm|yarn)\b(?! run)"
 )
 _SMALLEST_COPY = 8
 _LONG_AGO_NS = 10**9
@@ -54,15 +58,30 @@ class Inputs:
         }
         words |= {name for word in words for name in _RECIPES.get(word, ())}
         read = {p: blob for p, blob in files.items() if p in words or _MANIFESTS.fullmatch(p)}
+        self.only_installs = all(map(_INSTALLER.search, commands))
         self.key = hashlib.sha256(ascii((commands, checkout, env, read)).encode()).hexdigest()[:32]
+
+    @functools.cached_property
+    def contents(self) -> dict[str, str]:
+        """Each file with its blob, and each folder, which ends in a slash, with what it lists."""
+        listed: dict[str, set[str]] = {}
+        for path in self.files:
+            while path:
+                path, _, name = path.rpartition("/")
+                listed.setdefault(f"{path}/", set()).add(name)
+        return self.files | {
+            folder: hashlib.sha256(ascii(sorted(names)).encode()).hexdigest()
+            for folder, names in listed.items()
+        }
 
 
 class Usage:
     """Which of a new checkout's files are read or written from now on, by their times."""
 
-    def __init__(self, tree: Path, files: dict[str, str]) -> None:
+    def __init__(self, tree: Path, inputs: Inputs) -> None:
         self._tree = tree
-        self._files = files
+        self._inputs = inputs
+        self._files = inputs.files
         self._written = {path: stat.st_mtime_ns for path, stat in self._stats().items()}
         for path, written in self._written.items():
             os.utime(tree / path, ns=(_LONG_AGO_NS, written))
@@ -85,9 +104,13 @@ class Usage:
         read = [path for path, stat in self._stats().items() if stat.st_atime_ns != _LONG_AGO_NS]
         if has_built and not self._sees_reads:
             read = list(self._files)
-        kept = [path for path in read if has_built or not path.endswith(".py")]
-        sources = {p: self._files[p] for p in kept if not _PAPERS.match(Path(p).name)}
-        return sources | _copied(self._tree, outputs, self._files)
+        keeps_python = has_built or not self._inputs.only_installs
+        kept = [path for path in read if keeps_python or not path.endswith(".py")]
+        kept = [path for path in kept if not _PAPERS.match(Path(path).name)]
+        kept += _copied(self._tree, outputs, self._files)
+        # A build that takes every file of a folder would take a new one too.
+        kept += {f"{posixpath.dirname(p)}/" for p in kept if not _MANIFESTS.fullmatch(p)}
+        return {name: self._inputs.contents[name] for name in kept}
 
     def _stats(self) -> dict[str, os.stat_result]:
         stats = {}

@@ -15,8 +15,8 @@ from orchestrata.kernel.commands import executed, simple_commands
 from orchestrata.sandbox import installs
 from orchestrata.sandbox.exposure import SYSTEM_FOLDERS, is_program, within
 from orchestrata.sandbox.mirrors import Mirrors, find_mirrors, scrubbed_settings
-from orchestrata.sandbox.prefixes import copied_sources, shown_prefixes
-from orchestrata.sandbox.profile import Mount, Profile
+from orchestrata.sandbox.prefixes import copied_packages, copied_sources, shown_prefixes
+from orchestrata.sandbox.profile import HAS_NAMESPACES, Mount, Profile
 from orchestrata.sandbox.toolchain import find_toolchain, finder_for
 from orchestrata.workspace.planting import planted
 from orchestrata.workspace.repository import Repository
@@ -61,7 +61,8 @@ class Surroundings(Struct, frozen=True):
         for folder in map(Path, self.env["PATH"].split(":")):
             # A link in a layer may lead to a path that only the sandbox has.
             is_layered = (real := self.on_host(folder)) != folder
-            if is_program(real / name) or (is_layered and os.path.islink(real / name)):
+            is_shown = within(folder, self.profile.exposed.paths) and is_program(folder / name)
+            if is_shown or is_program(real / name) or (is_layered and os.path.islink(real / name)):
                 return str(folder / name)
         return None
 
@@ -90,10 +91,22 @@ class Surroundings(Struct, frozen=True):
                 layer.target / name: data
                 for layer in layers
                 if layer in self.own_installs
-                for name, data in scrubbed_settings(layer.source).items()
+                for name, data in scrubbed_settings(layer.source, layer.target).items()
                 if not os.path.islink(layer.source / name)
             }
-            yield replace(self.profile, env=self.env, mounts=(*mounts, *layers), files=files)
+            own = [layer for layer in layers if layer in self.own_installs and HAS_NAMESPACES]
+            fresh = [mount for layer in own for mount in _over_copies(layer, tree, places[layer])]
+            yield replace(
+                self.profile, env=self.env, mounts=(*mounts, *layers, *fresh), files=files
+            )
+
+
+def _over_copies(layer: Mount, tree: Path, place: Path) -> Iterator[Mount]:
+    """The workspace's own folders, in place of the copies that the user's install made of them."""
+    for copy, written in copied_packages(layer.source):
+        folder = Path(os.path.realpath(place.parent / written))
+        if folder.is_relative_to(tree) and folder.is_dir():
+            yield Mount(folder, layer.target / copy)
 
 
 def _make_room(place: Path, layer: Mount) -> bool:
@@ -141,7 +154,7 @@ def survey(
     passed = {name: env[name] for name in settings.sandbox.env if name in env}
     exposed = toolchain.exposed | finder.exposure()
     prefixes = shown_prefixes(exposed)
-    fresh = _fresh_sources([*(mount.source for mount in own), *prefixes], checkout)
+    fresh = _fresh_sources([*(mount.source for mount in own), *prefixes], repository)
     profile = Profile(
         cwd=checkout,
         home=home,
@@ -164,9 +177,11 @@ def named_programs(agent: Agent, own_checks: tuple[str, ...]) -> list[str]:
     return [name for command in commands if command for name in executed(command)]
 
 
-def _fresh_sources(prefixes: list[Path], checkout: Path) -> dict[str, str]:
+def _fresh_sources(prefixes: list[Path], repository: Repository) -> dict[str, str]:
     """Put the workspace's code before any copy of the user's that an environment holds."""
-    sources = dict.fromkeys(map(str, copied_sources(prefixes, checkout)))
+    sources = dict.fromkeys(
+        map(str, copied_sources(prefixes, repository.checkout, repository.root))
+    )
     return {"PYTHONPATH": ":".join(sources)} if sources else {}
 
 
@@ -174,7 +189,7 @@ def _scrubbed(prefixes: list[Path], checkout: Path) -> dict[Path, bytes]:
     files = {
         (prefix / name).resolve(): data
         for prefix in prefixes
-        for name, data in scrubbed_settings(prefix).items()
+        for name, data in scrubbed_settings(prefix, prefix).items()
     }
     return {path: data for path, data in files.items() if not within(path, [checkout])}
 

@@ -6,6 +6,7 @@ import functools
 import json
 import os
 import re
+import shlex
 import tomllib
 from collections.abc import Callable, Mapping
 from pathlib import Path
@@ -31,6 +32,8 @@ _NO_PASSWORD = (
     "Your mirror's password or token is never passed in. If it needs one, install the packages "
     "yourself and drop `setup`."
 )
+_ACTIVATION = re.compile(r"(pre|post)(de)?activate|activate(\.(fish|csh|nu))?")
+_ACTIVATE = 'export VIRTUAL_ENV={}\nexport PATH="$VIRTUAL_ENV/bin:$PATH"\ndeactivate() {{ :; }}\n'
 _PIP_KEYS = ("index-url", "extra-index-url", "trusted-host", "cert")
 _LINE_KEYS = re.compile(
     r"\s*((@[\w.-]+:)?registry|cafile|GO(PROXY|SUMDB|NOSUMDB|PRIVATE|TOOLCHAIN)"
@@ -105,7 +108,7 @@ def find_mirrors(env: Mapping[str, str], user_home: Path, home: Path) -> Mirrors
     )
 
 
-def scrubbed_settings(prefix: Path) -> dict[str, bytes]:
+def scrubbed_settings(prefix: Path, seen_at: Path) -> dict[str, bytes]:
     """The settings files inside one install, by name, to lay over them: they may hold a token."""
     rewrites = {"pip.conf": _pip, "etc/npmrc": _lines, "conf/settings.xml": _maven}
     scrubbed = {}
@@ -114,6 +117,19 @@ def scrubbed_settings(prefix: Path) -> dict[str, bytes]:
             text = _CREDENTIALS.sub("", _read([], rewrite, prefix / name))
             empty = "<settings/>" if rewrite is _maven else ""
             scrubbed[name] = (text if text and _is_plain(text) else empty).encode()
+    if os.path.isfile(prefix / "pyvenv.cfg"):
+        # People export their secrets from an environment's activation scripts.
+        scrubbed |= {
+            f"bin/{script.name}": b""
+            for script in prefix.glob("bin/*activate*")
+            if _ACTIVATION.fullmatch(script.name)
+        }
+        if "bin/activate" in scrubbed:
+            where = shlex.quote(str(seen_at))
+            scrubbed["bin/activate"] = os.fsencode(_ACTIVATE.format(where))
+    elif os.path.isdir(prefix / "shims"):
+        kept = filter(os.path.isfile, [*prefix.glob("credentials*"), prefix / "config.toml"])
+        scrubbed |= {file.name: b"" for file in kept}
     return scrubbed
 
 

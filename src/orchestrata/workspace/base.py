@@ -35,6 +35,9 @@ class Workspace(Protocol):
     def read(self, name: str) -> str | None:
         """The text of one of its files, if that does not lead out of it."""
 
+    def stand_by(self) -> None:
+        """Get ready for `collect` while the agent works. That call must follow."""
+
     async def collect(self) -> Collected: ...
 
     def mark_saved(self) -> None:

@@ -1,5 +1,6 @@
 """The usual workspace: a private clone, with a scratch home that lasts as long as its task."""
 
+import asyncio
 import os
 from pathlib import Path
 
@@ -45,6 +46,8 @@ class Clone:
         self._repository = repository
         self._pool = pool
         self._checkout = Checkout(folder / "clone")
+        self._collecting: asyncio.Task[Collected] | None = None
+        self._wanted = asyncio.Event()
         self.home = folder / "home"
 
     async def prepare(self, base: str, start: str, branch: str) -> None:
@@ -71,17 +74,26 @@ class Clone:
         with path.open(encoding="utf-8-sig", errors="replace") as file:
             return file.read(_READ_BYTES)
 
+    def stand_by(self) -> None:
+        self._collecting = asyncio.create_task(self._collect())
+
     async def collect(self) -> Collected:
+        await off_loop(uproot, self._checkout.tree)
+        self._wanted.set()
+        collecting, self._collecting = self._collecting, None
+        return await (collecting or self._collect())
+
+    async def _collect(self) -> Collected:
         ours = self._folder / "collecting"
         await off_loop(self._set_up, ours)
-        await collection.run_collector(self._repository, self._checkout, ours)
+        await collection.run_collector(self._repository, self._checkout, ours, self._wanted)
+        self._wanted.clear()
         return await off_loop(self._take_in, ours)
 
     def _set_up(self, ours: Path) -> None:
         origin = origin_of(self._folder)
         if origin is None:
             raise OrchestrataError(f"The workspace {self._folder} is damaged.")
-        uproot(self._checkout.tree)
         remove_folder(ours)
         collection.set_up(self._repository, self._checkout, origin.start, ours)
 

@@ -1,5 +1,6 @@
 """Running the collector in a sandbox, and taking what it made into the user's repository."""
 
+import asyncio
 import functools
 import marshal
 import os
@@ -42,7 +43,10 @@ def set_up(repository: Repository, checkout: Checkout, start: str, ours: Path) -
     (ours / "request").write_bytes(marshal.dumps((program, start, CACHES, submodules)))
 
 
-async def run_collector(repository: Repository, checkout: Checkout, ours: Path) -> None:
+async def run_collector(
+    repository: Repository, checkout: Checkout, ours: Path, wanted: asyncio.Event
+) -> None:
+    """It starts at once, and looks at the tree only when it is `wanted`."""
     profile = Profile(
         cwd=Path("/"),
         home=Path("/tmp"),
@@ -67,6 +71,8 @@ async def run_collector(repository: Repository, checkout: Checkout, ours: Path) 
     )
     try:
         async with confine(profile, [PYTHON, "-I", "-S", "-c", _PROGRAM]) as sandbox:
+            await wanted.wait()
+            sandbox.pipe.write(b"!")
             failed = await sandbox.bounded(sandbox.pipe.wait())
         if failed:
             raise Stopped(sandbox.pipe.stderr)

@@ -144,6 +144,14 @@ lacks_tests(Result, Check, Ruling, '~w ran no test, and skipped ~D'-[Runner, Ski
     ;   \+ ( tests_ran(Result, _, _, Ran, _), Ran > 0 ),
         Ruling = hold
     ).
+lacks_tests(Result, Check, hold,
+            '~w skipped ~D tests, and only ~D on the base, where the check fails'-
+            [Runner, Skipped, SkippedBefore]) :-
+    base_check(Result, Check, failed),
+    base_tests_ran(Result, Check, Runner, Before, SkippedBefore),
+    tests_ran(Result, Check, Runner, Ran, Skipped),
+    Ran >= max(Before, 1),
+    Skipped > SkippedBefore.
 lacks_tests(Result, Check, hold, '~w did not finish its report'-[Runner]) :-
     tests_cut_short(Result, Check, Runner),
     \+ base_tests_cut_short(Result, Check, Runner).

@@ -16,6 +16,8 @@ _OVERRULED = ("-working-tree-encoding", "-working-tree-encoding -filter")
 def main() -> None:
     with open(f"{OURS}/request", "rb") as file:
         request = marshal.load(file)
+    if not os.read(0, 1):
+        sys.exit("It was not asked to begin.")
     try:
         entries = collect(*request)
     except (Failed, OSError) as error:
