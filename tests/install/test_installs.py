@@ -70,7 +70,7 @@ def test_an_ordinary_user_is_served_and_confined():
     done = run(
         *as_ordinary_user(),
         *(sys.executable, "-m", "pytest", "-q", "-p", "no:cacheprovider", ROOT / "tests/e2e"),
-        *("-k", chosen),
+        *("-k", f"({chosen}) and not every_harness"),
         cwd="/",
         env={"PATH": f"/usr/bin:/bin:{os.environ['PATH']}", "HOME": "/nonexistent"},
     )

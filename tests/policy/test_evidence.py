@@ -26,7 +26,7 @@ CASES = {
     "verified": {
         "as many": counted((3, 1), (3, 1)),
         "more, and a new skip": counted((4, 1), (3, 0)),
-        "the base does not collect": counted((3, 1), (0, 0), base_passed=False),
+        "the base does not collect": counted((3, 0), (0, 0), base_passed=False),
         "the base gives no report": counted((3, 0), None, base_passed=False),
         "a script only names a runner": counted(None, None, starts=("pytest", False)),
         "no report ever ends": counted((3, 0, True), (3, 0, True)),
@@ -85,7 +85,9 @@ async def test_verified_means_some_tests_and_no_fewer(gates):
         now, before = counts(), counts()
         flags = {name: chance.random() < 0.5 for name in ("base_passed", "edits_tests")}
         ruling = await gates.may_complete(counted(now, before, **flags), [])
-        assert ruling.verified == bool(now and now[0] >= max(1, before[0] if before else 0))
+        enough = bool(now and now[0] >= max(1, before[0] if before else 0))
+        may_hide_a_failure = now and before and now[1] > before[1] and not flags["base_passed"]
+        assert ruling.verified == (enough and not may_hide_a_failure)
         assert ruling.verified != bool(ruling.refusals or ruling.holds)
 
 

@@ -1,5 +1,6 @@
 """The sandbox by itself: its system calls, its mounts, and the tools that it finds."""
 
+import asyncio
 import os
 import sys
 from pathlib import Path
@@ -7,9 +8,11 @@ from pathlib import Path
 import pytest
 
 from orchestrata.domain.errors import Blocked
+from orchestrata.sandbox import process
 from orchestrata.sandbox.process import confine
 from orchestrata.sandbox.profile import Mount, Profile
 from orchestrata.sandbox.toolchain import find_toolchain
+from support.user import eventually, processes_with
 
 PYTHON = os.path.realpath(sys.executable)
 
@@ -100,3 +103,15 @@ async def test_a_tool_on_the_path_runs_and_its_neighbours_stay_hidden(tmp_path, 
     assert (
         await output_of("sh", "-c", script, env=toolchain.env, exposed=toolchain.exposed) == "works"
     )
+
+
+async def test_a_sandbox_that_is_cancelled_as_it_starts_ends_at_once(tmp_path, monkeypatch):
+    monkeypatch.setattr(process, "_START_SECONDS", 3600)
+    files = {tmp_path / "marker": b""}
+    for delay in range(100):
+        starting = asyncio.create_task(output_of("sleep", "600", files=files))
+        await asyncio.sleep(delay / 5000)
+        starting.cancel()
+        await asyncio.wait([starting], timeout=30)
+        assert starting.done()
+    eventually(lambda: not processes_with(f"{tmp_path}/marker"))

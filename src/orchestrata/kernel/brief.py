@@ -8,7 +8,7 @@ from msgspec import Struct, field
 from orchestrata.config.private_files import write_private
 from orchestrata.domain.errors import OrchestrataError
 from orchestrata.domain.requests import Intent
-from orchestrata.workspace.threads import off_loop
+from orchestrata.domain.threads import off_loop
 
 
 class Brief(Struct, kw_only=True):

@@ -7,6 +7,7 @@ from orchestrata.config.units import format_duration
 from orchestrata.domain.errors import Blocked
 from orchestrata.domain.events import Degraded, Progress
 from orchestrata.domain.text import one_line
+from orchestrata.domain.threads import off_loop
 from orchestrata.domain.work import Candidate
 from orchestrata.kernel import prompt
 from orchestrata.kernel.budget import TaskBudget
@@ -16,7 +17,6 @@ from orchestrata.kernel.journal import Journal
 from orchestrata.kernel.outline.context import context_for
 from orchestrata.models.grant import Grant, Route
 from orchestrata.workspace.repository import Repository
-from orchestrata.workspace.threads import off_loop
 
 _REASON_CHARS = 300
 

@@ -4,13 +4,13 @@ from collections.abc import Sequence
 
 from msgspec import Struct
 
+from orchestrata.domain.threads import off_loop
 from orchestrata.domain.work import Candidate
 from orchestrata.kernel.job import Job
 from orchestrata.kernel.journal import Journal
 from orchestrata.kernel.judge import Judgement, judge
 from orchestrata.kernel.saving import commit_message
 from orchestrata.workspace.merge import merge
-from orchestrata.workspace.threads import off_loop
 
 
 class Conflict(Struct, frozen=True):

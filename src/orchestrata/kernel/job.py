@@ -14,6 +14,7 @@ from orchestrata.config.system import SANDBOX, locate
 from orchestrata.domain.errors import UsageError
 from orchestrata.domain.records import Task
 from orchestrata.domain.text import some
+from orchestrata.domain.threads import off_loop
 from orchestrata.kernel.access import Access
 from orchestrata.kernel.brief import Brief
 from orchestrata.kernel.checks import Checker
@@ -25,7 +26,6 @@ from orchestrata.policy.facts import TaskFacts
 from orchestrata.policy.gates import Gates, rule_files
 from orchestrata.workspace.layout import layout_of
 from orchestrata.workspace.repository import Repository
-from orchestrata.workspace.threads import off_loop
 
 
 class Job(Struct, frozen=True, kw_only=True):

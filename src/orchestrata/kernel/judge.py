@@ -7,6 +7,7 @@ from msgspec import Struct
 
 from orchestrata.domain.events import Verdict
 from orchestrata.domain.records import CheckResult
+from orchestrata.domain.threads import off_loop
 from orchestrata.domain.work import SYMLINK_MODE, Candidate, Change
 from orchestrata.kernel import prompt, sensitive
 from orchestrata.kernel.evidence.gather import Evidence, gather
@@ -17,7 +18,6 @@ from orchestrata.kernel.journal import Journal
 from orchestrata.kernel.lacking import block_if_lacking
 from orchestrata.policy.facts import ChangeFacts, ResultFacts
 from orchestrata.workspace.review import holding
-from orchestrata.workspace.threads import off_loop
 
 _CONFLICT_MARKER = re.compile(rb"^(<{7} target|>{7} task)", re.MULTILINE)
 

@@ -12,6 +12,7 @@ from orchestrata.domain.errors import OrchestrataError
 from orchestrata.domain.events import Answer, Payload
 from orchestrata.domain.records import ACTIVE, Session, Task
 from orchestrata.domain.requests import Intent, Resume
+from orchestrata.domain.threads import Wait, off_loop
 from orchestrata.kernel import intake, lifecycle
 from orchestrata.kernel.brief import Brief
 from orchestrata.kernel.dispatch import Dispatcher
@@ -23,7 +24,6 @@ from orchestrata.kernel.services import Services
 from orchestrata.kernel.stamps import new_id
 from orchestrata.workspace import refs, worktree
 from orchestrata.workspace.repository import Repository
-from orchestrata.workspace.threads import Wait, off_loop
 
 Env = Mapping[str, str]
 

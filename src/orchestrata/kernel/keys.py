@@ -8,6 +8,7 @@ from orchestrata.config.defaults import BASE_URL_VARIABLES
 from orchestrata.domain.errors import UsageError
 from orchestrata.domain.places import home_folder
 from orchestrata.domain.text import tail
+from orchestrata.domain.threads import off_loop
 from orchestrata.kernel.access import PROXY_VARIABLES
 from orchestrata.kernel.job import Job
 from orchestrata.models.grant import Route
@@ -17,7 +18,6 @@ from orchestrata.sandbox.installs import CACHE_VARIABLES
 from orchestrata.sandbox.mirrors import MIRROR_VARIABLES
 from orchestrata.sandbox.toolchain import TOOL_VARIABLES
 from orchestrata.workspace.repository import GIT_VARIABLES
-from orchestrata.workspace.threads import off_loop
 
 _STORED = (
     *(*GIT_VARIABLES, *TOOL_VARIABLES, *CACHE_VARIABLES, *MIRROR_VARIABLES, *PROXY_VARIABLES),

@@ -9,6 +9,7 @@ from orchestrata.domain.errors import OrchestrataError, UsageError
 from orchestrata.domain.events import Artifact, Payload
 from orchestrata.domain.records import Approval, Task
 from orchestrata.domain.text import some
+from orchestrata.domain.threads import Wait, off_loop
 from orchestrata.kernel import prompt
 from orchestrata.kernel.integrate import Conflict, Merged, integrate
 from orchestrata.kernel.job import Job, equip
@@ -16,7 +17,6 @@ from orchestrata.kernel.journal import Journal
 from orchestrata.kernel.stamps import new_id, now
 from orchestrata.workspace import refs, worktree
 from orchestrata.workspace.repository import CheckoutState, Repository
-from orchestrata.workspace.threads import Wait, off_loop
 
 
 class SentBack(Struct, frozen=True):

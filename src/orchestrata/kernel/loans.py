@@ -109,7 +109,8 @@ class Lender:
     async def _after_the_first(self, name: str) -> asyncio.Event:
         if name in self._starts and time.monotonic() < self._starts[name][0]:
             with contextlib.suppress(TimeoutError):
-                await asyncio.wait_for(self._starts[name][1].wait(), _HEAD_START_SECONDS)
+                async with asyncio.timeout(_HEAD_START_SECONDS):
+                    await self._starts[name][1].wait()
         else:
             self._starts[name] = time.monotonic() + _TOGETHER_SECONDS, asyncio.Event()
         return self._starts[name][1]

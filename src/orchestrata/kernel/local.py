@@ -8,6 +8,7 @@ from msgspec.structs import replace
 from orchestrata.domain.errors import Blocked
 from orchestrata.domain.places import home_folder
 from orchestrata.domain.text import tail
+from orchestrata.domain.threads import to_the_end
 from orchestrata.domain.work import Candidate
 from orchestrata.drivers.base import ConversationLost, Driver, Reply, Turn
 from orchestrata.drivers.masking import with_launch
@@ -22,7 +23,6 @@ from orchestrata.kernel.versions import with_version
 from orchestrata.models.grant import Route
 from orchestrata.sandbox.process import Stopped
 from orchestrata.workspace.base import Workspace
-from orchestrata.workspace.threads import to_the_end
 
 _STDERR_CHARS = 2_000
 _SUMMARY_CHARS = 64_000

@@ -9,13 +9,13 @@ from collections.abc import Iterator, Sequence
 from pathlib import Path
 
 from orchestrata.domain.errors import UsageError
+from orchestrata.domain.threads import off_loop
 from orchestrata.kernel.checks import Checker
 from orchestrata.kernel.commands import executed, python_module, simple_commands
 from orchestrata.kernel.surroundings import Surroundings
 from orchestrata.sandbox.exposure import SYSTEM_FOLDERS, within
 from orchestrata.workspace.layout import layout_of
 from orchestrata.workspace.repository import Repository
-from orchestrata.workspace.threads import off_loop
 
 _FIND_MODULE = "import importlib.util as u, sys; sys.exit(not u.find_spec(sys.argv[1]))"
 _PLAIN = re.compile(r"[\w./][\w ./:=,-]*")

@@ -7,6 +7,7 @@ from pathlib import Path
 
 from orchestrata.domain.errors import Blocked, OrchestrataError
 from orchestrata.domain.records import CLOSED, Run, Task
+from orchestrata.domain.threads import off_loop
 from orchestrata.kernel.journal import Journal
 from orchestrata.kernel.saving import save_work, set_aside
 from orchestrata.kernel.services import Services
@@ -14,7 +15,6 @@ from orchestrata.workspace import refs
 from orchestrata.workspace.checkout import remove_folder
 from orchestrata.workspace.clone import is_unsaved, origin_of
 from orchestrata.workspace.repository import Repository
-from orchestrata.workspace.threads import off_loop
 
 _MAX_INTERRUPTIONS = 5
 

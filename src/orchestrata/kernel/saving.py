@@ -5,6 +5,7 @@ from msgspec.structs import replace
 from orchestrata.domain.events import Artifact
 from orchestrata.domain.records import Task
 from orchestrata.domain.text import head, printable
+from orchestrata.domain.threads import off_loop
 from orchestrata.kernel.journal import Journal
 from orchestrata.kernel.services import Services
 from orchestrata.redaction.redactor import Redactor
@@ -13,7 +14,6 @@ from orchestrata.workspace.base import Collected, Workspace
 from orchestrata.workspace.clone import is_unsaved
 from orchestrata.workspace.repository import Repository
 from orchestrata.workspace.review import holding
-from orchestrata.workspace.threads import off_loop
 
 _MESSAGE_CHARS = 2_000
 _LISTED = 200

@@ -11,6 +11,7 @@ from typing import TYPE_CHECKING, Any
 
 from orchestrata.config.load import Configuration, load, user_file
 from orchestrata.config.system import PROLOG, locate
+from orchestrata.domain.threads import off_loop
 from orchestrata.kernel.brief import Briefs
 from orchestrata.kernel.loans import Lender
 from orchestrata.kernel.stamps import new_id
@@ -21,7 +22,6 @@ from orchestrata.workspace.checkout import Checkout
 from orchestrata.workspace.clone import Clone
 from orchestrata.workspace.pool import Pool
 from orchestrata.workspace.repository import Repository
-from orchestrata.workspace.threads import off_loop
 
 if TYPE_CHECKING:
     from orchestrata.models.gateway import Gateway

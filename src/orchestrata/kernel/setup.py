@@ -10,6 +10,7 @@ from orchestrata.domain.errors import Blocked
 from orchestrata.domain.events import Progress
 from orchestrata.domain.records import CheckResult, Task
 from orchestrata.domain.text import tail
+from orchestrata.domain.threads import off_loop
 from orchestrata.kernel.access import Access
 from orchestrata.kernel.services import Services
 from orchestrata.kernel.setup_cache import Outputs, SetupCache
@@ -20,7 +21,6 @@ from orchestrata.sandbox.profile import Mount, Profile
 from orchestrata.workspace import refs
 from orchestrata.workspace.layout import layout_of
 from orchestrata.workspace.repository import Repository
-from orchestrata.workspace.threads import off_loop
 
 _OUTPUT_CHARS = 2_000
 _REFUSALS = 3

@@ -8,6 +8,7 @@ from orchestrata.domain.errors import UsageError
 from orchestrata.domain.records import CheckResult
 from orchestrata.domain.requests import Intent, Trial
 from orchestrata.domain.text import tail
+from orchestrata.domain.threads import off_loop
 from orchestrata.egress.policy import Refusal
 from orchestrata.kernel.blame import causes_of
 from orchestrata.kernel.brief import Brief
@@ -16,7 +17,6 @@ from orchestrata.kernel.services import Services
 from orchestrata.kernel.stamps import new_id
 from orchestrata.workspace.checkout import remove_folder
 from orchestrata.workspace.repository import Repository
-from orchestrata.workspace.threads import off_loop
 
 _OUTPUT_CHARS = 1_000
 

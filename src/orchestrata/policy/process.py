@@ -14,6 +14,7 @@ from pathlib import Path
 from typing import Any
 
 from orchestrata.domain.errors import UsageError
+from orchestrata.domain.threads import to_the_end
 
 _OPTIONS = (
     *("-f", "none", "-F", "none", "--no-packs"),
@@ -42,7 +43,7 @@ class Prolog:
         await self.close()
         try:
             async with asyncio.timeout(_START_SECONDS):
-                await self._spawn()
+                await to_the_end(self._spawn())
                 if await self.receive() != ["ready"]:
                     raise EOFError
         except (OSError, EOFError, ValueError) as error:

@@ -49,8 +49,9 @@ class Pipes(asyncio.SubprocessProtocol):
 
     def kill(self) -> None:
         if not self.exited.done():
-            with contextlib.suppress(ProcessLookupError):
-                os.kill(self._process.get_pid(), signal.SIGKILL)
+            # The group, as a sandbox that is still starting does not yet die with its parent.
+            with contextlib.suppress(ProcessLookupError, PermissionError):
+                os.killpg(self._process.get_pid(), signal.SIGKILL)
 
     def connection_made(self, transport: asyncio.BaseTransport) -> None:
         self._process = cast(asyncio.SubprocessTransport, transport)

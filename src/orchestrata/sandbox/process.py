@@ -13,6 +13,7 @@ from typing import Any, TypeVar
 
 from orchestrata.config.units import format_duration
 from orchestrata.domain.errors import Blocked
+from orchestrata.domain.threads import to_the_end
 from orchestrata.sandbox.enclosure import Enclosure, Plan
 from orchestrata.sandbox.linux import Namespaces
 from orchestrata.sandbox.pipes import Pipes
@@ -118,18 +119,26 @@ async def start(
 
             plan = enclosure.plan(argv, share)
             request = share(_request(profile, plan, theirs.fileno()))
-            process, pipe = await asyncio.get_running_loop().subprocess_exec(
-                Pipes,
-                *plan.wrapper,
-                str(request),
-                stderr=subprocess.STDOUT if merge_stderr else subprocess.PIPE,
-                cwd=plan.cwd,
-                env={},
-                pass_fds=(*inherited, *plan.descriptors),
-                start_new_session=True,
-            )
-        cleanup.push_async_callback(_end, process, pipe, enclosure)
-        enclosure.started(process.get_pid())
+            command, descriptors = [*plan.wrapper, str(request)], [*inherited, *plan.descriptors]
+
+            async def spawn() -> Pipes:
+                process, pipe = await asyncio.get_running_loop().subprocess_exec(
+                    Pipes,
+                    *command,
+                    stderr=subprocess.STDOUT if merge_stderr else subprocess.PIPE,
+                    cwd=plan.cwd,
+                    env={},
+                    pass_fds=descriptors,
+                    start_new_session=True,
+                )
+                cleanup.push_async_callback(_end, process, pipe, enclosure)
+                # This comes first in the end: a launcher that still waits for our word then exits.
+                cleanup.callback(channel.close)
+                enclosure.started(process.get_pid())
+                return pipe
+
+            # Cancelled while it connects the pipes, asyncio would wait for them for ever.
+            pipe = await to_the_end(spawn())
         listeners = await _receive_listeners(channel, plan.ports, cleanup)
         if listeners is None:
             raise await _start_failure(pipe)
@@ -168,7 +177,8 @@ async def _receive_listeners(
     loop, readable = asyncio.get_running_loop(), asyncio.Event()
     loop.add_reader(channel, readable.set)
     try:
-        await asyncio.wait_for(readable.wait(), _START_SECONDS)
+        async with asyncio.timeout(_START_SECONDS):
+            await readable.wait()
     except TimeoutError:
         return None
     finally:
@@ -197,7 +207,9 @@ async def _end(process: asyncio.SubprocessTransport, pipe: Pipes, enclosure: Enc
         pipe.kill()
         await pipe.wait()
         with contextlib.suppress(TimeoutError):
-            await asyncio.wait_for(enclosure.empty(), _START_SECONDS)
-            await asyncio.wait_for(pipe.stderr_closed.wait(), 1)
+            async with asyncio.timeout(_START_SECONDS):
+                await enclosure.empty()
+            async with asyncio.timeout(1):
+                await pipe.stderr_closed.wait()
     finally:
         process.close()

@@ -106,5 +106,6 @@ class Connection:
             self._writer.write("".join(lines).encode())
         while not self._activity.stopping.is_set():
             with contextlib.suppress(TimeoutError):
-                return await asyncio.wait_for(self._writer.drain(), 1)
+                async with asyncio.timeout(1):
+                    return await self._writer.drain()
         return None

@@ -94,7 +94,8 @@ async def _until_done(kernel: Kernel, activity: Activity, idle_seconds: float | 
         elif idle_seconds is not None and time.monotonic() - activity.last >= idle_seconds:
             return
         with contextlib.suppress(TimeoutError):
-            await asyncio.wait_for(activity.stopping.wait(), idle_seconds and idle_seconds / 10)
+            async with asyncio.timeout(idle_seconds and idle_seconds / 10):
+                await activity.stopping.wait()
 
 
 def _log_through(redactor: Redactor) -> None:

@@ -7,6 +7,7 @@ from orchestrata.domain import requests as rq
 from orchestrata.domain.errors import OrchestrataError
 from orchestrata.domain.records import Run, Task
 from orchestrata.domain.text import encodable
+from orchestrata.domain.threads import off_loop
 from orchestrata.kernel import intake, lifecycle, trial
 from orchestrata.kernel.recovery import storage_of
 from orchestrata.kernel.registry import Registry
@@ -14,7 +15,6 @@ from orchestrata.server import project, selection, stream
 from orchestrata.server.caller import Caller
 from orchestrata.workspace.repository import Repository
 from orchestrata.workspace.review import diff as diff_of
-from orchestrata.workspace.threads import off_loop
 
 TABLE: Registry[Caller] = Registry()
 

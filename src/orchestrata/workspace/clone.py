@@ -7,6 +7,7 @@ from pathlib import Path
 import msgspec
 
 from orchestrata.domain.errors import OrchestrataError
+from orchestrata.domain.threads import off_loop
 from orchestrata.sandbox.profile import Mount
 from orchestrata.workspace import collection
 from orchestrata.workspace.base import Collected
@@ -14,7 +15,6 @@ from orchestrata.workspace.checkout import Checkout, remove_folder
 from orchestrata.workspace.planting import uproot
 from orchestrata.workspace.pool import Pool
 from orchestrata.workspace.repository import Repository
-from orchestrata.workspace.threads import off_loop
 
 _ORIGIN, _UNSAVED = "clone/origin.json", "unsaved"
 _READ_BYTES = 2**20

@@ -11,12 +11,12 @@ from msgspec.structs import replace
 
 from orchestrata.domain.events import Progress
 from orchestrata.domain.records import CheckResult
+from orchestrata.domain.threads import off_loop
 from orchestrata.kernel.job import Job
 from orchestrata.kernel.journal import Journal
 from orchestrata.kernel.stamps import named_by_us, new_id
 from orchestrata.kernel.surroundings import Surroundings
 from orchestrata.sandbox.prefixes import package_folders, shown_prefixes
-from orchestrata.workspace.threads import off_loop
 
 _KEPT = 500
 

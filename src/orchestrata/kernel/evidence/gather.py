@@ -7,12 +7,12 @@ from msgspec.structs import astuple, replace
 
 from orchestrata.domain.events import Checked
 from orchestrata.domain.records import CheckResult
+from orchestrata.domain.threads import off_loop
 from orchestrata.kernel.evidence.baseline import on_base
 from orchestrata.kernel.evidence.runners import Recipes
 from orchestrata.kernel.job import Job
 from orchestrata.kernel.journal import Journal
 from orchestrata.policy.facts import RunnerFacts
-from orchestrata.workspace.threads import off_loop
 
 _PATIENCE_SECONDS, _PATIENCE_FACTOR = 300, 10
 

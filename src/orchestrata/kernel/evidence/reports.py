@@ -1,5 +1,6 @@
 """Reading how many tests ran from a test runner's output, line by line."""
 
+import abc
 import re
 from collections import Counter
 from collections.abc import Collection
@@ -17,15 +18,15 @@ def _numbers(text: str) -> Counter[str]:
     return Counter({word: int(number) for number, word in _NUMBERED.findall(text)})
 
 
-class _Reader:
+class _Reader(abc.ABC):
     """Adds up one runner's reports. `unfinished` counts those that began and never ended."""
 
     def __init__(self) -> None:
         self.reported = False
         self.ran = self.skipped = self.unfinished = 0
 
-    def read(self, line: str) -> None:
-        raise NotImplementedError
+    @abc.abstractmethod
+    def read(self, line: str) -> None: ...
 
     def add(self, ran: int = 0, skipped: int = 0) -> None:
         self.reported = True
