@@ -67,6 +67,8 @@ def _layer(program: str, mount: Mount, profile: Profile) -> list[_Step]:
         overlay = ("--overlay-src", str(mount.source), "--tmp-overlay", str(mount.target))
         return [(mount.target, overlay)]
     entries = [each for each in mount.source.iterdir() if each.name not in TOOL_CACHES]
+    # What `setup` left in the home folder holds the empty places where tools were shown.
+    entries = [each for each in entries if mount.target / each.name not in profile.exposed.paths]
     if len(entries) > _MOST_BINDS:
         return [_bind(mount)]
     steps = [_tmpfs(mount.target, profile.limits.scratch)]
