@@ -32,6 +32,9 @@ CURL = "curl -fsS --noproxy '' -o /dev/null -w '%{size_download} %{speed_downloa
 
 
 class Download(BaseHTTPRequestHandler):
+    # If the server closes first, the peer's tunnel can lose the last bytes.
+    protocol_version = "HTTP/1.1"
+
     def do_GET(self) -> None:
         self.send_response(200)
         self.send_header("Content-Length", str(DOWNLOAD_BYTES))

@@ -58,6 +58,7 @@ _SETTINGS: dict[str, object] = {
     "features.goals": False,
     # These need the network.
     "web_search": "disabled",
+    "skills.bundled.enabled": False,
     "features.apps": False,
     "features.plugins": False,
     "analytics.enabled": False,
