@@ -3,6 +3,7 @@
 import contextlib
 import json
 import os
+import shlex
 import shutil
 import signal
 import subprocess
@@ -24,6 +25,7 @@ PROVIDERS = {
     "gemini": ("GEMINI_API_KEY", "GOOGLE_GEMINI_BASE_URL", ""),
 }
 CLI = Path(sys.executable).with_name("orchestrata")
+PYTHON = os.path.realpath(sys.executable)
 PROGRAMS = ("bwrap", "swipl", "git", "node")
 
 
@@ -108,6 +110,11 @@ class User:
         """Make a shell script the default agent."""
         agent = {"kind": "command", "command": ["bash", "-c", script], **settings}
         self.configure(agents={name: agent}, default_agent=name)
+
+    def agent_with_tools(self, script, name="shell", **settings):
+        """As `agent`, with a function `tool NAME key=value ...` that calls an agent tool."""
+        program = shlex.join([PYTHON, "-I", "-c", Path(__file__).with_name("tool.py").read_text()])
+        self.agent(f'tool() {{ {program} "$@"; }}\n{script}', name, **settings)
 
     def harness(self, kind, model, key="the-real-key-0123456789"):
         """Make a real harness the default agent, as a user with no configuration has it."""

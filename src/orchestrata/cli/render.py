@@ -67,7 +67,7 @@ def show_next(task: Task, *, reviewed: bool = False) -> None:
 def standing(task: Task) -> str:
     status = task.status.replace("_", " ")
     if task.waiting_for:
-        status += f" for {'an' if task.waiting_for == 'answer' else 'a'} {task.waiting_for}"
+        status += f" for {'an' if task.waiting_for[0] == 'a' else 'a'} {task.waiting_for}"
     if task.degraded:
         status += ", degraded"
     return status if task.status in ACTIVE else f"{status}, {'' if task.verified else 'un'}verified"

@@ -9,7 +9,15 @@ from msgspec.structs import asdict, replace
 
 from orchestrata.config import values
 from orchestrata.config.node import Node
-from orchestrata.config.settings import Agent, AgentKind, Provider, Settings
+from orchestrata.config.settings import (
+    TOOLS,
+    Agent,
+    AgentKind,
+    ContextMode,
+    LifecycleStage,
+    Provider,
+    Settings,
+)
 from orchestrata.domain.usage import Api
 
 _Readers = Mapping[str, Callable[[Node], Any]]
@@ -19,6 +27,13 @@ _AGENT: _Readers = {
     "provider": Node.filled,
     "command": values.command,
     "degrade_to": Node.filled,
+    "role": Node.filled,
+    "tools": lambda node: tuple(item.one_of(TOOLS) for item in node.items()),
+    "trust": lambda node: int(node.one_of(("1", "2", "3", "4", "5"))),
+    "namespace": Node.filled,
+    "stage": lambda node: node.one_of(get_args(LifecycleStage)),
+    "context": lambda node: node.one_of(get_args(ContextMode)),
+    "limits": values.agent_limits,
 }
 _PROVIDER: _Readers = {
     "api": lambda node: node.one_of(get_args(Api)),

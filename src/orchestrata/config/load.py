@@ -65,6 +65,10 @@ def load(own_file: Path, checkout: Path | None, trusted: Collection[str]) -> Con
     )
 
 
+def lowered(limits: Limits, caps: Mapping[str, float]) -> Limits:
+    return replace(limits, **{name: min(cap, getattr(limits, name)) for name, cap in caps.items()})
+
+
 def with_limits(limits: Limits, flags: Mapping[str, str]) -> Limits:
     """`flags` holds what was typed, keyed by the field of `Limits`."""
     for name, text in flags.items():

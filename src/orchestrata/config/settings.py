@@ -11,13 +11,20 @@ AgentKind = Literal[
     "claude", "codex", "opencode", "kimi", "kilo", "gemini", "acp", "command", "direct"
 ]
 
+ContextMode = Literal["isolated", "fork", "shared"]
+LifecycleStage = Literal["development", "staging", "production", "retired"]
+
 GIB = 1024**3
+# The first two are a harness's own. The others are served by the daemon.
+TOOLS = ("shell", "edit", "memory_search", "memory_get", "memory_upsert", "ask_human", "delegate")
 
 
 class Agent(Struct, frozen=True):
     """`command` is the whole command of a `command` agent, or a harness's own executable.
 
     `degrade_to` names a `direct` agent that may answer a read-only task if this one is unavailable.
+    `tools` of None means all. `limits` holds fields of `Limits`, and can only lower them.
+    `context` is what it is shown of an agent that delegates to it.
     """
 
     kind: AgentKind
@@ -25,6 +32,13 @@ class Agent(Struct, frozen=True):
     provider: str | None = None
     command: tuple[str, ...] = ()
     degrade_to: str | None = None
+    role: str | None = None
+    tools: tuple[str, ...] | None = None
+    trust: int = 3
+    namespace: str = "default"
+    stage: LifecycleStage = "production"
+    context: ContextMode = "isolated"
+    limits: dict[str, float] = field(default_factory=dict)
 
 
 class Provider(Struct, frozen=True):
@@ -50,7 +64,10 @@ class SandboxSettings(Struct, frozen=True):
 
 
 class Limits(Struct, frozen=True):
-    """`timeout` is in seconds; `memory` and `disk` are in bytes."""
+    """Times are in seconds; `memory` and `disk` are in bytes.
+
+    `wait` is how long a live run waits for a person. `depth` counts the first agent as 1.
+    """
 
     attempts: int = 3
     timeout: float = 30 * 60
@@ -60,6 +77,9 @@ class Limits(Struct, frozen=True):
     memory: int = 8 * GIB
     disk: int = 10 * GIB
     processes: int = 1024
+    wait: float = 60 * 60
+    depth: int = 3
+    children: int = 5
     concurrency: int = min(8, 2 * (os.cpu_count() or 1))
 
     @property

@@ -17,6 +17,7 @@ from orchestrata.config.units import format_duration, format_size
 _ALWAYS_VISIBLE = ("/usr", "/bin")
 _LIMIT_FORMATS: dict[str, Callable[[Any], str]] = {
     "timeout": format_duration,
+    "wait": format_duration,
     "memory": format_size,
     "disk": format_size,
     "usd": "${:,.2f}".format,

@@ -19,6 +19,9 @@ LIMIT_PARSERS: dict[str, Callable[[str], float]] = {
     "memory": parse_size,
     "disk": parse_size,
     "processes": parse_count,
+    "wait": parse_duration,
+    "depth": parse_count,
+    "children": parse_count,
     "concurrency": parse_count,
 }
 URL_CURE = "Write one such as https://example.com/v1, with no variable, password or query."
@@ -33,6 +36,11 @@ def limit(name: str, node: Node) -> float:
         return LIMIT_PARSERS[name](node.text())
     except ValueError as wanted:
         raise node.error(f"cannot be `{node.text()[:16]}`", f"Give {wanted}.") from None
+
+
+def agent_limits(node: Node) -> dict[str, float]:
+    known = [name for name in LIMIT_PARSERS if name not in ("usd_per_day", "concurrency")]
+    return {name: limit(name, entry) for name, entry in node.fields(known).items()}
 
 
 def shell_commands(node: Node) -> tuple[str, ...]:

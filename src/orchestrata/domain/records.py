@@ -21,7 +21,7 @@ STATUSES: tuple[Status, ...] = get_args(Status)
 ACTIVE: tuple[Status, ...] = ("queued", "running")
 CLOSED: tuple[Status, ...] = ("landed", "rejected")
 
-WaitingFor = Literal["review", "answer", "key"]
+WaitingFor = Literal["review", "answer", "approval", "key"]
 RunStatus = Literal["running", "finished", "failed", "cancelled", "interrupted"]
 
 

@@ -2,7 +2,7 @@
 
 from collections.abc import Callable
 from pathlib import Path
-from typing import Protocol
+from typing import Literal, Protocol
 
 from msgspec import Struct, field
 
@@ -14,6 +14,9 @@ from orchestrata.models.rates import Tokens
 
 PLACEHOLDER_KEY = "orchestrata-placeholder"
 
+# Whether commands run freely, only after `Listener.permit`, or not at all.
+ShellGuard = Literal["free", "each", "none"]
+
 
 class Turn(Struct, frozen=True, kw_only=True):
     """One run, as a driver sees it.
@@ -21,6 +24,7 @@ class Turn(Struct, frozen=True, kw_only=True):
     `cwd`, `home` and `model_url` are as seen inside the sandbox. `api` is what that URL serves.
     A harness with no `model_url` has a login in its home, and goes to its vendor by itself.
     `login_entries` are the keys of that login's file.
+    `mcp` is a program that takes no arguments, and serves our tools over MCP on stdio.
     `prompt` stands by itself. `follow_up` is what to say instead if `conversation` can be resumed.
 
     `project_file` gives the text of a file of the workspace, or None; it follows no link that
@@ -36,6 +40,8 @@ class Turn(Struct, frozen=True, kw_only=True):
     model_url: str | None
     api: Api | None = None
     login_entries: tuple[str, ...] = ()
+    mcp: str | None = None
+    shell: ShellGuard = "free"
     project_file: Callable[[str], str | None]
     user_home: Path
     user_env: dict[str, str] = field(default_factory=dict)
@@ -90,6 +96,12 @@ class Listener(Protocol):
 
     async def spent(self, model: str, tokens: Tokens) -> None:
         """What the harness says it has used since it last said. It counts only with a login."""
+
+    async def ask(self, question: str) -> str:
+        """Wait for a person. The answer, or else `ANSWER_LATER`, is the result of the tool call."""
+
+    async def permit(self, command: str) -> str | None:
+        """Why the command may not run, or None if it may. This can wait for a person."""
 
 
 class Breach(Struct, frozen=True):

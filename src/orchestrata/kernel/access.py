@@ -23,7 +23,7 @@ PROXY_VARIABLES = tuple(
     for case in (str.upper, str.lower)
 )
 # Each sandbox has a loopback of its own, so these only have to miss the ports that projects use.
-GATEWAY_PORT, _PROXY_PORT = 18437, 18438
+GATEWAY_PORT, _PROXY_PORT, TOOLS_PORT = 18437, 18438, 18439
 _FIRST_UNPRIVILEGED_PORT = 1024
 _REPORTED_HOSTS = 50
 _LISTED_HOSTS = 10
@@ -53,7 +53,7 @@ class Access:
         self._login = login
         self.journal: Journal | None = None
         self.refusals: list[Refusal] = []
-        # On a shared loopback, any user of the machine could connect to the gateway or the proxy.
+        # On a shared loopback, any user of the machine could connect to our listeners.
         self.token = "" if HAS_NAMESPACES else secrets.token_hex(16)
         self._ledger = ledger
         self._project_root = project_root
@@ -140,7 +140,7 @@ class Access:
 
 
 def _can_forward(port: int) -> bool:
-    return port >= _FIRST_UNPRIVILEGED_PORT and port not in (GATEWAY_PORT, _PROXY_PORT)
+    return port >= _FIRST_UNPRIVILEGED_PORT and port not in (GATEWAY_PORT, _PROXY_PORT, TOOLS_PORT)
 
 
 def _proxy_env(is_offline: bool, token: str) -> dict[str, str]:

@@ -1,19 +1,24 @@
 """A task's limits on tokens and money, as the gateway and the gate ask about them."""
 
-from orchestrata.config.settings import Limits
 from orchestrata.domain.events import ModelCall
+from orchestrata.kernel.job import Job
 from orchestrata.kernel.journal import Journal
 from orchestrata.kernel.stamps import start_of_today
-from orchestrata.ledger.ledger import Ledger
 
 
 class TaskBudget:
-    def __init__(self, ledger: Ledger, journal: Journal, limits: Limits) -> None:
-        self._ledger = ledger
+    """A child's comes out of its parent's, so the limits of every task above it hold too."""
+
+    def __init__(self, job: Job, journal: Journal) -> None:
+        self._ledger = job.services.ledger
         self._journal = journal
-        self._limits = limits
+        self._limits = job.limits
+        parent = job.services.live.get(journal.task.parent_id or "")
+        self._above = parent and TaskBudget(parent.job, parent.journal)
 
     def refusal(self) -> str | None:
+        if self._above and (reason := self._above.refusal()):
+            return reason
         task, limits = self._journal.task, self._limits
         if task.usage.tokens >= limits.tokens:
             return (

@@ -39,7 +39,7 @@ class DirectExecutor:
             turns = [prompt.question(job, instructions, context)]
             if task.summary and brief.feedback:
                 turns += [task.summary, brief.feedback]
-            budget = TaskBudget(job.services.ledger, journal, job.limits)
+            budget = TaskBudget(job, journal)
             grant = Grant(task.id, (self._route,), budget)
             try:
                 async with asyncio.timeout(job.limits.timeout):

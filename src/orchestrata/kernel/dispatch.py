@@ -1,7 +1,7 @@
 """Getting a task into the queue with all that it needs, and out of it again."""
 
 import functools
-from collections.abc import Mapping
+from collections.abc import Awaitable, Mapping
 
 from msgspec.structs import replace
 
@@ -9,6 +9,7 @@ from orchestrata.domain.errors import OrchestrataError
 from orchestrata.domain.events import Payload
 from orchestrata.domain.records import ACTIVE, RunStatus
 from orchestrata.kernel import keys
+from orchestrata.kernel.asking import asks
 from orchestrata.kernel.brief import Brief
 from orchestrata.kernel.executor import Executor
 from orchestrata.kernel.hiring import hire
@@ -16,7 +17,6 @@ from orchestrata.kernel.job import Job, plan
 from orchestrata.kernel.journal import Journal
 from orchestrata.kernel.recovery import interrupted_too_often, repository_of, salvage
 from orchestrata.kernel.run import govern
-from orchestrata.kernel.scheduler import Scheduler
 from orchestrata.kernel.services import Services
 from orchestrata.workspace.repository import Repository
 
@@ -24,7 +24,7 @@ from orchestrata.workspace.repository import Repository
 class Dispatcher:
     def __init__(self, services: Services) -> None:
         self._services = services
-        self._scheduler = Scheduler()
+        self._scheduler = services.scheduler
         self._journals: dict[str, Journal] = {}
         self._secrets: dict[str, dict[str, str]] = {}
 
@@ -91,16 +91,18 @@ class Dispatcher:
     async def recover(self) -> None:
         """Save the work of the tasks that the last daemon left, and queue them again."""
         ledger = self._services.ledger
-        for task in reversed(ledger.tasks(statuses=ACTIVE)):
+        for task in reversed(ledger.tasks(statuses=(*ACTIVE, "waiting"))):
             journal = Journal(ledger, task)
+            if task.status == "waiting" and not (journal.run and journal.run.status == "running"):
+                continue
             try:
-                await self._interrupt(journal)
+                questions = await self._interrupt(journal)
                 await salvage(self._services, journal)
                 interrupted_too_often(ledger.runs_of(task.id))
             except (OrchestrataError, OSError) as error:
                 await journal.become("blocked", reasons=(str(error),))
             else:
-                await self.carry_on(journal, {})
+                await (_await(journal, questions) if questions else self.carry_on(journal, {}))
 
     async def suspend(self) -> None:
         """Stop every task with its work saved. The next daemon takes them up."""
@@ -108,8 +110,8 @@ class Dispatcher:
         await self._scheduler.withdraw(*self.active)
         for journal in journals:
             if journal.task.status == "running":
-                await self._interrupt(journal)
-                await journal.become("queued")
+                questions = await self._interrupt(journal)
+                await (_await(journal, questions) if questions else journal.become("queued"))
 
     async def stop(self, journal: Journal, ending: RunStatus) -> None:
         await self._scheduler.withdraw(journal.task.id)
@@ -117,9 +119,9 @@ class Dispatcher:
         journal.end_run(ending)
 
     async def journal_of(self, task_id: str) -> Journal | None:
-        """The journal of a task that is queued or running."""
+        """The journal of a task that is queued, or whose run is live."""
         journal = self._journals.get(task_id)
-        if journal and journal.task.status not in ACTIVE:
+        if journal and journal.task.status not in ACTIVE and task_id not in self._services.live:
             await self._scheduler.settled(task_id)
         return journal
 
@@ -135,11 +137,20 @@ class Dispatcher:
         finally:
             del self._journals[journal.task.id]
 
-    async def _interrupt(self, journal: Journal) -> None:
-        """End a run that was cut short through no fault of the agent's, at no cost in attempts."""
-        if journal.run and journal.run.status == "running":
-            journal.end_run("interrupted")
-            await journal.record()
-            brief = self._services.briefs.load(journal.task.id)
-            brief.attempts_before += 1
-            await self._services.briefs.save(brief)
+    async def _interrupt(self, journal: Journal) -> tuple[str, ...]:
+        """End a run that was cut short through no fault of the agent's, at no cost in attempts.
+
+        Returns the questions that it had open.
+        """
+        if journal.run is None or journal.run.status != "running":
+            return ()
+        journal.end_run("interrupted")
+        await journal.record()
+        brief = self._services.briefs.load(journal.task.id)
+        brief.attempts_before += 1
+        await self._services.briefs.save(brief)
+        return journal.run.questions
+
+
+def _await(journal: Journal, questions: tuple[str, ...]) -> Awaitable[None]:
+    return journal.become("waiting", reasons=tuple(map(asks, questions)), waiting_for="answer")

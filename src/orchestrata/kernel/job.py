@@ -7,7 +7,7 @@ from msgspec import Struct, field
 from msgspec.structs import replace
 
 from orchestrata.config.agents import Choice, choose_agent
-from orchestrata.config.load import Configuration, rule_folders, with_limits
+from orchestrata.config.load import Configuration, lowered, rule_folders, with_limits
 from orchestrata.config.propose import propose_checks
 from orchestrata.config.settings import Limits
 from orchestrata.config.system import SANDBOX, locate
@@ -88,8 +88,8 @@ async def plan(
     intent = brief.intent
     configuration = services.configuration(repository, env)
     settings = configuration.settings
-    limits = with_limits(settings.limits, intent.limits)
     choice = choice or choose_agent(configuration, intent.agent, env, services.lender.logins)
+    limits = with_limits(lowered(settings.limits, choice.agent.limits), intent.limits)
     locate(SANDBOX, env.get("PATH"))
     gates = services.gates(env)
     programs = named_programs(choice.agent, intent.checks or ())

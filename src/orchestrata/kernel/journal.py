@@ -33,8 +33,11 @@ _BACKLOG = 500
 
 
 class Journal:
-    def __init__(self, ledger: Ledger, task: Task) -> None:
+    """What a task spends is also added to the journal of the `parent` that it works for."""
+
+    def __init__(self, ledger: Ledger, task: Task, parent: "Journal | None" = None) -> None:
         self.task = task
+        self.parent = parent
         self.run = ledger.run(task.runs[-1]) if task.runs else None
         self._writer = ledger.writer
         self._stored_run = self.run
@@ -62,7 +65,7 @@ class Journal:
         waiting_for: WaitingFor | None = None,
         **changes: Any,
     ) -> asyncio.Future[None]:
-        if status == "queued":
+        if status == "queued" and self._open_stage is None:
             self._stage = "queue"
         told = (*before, StatusChange(status, reasons, waiting_for))
         return self.record(
@@ -107,6 +110,10 @@ class Journal:
     async def charge(self, call: ModelCall) -> None:
         if self.run:
             self.amend_run(usage=self.run.usage + call.usage)
+        above = self.parent
+        while above:
+            above.record(usage=above.task.usage + call.usage)
+            above = above.parent
         await self.record(call, usage=self.task.usage + call.usage)
 
     async def emit(self, activity: AgentActivity) -> None:

@@ -14,6 +14,7 @@ from orchestrata.domain.records import ACTIVE, Session, Task
 from orchestrata.domain.requests import Intent, Resume
 from orchestrata.domain.threads import Wait, off_loop
 from orchestrata.kernel import intake, lifecycle
+from orchestrata.kernel.asking import answer_to
 from orchestrata.kernel.brief import Brief
 from orchestrata.kernel.dispatch import Dispatcher
 from orchestrata.kernel.job import plan
@@ -67,12 +68,16 @@ class Kernel:
     async def respond(self, task_id: str, env: Env, text: str) -> Task:
         text = intake.checked_text(text, 'orchestrata respond "Keep the old name"')
         async with self._holding(task_id, lifecycle.RESPOND) as journal:
+            if live := self.services.live.get(task_id):
+                await live.answer(text)
+                return self._stored(task_id)
             brief = self.services.briefs.load(task_id)
-            brief.responses += (text,)
             is_answer = journal.task.waiting_for == "answer"
+            said = answer_to(journal.run.questions, text) if is_answer and journal.run else text
+            brief.responses += (said,)
             unmet = "" if is_answer else brief.feedback
             brief.responded_to = None if is_answer else journal.task.commit
-            brief.feedback = f"{text}\n\n{unmet}".strip()
+            brief.feedback = f"{said}\n\n{unmet}".strip()
             brief.attempts_before = journal.task.attempts
             await self._restart(journal, brief, env, Answer(text))
         return self._stored(task_id)

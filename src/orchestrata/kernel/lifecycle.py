@@ -50,7 +50,7 @@ def _situation(task: Task) -> str:
     if task.status == "needs_work":
         return "needs work"
     if task.waiting_for:
-        return f"is waiting for {'an' if task.waiting_for == 'answer' else 'a'} {task.waiting_for}"
+        return f"is waiting for {'an' if task.waiting_for[0] == 'a' else 'a'} {task.waiting_for}"
     return f"is {task.status}"
 
 

@@ -3,7 +3,6 @@
 import asyncio
 import contextlib
 from collections.abc import AsyncIterator, Callable, Coroutine
-from pathlib import Path
 from typing import Any
 
 from msgspec.structs import replace
@@ -12,9 +11,9 @@ from orchestrata.domain.events import AgentActivity
 from orchestrata.domain.usage import Api
 from orchestrata.drivers.base import Reply
 from orchestrata.kernel.access import GATEWAY_PORT
+from orchestrata.kernel.authority import Denied
 from orchestrata.kernel.budget import TaskBudget
-from orchestrata.kernel.job import Job
-from orchestrata.kernel.journal import Journal
+from orchestrata.kernel.live import LiveRun
 from orchestrata.kernel.loans import keep_in_step
 from orchestrata.models.grant import Grant, Route, local_url
 from orchestrata.models.rates import Tokens
@@ -31,10 +30,11 @@ class Line:
     api: Api | None = None
     deserves_retry = False
 
-    def __init__(self, job: Job, journal: Journal) -> None:
-        self._job = job
-        self._journal = journal
-        self._budget = TaskBudget(job.services.ledger, journal, job.limits)
+    def __init__(self, run: LiveRun) -> None:
+        self._run = run
+        self._job = run.job
+        self._journal = run.journal
+        self._budget = TaskBudget(run.job, run.journal)
 
     @contextlib.asynccontextmanager
     async def prepared(self) -> AsyncIterator[None]:
@@ -55,10 +55,21 @@ class Line:
     async def spent(self, model: str, tokens: Tokens) -> None:
         """The gateway's own count is the better one."""
 
+    async def ask(self, question: str) -> str:
+        return await self._run.questions.ask(question)
+
+    async def permit(self, command: str) -> str | None:
+        try:
+            await self._run.authority.require("shell", command)
+        except Denied as denied:
+            return str(denied)
+        return None
+
 
 class _ThroughGateway(Line):
-    def __init__(self, job: Job, journal: Journal, route: Route) -> None:
-        super().__init__(job, journal)
+    def __init__(self, run: LiveRun, route: Route) -> None:
+        super().__init__(run)
+        job, journal = run.job, run.journal
         self.ports, self.api = (GATEWAY_PORT,), route.api
         self.model_url = local_url(route.api, GATEWAY_PORT, job.access.token)
         self._grant = Grant(journal.task.id, (route,), self._budget, job.access.token)
@@ -79,11 +90,11 @@ class _ThroughGateway(Line):
 
 
 class _WithLogin(Line):
-    def __init__(self, job: Job, journal: Journal, route: Route, name: str, home: Path) -> None:
-        super().__init__(job, journal)
-        self._grant = Grant(journal.task.id, (route,), self._budget)
+    def __init__(self, run: LiveRun, route: Route, name: str) -> None:
+        super().__init__(run)
+        self._grant = Grant(run.journal.task.id, (route,), self._budget)
         self._name = name
-        self._home = home
+        self._home = run.workspace.home
 
     @contextlib.asynccontextmanager
     async def prepared(self) -> AsyncIterator[None]:
@@ -120,9 +131,9 @@ class _WithLogin(Line):
             await self._account.charge_reported(model, tokens)
 
 
-def line_for(job: Job, journal: Journal, route: Route | None, home: Path) -> Line:
+def line_for(run: LiveRun, route: Route | None) -> Line:
     if route is None:
-        return Line(job, journal)
-    if job.choice.login:
-        return _WithLogin(job, journal, route, job.choice.login.name, home)
-    return _ThroughGateway(job, journal, route)
+        return Line(run)
+    if login := run.job.choice.login:
+        return _WithLogin(run, route, login.name)
+    return _ThroughGateway(run, route)

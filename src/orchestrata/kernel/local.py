@@ -6,6 +6,7 @@ from pathlib import Path
 from msgspec.structs import replace
 
 from orchestrata.domain.errors import Blocked
+from orchestrata.domain.events import Question
 from orchestrata.domain.places import home_folder
 from orchestrata.domain.text import tail
 from orchestrata.domain.threads import to_the_end
@@ -13,16 +14,19 @@ from orchestrata.domain.work import Candidate
 from orchestrata.drivers.base import ConversationLost, Driver, Reply, Turn
 from orchestrata.drivers.masking import with_launch
 from orchestrata.kernel import prompt
+from orchestrata.kernel.access import TOOLS_PORT
 from orchestrata.kernel.executor import Unavailable
 from orchestrata.kernel.job import Job
 from orchestrata.kernel.journal import Journal
 from orchestrata.kernel.lines import line_for
+from orchestrata.kernel.live import LiveRun
 from orchestrata.kernel.outline.context import context_for
 from orchestrata.kernel.saving import save_work
+from orchestrata.kernel.tools.outlet import SHIM, serve_tools, shim_files
+from orchestrata.kernel.tools.toolbox import RunToolbox
 from orchestrata.kernel.versions import with_version
 from orchestrata.models.grant import Route
-from orchestrata.sandbox.process import Stopped
-from orchestrata.workspace.base import Workspace
+from orchestrata.sandbox.process import Sandbox, Stopped
 
 _STDERR_CHARS = 2_000
 _SUMMARY_CHARS = 64_000
@@ -44,29 +48,31 @@ class LocalExecutor:
             with journal.stage("prepare"):
                 await workspace.prepare(task.base, task.commit or task.base, task.branch)
             workspace.stand_by()
-            with journal.stage("execute"):
-                run = _Run(self._driver, self._route, job, journal, workspace)
-                reply = await run.to_its_end(interrupted)
+            live = LiveRun(job, journal, workspace)
+            with journal.stage("execute"), live.reachable():
+                reply = await _Run(self._driver, self._route, live).to_its_end(interrupted)
         finally:
             summary = tail(reply.summary.strip(), _SUMMARY_CHARS)
             await to_the_end(save_work(job.services, job.repository, workspace, journal, summary))
         if task.read_only:
             # Nobody has to close a task that gave an answer, so its clone would stay for ever.
             await workspace.release()
-        return Candidate(journal.task.commit, summary, reply.questions, journal.task.left_out)
+        for question in reply.questions:
+            journal.record(Question(question))
+        questions = tuple(dict.fromkeys((*live.questions.open, *reply.questions)))
+        return Candidate(journal.task.commit, summary, questions, journal.task.left_out)
 
 
 class _Run:
     """One harness in one sandbox."""
 
-    def __init__(
-        self, driver: Driver, route: Route | None, job: Job, journal: Journal, workspace: Workspace
-    ) -> None:
+    def __init__(self, driver: Driver, route: Route | None, live: LiveRun) -> None:
         self._driver = driver
-        self._job = job
-        self._journal = journal
-        self._workspace = workspace
-        self._line = line_for(job, journal, route, workspace.home)
+        self._live = live
+        self._job = live.job
+        self._journal = live.journal
+        self._workspace = live.workspace
+        self._line = line_for(live, route)
 
     async def to_its_end(self, interrupted: bool) -> Reply:
         job = self._job
@@ -90,15 +96,18 @@ class _Run:
         mounts = self._workspace.mounts(home, writable=not self._journal.task.read_only)
         error: type[Blocked] = Unavailable
         with self._job.around.over(mounts) as profile:
-            profile = replace(profile, env=profile.env | self._variables(turn), ports=line.ports)
-            profile = with_launch(profile, launch)
+            profile = replace(
+                with_launch(profile, launch),
+                env=profile.env | self._variables(turn) | launch.env,
+                ports=(*line.ports, TOOLS_PORT),
+            )
+            profile = replace(profile, files=profile.files | shim_files(access.token))
             async with (
                 line.prepared(),
                 access.enter(profile, launch.argv, policy=access.agent_policy()) as sandbox,
             ):
                 try:
-                    talk = functools.partial(self._driver.converse, turn, sandbox.pipe, line)
-                    reply = await line.converse(sandbox, talk)
+                    reply = await self._converse(turn, sandbox)
                 except Stopped as stopped:
                     reply, error = Reply(failure=f"The run was stopped. {stopped}"), Blocked
             reply = await with_version(reply, turn.agent, access, profile)
@@ -106,6 +115,13 @@ class _Run:
             return reply
         stderr = tail(sandbox.pipe.stderr, _STDERR_CHARS)
         raise error(reply.failure + (f"\nIts stderr ends:\n{stderr}" if stderr else ""))
+
+    async def _converse(self, turn: Turn, sandbox: Sandbox) -> Reply:
+        talk = functools.partial(self._driver.converse, turn, sandbox.pipe, self._line)
+        listener, token = sandbox.listeners[TOOLS_PORT], self._job.access.token
+        with self._live.waits.timed_by(sandbox.clock):
+            async with serve_tools(listener, token, RunToolbox(self._live)):
+                return await self._line.converse(sandbox, talk)
 
     def _turn(self, interrupted: bool, context: str) -> Turn:
         job, brief = self._job, self._job.brief
@@ -122,6 +138,8 @@ class _Run:
             model_url=self._line.model_url,
             api=self._line.api,
             login_entries=job.choice.login.entries if job.choice.login else (),
+            mcp=str(SHIM),
+            shell=self._live.authority.shell,
             project_file=self._workspace.read,
             user_home=Path(home_folder(brief.env)),
             user_env=brief.env,
@@ -134,5 +152,6 @@ class _Run:
             "ORCHESTRATA_VOLK": task.agent,
             "ORCHESTRATA_ALLOWLIST": ":".join(self._job.brief.intent.allow),
             "ORCHESTRATA_ATTEMPT": str(task.attempts),
+            "ORCHESTRATA_MCP": str(SHIM),
             **({"ORCHESTRATA_MODEL_URL": turn.model_url} if turn.model_url else {}),
         }

@@ -42,9 +42,10 @@ class Registry(Generic[Context]):
             raise UnknownName(
                 f"There is no `{name}`.", "After an upgrade, run `orchestrata stop` once."
             )
-        schema, handler = self.entries[name]
+        return await self.entries[name].handler(context, self.parse(name, arguments))
+
+    def parse(self, name: str, arguments: object) -> msgspec.Struct:
         try:
-            params = msgspec.convert(arguments, schema)
+            return msgspec.convert(arguments, self.entries[name].schema)
         except msgspec.ValidationError as error:
             raise BadArguments(f"Bad arguments for `{name}`: {error}.") from error
-        return await handler(context, params)

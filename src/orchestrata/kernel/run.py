@@ -10,7 +10,7 @@ import logging
 from msgspec.structs import replace
 
 from orchestrata.domain.errors import OrchestrataError
-from orchestrata.domain.events import GovernanceBlocked, Proposal, Question
+from orchestrata.domain.events import GovernanceBlocked, Proposal
 from orchestrata.domain.records import Status, WaitingFor
 from orchestrata.domain.work import Candidate
 from orchestrata.kernel.budget import TaskBudget
@@ -65,7 +65,7 @@ def _unjudged(job: Job, journal: Journal) -> Candidate | None:
 async def _may_execute(job: Job, journal: Journal) -> tuple[str, ...]:
     facts = job.facts(journal.task, journal.task.attempts + 1)
     if job.choice.provider:
-        spent = TaskBudget(job.services.ledger, journal, job.limits).refusal()
+        spent = TaskBudget(job, journal).refusal()
         facts = replace(facts, exhausted=(spent,) if spent else ())
     return (await job.gates.may_execute(facts, job.rule_files())).refusals
 
@@ -83,11 +83,7 @@ async def _execute(job: Job, journal: Journal, executor: Executor) -> Candidate:
     await journal.begin_run()
     candidate = await executor.execute(job, journal, interrupted=interrupted)
     journal.end_run("finished", summary=candidate.summary, questions=candidate.questions)
-    journal.record(
-        *map(Question, candidate.questions),
-        Proposal(candidate.summary, candidate.commit),
-        summary=candidate.summary,
-    )
+    journal.record(Proposal(candidate.summary, candidate.commit), summary=candidate.summary)
     return candidate
 
 

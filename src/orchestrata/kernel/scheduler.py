@@ -16,6 +16,8 @@ class Scheduler:
         self._slots = 1
         self._queued: dict[str, Work] = {}
         self._running: dict[str, asyncio.Task[None]] = {}
+        self._aside: set[str] = set()
+        self._returning: dict[str, asyncio.Future[None]] = {}
 
     @property
     def active(self) -> list[str]:
@@ -43,14 +45,37 @@ class Scheduler:
         if task_id in self._running:
             await asyncio.wait([self._running[task_id]])
 
+    def step_aside(self, task_id: str) -> None:
+        """Lend out the slot of a task that waits for someone else."""
+        self._aside.add(task_id)
+        if returning := self._returning.pop(task_id, None):
+            returning.set_result(None)
+        self._fill()
+
+    def step_back(self, task_id: str) -> asyncio.Future[None]:
+        """Done once the task has a slot again, ahead of the queue, or steps aside once more."""
+        self._returning[task_id] = returning = asyncio.get_running_loop().create_future()
+        self._fill()
+        return returning
+
+    @property
+    def _has_room(self) -> bool:
+        return len(self._running) - len(self._aside) < self._slots
+
     def _fill(self) -> None:
-        while self._queued and len(self._running) < self._slots:
+        while self._returning and self._has_room:
+            task_id = next(iter(self._returning))
+            self._aside.discard(task_id)
+            self._returning.pop(task_id).set_result(None)
+        while self._queued and self._has_room:
             task_id = next(iter(self._queued))
             self._running[task_id] = running = asyncio.create_task(self._queued.pop(task_id)())
             running.add_done_callback(functools.partial(self._finished, task_id))
 
     def _finished(self, task_id: str, running: asyncio.Task[None]) -> None:
         del self._running[task_id]
+        self._aside.discard(task_id)
+        self._returning.pop(task_id, None)
         if not running.cancelled() and (error := running.exception()):
             log.error("Task %s ended without a status", task_id, exc_info=error)
         self._fill()

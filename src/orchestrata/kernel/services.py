@@ -14,6 +14,8 @@ from orchestrata.config.system import PROLOG, locate
 from orchestrata.domain.threads import off_loop
 from orchestrata.kernel.brief import Briefs
 from orchestrata.kernel.loans import Lender
+from orchestrata.kernel.registry import Registry
+from orchestrata.kernel.scheduler import Scheduler
 from orchestrata.kernel.stamps import new_id
 from orchestrata.ledger.ledger import Ledger
 from orchestrata.policy.gates import Gates
@@ -24,12 +26,15 @@ from orchestrata.workspace.pool import Pool
 from orchestrata.workspace.repository import Repository
 
 if TYPE_CHECKING:
+    from orchestrata.kernel.live import LiveRun
     from orchestrata.models.gateway import Gateway
 
 log = logging.getLogger(__name__)
 
 
 class Services:
+    """`live` holds the runs whose harness is up, by task. The server fills `tools`."""
+
     def __init__(self, state: Path) -> None:
         self.state = state
         self.workspaces = state / "workspaces"
@@ -42,6 +47,9 @@ class Services:
         self.ledger = Ledger(state / "ledger.sqlite", self.redactor)
         self.briefs = Briefs(state / "briefs")
         self.lender = Lender(state, self.redactor)
+        self.scheduler = Scheduler()
+        self.live: dict[str, LiveRun] = {}
+        self.tools: Registry[LiveRun] = Registry()
         self._gates: Gates | None = None
         self._gateway: Gateway | None = None
         self._locks: weakref.WeakValueDictionary[str, asyncio.Lock] = weakref.WeakValueDictionary()

@@ -79,11 +79,17 @@ class Ledger:
 
     def last_queued(self, task_id: str) -> int:
         """The sequence number at which the task's latest stretch of work began."""
-        query = "SELECT max(seq) FROM events WHERE task_id = ? AND kind = 'queued'"
+        kinds = "'queued', 'answer', 'approval.resolved'"
+        query = f"SELECT max(seq) FROM events WHERE task_id = ? AND kind IN ({kinds})"
         return self._reader.execute(query, (task_id,)).fetchone()[0] or 0
 
     def charged_to(self, task_id: str) -> float:
-        return self._charged("task_id = ?", task_id)
+        """With all of its descendants."""
+        family = (
+            "WITH RECURSIVE family(id) AS (VALUES (?) UNION "
+            "SELECT tasks.id FROM tasks JOIN family ON parent_id = family.id) SELECT id FROM family"
+        )
+        return self._charged(f"task_id IN ({family})", task_id)
 
     def charged_since(self, ts: str) -> float:
         return self._charged("ts >= ?", ts)

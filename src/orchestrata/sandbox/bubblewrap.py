@@ -9,7 +9,7 @@ from pathlib import Path
 from orchestrata.domain.errors import Blocked
 from orchestrata.sandbox import seccomp
 from orchestrata.sandbox.exposure import SYSTEM_FOLDERS, own_python, within
-from orchestrata.sandbox.profile import TOOL_CACHES, Mount, Profile
+from orchestrata.sandbox.profile import PROGRAMS, TOOL_CACHES, Mount, Profile
 
 _ORDINARY_USER = 1000
 _ISOLATION = (
@@ -43,7 +43,8 @@ def arguments(program: str, profile: Profile, share: Callable[[bytes], int]) -> 
     for path, data in (_own_files(profile.home, user, group) | profile.whole_files).items():
         # A copy costs less than a mount, and will do on the root, which ends up read-only.
         option = "--ro-bind-data" if within(path, mounted) else "--file"
-        steps.append((path, ("--perms", "0444", option, str(share(data)), str(path))))
+        mode = "0555" if path.parent == PROGRAMS else "0444"
+        steps.append((path, ("--perms", mode, option, str(share(data)), str(path))))
     steps.sort(key=lambda step: len(step[0].parts))
     for target in [*sources, *profile.files, *(path for path, _ in exposed)]:
         _refuse_symlinks(target, sources)

@@ -14,6 +14,7 @@ from typing import Any, TypeVar
 from orchestrata.config.units import format_duration
 from orchestrata.domain.errors import Blocked
 from orchestrata.domain.threads import to_the_end
+from orchestrata.sandbox.clock import Clock
 from orchestrata.sandbox.enclosure import Enclosure, Plan
 from orchestrata.sandbox.linux import Namespaces
 from orchestrata.sandbox.pipes import Pipes
@@ -42,6 +43,7 @@ class Sandbox:
     ) -> None:
         self.pipe = pipe
         self.listeners = listeners
+        self.clock = Clock(profile.limits.timeout)
         self._profile = profile
         self._enclosure = enclosure
 
@@ -53,9 +55,10 @@ class Sandbox:
         timeout = self._profile.limits.timeout
         working = asyncio.create_task(work)
         watching = asyncio.create_task(first_breach(self._enclosure, self._profile))
-        waits: list[asyncio.Future[Any]] = [working, watching, *stops]
+        waits: list[asyncio.Future[Any]] = [working, watching, self.clock.expired, *stops]
+        self.clock.start()
         try:
-            await asyncio.wait(waits, timeout=timeout, return_when=asyncio.FIRST_COMPLETED)
+            await asyncio.wait(waits, return_when=asyncio.FIRST_COMPLETED)
             for stop in (*stops, watching):
                 if stop.done():
                     raise Stopped(stop.result())
@@ -66,6 +69,7 @@ class Sandbox:
                 )
             return working.result()
         finally:
+            self.clock.stop()
             self.pipe.kill()
             working.cancel()
             watching.cancel()

@@ -13,6 +13,8 @@ from orchestrata.config.settings import Limits
 # Our own files in every sandbox live under this folder.
 RUN_FOLDER = Path("/run/orchestrata")
 LAUNCHER = RUN_FOLDER / "launcher.py"
+# A profile's files in this folder are executable.
+PROGRAMS = RUN_FOLDER / "bin"
 PYTHON = os.path.realpath(sys.executable)
 # Where JavaScript's tools write inside `node_modules`.
 TOOL_CACHES = (".cache", ".vite", ".vite-temp", ".vitest", ".tmp")

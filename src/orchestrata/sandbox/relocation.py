@@ -9,7 +9,7 @@ from pathlib import Path
 
 from orchestrata.domain.errors import Blocked
 from orchestrata.sandbox.exposure import own_python, within
-from orchestrata.sandbox.profile import RUN_FOLDER, TOOL_CACHES, Mount, Profile
+from orchestrata.sandbox.profile import PROGRAMS, RUN_FOLDER, TOOL_CACHES, Mount, Profile
 from orchestrata.sandbox.seatbelt import Rights
 
 
@@ -53,6 +53,7 @@ class Relocation:
         with contextlib.ExitStack() as undo:
             for path in files.keys() - masked:
                 _clear(path).write_text(self.text(files[path].decode()))
+                path.chmod(0o755 if path.parent == self.path(PROGRAMS) else 0o644)
             for mount in self._inner:
                 undo.callback(_clear, place := self.path(mount.target))
                 _link(mount, _clear(place))

@@ -16,6 +16,7 @@ from orchestrata.kernel.kernel import Kernel
 from orchestrata.kernel.recovery import sweep
 from orchestrata.kernel.stamps import named_by_us
 from orchestrata.redaction.redactor import Redactor
+from orchestrata.server import agent_tools
 from orchestrata.server.caller import Activity
 from orchestrata.server.connection import MAX_REQUEST_BYTES, Connection
 
@@ -58,6 +59,7 @@ def _only_daemon(state: Path) -> Iterator[None]:
 
 async def _run(state: Path, idle_seconds: float | None, ready: Callable[[], None]) -> None:
     kernel = Kernel(state)
+    agent_tools.register(kernel)
     services, activity = kernel.services, Activity()
     _log_through(services.redactor)
     for signal_number in (signal.SIGTERM, signal.SIGINT, signal.SIGHUP):

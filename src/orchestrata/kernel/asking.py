@@ -1,0 +1,55 @@
+"""A live run's questions. An answer is the result of the call that asked."""
+
+import asyncio
+
+from orchestrata.domain.events import Answer, Question
+from orchestrata.domain.text import head
+from orchestrata.drivers.questions import ANSWER_LATER
+from orchestrata.kernel.job import Job
+from orchestrata.kernel.journal import Journal
+from orchestrata.kernel.waiting import Waits
+
+MAX_QUESTION_CHARS = 8_000
+
+
+class Questions:
+    """One that nobody answers in time stays `open`, and the task waits for it after the run."""
+
+    def __init__(self, job: Job, journal: Journal, waits: Waits) -> None:
+        self._job = job
+        self._journal = journal
+        self._waits = waits
+        self._asked: dict[asyncio.Future[str], str] = {}
+
+    @property
+    def open(self) -> tuple[str, ...]:
+        return tuple(dict.fromkeys(self._asked.values()))
+
+    async def ask(self, text: str) -> str:
+        text = head(text.strip(), MAX_QUESTION_CHARS)
+        outcome: asyncio.Future[str] = asyncio.get_running_loop().create_future()
+        self._asked[outcome] = text
+        self._journal.amend_run(questions=self.open)
+        self._waits.tell(Question(text))
+        return await self._waits.for_person("answer", asks(text), outcome) or ANSWER_LATER
+
+    async def answer(self, outcome: asyncio.Future[str], text: str) -> None:
+        """It is also kept for later runs, which may not have this one's conversation."""
+        question, brief = self._asked[outcome], self._job.brief
+        # A harness may have given up on the same question before, and asked again.
+        waiting = [need.outcome for need in self._waits.needs if need.outcome is not outcome]
+        self._asked = {o: q for o, q in self._asked.items() if q != question or o in waiting}
+        brief.responses += (answer_to((question,), text),)
+        self._journal.amend_run(questions=self.open)
+        self._waits.tell(Answer(text))
+        self._waits.withdraw(outcome)
+        outcome.set_result(text)
+        await asyncio.gather(self._journal.record(), self._job.services.briefs.save(brief))
+
+
+def asks(question: str) -> str:
+    return f"It asks: {question}"
+
+
+def answer_to(questions: tuple[str, ...], text: str) -> str:
+    return "".join(f"You asked: {question}\n" for question in questions) + f"The answer: {text}"

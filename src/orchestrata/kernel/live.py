@@ -1,0 +1,43 @@
+"""A run whose harness is up, as its tools and the user's commands reach it."""
+
+import contextlib
+from collections.abc import Iterator
+
+from orchestrata.domain.errors import OrchestrataError
+from orchestrata.kernel.asking import Questions
+from orchestrata.kernel.authority import Authority
+from orchestrata.kernel.job import Job
+from orchestrata.kernel.journal import Journal
+from orchestrata.kernel.waiting import Waits
+from orchestrata.workspace.base import Workspace
+
+
+class LiveRun:
+    def __init__(self, job: Job, journal: Journal, workspace: Workspace) -> None:
+        self.job = job
+        self.journal = journal
+        self.workspace = workspace
+        self.parent = job.services.live.get(journal.task.parent_id or "")
+        above = self.parent.waits if self.parent else None
+        self.waits: Waits = Waits(job.services.scheduler, journal, above, job.limits.wait)
+        self.questions = Questions(job, journal, self.waits)
+        self.authority = Authority(job, journal, self.waits)
+
+    @contextlib.contextmanager
+    def reachable(self) -> Iterator[None]:
+        live, task_id = self.job.services.live, self.journal.task.id
+        live[task_id] = self
+        try:
+            yield
+        finally:
+            del live[task_id]
+
+    async def answer(self, text: str) -> None:
+        """Answer the oldest question that it or a child waits on."""
+        need = next((need for need in self.waits.needs if need.kind == "answer"), None)
+        if need is None:
+            raise OrchestrataError(
+                f"{self.journal.task.id} waits for an approval, and has no question open.",
+                "See it with `orchestrata approval list`.",
+            )
+        await self.job.services.live[need.owner].questions.answer(need.outcome, text)

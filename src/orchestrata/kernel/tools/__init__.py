@@ -1,0 +1,1 @@
+"""Agent tools: MCP on the host, and the shim that leads to it from a sandbox."""

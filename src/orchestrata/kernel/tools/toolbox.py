@@ -1,0 +1,64 @@
+"""The registry's tools, as one run may use them."""
+
+import asyncio
+import inspect
+
+import msgspec
+
+from orchestrata.domain.errors import OrchestrataError, UsageError
+from orchestrata.domain.events import ToolCall, ToolResult
+from orchestrata.domain.text import one_line
+from orchestrata.kernel.live import LiveRun
+from orchestrata.kernel.stamps import new_id
+
+CALL_SECONDS = 30
+_BLOCKING = ("ask_human", "delegate")
+
+
+class RunToolbox:
+    def __init__(self, run: LiveRun) -> None:
+        self._run = run
+        self._registry = run.job.services.tools
+
+    def listing(self) -> list[dict[str, object]]:
+        return [
+            {"name": name, "description": inspect.getdoc(handler), "inputSchema": _schema(shape)}
+            for name, (shape, handler) in self._registry.entries.items()
+            if self._run.authority.offers(name)
+        ]
+
+    async def call(self, name: str, arguments: object) -> object:
+        if self._run.job.choice.agent.kind != "command":
+            return await self._call(name, arguments)
+        # A harness reports its own calls.
+        emit, call_id = self._run.journal.emit, new_id("call")
+        await emit(ToolCall(call_id, name, _json(arguments)))
+        try:
+            result = await self._call(name, arguments)
+        except OrchestrataError as error:
+            await emit(ToolResult(call_id, False, str(error)))
+            raise
+        await emit(ToolResult(call_id, True, result if isinstance(result, str) else _json(result)))
+        return result
+
+    async def _call(self, name: str, arguments: object) -> object:
+        if name not in self._registry.entries:
+            known = ", ".join(filter(self._run.authority.offers, self._registry.entries))
+            raise UsageError(f"There is no tool `{one_line(name, 80)}`.", f"There are: {known}.")
+        params = self._registry.parse(name, arguments)
+        await self._run.authority.require(name, _json(params))
+        try:
+            async with asyncio.timeout(None if name in _BLOCKING else CALL_SECONDS):
+                return await self._registry.entries[name].handler(self._run, params)
+        except TimeoutError:
+            raise OrchestrataError(f"`{name}` did not finish in {CALL_SECONDS} seconds.") from None
+
+
+def _json(value: object) -> str:
+    return msgspec.json.encode(value).decode()
+
+
+def _schema(shape: type[msgspec.Struct]) -> dict[str, object]:
+    """Inlined, since not every model's API follows references."""
+    schema: dict[str, object] = msgspec.json.schema(shape)["$defs"][shape.__name__]
+    return {key: value for key, value in schema.items() if key not in ("title", "description")}

@@ -1,0 +1,69 @@
+"""Methods on the session, the project and the daemon itself."""
+
+from pathlib import Path
+
+from orchestrata import __version__
+from orchestrata.domain import requests as rq
+from orchestrata.domain.errors import OrchestrataError
+from orchestrata.domain.text import encodable
+from orchestrata.domain.threads import off_loop
+from orchestrata.kernel import intake, trial
+from orchestrata.server import project
+from orchestrata.server.caller import Caller
+from orchestrata.server.methods.table import TABLE
+from orchestrata.workspace.repository import Repository
+
+
+@TABLE.add("session.open")
+async def open_session(caller: Caller, params: rq.OpenSession) -> rq.Opened:
+    caller.env = params.env
+    try:
+        repository = await off_loop(Repository.find, Path(params.cwd), params.env)
+    except OrchestrataError as error:
+        caller.place = error
+        return rq.Opened(__version__, None)
+    session = await caller.kernel.session_in(repository)
+    caller.place = session, repository
+    await caller.kernel.offer(session, params.env)
+    return rq.Opened(__version__, session)
+
+
+@TABLE.add("session.uncommitted")
+async def uncommitted(caller: Caller, params: rq.Params) -> list[str]:
+    return list(map(encodable, intake.unseen_work(await off_loop(caller.repository.state))))
+
+
+@TABLE.add("project.init")
+async def initialise(caller: Caller, params: rq.Params) -> rq.Initialised:
+    return await project.initialise(caller)
+
+
+@TABLE.add("project.settings")
+async def settings(caller: Caller, params: rq.Params) -> list[rq.Setting]:
+    return project.settings(caller)
+
+
+@TABLE.add("project.try")
+async def try_checks(caller: Caller, params: rq.Params) -> list[rq.Trial]:
+    return await caller.while_here(
+        trial.try_checks(caller.kernel.services, caller.repository, caller.env)
+    )
+
+
+@TABLE.add("project.trust")
+async def trust(caller: Caller, params: rq.TrustSettings) -> list[rq.Setting]:
+    return await project.trust(caller, params.digests)
+
+
+@TABLE.add("project.allow")
+async def allow(caller: Caller, params: rq.Allow) -> tuple[str, ...]:
+    return await project.allow(caller, params)
+
+
+@TABLE.add("daemon.stop")
+async def stop(caller: Caller, params: rq.Stop) -> rq.Stopping:
+    active = tuple(caller.kernel.dispatcher.active)
+    if params.only_if_idle and (active or caller.activity.connections > 1):
+        return rq.Stopping(False, ())
+    caller.activity.stopping.set()
+    return rq.Stopping(True, active)
