@@ -18,8 +18,8 @@ def tail(text: str, limit: int) -> str:
     if len(text) <= limit:
         return text
     kept = text[-limit:]
-    word = re.match(f"{_WORD}{{2,{_LONGEST_SECRET}}}(?!{_WORD})", text[-limit - 1 :])
-    return "…" + kept[word.end() - 1 if word else 1 :]
+    word = re.match(f"{_WORD}{{1,{_LONGEST_SECRET}}}(?!{_WORD})", kept)
+    return "…" + kept[word.end() if word else 1 :]
 
 
 def encodable(text: str) -> str:

@@ -1,0 +1,1 @@
+"""Keeps a conversation that we own within its model's window."""

@@ -1,0 +1,51 @@
+"""Sizes a text without a tokenizer, and cuts it to a size. Cheap to import."""
+
+import bisect
+import string
+from collections.abc import Callable
+
+from orchestrata.domain.text import head, tail
+
+_HEAD_SHARE = 0.6
+_ASCII = bytes(range(128))
+_IN_WORDS = (string.ascii_lowercase + " ").encode()
+_MOST_CHARS_PER_TOKEN = 4
+
+
+def estimate_tokens(text: str) -> int:
+    """Meant to be too high. Two texts joined never count for more than their sum.
+
+    Small letters and spaces make a quarter of a token each, other ASCII characters a whole one,
+    and each byte of the remaining characters a half.
+    """
+    data = text.encode(errors="surrogatepass")
+    in_words = len(data) - len(data.translate(None, _IN_WORDS))
+    beyond_ascii = len(data.translate(None, _ASCII))
+    quarters = 4 * len(data) - 3 * in_words - 2 * beyond_ascii
+    return -(-quarters // 4)
+
+
+def cut(text: str, tokens: int) -> str:
+    """At most `tokens` of it: 60% from the start, a marker, and 40% from the end."""
+    if estimate_tokens(text) <= tokens:
+        return text
+    room = tokens - estimate_tokens(_marker(len(text)))
+    if room <= 0:
+        return "…" if tokens >= estimate_tokens("…") else ""
+    for_start = int(room * _HEAD_SHARE)
+    front = _most_within(for_start, lambda size: text[:size])
+    back = _most_within(room - for_start, lambda size: text[max(0, len(text) - size) :])
+    # These two never cut through what may be a secret, which would hide it from the redactor.
+    start = head(text[: front + 1], front).removesuffix("…") if front else ""
+    end = tail(text[-back - 1 :], back).removeprefix("…") if back else ""
+    return start + _marker(len(text) - len(start) - len(end)) + end
+
+
+def _marker(left_out: int) -> str:
+    return f"\n[… {left_out:,} characters left out …]\n"
+
+
+def _most_within(tokens: int, part: Callable[[int], str]) -> int:
+    """The most characters for which `part` still fits."""
+    sizes = range(tokens * _MOST_CHARS_PER_TOKEN + 1)
+    return bisect.bisect_right(sizes, tokens, key=lambda size: estimate_tokens(part(size))) - 1
