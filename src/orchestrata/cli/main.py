@@ -16,7 +16,7 @@ from orchestrata.domain.errors import OrchestrataError
 
 SECTIONS = {
     "Everyday": ("intent", "review", "approve", "respond", "watch"),
-    "Steering": ("cancel", "resume", "reject", "task", "run"),
+    "Steering": ("cancel", "resume", "reject", "task", "run", "memory"),
     "Set-up": ("demo", "init", "login", "trust", "allow", "doctor", "serve", "stop"),
 }
 

@@ -18,7 +18,8 @@ class Brief(Struct, kw_only=True):
     values it needs but may not store. `responses` is all that the user has said since the intent,
     and `responded_to` the commit that they last sent back.
     `feedback` is what the agent has yet to be told. `attempts_before` is the number of runs that
-    do not count against the limit on attempts.
+    do not count against the limit on attempts. `shared_scope` is the memory scope that it uses in
+    place of its own.
     """
 
     task_id: str
@@ -31,6 +32,11 @@ class Brief(Struct, kw_only=True):
     conversation: str | None = None
     conflicts: tuple[str, ...] = ()
     attempts_before: int = 0
+    shared_scope: str | None = None
+
+    @property
+    def scope(self) -> str:
+        return self.shared_scope or self.task_id
 
 
 class Briefs:

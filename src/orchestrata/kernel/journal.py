@@ -23,7 +23,9 @@ from orchestrata.domain.events import (
 from orchestrata.domain.records import Approval, Run, RunStatus, Status, Task, WaitingFor
 from orchestrata.domain.text import head
 from orchestrata.kernel.stamps import new_id, now
+from orchestrata.kernel.summaries import summary_of
 from orchestrata.ledger.ledger import Ledger
+from orchestrata.ledger.writer import Record
 
 _TEXT_CHARS = 16_000
 _NAME_CHARS = 200
@@ -47,13 +49,15 @@ class Journal:
 
     def record(self, *told: Payload | Approval, **changes: Any) -> asyncio.Future[None]:
         """Append events and change the task's fields. Await the result to know it is on disk."""
-        records: list[Task | Run | Approval | Event[Payload]] = []
+        records: list[Record] = []
         if changes:
             self.task = replace(self.task, updated=now(), **changes)
             records.append(self.task)
         if self.run and self.run is not self._stored_run:
             records.append(self.run)
             self._stored_run = self.run
+            if self.run.ended:
+                records.append(summary_of(self.task, self.run))
         records += [each if isinstance(each, Approval) else self._event(each) for each in told]
         return self._writer.write(*records)
 

@@ -40,7 +40,7 @@ class Kernel:
             session = ledger.session_at(checkout)
             if session is None or session.project_root != str(root):
                 name = session.id if session else new_id("ses")
-                session = Session(name, root.name.removesuffix(".git"), str(root), checkout)
+                session = Session(name, repository.name, str(root), checkout)
                 await ledger.writer.write(session)
         return session
 

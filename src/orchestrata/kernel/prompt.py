@@ -2,6 +2,7 @@
 
 from collections.abc import Iterable
 
+from orchestrata.config.settings import TOOLS
 from orchestrata.domain.records import CheckResult
 from orchestrata.domain.text import encodable, some
 from orchestrata.kernel.job import Job
@@ -31,6 +32,7 @@ def whole_prompt(job: Job, *, interrupted: bool, context: str = "") -> str:
         context,
         _listed("These checks will be run on a clean checkout of your work:", job.checks),
         _listed(_SUBMODULES, () if intent.read_only else job.submodules),
+        _memory(job),
         _READ_ONLY if intent.read_only else _SETTING,
         _INTERRUPTED if interrupted else "",
         job.brief.feedback,
@@ -43,6 +45,20 @@ def question(job: Job, instructions: str, context: str) -> str:
         *_request(job),
         instructions and f"The project's instructions:\n{instructions}",
         context,
+    )
+
+
+def _memory(job: Job) -> str:
+    """A reference, and never the contents."""
+    allowed = job.choice.agent.tools
+    tools = [name for name in TOOLS if "memory" in name and (allowed is None or name in allowed)]
+    if not tools:
+        return ""
+    tags = job.brief.intent.labels or (job.repository.name,)
+    return (
+        f"Earlier runs may have left notes in a shared memory. Reach it with {', '.join(tools)}, "
+        f"of the MCP server `orchestrata`. Your scope is {job.brief.scope}; "
+        f"your tags are {', '.join(tags)}."
     )
 
 

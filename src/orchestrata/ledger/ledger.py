@@ -8,6 +8,7 @@ from typing import Literal, TypeVar
 import msgspec
 
 from orchestrata.domain.records import ACTIVE, Approval, Run, Session, Status, Task, Trust
+from orchestrata.ledger.memory import Memory
 from orchestrata.ledger.migrations import open_migrated
 from orchestrata.ledger.writer import Writer
 from orchestrata.redaction.redactor import Redactor
@@ -20,6 +21,7 @@ _EVERYTHING = -1
 class Ledger:
     def __init__(self, path: Path, redactor: Redactor) -> None:
         self.writer = Writer(open_migrated(path), redactor)
+        self.memory = Memory(path)
         self._reader = sqlite3.connect(path, isolation_level=None)
 
     async def close(self) -> None:

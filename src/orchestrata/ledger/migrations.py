@@ -43,6 +43,18 @@ MIGRATIONS = {
     CREATE INDEX events_by_session ON events (session_id);
     CREATE INDEX events_by_task ON events (task_id);
 
+    CREATE TABLE memory (
+        id INTEGER PRIMARY KEY,
+        project_root TEXT NOT NULL,
+        scope TEXT NOT NULL,
+        key TEXT NOT NULL,
+        record TEXT NOT NULL,
+        UNIQUE (project_root, scope, key)
+    );
+    CREATE VIRTUAL TABLE memory_index USING fts5(
+        name, text, marks, tokenize = 'porter unicode61 remove_diacritics 2'
+    );
+
     CREATE TABLE usage (
         seq INTEGER PRIMARY KEY,
         ts TEXT NOT NULL,

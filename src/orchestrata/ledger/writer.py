@@ -12,11 +12,13 @@ import msgspec
 
 from orchestrata.domain.errors import OrchestrataError
 from orchestrata.domain.events import Event, ModelCall, Payload
+from orchestrata.domain.memory import Entry, Forget
 from orchestrata.domain.records import Approval, Run, Session, Task, Trust
 from orchestrata.domain.text import encodable
+from orchestrata.ledger import memory
 from orchestrata.redaction.redactor import Redactor
 
-Record = Session | Trust | Task | Run | Approval | Event[Payload]
+Record = Session | Trust | Task | Run | Approval | Event[Payload] | Entry | Forget
 
 log = logging.getLogger(__name__)
 
@@ -32,7 +34,7 @@ _TABLES: dict[type, tuple[str, tuple[str, ...]]] = {
 # Names that we must be able to follow later. Every other string is redacted.
 _VERBATIM = frozenset(
     {"id", "session_id", "task_id", "run_id", "parent_id", "runs", "digests", "hosts"}
-    | {"login", "login_hosts"}
+    | {"login", "login_hosts", "scope"}
     | {"checkout", "project_root", "branch", "target", "base", "commit", "left_out_commit"}
     | {"schema", "kind", "stage", "status", "waiting_for", "agent", "volk", "driver"}
     | {"ts", "created", "updated", "started", "ended"}
@@ -105,7 +107,13 @@ class Writer:
                     raise
 
     def _store(self, record: Record, numbers: Iterator[int]) -> None:
+        if isinstance(record, Forget):
+            memory.forget(self._database, record)
+            return
         fields = self._redacted(record)
+        if isinstance(record, Entry):
+            memory.store(self._database, fields)
+            return
         if isinstance(record, Event):
             fields["seq"] = next(numbers)
             if isinstance(record.payload, ModelCall):

@@ -107,6 +107,10 @@ class Repository:
         return os.fsdecode(file.read_bytes()) if is_on and file.is_file() else ""
 
     @property
+    def name(self) -> str:
+        return self.root.name.removesuffix(".git")
+
+    @property
     def is_partial(self) -> bool:
         return any(key.endswith((".promisor", ".partialclone")) for key in self.settings)
 
