@@ -15,6 +15,7 @@ from orchestrata.kernel.executor import Executor
 from orchestrata.kernel.hiring import hire
 from orchestrata.kernel.job import Job, plan
 from orchestrata.kernel.journal import Journal
+from orchestrata.kernel.landing import SentBack
 from orchestrata.kernel.recovery import interrupted_too_often, repository_of, salvage
 from orchestrata.kernel.run import govern
 from orchestrata.kernel.services import Services
@@ -87,6 +88,14 @@ class Dispatcher:
             await journal.become("blocked", reasons=(*reasons, str(error)))
         else:
             await self.enqueue(job, journal, executor, reasons=reasons)
+
+    async def send_back(self, journal: Journal, why: SentBack, env: Mapping[str, str]) -> None:
+        """Queue a task whose change did not fit its target, with a fresh set of attempts."""
+        brief = self._services.briefs.load(journal.task.id)
+        brief.feedback, brief.conflicts = why.feedback, why.conflicts
+        brief.attempts_before = journal.task.attempts
+        await self._services.briefs.save(brief)
+        await self.carry_on(journal, env, why.reasons)
 
     async def recover(self) -> None:
         """Save the work of the tasks that the last daemon left, and queue them again."""

@@ -10,7 +10,7 @@ from msgspec.structs import replace
 
 from orchestrata.domain.errors import OrchestrataError
 from orchestrata.domain.events import Answer, Payload
-from orchestrata.domain.records import ACTIVE, Session, Task
+from orchestrata.domain.records import ACTIVE, Approval, Session, Task
 from orchestrata.domain.requests import Intent, Resume
 from orchestrata.domain.threads import Wait, off_loop
 from orchestrata.kernel import intake, lifecycle
@@ -22,7 +22,8 @@ from orchestrata.kernel.journal import Journal
 from orchestrata.kernel.landing import Landing
 from orchestrata.kernel.recovery import clear_away, repository_of
 from orchestrata.kernel.services import Services
-from orchestrata.kernel.stamps import new_id
+from orchestrata.kernel.stamps import new_id, now
+from orchestrata.kernel.user_checkout import UserCheckout
 from orchestrata.workspace import refs, worktree
 from orchestrata.workspace.repository import Repository
 
@@ -102,22 +103,19 @@ class Kernel:
         async with self._holding(task_id, lifecycle.APPROVE) as journal:
             task, brief = journal.task, self.services.briefs.load(task_id)
             approved = lifecycle.approved_commit(task, commit)
+            approval = Approval(new_id("apr"), task.id, approved, task.reasons, now())
             # The merge is checked with the tools that the task itself was checked with.
             env = {**self.dispatcher.secrets_of(task_id), **env, **brief.env}
             repository = await repository_of(task.checkout, env)
             job = functools.partial(plan, self.services, brief, repository, task.base, env)
+            landing = Landing(repository, journal, UserCheckout(repository, task), job, wait)
             async with self.services.lock(task.checkout):
-                sent_back = await Landing(repository, journal, job, wait).land(approved)
-            outcome = self._stored(task_id)
+                sent_back = await landing.land(approved, approval)
             if sent_back:
-                brief.feedback, brief.conflicts = sent_back.feedback, sent_back.conflicts
-                brief.attempts_before = task.attempts
-                await self.services.briefs.save(brief)
-                await self.dispatcher.carry_on(journal, env, sent_back.reasons)
-                return self._stored(task_id)
-            if outcome.status == "landed":
-                await self._close(journal)
-            return outcome
+                await self.dispatcher.send_back(journal, sent_back, env)
+            elif journal.task.status == "landed":
+                await self.close(journal)
+        return self._stored(task_id)
 
     async def cancel(self, task_id: str) -> Task:
         async with self._holding(task_id, lifecycle.CANCEL) as journal:
@@ -132,7 +130,7 @@ class Kernel:
         async with self._holding(task_id, lifecycle.REJECT) as journal:
             await self.dispatcher.stop(journal, "cancelled")
             await journal.become("rejected")
-            await self._close(journal)
+            await self.close(journal)
         return self._stored(task_id)
 
     async def offer(self, session: Session, env: Env) -> None:
@@ -151,7 +149,7 @@ class Kernel:
         job, executor = await self.dispatcher.prepare(brief, repository, task.base, env)
         await self.dispatcher.enqueue(job, journal, executor, *told)
 
-    async def _close(self, journal: Journal) -> None:
+    async def close(self, journal: Journal) -> None:
         self.dispatcher.forget(journal.task.id)
         await clear_away(self.services, journal)
 

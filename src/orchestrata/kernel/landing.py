@@ -1,11 +1,11 @@
-"""Landing an approved commit: the only step that changes the user's checkout."""
+"""Landing a task's commit: in the user's checkout, or in the workspace of its parent."""
 
 from collections.abc import Awaitable, Callable
-from typing import Any
+from typing import Any, Protocol
 
 from msgspec import Struct
 
-from orchestrata.domain.errors import OrchestrataError, UsageError
+from orchestrata.domain.errors import UsageError
 from orchestrata.domain.events import Artifact, Payload
 from orchestrata.domain.records import Approval, Task
 from orchestrata.domain.text import some
@@ -14,9 +14,8 @@ from orchestrata.kernel import prompt
 from orchestrata.kernel.integrate import Conflict, Merged, integrate
 from orchestrata.kernel.job import Job, equip
 from orchestrata.kernel.journal import Journal
-from orchestrata.kernel.stamps import new_id, now
-from orchestrata.workspace import refs, worktree
-from orchestrata.workspace.repository import CheckoutState, Repository
+from orchestrata.workspace import refs
+from orchestrata.workspace.repository import Repository
 
 
 class SentBack(Struct, frozen=True):
@@ -27,6 +26,19 @@ class SentBack(Struct, frozen=True):
     conflicts: tuple[str, ...] = ()
 
 
+class Target(Protocol):
+    name: str
+
+    async def tip(self, commit: str) -> str:
+        """What the change must go on top of: the task's base, if the target has not moved."""
+
+    def accepts(self, holds: tuple[str, ...]) -> bool:
+        """Whether a merge with these holds may land."""
+
+    async def apply(self, onto: str, commit: str) -> None:
+        """Refuses, and changes nothing, if that would overwrite what has changed since `tip`."""
+
+
 class Landing:
     """`job` is asked for only if the target has moved, so that a plain landing needs no more."""
 
@@ -34,55 +46,33 @@ class Landing:
         self,
         repository: Repository,
         journal: Journal,
+        target: Target,
         job: Callable[[], Awaitable[Job]],
         wait: Wait,
     ) -> None:
         self._repository = repository
         self._journal = journal
         self._task = journal.task
+        self._target = target
         self._job = job
         self._wait = wait
 
-    async def land(self, commit: str) -> SentBack | None:
+    async def land(self, commit: str, *approval: Approval) -> SentBack | None:
         task, journal = self._task, self._journal
-        approval = Approval(new_id("apr"), task.id, commit, task.reasons, now())
-        state = await off_loop(self._target_state)
-        onto = await off_loop(self._target_commit, state, commit)
+        onto = await self._target.tip(commit)
         evidence: dict[str, Any] = {}
         told: list[Payload] = []
         with journal.stage("land"):
             if onto == task.base:
-                await off_loop(self._apply, state, onto, commit)
+                await self._target.apply(onto, commit)
             elif result := await self._wait(self._integrate(commit, onto)):
                 if isinstance(result, Conflict) or not self._covers(result):
                     return await self._turn_back(result, onto)
-                await off_loop(self._apply, state, onto, result.commit)
+                await self._target.apply(onto, result.commit)
                 evidence = await self._adopt(result.commit, onto) | _evidence(result)
                 told.append(result.judgement.verdict)
-        await journal.become("landed", *told, approval, **evidence)
+        await journal.become("landed", *told, *approval, **evidence)
         return None
-
-    def _target_state(self) -> CheckoutState:
-        state, target = self._repository.state(every_file=True), self._task.target
-        if state.branch != target:
-            raise OrchestrataError(
-                f"This task is for {_place(target)}, but you are on {_place(state.branch)}.",
-                f"Run `git switch {target or '--detach'}`, then approve again.",
-            )
-        return state
-
-    def _target_commit(self, state: CheckoutState, commit: str) -> str:
-        """What the change must go on top of: for a `--dirty` task, the working files."""
-        task, repository = self._task, self._repository
-        touched = {change.path for change in repository.changes(task.base, commit)}
-        edited = touched & set(state.uncommitted)
-        if not task.dirty:
-            worktree.refuse_to_overwrite(edited)
-            return state.commit
-        snapshot = worktree.snapshot(repository, state.commit)
-        since = {change.path for change in repository.changes(task.base, snapshot)}
-        worktree.refuse_to_overwrite(edited & since)
-        return snapshot if since else task.base
 
     async def _integrate(self, commit: str, onto: str) -> Merged | Conflict | None:
         job = await self._job()
@@ -99,31 +89,14 @@ class Landing:
         return result
 
     def _covers(self, merged: Merged) -> bool:
-        """Whether the approval extends to the merge: it passes, and raises no new hold."""
         verdict = merged.judgement.verdict
-        return verdict.passed and set(verdict.holds) <= set(self._task.reasons)
-
-    def _apply(self, before: CheckoutState, onto: str, commit: str) -> None:
-        task, repository = self._task, self._repository
-        if onto != task.base:
-            refs.pin(repository, task.id, {"merged": commit})
-            state = self._target_state()
-            stale = task.dirty and repository.changes(onto, worktree.snapshot(repository, onto))
-            if stale or state.commit != before.commit:
-                raise OrchestrataError(
-                    "Your checkout changed while the merge was being judged.", "Approve again."
-                )
-            before = state
-        if task.dirty:
-            worktree.apply_uncommitted(repository, onto, commit)
-        else:
-            worktree.fast_forward(repository, before, commit)
+        return verdict.passed and self._target.accepts(verdict.holds)
 
     async def _turn_back(self, result: Merged | Conflict, onto: str) -> SentBack | None:
         changes = await self._adopt(result.commit, onto)
         artifact = Artifact(result.commit, changes["artifacts"])
         if isinstance(result, Conflict):
-            reason = f"It conflicts with {_place(self._task.target)} in {some(result.paths)}."
+            reason = f"It conflicts with {self._target.name} in {some(result.paths)}."
             await self._journal.become(
                 "needs_work", artifact, reasons=(reason,), verified=False, checks=(), **changes
             )
@@ -137,7 +110,7 @@ class Landing:
                 "waiting", artifact, verdict, reasons=verdict.holds, waiting_for="review", **changes
             )
             return None
-        reasons = (f"It does not pass on top of {_place(self._task.target)}.", *verdict.reasons)
+        reasons = (f"It does not pass on top of {self._target.name}.", *verdict.reasons)
         await self._journal.become("needs_work", artifact, verdict, reasons=reasons, **changes)
         return SentBack(reasons, prompt.moved_target(result.judgement.feedback))
 
@@ -155,7 +128,3 @@ def _rebased(repository: Repository, task: Task, commit: str, base: str) -> dict
 
 def _evidence(merged: Merged) -> dict[str, Any]:
     return {"verified": merged.judgement.verdict.verified, "checks": merged.judgement.checks}
-
-
-def _place(branch: str | None) -> str:
-    return f"the branch `{branch}`" if branch else "a detached HEAD"

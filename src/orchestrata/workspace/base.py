@@ -40,6 +40,12 @@ class Workspace(Protocol):
 
     async def collect(self) -> Collected: ...
 
+    async def snapshot(self) -> str:
+        """The tree of its change so far, while its agent is still at work. One at a time."""
+
+    async def bring_in(self, old: str, new: str) -> None:
+        """Change its files as the commit `new` does the snapshot `old`, or else none of them."""
+
     def mark_saved(self) -> None:
         """Say that refs now hold what was collected."""
 

@@ -75,27 +75,40 @@ class Clone:
             return file.read(_READ_BYTES)
 
     def stand_by(self) -> None:
-        self._collecting = asyncio.create_task(self._collect())
+        self._collecting = asyncio.create_task(self._collect("collecting", self._wanted))
 
     async def collect(self) -> Collected:
         await off_loop(uproot, self._checkout.tree)
         self._wanted.set()
         collecting, self._collecting = self._collecting, None
-        return await (collecting or self._collect())
+        return await (collecting or self._collect("collecting", self._wanted))
 
-    async def _collect(self) -> Collected:
-        ours = self._folder / "collecting"
+    async def snapshot(self) -> str:
+        (at_once := asyncio.Event()).set()
+        return (await self._collect("snapshot", at_once)).tree
+
+    async def bring_in(self, old: str, new: str) -> None:
+        ours = self._folder / "snapshot"
+        start = await off_loop(self._set_up, ours)
+        await off_loop(collection.supply, self._repository, start, (old, new), ours)
+        await collection.move_files(self._repository, self._checkout, ours, (old, new))
+        await off_loop(remove_folder, ours)
+
+    async def _collect(self, name: str, wanted: asyncio.Event) -> Collected:
+        ours = self._folder / name
         await off_loop(self._set_up, ours)
-        await collection.run_collector(self._repository, self._checkout, ours, self._wanted)
-        self._wanted.clear()
+        await collection.run_collector(self._repository, self._checkout, ours, wanted)
+        wanted.clear()
         return await off_loop(self._take_in, ours)
 
-    def _set_up(self, ours: Path) -> None:
+    def _set_up(self, ours: Path) -> str:
+        """Returns the commit that the clone started from."""
         origin = origin_of(self._folder)
         if origin is None:
             raise OrchestrataError(f"The workspace {self._folder} is damaged.")
         remove_folder(ours)
         collection.set_up(self._repository, self._checkout, origin.start, ours)
+        return origin.start
 
     def _take_in(self, ours: Path) -> Collected:
         collected = collection.take_in(self._repository, ours)

@@ -1,11 +1,14 @@
-"""Running the collector in a sandbox, and taking what it made into the user's repository."""
+"""Running the collector in a sandbox, and moving objects to and from the user's repository."""
 
 import asyncio
 import functools
 import marshal
 import os
 import shutil
+from collections.abc import Sequence
 from pathlib import Path
+
+from msgspec.structs import replace
 
 from orchestrata.config.settings import GIB, Limits
 from orchestrata.domain.errors import Blocked
@@ -26,6 +29,12 @@ _PROGRAM = (
     f"import sys; sys.path.insert(0, '{RUN_FOLDER}');"
     "from orchestrata.workspace.collector.main import main; main()"
 )
+_MOVE = """cd "$GIT_WORK_TREE"
+"$0" unpack-objects -q <"$GIT_DIR/given.pack"
+"$0" read-tree -m -i "$1"
+"$0" update-index -q --ignore-submodules --refresh
+"$0" read-tree -m -u "$1" "$2"
+"""
 # The collector bounds what it writes, and must work on a tree that is past the task's own limits.
 _LIMITS = Limits(timeout=600, disk=1024**2 * GIB)
 _WHY_NOT_SAVED = {"aside": "", "large": " (not saved: too large)", "unsaved": " (not saved)"}
@@ -47,7 +56,48 @@ async def run_collector(
     repository: Repository, checkout: Checkout, ours: Path, wanted: asyncio.Event
 ) -> None:
     """It starts at once, and looks at the tree only when it is `wanted`."""
-    profile = Profile(
+    try:
+        await _run(
+            _profile(repository, checkout, ours), [PYTHON, "-I", "-S", "-c", _PROGRAM], wanted
+        )
+    except Stopped as error:
+        raise Blocked(
+            f"The agent's work could not be collected: {error}", f"It is still in {checkout.tree}."
+        ) from error
+
+
+def supply(repository: Repository, start: str, commits: Sequence[str], ours: Path) -> None:
+    """Give our git directory what the commits hold beyond `start`."""
+    trees = "".join(f"{commit}^{{tree}}\n" for commit in commits) + f"^{start}^{{tree}}\n"
+    pack = repository.git("pack-objects", "-q", "--revs", "--stdout", stdin=trees.encode())
+    (ours / "given.pack").write_bytes(pack)
+
+
+async def move_files(
+    repository: Repository, checkout: Checkout, ours: Path, trees: tuple[str, str]
+) -> None:
+    """Take the files from one supplied tree to another. Git refuses if one has changed since."""
+    profile = _profile(repository, checkout, ours)
+    profile = replace(profile, env=profile.env | {"GIT_LFS_SKIP_SMUDGE": "1"})
+    program = os.path.realpath(repository.git.program)
+    try:
+        await _run(profile, ["/bin/sh", "-ec", _MOVE, program, *trees], None)
+    except Stopped as error:
+        raise Blocked(f"The workspace could not be updated: {error}") from error
+
+
+async def _run(profile: Profile, argv: list[str], wanted: asyncio.Event | None) -> None:
+    async with confine(profile, argv) as sandbox:
+        if wanted:
+            await wanted.wait()
+            sandbox.pipe.write(b"!")
+        failed = await sandbox.bounded(sandbox.pipe.wait())
+    if failed:
+        raise Stopped(sandbox.pipe.stderr)
+
+
+def _profile(repository: Repository, checkout: Checkout, ours: Path) -> Profile:
+    return Profile(
         cwd=Path("/"),
         home=Path("/tmp"),
         env={
@@ -69,17 +119,6 @@ async def run_collector(
         # Under another owner, every file would look changed.
         keep_root=True,
     )
-    try:
-        async with confine(profile, [PYTHON, "-I", "-S", "-c", _PROGRAM]) as sandbox:
-            await wanted.wait()
-            sandbox.pipe.write(b"!")
-            failed = await sandbox.bounded(sandbox.pipe.wait())
-        if failed:
-            raise Stopped(sandbox.pipe.stderr)
-    except Stopped as error:
-        raise Blocked(
-            f"The agent's work could not be collected: {error}", f"It is still in {checkout.tree}."
-        ) from error
 
 
 def take_in(repository: Repository, ours: Path) -> Collected:
