@@ -108,7 +108,7 @@ def find_secrets(text: bytes) -> Iterator[Span]:
     seen = text.lower().__contains__
     for rule in _RULES:
         if any(map(seen, rule.keywords)) if rule.keywords else len(text) >= _PEM_LINE_BYTES:
-            for match in _compiled(rule.pattern).finditer(text):
+            for match in compiled(rule.pattern).finditer(text):
                 if rule.confirm(match[1]):
                     yield match.span(1)
     if (seen(b"=") or seen(b":")) and any(map(seen, _NAME_KEYWORDS)):
@@ -117,12 +117,12 @@ def find_secrets(text: bytes) -> Iterator[Span]:
 
 def _assigned_secrets(text: bytes) -> Iterator[Span]:
     judged_to = 0
-    for assignment in _compiled(_NAME).finditer(text):
+    for assignment in compiled(_NAME).finditer(text):
         name = assignment[1].decode()
         # Judging a name inside an earlier value would scan that value once for each such name.
         if assignment.end() < judged_to or not looks_secret(name):
             continue
-        value = _compiled(_VALUE).match(text, assignment.end())
+        value = compiled(_VALUE).match(text, assignment.end())
         if value is None:
             continue
         judged_to = value.end()
@@ -142,7 +142,7 @@ def _is_secret_value(name: str, value: bytes, literal: bool) -> bool:
 
 
 @functools.cache
-def _compiled(pattern: bytes) -> Any:
+def compiled(pattern: bytes) -> Any:
     import re2
 
     options = re2.Options()

@@ -1,5 +1,6 @@
 """Replaces secrets in text: the keys that we hold, and whatever is shaped like one."""
 
+import itertools
 import json
 import threading
 from collections.abc import Iterable, Iterator
@@ -28,10 +29,14 @@ class Redactor:
         with self._adding:
             self._held = self._held | forms
 
+    @property
+    def held(self) -> frozenset[bytes]:
+        return self._held
+
     def redact(self, text: str) -> str:
         data = _encode(text)
         for _ in range(_MAX_PASSES):
-            spans = [*_occurrences(data, self._held), *find_secrets(data)]
+            spans = [*occurrences(data, self._held), *find_secrets(data)]
             if not spans:
                 break
             data = _replace(data, spans)
@@ -40,7 +45,21 @@ class Redactor:
     def without_held(self, text: str) -> str:
         """For code under review, where a guess at a secret could hide a real change."""
         data = _encode(text)
-        return _replace(data, [*_occurrences(data, self._held)]).decode("utf-8", "surrogatepass")
+        return _replace(data, [*occurrences(data, self._held)]).decode("utf-8", "surrogatepass")
+
+
+def mask_secrets(data: bytes, most: int) -> tuple[bytes, list[Span]]:
+    """The text with stars over what is shaped like a secret, and up to `most` such spans."""
+    found: list[Span] = []
+    for _ in range(_MAX_PASSES):
+        if not (spans := [*itertools.islice(find_secrets(data), most - len(found))]):
+            break
+        found += spans
+        masked = bytearray(data)
+        for start, end in spans:
+            masked[start:end] = b"*" * (end - start)
+        data = bytes(masked)
+    return data, found
 
 
 def secret_forms(value: str) -> frozenset[bytes]:
@@ -59,7 +78,7 @@ def _encode(text: str) -> bytes:
     return text.encode("utf-8", "surrogatepass")
 
 
-def _occurrences(data: bytes, secrets: Iterable[bytes]) -> Iterator[Span]:
+def occurrences(data: bytes, secrets: Iterable[bytes]) -> Iterator[Span]:
     for secret in secrets:
         end = 0
         while (start := data.find(secret, end)) >= 0:

@@ -1,0 +1,1 @@
+"""Swaps private values for placeholders in a request, and back again in its reply."""
