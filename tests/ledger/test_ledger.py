@@ -38,6 +38,9 @@ EVERY_PAYLOAD = [
     events.GovernanceBlocked(("No.",)),
     events.EgressRefused("example.com", 443, "Not listed.", None),
     events.Degraded("cheap", "Not installed."),
+    events.Fallback("a/large", "b/large", "Down."),
+    events.Handover("claude", "codex", "Exhausted."),
+    events.Paused(TS, "Exhausted."),
     *map(events.StatusChange, STATUSES),
 ]
 
@@ -69,7 +72,7 @@ async def test_every_kind_of_event_comes_back_as_it_went_in(ledger):
 
     assert [each.payload for each in stored(ledger)] == EVERY_PAYLOAD
     assert {each.kind for each in stored(ledger)} == set(PAYLOADS)
-    assert (ledger.charged_to("tsk_1"), ledger.charged_since("2027-01-03")) == (0.25, 0)
+    assert (ledger.charged_to("tsk_1"), ledger.spent_since("2027-01-03")) == (0.25, (0, 0))
 
 
 async def test_a_change_and_its_event_commit_together_or_not_at_all(ledger, tmp_path):

@@ -2,6 +2,7 @@
 
 import asyncio
 import contextlib
+import math
 import socket
 from typing import NamedTuple
 
@@ -11,8 +12,9 @@ from aiohttp.test_utils import RawTestServer
 from multidict import CIMultiDictProxy
 from yarl import URL
 
+from orchestrata.config.settings import Provider
 from orchestrata.models.gateway import Gateway
-from orchestrata.models.grant import Grant, Route, base_path
+from orchestrata.models.grant import Allowance, Grant, Route, base_path
 
 KEY = "the-real/key-of-the-provider"
 HANG = object()
@@ -29,8 +31,9 @@ class Budget:
         self.may_charge = asyncio.Event()
         self.may_charge.set()
 
-    def refusal(self):
-        return "The limit is reached." if len(self.calls) >= self.calls_allowed else None
+    def allowances(self):
+        left = math.inf if len(self.calls) < self.calls_allowed else 0
+        return [Allowance("run", "tokens", left, "The limit is reached.")]
 
     async def charge(self, call):
         self.charging.set()
@@ -68,7 +71,7 @@ class Rig:
         listener = stack.enter_context(socket.create_server(("127.0.0.1", 0)))
         self.port = listener.getsockname()[1]
         base_url = base_url or str(self.provider.make_url(base_path(self.sample.api)))
-        route = Route("acme", self.sample.api, base_url, key, network or {})
+        route = Route("acme", Provider(self.sample.api, base_url), key, network or {})
         grant = Grant("run_1", (route,), self.budget)
         await stack.enter_async_context(self.serving)
         self.lease = await self.serving.enter_async_context(gateway.serve(listener, grant))

@@ -8,6 +8,7 @@ import pytest
 from models.rig import BREAK, KEY
 from models.samples import CHAT, MESSAGES, RESPONSES, event
 
+from orchestrata.config.settings import Provider
 from orchestrata.models.gateway import MAX_CONNECTIONS
 from orchestrata.models.grant import Route, local_url
 from orchestrata.models.request import MAX_REQUEST_BYTES, MAX_REQUEST_VALUES
@@ -20,7 +21,7 @@ def test_local_urls_follow_each_vendors_convention():
 
 
 def test_a_route_does_not_show_its_key():
-    assert KEY not in repr((Route("acme", "openai", "http://127.0.0.1", KEY),))
+    assert KEY not in repr((Route("acme", Provider("openai", "http://127.0.0.1", KEY), KEY),))
 
 
 async def test_a_reply_passes_unchanged_and_as_it_comes(any_rig):

@@ -8,7 +8,7 @@ from orchestrata.domain.text import one_line, some
 _WIDTH = 160
 
 
-def line_for(event: Event[Payload]) -> str | None:
+def line_for(event: Event[Payload]) -> str | None:  # noqa: C901
     """None for an event that a person following along has no need of."""
     match event.payload:
         case events.Progress(text):
@@ -27,6 +27,10 @@ def line_for(event: Event[Payload]) -> str | None:
             return f"refused {host}:{port}" + (f"; `{command}` allows it" if command else "")
         case events.Degraded(agent, reason):
             return f"degraded: {agent} stands in. {reason}"
+        case events.Fallback(source, target, reason) | events.Handover(source, target, reason):
+            return f"fallback from {source} to {target}: {reason}"
+        case events.Paused(_, reason):
+            return f"paused: {reason}"
         case events.StageEnter():
             return {"setup": "running setup", "execute": f"{event.volk} is working"}.get(
                 event.stage

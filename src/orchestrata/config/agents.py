@@ -5,24 +5,37 @@ from collections.abc import Mapping
 from msgspec import Struct
 from msgspec.structs import replace
 
-from orchestrata.config.defaults import BASE_URL_VARIABLES, HARNESSES, Harness, built_in
-from orchestrata.config.load import PROJECT_FILE, Configuration
+from orchestrata.config.defaults import HARNESSES, Harness, built_in
+from orchestrata.config.load import Configuration
 from orchestrata.config.logins import Login, Logins
+from orchestrata.config.providers import lacks_key, provider_named, require_trust
+from orchestrata.config.roles import ANY_API, Lineup, Model, lineup_for, role_named
 from orchestrata.config.settings import Agent, Provider
 from orchestrata.config.spelling import suggest
 from orchestrata.config.system import which
-from orchestrata.config.values import URL_CURE, clean_url
 from orchestrata.domain.errors import UsageError
 from orchestrata.domain.places import expanded
 
 
 class Choice(Struct, frozen=True):
-    """With a `login`, the provider gets no traffic, and tells only whose prices apply."""
+    """With a `login`, the provider gets no traffic, and tells only whose prices apply.
+
+    `lineup` is set if the agent's role decides its models. Its first is the agent's `model`.
+    """
 
     name: str
     agent: Agent
     provider: Provider | None
     login: Login | None = None
+    lineup: Lineup | None = None
+
+    @property
+    def models(self) -> tuple[Model, ...]:
+        if self.lineup:
+            return self.lineup.models
+        if self.provider and self.agent.provider:
+            return (Model(self.agent.provider, self.provider),)
+        return ()
 
 
 def choose_agent(
@@ -61,17 +74,49 @@ def _choose(
     configuration: Configuration, name: str, env: Mapping[str, str], logins: Logins | None
 ) -> Choice:
     agent = resolved_agent(configuration, name, env)
+    if agent.role and (lineup := _lineup(configuration, name, agent, agent.role, env)):
+        main = lineup.models[0]
+        agent = replace(agent, provider=main.source, model=main.name)
+        return Choice(name, agent, main.provider, lineup=lineup)
     if agent.provider is None and (harness := HARNESSES.get(agent.kind)):
         if logins and (login := logins.serving(name, agent)):
             return Choice(name, agent, built_in().providers[harness.provider], login)
         agent = replace(agent, provider=harness.provider)
     if agent.provider is None:
         return Choice(name, agent, None)
-    provider = _provider(configuration, name, agent.provider, env)
+    provider = provider_named(configuration, agent.provider, env, f"The agent `{name}`")
     if harness := HARNESSES.get(agent.kind):
         _require_api(harness, name, agent.provider, provider)
         agent = replace(agent, model=agent.model or _default_model(harness, name, agent.provider))
     return Choice(name, agent, provider)
+
+
+def _lineup(
+    configuration: Configuration, name: str, agent: Agent, role_name: str, env: Mapping[str, str]
+) -> Lineup | None:
+    """None if the role is only a label: the agent has its own model, or the role has none."""
+    role, harness = role_named(configuration, role_name), HARNESSES.get(agent.kind)
+    if agent.model:
+        return _own_if_free(configuration, name, agent, env) if role.free_only else None
+    if not (role.model or role.free_only or agent.kind == "direct"):
+        return None
+    apis = harness.apis if harness else ANY_API
+    return lineup_for(configuration, role_name, env, apis=apis, near=agent.provider)
+
+
+def _own_if_free(
+    configuration: Configuration, name: str, agent: Agent, env: Mapping[str, str]
+) -> Lineup:
+    if source := agent.provider:
+        provider = provider_named(configuration, source, env, f"The agent `{name}`")
+        if harness := HARNESSES.get(agent.kind):
+            _require_api(harness, name, source, provider)
+        if (model := Model(source, provider, agent.model)).free:
+            return Lineup((model,), free_only=True)
+    raise UsageError(
+        f"The role `{agent.role}` is free-only, and the model of `{name}` is not known to be free.",
+        f"Remove `agents.{name}.model`, so that the role's models are used.",
+    )
 
 
 def _require_api(harness: Harness, agent: str, name: str, provider: Provider) -> None:
@@ -97,43 +142,13 @@ def _default_model(harness: Harness, agent: str, provider: str) -> str | None:
 
 
 def resolved_agent(configuration: Configuration, name: str, env: Mapping[str, str]) -> Agent:
-    _require_trust(configuration, f"agents.{name}")
+    require_trust(configuration, f"agents.{name}")
     agent = configuration.settings.agents.get(name)
     if agent is None:
         raise UsageError(
             f"There is no agent named `{name}`.", suggest(name, _agent_names(configuration))
         )
     return replace(agent, command=_from_home(agent.command, env) or (agent.kind,))
-
-
-def _provider(
-    configuration: Configuration, agent: str, name: str, env: Mapping[str, str]
-) -> Provider:
-    _require_trust(configuration, f"providers.{name}")
-    providers = configuration.settings.providers
-    if name not in providers:
-        raise UsageError(
-            f"The agent `{agent}` uses the provider `{name}`, which is not defined.",
-            suggest(name, providers),
-        )
-    provider = providers[name]
-    provider = replace(provider, api_key_command=_from_home(provider.api_key_command, env))
-    variable = BASE_URL_VARIABLES.get(name, "")
-    if not env.get(variable) or f"providers.{name}.base_url" in configuration.written:
-        return provider
-    if url := clean_url(env[variable]):
-        return replace(provider, base_url=url)
-    raise UsageError(f"{variable} is not a plain http or https URL.", URL_CURE)
-
-
-def _require_trust(configuration: Configuration, key: str) -> None:
-    """Falling back to a lower layer would send the code somewhere the project did not mean."""
-    for power in configuration.withheld:
-        if power.key == key:
-            raise UsageError(
-                f"{PROJECT_FILE} sets `{key}` ({power.value}), which you have not trusted.",
-                "Run `orchestrata trust` to review it.",
-            )
 
 
 def _first_ready(
@@ -157,9 +172,7 @@ def _first_ready(
 
 
 def missing_key(choice: Choice, env: Mapping[str, str]) -> str | None:
-    """The variable that should hold the agent's key, if it is unset and nothing else will do."""
-    variable = choice.provider.key_variable if choice.provider and not choice.login else None
-    return variable if variable and not env.get(variable, "").strip() else None
+    return lacks_key(choice.provider, env) if choice.provider and not choice.login else None
 
 
 def key_cure(choice: Choice, env: Mapping[str, str]) -> str:

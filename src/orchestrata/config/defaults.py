@@ -2,7 +2,7 @@
 
 from msgspec import Struct
 
-from orchestrata.config.settings import Agent, AgentKind, Provider, Settings
+from orchestrata.config.settings import Agent, AgentKind, Provider, Role, Settings
 from orchestrata.domain.usage import Api
 
 
@@ -53,10 +53,21 @@ BASE_URL_VARIABLES = {
     "moonshot": "KIMI_BASE_URL",
 }
 
+ROLES = ("planner", "coder", "reviewer", "evaluator", "router", "summariser")
+# What `router` and `summariser` use unless they are assigned a model, by provider.
+CHEAP_MODELS = {
+    "anthropic": "claude-haiku-4-5",
+    "openai": "gpt-5-mini",
+    "gemini": "gemini-3.1-flash-lite",
+    "openrouter": "openai/gpt-5-mini",
+    "moonshot": "kimi-k2.6",
+}
+
 
 def built_in() -> Settings:
     return Settings(
         agents={kind: Agent(kind) for kind in HARNESSES},
+        roles=dict.fromkeys(ROLES, Role()),
         providers={
             "anthropic": Provider("anthropic", "https://api.anthropic.com", "$ANTHROPIC_API_KEY"),
             "openai": Provider("openai", "https://api.openai.com/v1", "$OPENAI_API_KEY"),

@@ -7,7 +7,7 @@ from typing import Any, get_args
 from msgspec import Struct
 from msgspec.structs import asdict, replace
 
-from orchestrata.config import values
+from orchestrata.config import model_values, values
 from orchestrata.config.node import Node
 from orchestrata.config.settings import (
     TOOLS,
@@ -16,6 +16,7 @@ from orchestrata.config.settings import (
     ContextMode,
     LifecycleStage,
     Provider,
+    Role,
     Settings,
 )
 from orchestrata.domain.usage import Api
@@ -27,6 +28,7 @@ _AGENT: _Readers = {
     "provider": Node.filled,
     "command": values.command,
     "degrade_to": Node.filled,
+    "fallback": Node.filled,
     "role": Node.filled,
     "tools": lambda node: tuple(item.one_of(TOOLS) for item in node.items()),
     "trust": lambda node: int(node.one_of(("1", "2", "3", "4", "5"))),
@@ -40,6 +42,10 @@ _PROVIDER: _Readers = {
     "base_url": values.base_url,
     "api_key": values.api_key,
     "api_key_command": values.command,
+    "free": model_values.switch,
+    "sanitise": model_values.switch,
+    "first_byte_timeout": model_values.duration,
+    "models": model_values.models,
 }
 _SANDBOX: _Readers = {"read": values.readable_path, "env": values.variable, "egress": values.host}
 
@@ -69,7 +75,7 @@ def read_layer(root: Node, below: Settings) -> list[Setting]:
 def apply(settings: Settings, setting: Setting) -> Settings:
     current = getattr(settings, setting.section)
     match setting.section:
-        case "agents" | "providers":
+        case "agents" | "providers" | "roles":
             merged = current | {setting.name: setting.value}
         case "limits":
             merged = replace(current, **{setting.name: setting.value})
@@ -81,7 +87,7 @@ def apply(settings: Settings, setting: Setting) -> Settings:
     return replace(settings, **{setting.section: merged})
 
 
-def _section(section: str, node: Node, below: Settings) -> Iterator[Setting]:
+def _section(section: str, node: Node, below: Settings) -> Iterator[Setting]:  # noqa: C901
     match section:
         case "default_agent":
             yield Setting(section, "", node.filled(), node)
@@ -93,6 +99,8 @@ def _section(section: str, node: Node, below: Settings) -> Iterator[Setting]:
         case "providers":
             for name, entry in _named(node):
                 yield _provider(name, entry, below.providers.get(name))
+        case "roles":
+            yield from (_role(name, entry, below) for name, entry in _named(node))
         case "limits":
             for name, entry in node.fields(values.LIMIT_PARSERS).items():
                 yield Setting(section, name, values.limit(name, entry), entry)
@@ -121,16 +129,24 @@ def _agent(name: str, node: Node, below: Agent | None) -> Setting:
         raise node.error("has no `kind`", f"Add one of {', '.join(get_args(AgentKind))}.")
     if fields["kind"] in ("command", "acp") and not fields.get("command"):
         raise node.error("has no `command`", "Add one, such as `command: [sh, agent.sh]`.")
-    if fields["kind"] == "direct" and not (fields.get("provider") and fields.get("model")):
-        raise node.error("needs a `provider` and a `model`", "Name both: it has no defaults.")
+    needed = "provider" if fields.get("model") else "role"
+    if fields["kind"] == "direct" and not fields.get(needed):
+        raise node.error("needs a `provider` and a `model`", "Name both, or give it a `role`.")
     if fields["kind"] == "direct" and fields.get("command"):
         raise node.error("runs no program, so it takes no `command`", "Remove that.")
     return Setting("agents", name, Agent(**fields), node, tuple(given))
 
 
+def _role(name: str, node: Node, below: Settings) -> Setting:
+    role, given = model_values.role(node, below.roles.get(name, Role()))
+    return Setting("roles", name, role, node, given)
+
+
 def _provider(name: str, node: Node, below: Provider | None) -> Setting:
     given = _read(node, _PROVIDER)
     fields = asdict(below) | given if below else given
+    if below:
+        fields["models"] = below.models | fields["models"]
     for required in ("api", "base_url"):
         if required not in fields:
             raise node.error(

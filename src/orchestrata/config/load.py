@@ -11,7 +11,7 @@ from msgspec.structs import replace
 
 from orchestrata.config.defaults import built_in
 from orchestrata.config.layer import Setting, apply, read_layer
-from orchestrata.config.settings import Limits, Settings
+from orchestrata.config.settings import Limits, ModelFacts, Settings
 from orchestrata.config.trust import Power, power_of
 from orchestrata.config.values import LIMIT_PARSERS
 from orchestrata.domain.errors import UsageError
@@ -19,6 +19,8 @@ from orchestrata.domain.places import config_folder
 
 PROJECT_FILE = "orchestrata.yaml"
 PROJECT_FOLDER = ".orchestrata"
+# Beside the user's own file. `models assign` writes it, and so never has to edit theirs.
+ASSIGNMENTS_FILE = "roles.yaml"
 
 _LARGEST_FILE = 256 * 1024
 _FLAGS = {"tokens": "--max-tokens", "usd": "--max-usd"}
@@ -28,13 +30,16 @@ class Configuration(Struct, frozen=True):
     """`powers` are the project's settings that need trust; the `withheld` ones are not applied.
 
     `written` tells what a file set from what is built in. It holds keys such as `agents.qa` and
-    `providers.openai.base_url`.
+    `providers.openai.base_url`. `role_files` has the last file that set each role. `discovered`
+    is what discovery found, by the provider's address and then by model.
     """
 
     settings: Settings
     powers: tuple[Power, ...]
     withheld: tuple[Power, ...]
     written: frozenset[str] = frozenset()
+    role_files: dict[str, Path] = {}
+    discovered: dict[str, dict[str, ModelFacts]] = {}
 
 
 def user_file(env: Mapping[str, str]) -> Path:
@@ -51,17 +56,22 @@ def load(own_file: Path, checkout: Path | None, trusted: Collection[str]) -> Con
     """`trusted` holds the digests of the powers that the user has granted to this project."""
     settings = built_in()
     user = _read(own_file, settings)
+    user += _read(own_file.with_name(ASSIGNMENTS_FILE), reduce(apply, user, settings))
     _keep_keys_out(user, [])
     settings = reduce(apply, user, settings)
     if checkout is None:
-        return Configuration(settings, (), (), _written(user))
+        return Configuration(settings, (), (), _written(user), _role_files(user))
 
     project = _read_project(checkout, settings, user)
     powers = [power for each in project if (power := power_of(each, settings.limits, checkout))]
     withheld = {power.key: power for power in powers if power.digest not in trusted}
-    settings = reduce(apply, (each for each in project if each.key not in withheld), settings)
+    applied = [each for each in project if each.key not in withheld]
     return Configuration(
-        settings, tuple(powers), tuple(withheld.values()), _written(user + project)
+        reduce(apply, applied, settings),
+        tuple(powers),
+        tuple(withheld.values()),
+        _written(user + project),
+        _role_files(user + applied),
     )
 
 
@@ -138,6 +148,10 @@ def _keep_keys_out(layer: list[Setting], below: list[Setting]) -> None:
                     f"names {variable}, which holds the key of the provider `{owner}`",
                     "Remove it: keys never enter the sandbox, and the gateway adds this one.",
                 )
+
+
+def _role_files(settings: list[Setting]) -> dict[str, Path]:
+    return {each.name: each.node.file for each in settings if each.section == "roles"}
 
 
 def _written(settings: list[Setting]) -> frozenset[str]:

@@ -5,7 +5,7 @@ from typing import Literal
 
 from msgspec import Struct, field
 
-from orchestrata.domain.usage import Api
+from orchestrata.domain.usage import Api, Strategy
 
 AgentKind = Literal[
     "claude", "codex", "opencode", "kimi", "kilo", "gemini", "acp", "command", "direct"
@@ -15,6 +15,8 @@ ContextMode = Literal["isolated", "fork", "shared"]
 LifecycleStage = Literal["development", "staging", "production", "retired"]
 
 GIB = 1024**3
+# For a limit that only narrows what another already bounds.
+NO_LIMIT = 2**62
 # The first two are a harness's own. The others are served by the daemon.
 TOOLS = ("shell", "edit", "memory_search", "memory_get", "memory_upsert", "ask_human", "delegate")
 
@@ -25,6 +27,7 @@ class Agent(Struct, frozen=True):
     `degrade_to` names a `direct` agent that may answer a read-only task if this one is unavailable.
     `tools` of None means all. `limits` holds fields of `Limits`, and can only lower them.
     `context` is what it is shown of an agent that delegates to it.
+    `fallback` names the agent that takes over when this one's quota is exhausted.
     """
 
     kind: AgentKind
@@ -32,6 +35,7 @@ class Agent(Struct, frozen=True):
     provider: str | None = None
     command: tuple[str, ...] = ()
     degrade_to: str | None = None
+    fallback: str | None = None
     role: str | None = None
     tools: tuple[str, ...] | None = None
     trust: int = 3
@@ -41,13 +45,49 @@ class Agent(Struct, frozen=True):
     limits: dict[str, float] = field(default_factory=dict)
 
 
+class ModelPrice(Struct, frozen=True):
+    """Dollars for a million tokens. A cache rate that is left out is that of `input`."""
+
+    input: float
+    output: float
+    cache_read: float | None = None
+    cache_write: float | None = None
+
+
+FREE = ModelPrice(0, 0)
+
+
+class ModelFacts(Struct, frozen=True):
+    """`quality` is from 0 to 1, and `window` is in tokens."""
+
+    price: ModelPrice | None = None
+    quality: float | None = None
+    window: int | None = None
+
+
+class Role(Struct, frozen=True):
+    """Models are written `provider/model`."""
+
+    model: str | None = None
+    backups: tuple[str, ...] = ()
+    strategy: Strategy = "priority"
+    free_only: bool = False
+
+
 class Provider(Struct, frozen=True):
-    """`api_key` is a key, or `$NAME` for the environment variable that holds it."""
+    """`api_key` is a key, or `$NAME` for the environment variable that holds it.
+
+    `free` says that all of its models are. With `sanitise` of None, only free ones are sanitised.
+    """
 
     api: Api
     base_url: str
     api_key: str | None = None
     api_key_command: tuple[str, ...] = ()
+    free: bool | None = None
+    sanitise: bool | None = None
+    first_byte_timeout: float | None = None
+    models: dict[str, ModelFacts] = field(default_factory=dict)
 
     @property
     def key_variable(self) -> str | None:
@@ -74,6 +114,9 @@ class Limits(Struct, frozen=True):
     tokens: int = 2_000_000
     usd: float = 10
     usd_per_day: float = 100
+    tokens_per_day: int = NO_LIMIT
+    tokens_per_run: int = NO_LIMIT
+    usd_per_run: float = NO_LIMIT
     memory: int = 8 * GIB
     disk: int = 10 * GIB
     processes: int = 1024
@@ -94,6 +137,7 @@ class Settings(Struct, frozen=True):
     default_agent: str | None = None
     agents: dict[str, Agent] = field(default_factory=dict)
     providers: dict[str, Provider] = field(default_factory=dict)
+    roles: dict[str, Role] = field(default_factory=dict)
     setup: tuple[str, ...] = ()
     checks: tuple[str, ...] | None = None
     sandbox: SandboxSettings = SandboxSettings()

@@ -22,6 +22,7 @@ _LIMIT_FORMATS: dict[str, Callable[[Any], str]] = {
     "disk": format_size,
     "usd": "${:,.2f}".format,
     "usd_per_day": "${:,.2f}".format,
+    "usd_per_run": "${:,.2f}".format,
 }
 
 
@@ -49,6 +50,8 @@ def _describe(setting: Setting, allowed: Limits, checkout: Path) -> str | None:
     match setting.section:
         case "providers":
             return _describe_provider(value)
+        case "roles" if "free_only" in setting.given and not value.free_only:
+            return "may call paid models"
         case "sandbox":
             return ", ".join(value)
         case "setup" if value:
@@ -67,6 +70,13 @@ def _describe_provider(provider: Provider) -> str:
         parts.append(f"key {provider.api_key if provider.api_key.startswith('$') else '********'}")
     if provider.api_key_command:
         parts.append(f"key from running `{shlex.join(provider.api_key_command)}` on this machine")
+    if provider.free:
+        parts.append("every model counts as free")
+    if provider.sanitise is False:
+        parts.append("nothing sent is sanitised")
+    for name, facts in provider.models.items():
+        if price := facts.price:
+            parts.append(f"{name} costs ${price.input:g} in and ${price.output:g} out")
     return ", ".join(parts)
 
 

@@ -16,6 +16,9 @@ LIMIT_PARSERS: dict[str, Callable[[str], float]] = {
     "tokens": parse_count,
     "usd": parse_usd,
     "usd_per_day": parse_usd,
+    "tokens_per_day": parse_count,
+    "tokens_per_run": parse_count,
+    "usd_per_run": parse_usd,
     "memory": parse_size,
     "disk": parse_size,
     "processes": parse_count,
@@ -39,7 +42,7 @@ def limit(name: str, node: Node) -> float:
 
 
 def agent_limits(node: Node) -> dict[str, float]:
-    known = [name for name in LIMIT_PARSERS if name not in ("usd_per_day", "concurrency")]
+    known = [name for name in LIMIT_PARSERS if not name.endswith(("_per_day", "concurrency"))]
     return {name: limit(name, entry) for name, entry in node.fields(known).items()}
 
 

@@ -122,6 +122,32 @@ class Degraded(Struct, frozen=True):
     reason: str
 
 
+class Fallback(Struct, frozen=True):
+    """Model calls leave one route for another. Both are written `provider/model`."""
+
+    kind: ClassVar[str] = "route.fallback"
+    source: str
+    target: str
+    reason: str
+
+
+class Handover(Struct, frozen=True):
+    """Another agent goes on from the saved work."""
+
+    kind: ClassVar[str] = "agent.fallback"
+    source: str
+    target: str
+    reason: str
+
+
+class Paused(Struct, frozen=True):
+    """The task has no model to call, and goes on by itself at `until`."""
+
+    kind: ClassVar[str] = "paused"
+    until: str
+    reason: str
+
+
 class StatusChange(Struct, frozen=True):
     """The task has a new status, which is also the event's kind."""
 
@@ -149,6 +175,9 @@ _FixedKind = (
     | GovernanceBlocked
     | EgressRefused
     | Degraded
+    | Fallback
+    | Handover
+    | Paused
 )
 Payload = _FixedKind | StatusChange
 PAYLOADS: dict[str, type[Payload]] = {

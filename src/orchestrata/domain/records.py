@@ -22,7 +22,7 @@ ACTIVE: tuple[Status, ...] = ("queued", "running")
 CLOSED: tuple[Status, ...] = ("landed", "rejected")
 
 WaitingFor = Literal["review", "answer", "approval", "key"]
-RunStatus = Literal["running", "finished", "failed", "cancelled", "interrupted"]
+RunStatus = Literal["running", "finished", "failed", "cancelled", "interrupted", "exhausted"]
 
 
 class Session(Struct, frozen=True):
@@ -136,6 +136,15 @@ class Approval(Struct, frozen=True):
     commit: str
     accepted: tuple[str, ...]
     ts: str
+
+
+class Quota(Struct, frozen=True):
+    """A provider or a login that has run out. `until` is in seconds since 1970."""
+
+    id: str
+    name: str
+    until: float
+    reason: str
 
 
 class Trust(Struct, frozen=True):

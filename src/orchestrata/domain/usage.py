@@ -5,6 +5,7 @@ from typing import Literal
 from msgspec import Struct
 
 Api = Literal["anthropic", "openai", "gemini"]
+Strategy = Literal["priority", "cheapest", "fastest", "best_quality", "round_robin", "least_loaded"]
 
 
 class Usage(Struct, frozen=True):

@@ -1,15 +1,18 @@
 """A task's limits on tokens and money, as the gateway and the gate ask about them."""
 
-from orchestrata.domain.events import ModelCall
+from orchestrata.domain.events import Fallback, ModelCall
+from orchestrata.domain.records import Run
 from orchestrata.kernel.job import Job
 from orchestrata.kernel.journal import Journal
-from orchestrata.kernel.stamps import start_of_today
+from orchestrata.kernel.outside import todays_allowances
+from orchestrata.models.grant import Allowance, refusal
 
 
 class TaskBudget:
     """A child's comes out of its parent's, so the limits of every task above it hold too."""
 
     def __init__(self, job: Job, journal: Journal) -> None:
+        self.owner = journal.task.id
         self._ledger = job.services.ledger
         self._journal = journal
         self._limits = job.limits
@@ -17,26 +20,60 @@ class TaskBudget:
         self._above = parent and TaskBudget(parent.job, parent.journal)
 
     def refusal(self) -> str | None:
-        if self._above and (reason := self._above.refusal()):
-            return reason
-        task, limits = self._journal.task, self._limits
-        if task.usage.tokens >= limits.tokens:
-            return (
-                f"The task has used {task.usage.tokens:,} tokens, and its limit is "
-                f"{limits.tokens:,}. Go on with `orchestrata resume --max-tokens N`."
-            )
-        if (spent := self._ledger.charged_to(task.id)) >= limits.usd:
-            rate = "" if task.usage.usd is not None else ", at the rate for an unknown price"
-            return (
-                f"The task has spent ${spent:.4g}{rate}, and its limit is ${limits.usd:g}. "
-                "Go on with `orchestrata resume --max-usd N`."
-            )
-        if (spent := self._ledger.charged_since(start_of_today())) >= limits.usd_per_day:
-            return (
-                f"Today's tasks have spent ${spent:.4g}, and the limit is ${limits.usd_per_day:g}. "
-                "Raise `limits.usd_per_day`, or resume tomorrow."
-            )
-        return None
+        return refusal(self.allowances())
+
+    def allowances(self) -> list[Allowance]:
+        run = self._journal.run
+        return [
+            *self._of_tasks(),
+            *todays_allowances(self._ledger, self._limits),
+            *(self._of_run(run) if run and run.status == "running" else ()),
+        ]
 
     async def charge(self, call: ModelCall) -> None:
         await self._journal.charge(call)
+
+    def record(self, fallback: Fallback) -> object:
+        return self._journal.record(fallback)
+
+    def _of_tasks(self) -> list[Allowance]:
+        task, limits = self._journal.task, self._limits
+        spent = self._ledger.charged_to(task.id)
+        rate = "" if task.usage.usd is not None else ", at the rate for an unknown price"
+        return [
+            *(self._above._of_tasks() if self._above else ()),
+            Allowance(
+                task.id,
+                "tokens",
+                limits.tokens - task.usage.tokens,
+                f"The task has used {task.usage.tokens:,} tokens, and its limit is "
+                f"{limits.tokens:,}. Go on with `orchestrata resume --max-tokens N`.",
+            ),
+            Allowance(
+                task.id,
+                "usd",
+                limits.usd - spent,
+                f"The task has spent ${spent:.4g}{rate}, and its limit is ${limits.usd:g}. "
+                "Go on with `orchestrata resume --max-usd N`.",
+            ),
+        ]
+
+    def _of_run(self, run: Run) -> list[Allowance]:
+        limits, spent = self._limits, self._ledger.charged_to_run(run)
+        cure = "`orchestrata resume` goes on in a new run."
+        return [
+            Allowance(
+                run.id,
+                "tokens",
+                limits.tokens_per_run - run.usage.tokens,
+                f"The run has used {run.usage.tokens:,} tokens, and `limits.tokens_per_run` is "
+                f"{limits.tokens_per_run:,}. {cure}",
+            ),
+            Allowance(
+                run.id,
+                "usd",
+                limits.usd_per_run - spent,
+                f"The run has spent ${spent:.4g}, and `limits.usd_per_run` is "
+                f"${limits.usd_per_run:g}. {cure}",
+            ),
+        ]

@@ -15,7 +15,7 @@ from orchestrata.kernel.executor import Executor, Unavailable
 from orchestrata.kernel.job import Job
 from orchestrata.kernel.journal import Journal
 from orchestrata.kernel.outline.context import context_for
-from orchestrata.models.grant import Grant, Route
+from orchestrata.kernel.routing import Routing
 from orchestrata.workspace.repository import Repository
 
 _REASON_CHARS = 300
@@ -24,9 +24,9 @@ _REASON_CHARS = 300
 class DirectExecutor:
     driver = "direct"
 
-    def __init__(self, choice: Choice, route: Route) -> None:
+    def __init__(self, choice: Choice, routing: Routing) -> None:
         self.choice = choice
-        self._route = route
+        self.routing = routing
 
     async def execute(self, job: Job, journal: Journal, *, interrupted: bool) -> Candidate:
         task, brief = journal.task, job.brief
@@ -39,8 +39,7 @@ class DirectExecutor:
             turns = [prompt.question(job, instructions, context)]
             if task.summary and brief.feedback:
                 turns += [task.summary, brief.feedback]
-            budget = TaskBudget(job, journal)
-            grant = Grant(task.id, (self._route,), budget)
+            grant = self.routing.grant(TaskBudget(job, journal))
             try:
                 async with asyncio.timeout(job.limits.timeout):
                     answer = await ask(gateway, grant, self.choice.agent.model or "", turns)

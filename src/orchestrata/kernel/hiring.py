@@ -10,8 +10,8 @@ from orchestrata.drivers.registry import driver_for
 from orchestrata.kernel.direct import DirectExecutor, WithStandIn
 from orchestrata.kernel.executor import Executor
 from orchestrata.kernel.job import Job
-from orchestrata.kernel.keys import route_for
 from orchestrata.kernel.local import LocalExecutor
+from orchestrata.kernel.routing import routing_for
 
 
 async def hire(job: Job, env: Mapping[str, str]) -> Executor:
@@ -36,8 +36,8 @@ async def _local(job: Job, env: Mapping[str, str]) -> LocalExecutor:
             f"The agent `{job.choice.name}` needs `{agent.command[0]}`, which is not installed.",
             f"Install it with `{harness.install}`." if harness else "Put its folder on PATH.",
         )
-    route = await route_for(job.choice, job.services.redactor, env)
-    return LocalExecutor(driver_for(agent.kind), route)
+    routing = await routing_for(job.choice, job.services.redactor, env)
+    return LocalExecutor(driver_for(agent.kind), routing)
 
 
 def _is_installed(job: Job, program: str) -> bool:
@@ -48,10 +48,10 @@ def _is_installed(job: Job, program: str) -> bool:
 
 
 async def _direct(job: Job, choice: Choice, env: Mapping[str, str]) -> DirectExecutor:
-    route = await route_for(choice, job.services.redactor, env)
-    if route is None or not job.brief.intent.read_only:
+    routing = await routing_for(choice, job.services.redactor, env)
+    if routing is None or not job.brief.intent.read_only:
         raise UsageError(
             f"The agent `{choice.name}` has no tools, so it can answer but cannot change anything.",
             "Add --read-only, or choose another agent.",
         )
-    return DirectExecutor(choice, route)
+    return DirectExecutor(choice, routing)

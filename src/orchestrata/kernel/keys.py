@@ -3,8 +3,9 @@
 import subprocess
 from collections.abc import Mapping
 
-from orchestrata.config.agents import Choice, key_cure, missing_key
 from orchestrata.config.defaults import BASE_URL_VARIABLES
+from orchestrata.config.providers import lacks_key
+from orchestrata.config.roles import Model
 from orchestrata.domain.errors import UsageError
 from orchestrata.domain.places import home_folder
 from orchestrata.domain.text import tail
@@ -49,8 +50,9 @@ def sort_environment(job: Job, env: Mapping[str, str]) -> dict[str, str]:
     job.brief.env = {name: value for name, value in wanted.items() if name not in secrets}
     job.brief.secret_names = tuple(secrets)
     for choice in filter(None, (job.choice, job.stand_in)):
-        if choice.provider and (name := choice.provider.key_variable) and name in env:
-            secrets[name] = env[name]
+        for model in choice.models:
+            if (name := model.provider.key_variable) and name in env:
+                secrets[name] = env[name]
     for value in secrets.values():
         redactor.add_secret(value)
     return secrets
@@ -62,17 +64,13 @@ def require_secrets(names: tuple[str, ...], env: Mapping[str, str]) -> None:
             raise MissingKey(name, "The task")
 
 
-async def route_for(choice: Choice, redactor: Redactor, env: Mapping[str, str]) -> Route | None:
-    provider, name = choice.provider, choice.agent.provider
-    if provider and choice.login:
-        return Route(f"{choice.login.name} login", provider.api, provider.base_url, None)
-    if provider is None or name is None:
-        return None
+async def route_to(model: Model, redactor: Redactor, env: Mapping[str, str]) -> Route:
+    provider, name = model.provider, model.source
     key = provider.api_key
     if provider.api_key_command:
         key = await off_loop(_ask_for_key, name, provider.api_key_command, env)
-    elif variable := missing_key(choice, env):
-        raise MissingKey(variable, f"The provider `{name}`", key_cure(choice, env))
+    elif variable := lacks_key(provider, env):
+        raise MissingKey(variable, f"The provider `{name}`")
     elif provider.key_variable:
         key = env[provider.key_variable].strip()
     if key is not None:
@@ -83,7 +81,7 @@ async def route_for(choice: Choice, redactor: Redactor, env: Mapping[str, str]) 
                 "Copy it again.",
             )
     network = {each: env[each] for each in _NETWORK if each in env}
-    return Route(name, provider.api, provider.base_url, key, network)
+    return Route(name, provider, key, network, model.name)
 
 
 def _ask_for_key(provider: str, command: tuple[str, ...], env: Mapping[str, str]) -> str:

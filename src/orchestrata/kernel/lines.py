@@ -15,7 +15,8 @@ from orchestrata.kernel.authority import Denied
 from orchestrata.kernel.budget import TaskBudget
 from orchestrata.kernel.live import LiveRun
 from orchestrata.kernel.loans import keep_in_step
-from orchestrata.models.grant import Grant, Route, local_url
+from orchestrata.kernel.routing import Routing
+from orchestrata.models.grant import local_url
 from orchestrata.models.rates import Tokens
 from orchestrata.sandbox.process import Sandbox, Stopped
 
@@ -67,12 +68,12 @@ class Line:
 
 
 class _ThroughGateway(Line):
-    def __init__(self, run: LiveRun, route: Route) -> None:
+    def __init__(self, run: LiveRun, routing: Routing) -> None:
         super().__init__(run)
-        job, journal = run.job, run.journal
-        self.ports, self.api = (GATEWAY_PORT,), route.api
-        self.model_url = local_url(route.api, GATEWAY_PORT, job.access.token)
-        self._grant = Grant(journal.task.id, (route,), self._budget, job.access.token)
+        job, api = run.job, routing.routes[0].api
+        self.ports, self.api = (GATEWAY_PORT,), api
+        self.model_url = local_url(api, GATEWAY_PORT, job.access.token)
+        self._grant = routing.grant(self._budget, job.access.token)
 
     async def converse(self, sandbox: Sandbox, talk: Talk) -> Reply:
         gateway = await self._job.services.gateway()
@@ -90,9 +91,9 @@ class _ThroughGateway(Line):
 
 
 class _WithLogin(Line):
-    def __init__(self, run: LiveRun, route: Route, name: str) -> None:
+    def __init__(self, run: LiveRun, routing: Routing, name: str) -> None:
         super().__init__(run)
-        self._grant = Grant(run.journal.task.id, (route,), self._budget)
+        self._grant = routing.grant(self._budget)
         self._name = name
         self._home = run.workspace.home
 
@@ -131,9 +132,9 @@ class _WithLogin(Line):
             await self._account.charge_reported(model, tokens)
 
 
-def line_for(run: LiveRun, route: Route | None) -> Line:
-    if route is None:
+def line_for(run: LiveRun, routing: Routing | None) -> Line:
+    if routing is None:
         return Line(run)
     if login := run.job.choice.login:
-        return _WithLogin(run, route, login.name)
-    return _ThroughGateway(run, route)
+        return _WithLogin(run, routing, login.name)
+    return _ThroughGateway(run, routing)

@@ -21,11 +21,11 @@ from orchestrata.kernel.journal import Journal
 from orchestrata.kernel.lines import line_for
 from orchestrata.kernel.live import LiveRun
 from orchestrata.kernel.outline.context import context_for
+from orchestrata.kernel.routing import Routing
 from orchestrata.kernel.saving import save_work
 from orchestrata.kernel.tools.outlet import SHIM, serve_tools, shim_files
 from orchestrata.kernel.tools.toolbox import RunToolbox
 from orchestrata.kernel.versions import with_version
-from orchestrata.models.grant import Route
 from orchestrata.sandbox.process import Sandbox, Stopped
 
 _STDERR_CHARS = 2_000
@@ -33,9 +33,9 @@ _SUMMARY_CHARS = 64_000
 
 
 class LocalExecutor:
-    def __init__(self, driver: Driver, route: Route | None) -> None:
+    def __init__(self, driver: Driver, routing: Routing | None) -> None:
         self._driver = driver
-        self._route = route
+        self.routing = routing
 
     @property
     def driver(self) -> str:
@@ -50,7 +50,7 @@ class LocalExecutor:
             workspace.stand_by()
             live = LiveRun(job, journal, workspace)
             with journal.stage("execute"), live.reachable():
-                reply = await _Run(self._driver, self._route, live).to_its_end(interrupted)
+                reply = await _Run(self._driver, self.routing, live).to_its_end(interrupted)
         finally:
             summary = tail(reply.summary.strip(), _SUMMARY_CHARS)
             await to_the_end(save_work(job.services, job.repository, workspace, journal, summary))
@@ -66,13 +66,13 @@ class LocalExecutor:
 class _Run:
     """One harness in one sandbox."""
 
-    def __init__(self, driver: Driver, route: Route | None, live: LiveRun) -> None:
+    def __init__(self, driver: Driver, routing: Routing | None, live: LiveRun) -> None:
         self._driver = driver
         self._live = live
         self._job = live.job
         self._journal = live.journal
         self._workspace = live.workspace
-        self._line = line_for(live, route)
+        self._line = line_for(live, routing)
 
     async def to_its_end(self, interrupted: bool) -> Reply:
         job = self._job

@@ -9,6 +9,8 @@ from collections.abc import AsyncIterator, Coroutine, Mapping
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
+from msgspec.structs import replace
+
 from orchestrata.config.load import Configuration, load, user_file
 from orchestrata.config.system import PROLOG, locate
 from orchestrata.domain.threads import off_loop
@@ -18,6 +20,7 @@ from orchestrata.kernel.registry import Registry
 from orchestrata.kernel.scheduler import Scheduler
 from orchestrata.kernel.stamps import new_id
 from orchestrata.ledger.ledger import Ledger
+from orchestrata.models import catalogue
 from orchestrata.policy.gates import Gates
 from orchestrata.redaction.redactor import Redactor
 from orchestrata.workspace.checkout import Checkout
@@ -57,7 +60,12 @@ class Services:
 
     def configuration(self, repository: Repository, env: Mapping[str, str]) -> Configuration:
         trusted = self.ledger.trust(str(repository.root)).digests
-        return load(user_file(env), repository.checkout, trusted)
+        loaded = load(user_file(env), repository.checkout, trusted)
+        return replace(loaded, discovered=catalogue.facts(self.state))
+
+    def own_configuration(self, env: Mapping[str, str]) -> Configuration:
+        """The user's, outside any project."""
+        return replace(load(user_file(env), None, ()), discovered=catalogue.facts(self.state))
 
     def workspace(self, task_id: str, repository: Repository) -> Clone:
         return Clone(self.workspaces / task_id, repository, self.pool)

@@ -7,7 +7,7 @@ from typing import Literal, TypeVar
 
 import msgspec
 
-from orchestrata.domain.records import ACTIVE, Approval, Run, Session, Status, Task, Trust
+from orchestrata.domain.records import ACTIVE, Approval, Quota, Run, Session, Status, Task, Trust
 from orchestrata.ledger.memory import Memory
 from orchestrata.ledger.migrations import open_migrated
 from orchestrata.ledger.writer import Writer
@@ -93,12 +93,22 @@ class Ledger:
         )
         return self._charged(f"task_id IN ({family})", task_id)
 
-    def charged_since(self, ts: str) -> float:
-        return self._charged("ts >= ?", ts)
+    def charged_to_run(self, run: Run) -> float:
+        return self._charged("task_id = ? AND run_id = ?", run.task_id, run.id)
 
-    def _charged(self, test: str, value: str) -> float:
+    def spent_since(self, ts: str) -> tuple[int, float]:
+        """Tokens and dollars, as limits count them."""
+        totals = "total(input_tokens + output_tokens), total(charged_usd)"
+        query = f"SELECT {totals} FROM usage WHERE ts >= ?"
+        tokens, usd = self._reader.execute(query, (ts,)).fetchone()
+        return int(tokens), usd
+
+    def quotas(self) -> list[Quota]:
+        return self._all(Quota, "quotas")
+
+    def _charged(self, test: str, *values: str) -> float:
         query = f"SELECT total(charged_usd) FROM usage WHERE {test}"
-        return float(self._reader.execute(query, (value,)).fetchone()[0])
+        return float(self._reader.execute(query, values).fetchone()[0])
 
     def _all(self, kind: type[R], source: str, *values: object) -> list[R]:
         rows = self._reader.execute(f"SELECT record FROM {source}", values)

@@ -60,6 +60,8 @@ MIGRATIONS = {
         ts TEXT NOT NULL,
         task_id TEXT NOT NULL,
         run_id TEXT,
+        project TEXT NOT NULL,
+        agent TEXT NOT NULL,
         provider TEXT NOT NULL,
         model TEXT NOT NULL,
         input_tokens INTEGER NOT NULL,
@@ -69,7 +71,9 @@ MIGRATIONS = {
         charged_usd REAL NOT NULL
     );
     CREATE INDEX usage_by_task ON usage (task_id, charged_usd);
-    CREATE INDEX usage_by_time ON usage (ts, charged_usd);
+    CREATE INDEX usage_by_time ON usage (ts, charged_usd, input_tokens, output_tokens);
+
+    CREATE TABLE quotas (id TEXT PRIMARY KEY, record TEXT NOT NULL);
     """,
 }
 

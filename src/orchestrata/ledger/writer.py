@@ -13,18 +13,19 @@ import msgspec
 from orchestrata.domain.errors import OrchestrataError
 from orchestrata.domain.events import Event, ModelCall, Payload
 from orchestrata.domain.memory import Entry, Forget
-from orchestrata.domain.records import Approval, Run, Session, Task, Trust
+from orchestrata.domain.records import Approval, Quota, Run, Session, Task, Trust
 from orchestrata.domain.text import encodable
 from orchestrata.ledger import memory
 from orchestrata.redaction.redactor import Redactor
 
-Record = Session | Trust | Task | Run | Approval | Event[Payload] | Entry | Forget
+Record = Session | Quota | Trust | Task | Run | Approval | Event[Payload] | Entry | Forget
 
 log = logging.getLogger(__name__)
 
 # For each record: its table, and the fields that are also columns. The first is the key.
 _TABLES: dict[type, tuple[str, tuple[str, ...]]] = {
     Session: ("sessions", ("id", "checkout")),
+    Quota: ("quotas", ("id",)),
     Trust: ("trust", ("project_root",)),
     Task: ("tasks", ("id", "session_id", "project_root", "parent_id", "status")),
     Run: ("runs", ("id", "task_id")),
@@ -118,8 +119,9 @@ class Writer:
             fields["seq"] = next(numbers)
             if isinstance(record.payload, ModelCall):
                 self._database.execute(
-                    "INSERT INTO usage VALUES (:seq, :ts, :task_id, :run_id, :provider, :model,"
-                    " :input_tokens, :output_tokens, :cache_read_tokens, :usd, :charged_usd)",
+                    "INSERT INTO usage VALUES (:seq, :ts, :task_id, :run_id, :project, :volk,"
+                    " :provider, :model, :input_tokens, :output_tokens, :cache_read_tokens, :usd,"
+                    " :charged_usd)",
                     fields | fields["payload"] | fields["payload"]["usage"],
                 )
         table, columns = _TABLES[type(record)]

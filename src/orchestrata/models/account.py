@@ -3,10 +3,12 @@
 import asyncio
 import logging
 
+from msgspec.structs import replace
+
 from orchestrata.domain.events import ModelCall
 from orchestrata.domain.usage import Usage
 from orchestrata.models.endpoints import Refused
-from orchestrata.models.grant import Grant
+from orchestrata.models.grant import Grant, refusal
 from orchestrata.models.lease import Lease
 from orchestrata.models.price_book import PriceBook
 from orchestrata.models.rates import CEILING, STANDARD_TIER, Tokens
@@ -24,12 +26,13 @@ class Account:
 
     def admit(self, model: str) -> None:
         """Refuse a metered call, or get its price ready while the provider works."""
-        if reason := self._grant.budget.refusal():
-            self.lease.stop(reason)
+        if reason := refusal(self._grant.budget.allowances()):
+            if not self._grant.lasting:
+                self.lease.stop(reason)
             raise Refused(402, reason)
-        if self.lease.stopped.done():
+        if self.lease.stopped.done() and not self._grant.lasting:
             raise Refused(402, "This run has been stopped.")
-        self._prices.price(self.route.base_url, model)
+        self._prices.price_of(replace(self.route, model=self.route.model or model))
 
     async def charge(self, model: str, tier: str, tokens: Tokens, estimated: bool) -> None:
         """The charge is made even if the caller is cancelled meanwhile."""
@@ -41,7 +44,7 @@ class Account:
     async def charge_reported(self, model: str, tokens: Tokens) -> None:
         """The next call cannot be refused, so the run is stopped as soon as it is at a limit."""
         await self.charge(model, STANDARD_TIER, tokens, estimated=True)
-        if reason := self._grant.budget.refusal():
+        if reason := refusal(self._grant.budget.allowances()):
             self.lease.stop(reason)
 
     async def settle(self) -> None:
@@ -50,7 +53,7 @@ class Account:
             await asyncio.wait(self._charges)
 
     async def _charge(self, model: str, tier: str, tokens: Tokens, estimated: bool) -> None:
-        price = await self._prices.price(self.route.base_url, model)
+        price = await self._prices.price_of(replace(self.route, model=model))
         usd = price.usd(tokens, tier) if price else None
         usage = Usage(tokens.uncached_input, tokens.output, tokens.cache_read, usd)
         charged_usd = CEILING.usd(tokens) if usd is None else usd

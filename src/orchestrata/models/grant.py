@@ -1,41 +1,92 @@
 """What the gateway is asked to serve. Cheap to import, unlike the gateway itself."""
 
-from typing import Protocol
+from collections.abc import Callable, Sequence
+from typing import Literal, Protocol
 
 from msgspec import Struct
 
-from orchestrata.domain.events import ModelCall
-from orchestrata.domain.usage import Api
+from orchestrata.config.providers import is_free
+from orchestrata.config.settings import ModelFacts, Provider
+from orchestrata.domain.events import Fallback, ModelCall
+from orchestrata.domain.usage import Api, Strategy
 
 
 class Route(Struct, frozen=True):
-    """A provider, and the real key to it. `network` has the user's proxies and certificates."""
+    """One way to a model. `provider` is the name of the one whose `settings` these are.
+
+    `network` has the user's proxies and certificates. A route with a `model` sends every request
+    to that model, whatever the request names.
+    """
 
     provider: str
-    api: Api
-    base_url: str
+    settings: Provider
     key: str | None
     network: dict[str, str] = {}
+    model: str | None = None
+
+    @property
+    def api(self) -> Api:
+        return self.settings.api
+
+    @property
+    def base_url(self) -> str:
+        return self.settings.base_url
+
+    @property
+    def facts(self) -> ModelFacts:
+        return self.settings.models.get(self.model or "", ModelFacts())
+
+    @property
+    def free(self) -> bool:
+        return is_free(self.settings, self.model or "")
+
+    @property
+    def sanitise(self) -> bool:
+        return self.free if self.settings.sanitise is None else self.settings.sanitise
+
+    def __str__(self) -> str:
+        return f"{self.provider}/{self.model}" if self.model else self.provider
 
     def __repr__(self) -> str:
-        return f"Route({self.provider!r}, {self.api!r})"
+        return f"Route({str(self)!r}, {self.api!r})"
+
+
+class Allowance(Struct, frozen=True):
+    """What is `left` of one limit. Budgets that share the limit give it the same `scope`."""
+
+    scope: str
+    unit: Literal["tokens", "usd"]
+    left: float
+    refusal: str
 
 
 class Budget(Protocol):
-    def refusal(self) -> str | None:
-        """Why no further call may be made. Asked before every metered call."""
+    def allowances(self) -> Sequence[Allowance]:
+        """Asked before every metered call."""
 
     async def charge(self, call: ModelCall) -> None:
         """Called once for each call that cost anything, before its reply ends."""
 
 
+def refusal(allowances: Sequence[Allowance]) -> str | None:
+    """Why no further call may be made."""
+    return next((each.refusal for each in allowances if each.left <= 0), None)
+
+
 class Grant(Struct, frozen=True):
-    """Calls go to the first route. With a `token`, their paths must start with it."""
+    """The routes share one API. With a `token`, the paths of calls must start with it.
+
+    A `lasting` grant is no run's: a refusal ends one call, and the next is judged afresh.
+    """
 
     owner: str
     routes: tuple[Route, ...]
     budget: Budget
     token: str = ""
+    strategy: Strategy = "priority"
+    free_only: bool = False
+    lasting: bool = False
+    on_fallback: Callable[[Fallback], object] = lambda fallback: None
 
 
 def local_url(api: Api, port: int, token: str = "") -> str:

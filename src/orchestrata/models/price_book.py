@@ -8,7 +8,9 @@ import time
 
 import msgspec
 
-from orchestrata.models.rates import Price
+from orchestrata.config.settings import FREE
+from orchestrata.models.grant import Route
+from orchestrata.models.rates import Price, flat_price
 
 _COMMAND = (sys.executable, "-P", "-m", "orchestrata.models.price_lookup")
 _LOOKUP_SECONDS = 20
@@ -24,6 +26,15 @@ class PriceBook:
     def __init__(self) -> None:
         self._entries: dict[tuple[str, str, float], asyncio.Task[Price | None]] = {}
         self._processes = asyncio.Semaphore(2)
+
+    def price_of(self, route: Route) -> asyncio.Future[Price | None]:
+        """What is configured or was discovered comes before the price list."""
+        own = FREE if route.free else route.facts.price
+        if own is None:
+            return self.price(route.base_url, route.model or "")
+        known: asyncio.Future[Price | None] = asyncio.get_running_loop().create_future()
+        known.set_result(flat_price(own))
+        return known
 
     def price(self, base_url: str, model: str) -> asyncio.Future[Price | None]:
         """Start the look-up now, if it is needed. The result is None for an unknown model."""

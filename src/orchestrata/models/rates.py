@@ -3,6 +3,8 @@
 from msgspec import Struct
 from msgspec.structs import astuple
 
+from orchestrata.config.settings import ModelPrice
+
 STANDARD_TIER = ""
 
 
@@ -59,6 +61,12 @@ class Price(Struct, frozen=True):
     def usd(self, tokens: Tokens, tier: str) -> float:
         bands = self.tiers.get(tier, self.tiers[STANDARD_TIER])
         return [rates for rates in bands if rates.from_input <= tokens.all_input][-1].usd(tokens)
+
+
+def flat_price(own: ModelPrice) -> Price:
+    read = own.input if own.cache_read is None else own.cache_read
+    write = own.input if own.cache_write is None else own.cache_write
+    return Price({STANDARD_TIER: [Rates(own.input, own.output, read, write, write)]})
 
 
 # What limits count for a model whose price is unknown.

@@ -10,6 +10,7 @@ from orchestrata.models import failures
 from orchestrata.models.account import Account
 from orchestrata.models.endpoints import Endpoint, Refused
 from orchestrata.models.meter import Meter
+from orchestrata.models.passage import Passage
 from orchestrata.models.request import ModelRequest
 from orchestrata.models.scrubber import Scrubber
 from orchestrata.models.upstream import Upstream, reply_headers
@@ -30,6 +31,7 @@ class Relay:
         self._endpoint = endpoint
         self._incoming = incoming
         self._request = request
+        self._passage = Passage(self._route, endpoint, request)
         self._meter = Meter(endpoint.dialect)
         self._owing_since: float | None = None
 
@@ -44,9 +46,10 @@ class Relay:
             await self._charge()
 
     async def _send(self, upstream: Upstream) -> aiohttp.ClientResponse:
+        body = await self._passage.outgoing()
         try:
             return await upstream.post(
-                self._route, self._endpoint, self._incoming, self._request.body, self._start_owing
+                self._route, self._passage.endpoint, self._incoming, body, self._start_owing
             )
         except (aiohttp.ClientError, ValueError) as error:
             self._report("could not be reached", error)
@@ -64,7 +67,7 @@ class Relay:
                 self._meter.feed(chunk)
                 if self._meter.tally.ended or self._meter.tally.error:
                     await self._conclude()
-                await self._write(response, scrubber.feed(chunk))
+                await self._write(response, self._turned_back(scrubber.feed(chunk)))
         except aiohttp.ClientError:
             await self._conclude()
             # Ending the response in good order would pass off half a reply as a whole one.
@@ -73,8 +76,11 @@ class Relay:
             return response
         self._meter.finish()
         await self._conclude()
-        await self._write(response, scrubber.flush())
+        await self._write(response, self._turned_back(scrubber.flush()) + self._passage.flush())
         return response
+
+    def _turned_back(self, chunk: bytes) -> bytes:
+        return self._passage.incoming(chunk, self._meter.streamed)
 
     async def _pass_on_error(self, reply: aiohttp.ClientResponse) -> web.Response:
         scrubber = Scrubber(self._route.key)
@@ -126,7 +132,9 @@ class Relay:
         seconds, self._owing_since = time.monotonic() - self._owing_since, None
         tokens, estimated = self._meter.count(len(self._request.body), seconds)
         tier = self._meter.tally.tier or self._request.tier
-        await self._account.charge(self._request.model, tier, tokens, estimated)
+        await self._account.charge(
+            self._route.model or self._request.model, tier, tokens, estimated
+        )
 
     def _report(self, what_happened: str, error: object = "") -> None:
         if self._endpoint.metered:

@@ -1,0 +1,91 @@
+"""A provider, with all that the environment and discovery add to its settings."""
+
+from collections.abc import Mapping
+from urllib.parse import urlsplit
+
+from msgspec.structs import asdict, replace
+
+from orchestrata.config.defaults import BASE_URL_VARIABLES
+from orchestrata.config.load import PROJECT_FILE, Configuration
+from orchestrata.config.settings import ModelFacts, Provider
+from orchestrata.config.spelling import suggest
+from orchestrata.config.values import URL_CURE, clean_url
+from orchestrata.domain.errors import UsageError
+from orchestrata.domain.places import expanded
+
+_LOOPBACK = ("127.0.0.1", "localhost", "::1")
+# Ollama's and LM Studio's. On any other port, a proxy to a paid provider is as likely.
+_LOCAL_SERVER_PORTS = (11434, 1234)
+# Ollama passes these on to its own paid service.
+_OLLAMA_CLOUD = (":cloud", "-cloud")
+
+
+def provider_named(
+    configuration: Configuration, name: str, env: Mapping[str, str], used_by: str
+) -> Provider:
+    """`used_by` begins the error for a name that is not defined, as in "The agent `qa`"."""
+    require_trust(configuration, f"providers.{name}")
+    providers = configuration.settings.providers
+    if name not in providers:
+        raise UsageError(
+            f"{used_by} uses the provider `{name}`, which is not defined.", suggest(name, providers)
+        )
+    provider = providers[name]
+    url = _base_url(configuration, name, env)
+    found = configuration.discovered.get(url, {})
+    own = {model: _over(facts, found.get(model)) for model, facts in provider.models.items()}
+    return replace(
+        provider,
+        base_url=url,
+        api_key_command=tuple(expanded(word, env) for word in provider.api_key_command),
+        free=True if provider.free is None and _is_local(name, provider) else provider.free,
+        models=found | own,
+    )
+
+
+def is_free(provider: Provider, model: str) -> bool:
+    """Only what is known to be. `provider` is as `provider_named` gives it."""
+    if price := provider.models.get(model, ModelFacts()).price:
+        return not any(asdict(price).values())
+    if provider.free:
+        return not model.endswith(_OLLAMA_CLOUD)
+    return urlsplit(provider.base_url).hostname == "openrouter.ai" and (
+        model.endswith(":free") or model == "openrouter/free"
+    )
+
+
+def lacks_key(provider: Provider, env: Mapping[str, str]) -> str | None:
+    """The variable that should hold the key, if it is unset and nothing else will do."""
+    variable = provider.key_variable
+    return variable if variable and not env.get(variable, "").strip() else None
+
+
+def require_trust(configuration: Configuration, key: str) -> None:
+    """Falling back to a lower layer would send the code somewhere the project did not mean."""
+    for power in configuration.withheld:
+        if power.key == key:
+            raise UsageError(
+                f"{PROJECT_FILE} sets `{key}` ({power.value}), which you have not trusted.",
+                "Run `orchestrata trust` to review it.",
+            )
+
+
+def _base_url(configuration: Configuration, name: str, env: Mapping[str, str]) -> str:
+    variable = BASE_URL_VARIABLES.get(name, "")
+    if not env.get(variable) or f"providers.{name}.base_url" in configuration.written:
+        return configuration.settings.providers[name].base_url
+    if url := clean_url(env[variable]):
+        return url
+    raise UsageError(f"{variable} is not a plain http or https URL.", URL_CURE)
+
+
+def _over(own: ModelFacts, found: ModelFacts | None) -> ModelFacts:
+    given = {name: value for name, value in asdict(own).items() if value is not None}
+    return replace(found or own, **given)
+
+
+def _is_local(name: str, provider: Provider) -> bool:
+    url = urlsplit(provider.base_url)
+    if url.hostname in _LOOPBACK and url.port in _LOCAL_SERVER_PORTS:
+        return True
+    return name == "ollama" and not (provider.api_key or provider.api_key_command)

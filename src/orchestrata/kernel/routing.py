@@ -1,0 +1,80 @@
+"""From a role or an agent to routes with their keys, and to a grant for the gateway."""
+
+from collections.abc import Collection, Mapping
+from typing import Protocol
+
+from msgspec import Struct
+from msgspec.structs import replace
+
+from orchestrata.config.agents import Choice, key_cure, missing_key
+from orchestrata.config.load import Configuration
+from orchestrata.config.roles import ANY_API, Lineup, lineup_for
+from orchestrata.domain.events import Fallback
+from orchestrata.domain.usage import Api, Strategy
+from orchestrata.kernel.keys import MissingKey, route_to
+from orchestrata.models.grant import Budget, Grant, Route
+from orchestrata.redaction.redactor import Redactor
+
+
+class Payer(Budget, Protocol):
+    """A `TaskBudget` or an `OwnerBudget`."""
+
+    owner: str
+
+    def record(self, fallback: Fallback, /) -> object: ...
+
+
+class Routing(Struct, frozen=True):
+    """A grant that nobody pays for yet."""
+
+    routes: tuple[Route, ...]
+    strategy: Strategy = "priority"
+    free_only: bool = False
+
+    def grant(self, payer: Payer, token: str = "", *, lasting: bool = False) -> Grant:
+        return Grant(
+            payer.owner,
+            self.routes,
+            payer,
+            token,
+            self.strategy,
+            self.free_only,
+            lasting,
+            payer.record,
+        )
+
+
+async def role_grant(
+    configuration: Configuration,
+    role: str,
+    payer: Payer,
+    redactor: Redactor,
+    env: Mapping[str, str],
+    *,
+    apis: Collection[Api] = ANY_API,
+    free_only: bool = False,
+    near: str | None = None,
+    lasting: bool = False,
+) -> Grant:
+    """Raises `NoModel` or `MissingKey`, each with its cure."""
+    lineup = lineup_for(configuration, role, env, apis=apis, free_only=free_only, near=near)
+    return (await routing_of(lineup, redactor, env)).grant(payer, lasting=lasting)
+
+
+async def routing_for(choice: Choice, redactor: Redactor, env: Mapping[str, str]) -> Routing | None:
+    """None for an agent that has no provider."""
+    if choice.provider and choice.login:
+        return Routing((Route(f"{choice.login.name} login", choice.provider, None),))
+    if not choice.lineup and (variable := missing_key(choice, env)):
+        raise MissingKey(variable, f"The provider `{choice.agent.provider}`", key_cure(choice, env))
+    lineup = choice.lineup or Lineup(choice.models)
+    return await routing_of(lineup, redactor, env) if lineup.models else None
+
+
+async def routing_of(lineup: Lineup, redactor: Redactor, env: Mapping[str, str]) -> Routing:
+    keyed: dict[str, Route] = {}
+    for model in lineup.models:
+        if model.source not in keyed:
+            keyed[model.source] = await route_to(model, redactor, env)
+    routes = tuple(replace(keyed[model.source], model=model.name) for model in lineup.models)
+    return Routing(routes, lineup.strategy, lineup.free_only)
