@@ -31,6 +31,10 @@ def line_for(event: Event[Payload]) -> str | None:  # noqa: C901
             return f"fallback from {source} to {target}: {reason}"
         case events.Paused(_, reason):
             return f"paused: {reason}"
+        case events.Delegated(child, agent, text):
+            return f"delegated to {agent} as {child}: {one_line(text, _WIDTH)}"
+        case events.Returned(child, status):
+            return f"{child} returned: {status.replace('_', ' ')}"
         case events.StageEnter():
             return {"setup": "running setup", "execute": f"{event.volk} is working"}.get(
                 event.stage

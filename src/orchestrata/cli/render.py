@@ -37,6 +37,8 @@ def show_facts(task: Task, *, in_full: bool = False) -> None:
         ("changed", some(task.artifacts, len(task.artifacts) if in_full else 8)),
         ("left out", some(task.left_out, len(task.left_out) if in_full else 8)),
         ("saved too", task.left_out_commit[:12] if task.left_out_commit and task.left_out else ""),
+        ("parent", task.parent_id),
+        *(("obstacle", each) for each in (task.output.obstacles if task.output else ())),
         ("commit", _commit(task)),
         ("cost", f"{counted(task.attempts, 'attempt')}, {spending(task.usage)}" * bool(task.runs)),
         ("login", f"{task.login}; any cost is at the API's prices" if task.login else ""),
@@ -113,10 +115,12 @@ def _check(check: CheckResult, in_full: bool) -> str:
 def _commit(task: Task) -> str:
     if task.commit is None:
         return ""
-    if task.status == "landed":
+    if task.status == "landed" and task.parent_id:
+        where = "in its parent's work"
+    elif task.status == "landed":
         where = "applied to your files" if task.dirty else f"on {task.target or 'HEAD'}"
     else:
-        where = "kept" if task.status == "rejected" else f"on {task.branch}"
+        where = "kept" if task.status == "rejected" or task.output else f"on {task.branch}"
     return f"{task.commit[:12]}, {where}"
 
 
@@ -124,6 +128,8 @@ def _next_steps(task: Task, reviewed: bool) -> list[str]:
     respond = f'respond --task {task.id} "..."'
     if task.status in ACTIVE:
         return [f"watch {task.id}"]
+    if task.parent_id and task.status != "waiting":
+        return [f"task show {task.parent_id}"]
     if task.commit and (task.status == "resolved" or task.waiting_for == "review"):
         if reviewed:
             return [f"approve {task.id} --commit {task.commit[:12]}", respond, f"reject {task.id}"]

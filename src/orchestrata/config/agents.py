@@ -47,7 +47,7 @@ def choose_agent(
     """The named agent, else the default, else the only configured one, else a ready harness."""
     if name is None:
         name = configuration.settings.default_agent
-    if name is None and len(configured := _configured(configuration)) == 1:
+    if name is None and len(configured := configured_agents(configuration)) == 1:
         name = configured[0]
     if name is None:
         return _first_ready(configuration, env, logins)
@@ -65,7 +65,7 @@ def _agent_names(configuration: Configuration) -> list[str]:
     return list(dict.fromkeys([*configuration.settings.agents, *withheld]))
 
 
-def _configured(configuration: Configuration) -> list[str]:
+def configured_agents(configuration: Configuration) -> list[str]:
     names = _agent_names(configuration)
     return [name for name in names if f"agents.{name}" in configuration.written]
 
@@ -161,7 +161,7 @@ def _first_ready(
             if missing_key(choice, env) is None:
                 return choice
             keyless.append(choice)
-    configured = _configured(configuration)
+    configured = configured_agents(configuration)
     others = f" Or choose one of {', '.join(configured)} with --agent." if configured else ""
     if keyless:
         titles = " and ".join(HARNESSES[each.agent.kind].title for each in keyless)

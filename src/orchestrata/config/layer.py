@@ -13,12 +13,12 @@ from orchestrata.config.settings import (
     TOOLS,
     Agent,
     AgentKind,
-    ContextMode,
     LifecycleStage,
     Provider,
     Role,
     Settings,
 )
+from orchestrata.domain.subagents import ContextMode
 from orchestrata.domain.usage import Api
 
 _Readers = Mapping[str, Callable[[Node], Any]]

@@ -5,13 +5,13 @@ from typing import Literal
 
 from msgspec import Struct, field
 
+from orchestrata.domain.subagents import ContextMode
 from orchestrata.domain.usage import Api, Strategy
 
 AgentKind = Literal[
     "claude", "codex", "opencode", "kimi", "kilo", "gemini", "acp", "command", "direct"
 ]
 
-ContextMode = Literal["isolated", "fork", "shared"]
 LifecycleStage = Literal["development", "staging", "production", "retired"]
 
 GIB = 1024**3

@@ -6,6 +6,7 @@ import msgspec
 from msgspec import Struct
 
 from orchestrata.domain.records import STATUSES, CheckResult, Status, WaitingFor
+from orchestrata.domain.subagents import Output
 from orchestrata.domain.usage import Usage
 
 Stage = Literal["queue", "setup", "prepare", "execute", "collect", "verify", "land"]
@@ -148,6 +149,24 @@ class Paused(Struct, frozen=True):
     reason: str
 
 
+class Delegated(Struct, frozen=True):
+    """The task has started a child. `text` is the child's title."""
+
+    kind: ClassVar[str] = "delegated"
+    child: str
+    agent: str
+    text: str
+
+
+class Returned(Struct, frozen=True):
+    """A child has ended. If it is `landed`, its change is in this task's workspace."""
+
+    kind: ClassVar[str] = "returned"
+    child: str
+    status: Status
+    output: Output
+
+
 class StatusChange(Struct, frozen=True):
     """The task has a new status, which is also the event's kind."""
 
@@ -178,6 +197,8 @@ _FixedKind = (
     | Fallback
     | Handover
     | Paused
+    | Delegated
+    | Returned
 )
 Payload = _FixedKind | StatusChange
 PAYLOADS: dict[str, type[Payload]] = {

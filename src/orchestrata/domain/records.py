@@ -4,6 +4,7 @@ from typing import Literal, get_args
 
 from msgspec import Struct
 
+from orchestrata.domain.subagents import Output, Spec
 from orchestrata.domain.usage import Usage
 
 Status = Literal[
@@ -97,6 +98,8 @@ class Task(Struct, frozen=True, kw_only=True):
     base: str
     target: str | None
     parent_id: str | None = None
+    spec: Spec | None = None
+    output: Output | None = None
     session_id: str
     project: str
     project_root: str

@@ -39,7 +39,7 @@ class Access:
     """Refusals are recorded in `journal`, once the task has one, and in `refusals`.
 
     With a `login`, the agent holds a token, and so may its checks. They get only what the user has
-    allowed for that case.
+    allowed for that case. So does every task below it, to which it could pass the token.
     """
 
     def __init__(
@@ -49,8 +49,10 @@ class Access:
         listed: tuple[str, ...],
         env: Mapping[str, str],
         login: Login | None,
+        parent: "Access | None",
     ) -> None:
         self._login = login
+        self._has_login: bool = bool(login or (parent and parent._has_login))
         self.journal: Journal | None = None
         self.refusals: list[Refusal] = []
         # On a shared loopback, any user of the machine could connect to our listeners.
@@ -79,16 +81,12 @@ class Access:
     def notices(self) -> list[str]:
         trust = self._ledger.trust(self._project_root)
         allowed = map(str, map(parse_host, (*self._listed, *trust.hosts)))
-        closed = [host for host in allowed if self._login and host not in trust.login_hosts]
+        closed = [host for host in allowed if self._has_login and host not in trust.login_hosts]
         cure = f"`{allow_command(True)} HOST` opens one"
         notices = [f"A run with a login cannot reach {some(closed)}. {cure}."] if closed else []
         if lost := [str(port) for port in loopback_ports(self._rules()) if not _can_forward(port)]:
             notices.append(f"Port {some(lost)} cannot be forwarded. Serve it on one above 1023.")
         return notices
-
-    @property
-    def _has_login(self) -> bool:
-        return self._login is not None
 
     @contextlib.asynccontextmanager
     async def enter(
@@ -121,7 +119,7 @@ class Access:
 
     def _rules(self) -> list[HostRule]:
         trust = self._ledger.trust(self._project_root)
-        entries = trust.login_hosts if self._login else (*self._listed, *trust.hosts)
+        entries = trust.login_hosts if self._has_login else (*self._listed, *trust.hosts)
         return [*map(parse_host, entries)]
 
     def _refused(self, refusal: Refusal) -> None:

@@ -11,6 +11,15 @@ from orchestrata.domain.requests import Intent
 from orchestrata.domain.threads import off_loop
 
 
+class Descent(Struct, frozen=True):
+    """What a child has from its parent. An agent chose `checks` and wrote `context`."""
+
+    parent_id: str
+    scope: str | None
+    checks: tuple[str, ...]
+    context: str
+
+
 class Brief(Struct, kw_only=True):
     """It holds no key.
 
@@ -18,8 +27,7 @@ class Brief(Struct, kw_only=True):
     values it needs but may not store. `responses` is all that the user has said since the intent,
     and `responded_to` the commit that they last sent back.
     `feedback` is what the agent has yet to be told. `attempts_before` is the number of runs that
-    do not count against the limit on attempts. `shared_scope` is the memory scope that it uses in
-    place of its own.
+    do not count against the limit on attempts.
     """
 
     task_id: str
@@ -32,11 +40,12 @@ class Brief(Struct, kw_only=True):
     conversation: str | None = None
     conflicts: tuple[str, ...] = ()
     attempts_before: int = 0
-    shared_scope: str | None = None
+    descent: Descent | None = None
 
     @property
     def scope(self) -> str:
-        return self.shared_scope or self.task_id
+        """Where it writes in memory."""
+        return (self.descent and self.descent.scope) or self.task_id
 
 
 class Briefs:

@@ -16,10 +16,12 @@ from orchestrata.kernel.hiring import hire
 from orchestrata.kernel.job import Job, plan
 from orchestrata.kernel.journal import Journal
 from orchestrata.kernel.landing import SentBack
-from orchestrata.kernel.recovery import interrupted_too_often, repository_of, salvage
+from orchestrata.kernel.recovery import clear_away, interrupted_too_often, repository_of, salvage
 from orchestrata.kernel.run import govern
 from orchestrata.kernel.services import Services
 from orchestrata.workspace.repository import Repository
+
+_ORPHANED = "The daemon stopped while its parent waited for it."
 
 
 class Dispatcher:
@@ -100,9 +102,11 @@ class Dispatcher:
     async def recover(self) -> None:
         """Save the work of the tasks that the last daemon left, and queue them again."""
         ledger = self._services.ledger
-        for task in reversed(ledger.tasks(statuses=(*ACTIVE, "waiting"))):
+        left = reversed(ledger.tasks(statuses=(*ACTIVE, "waiting")))
+        for task in sorted(left, key=lambda task: task.parent_id is None):
             journal = Journal(ledger, task)
-            if task.status == "waiting" and not (journal.run and journal.run.status == "running"):
+            was_live = journal.run is not None and journal.run.status == "running"
+            if task.status == "waiting" and not (was_live or task.parent_id):
                 continue
             try:
                 questions = await self._interrupt(journal)
@@ -111,12 +115,19 @@ class Dispatcher:
             except (OrchestrataError, OSError) as error:
                 await journal.become("blocked", reasons=(str(error),))
             else:
-                await (_await(journal, questions) if questions else self.carry_on(journal, {}))
+                if task.parent_id:
+                    await journal.become("cancelled", reasons=(_ORPHANED,))
+                    await clear_away(self._services, journal)
+                elif questions:
+                    await _await(journal, questions)
+                else:
+                    await self.carry_on(journal, {})
 
     async def suspend(self) -> None:
         """Stop every task with its work saved. The next daemon takes them up."""
-        journals = [self._journals[task_id] for task_id in self.active]
-        await self._scheduler.withdraw(*self.active)
+        journals = [j for each in self.active if not (j := self._journals[each]).task.parent_id]
+        # A parent stops its own children.
+        await self._scheduler.withdraw(*(journal.task.id for journal in journals))
         for journal in journals:
             if journal.task.status == "running":
                 questions = await self._interrupt(journal)
@@ -126,6 +137,15 @@ class Dispatcher:
         await self._scheduler.withdraw(journal.task.id)
         self._journals.pop(journal.task.id, None)
         journal.end_run(ending)
+
+    async def settled(self, task_id: str) -> None:
+        """Wait until the task is neither queued nor running, nor waiting in a live run."""
+        ledger = self._services.ledger
+        while True:
+            await self._scheduler.settled(task_id)
+            if task_id not in self.active and not ledger.is_active(task_id):
+                return
+            await ledger.writer.committed.wait()
 
     async def journal_of(self, task_id: str) -> Journal | None:
         """The journal of a task that is queued, or whose run is live."""

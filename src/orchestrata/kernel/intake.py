@@ -9,6 +9,7 @@ from orchestrata.config.load import PROJECT_FILE, PROJECT_FOLDER
 from orchestrata.domain.errors import UsageError
 from orchestrata.domain.records import Criterion, Session, Task
 from orchestrata.domain.requests import Intent
+from orchestrata.domain.subagents import Spec
 from orchestrata.domain.text import one_line, some
 from orchestrata.kernel import globs
 from orchestrata.kernel.job import Job
@@ -76,25 +77,33 @@ def unseen_work(state: CheckoutState) -> list[str]:
 def new_task(
     job: Job, driver: str, session: Session, state: CheckoutState, base: str, prefix: str
 ) -> Task:
+    task = _task(job, driver, session, base, prefix)
+    notices = job.notices
+    if not job.brief.intent.dirty and (unseen := unseen_work(state)):
+        notices += (f"Uncommitted work was left out: {some(unseen)}. `--dirty` includes it.",)
+    return replace(task, notices=notices, dirty=base != state.commit, target=state.branch)
+
+
+def child_task(job: Job, driver: str, parent: Task, base: str, prefix: str, spec: Spec) -> Task:
+    session = Session(parent.session_id, parent.project, parent.project_root, parent.checkout)
+    return replace(_task(job, driver, session, base, prefix), parent_id=parent.id, spec=spec)
+
+
+def _task(job: Job, driver: str, session: Session, base: str, prefix: str) -> Task:
     intent, task_id = job.brief.intent, job.brief.task_id
     first_line = job.services.redactor.redact(intent.text[:4096]).splitlines()[0]
     title = one_line(first_line, _TITLE_CHARS)
-    notices = job.notices
-    if not intent.dirty and (unseen := unseen_work(state)):
-        notices += (f"Uncommitted work was left out: {some(unseen)}. `--dirty` includes it.",)
     return Task(
         id=task_id,
         title=title,
-        notices=notices,
         branch=f"{prefix}{_slug(title)}-{task_id.removeprefix('tsk_')}",
         acceptance=tuple(map(Criterion, intent.accept)),
         labels=intent.labels,
         agent=job.choice.name,
         driver=driver,
         read_only=intent.read_only,
-        dirty=base != state.commit,
         base=base,
-        target=state.branch,
+        target=None,
         session_id=session.id,
         project=session.project,
         project_root=session.project_root,

@@ -6,7 +6,7 @@ from pathlib import Path
 from msgspec import Struct, field
 from msgspec.structs import replace
 
-from orchestrata.config.agents import Choice, choose_agent
+from orchestrata.config.agents import Choice, choose_agent, configured_agents
 from orchestrata.config.load import Configuration, lowered, rule_folders, with_limits
 from orchestrata.config.propose import propose_checks
 from orchestrata.config.settings import Limits
@@ -32,11 +32,15 @@ class Job(Struct, frozen=True, kw_only=True):
     """`missing` names, for each check that cannot run, the program that it lacks.
 
     A job with `setup` commands is not `equipped` at first: only what they install can tell which
-    checks will run.
+    checks will run. A child has a `parent`, and may leave its `inherited` checks failing if they
+    fail on its base. `origin` is the user's commit that the whole family works on.
     """
 
     services: Services
     brief: Brief
+    env: Mapping[str, str]
+    parent: "Job | None"
+    origin: str
     repository: Repository
     choice: Choice
     stand_in: Choice | None
@@ -50,10 +54,17 @@ class Job(Struct, frozen=True, kw_only=True):
     equipped: bool = False
     checks_are_proposed: bool
     checks: tuple[str, ...]
+    inherited: tuple[str, ...]
     missing: dict[str, str] = field(default_factory=dict)
     gates: Gates
     rule_folders: tuple[Path, ...]
     notices: tuple[str, ...]
+    colleagues: tuple[str, ...]
+
+    def allowlists(self) -> list[tuple[str, ...]]:
+        """A path may change only if it matches each of them."""
+        own = [self.brief.intent.allow] if self.brief.intent.allow else []
+        return [*dict.fromkeys([*(self.parent.allowlists() if self.parent else ()), *own])]
 
     def rule_files(self) -> list[Path]:
         return rule_files(*self.rule_folders)
@@ -89,22 +100,40 @@ async def plan(
     configuration = services.configuration(repository, env)
     settings = configuration.settings
     choice = choice or choose_agent(configuration, intent.agent, env, services.lender.logins)
-    limits = with_limits(lowered(settings.limits, choice.agent.limits), intent.limits)
+    parent = _parent_of(services, brief)
+    limits = lowered(parent.limits if parent else settings.limits, choice.agent.limits)
+    limits = with_limits(limits, intent.limits)
     locate(SANDBOX, env.get("PATH"))
     gates = services.gates(env)
     programs = named_programs(choice.agent, intent.checks or ())
     around = await off_loop(survey, settings, limits, programs, repository, services.state, env)
     egress = settings.sandbox.egress
-    access = Access(services.ledger, str(repository.root), egress, env, choice.login)
+    access = Access(
+        services.ledger,
+        str(repository.root),
+        egress,
+        env,
+        choice.login,
+        parent.access if parent else None,
+    )
     private = services.workspaces / brief.task_id / "setups"
     commands = () if choice.agent.kind == "direct" else settings.setup
-    setup = Setup(services, repository, access, around, commands, private)
+    setup = Setup(
+        services, repository, access, around, commands, private, parent.origin if parent else None
+    )
     named = () if intent.read_only else settings.checks if intent.checks is None else intent.checks
+    own = brief.descent.checks if brief.descent else ()
+    inherited = tuple(c for c in parent.checks if c not in own) if parent and named != () else ()
+    if parent:
+        named = () if intent.read_only else (*inherited, *own)
     checks = await off_loop(propose_checks, repository.checkout) if named is None else named
     layout = await off_loop(layout_of, repository, base, base)
     job = Job(
         services=services,
         brief=brief,
+        env=env,
+        parent=parent,
+        origin=parent.origin if parent else base,
         repository=repository,
         choice=choice,
         stand_in=_stand_in(configuration, choice, env) if intent.read_only else None,
@@ -117,11 +146,21 @@ async def plan(
         checker=Checker(services, repository, setup, access),
         checks_are_proposed=named is None,
         checks=tuple(dict.fromkeys(checks)),
+        inherited=inherited,
+        colleagues=tuple(name for name in configured_agents(configuration) if name != choice.name),
         gates=gates,
         rule_folders=rule_folders(env, repository.checkout),
         notices=(*_untrusted(configuration), *access.notices(), *layout.notices()),
     )
     return job if commands else await equip(job, base)
+
+
+def _parent_of(services: Services, brief: Brief) -> Job | None:
+    if brief.descent is None:
+        return None
+    if parent := services.live.get(brief.descent.parent_id):
+        return parent.job
+    raise UsageError(f"The run of {brief.descent.parent_id} that it worked for has ended.")
 
 
 def _untrusted(configuration: Configuration) -> list[str]:

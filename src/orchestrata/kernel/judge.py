@@ -4,9 +4,10 @@ import os
 import re
 
 from msgspec import Struct
+from msgspec.structs import replace
 
 from orchestrata.domain.events import Verdict
-from orchestrata.domain.records import CheckResult
+from orchestrata.domain.records import CheckResult, Task
 from orchestrata.domain.threads import off_loop
 from orchestrata.domain.work import SYMLINK_MODE, Candidate, Change
 from orchestrata.kernel import prompt, sensitive
@@ -36,6 +37,8 @@ async def judge(job: Job, journal: Journal, base: str, candidate: Candidate) -> 
     changes = await off_loop(job.repository.changes, base, commit) if commit else []
     evidence = await gather(job, journal, base, commit) if commit and job.checks else Evidence()
     checks = evidence.checks
+    job = replace(job, checks=tuple(check for check in job.checks if check not in evidence.excused))
+    children = job.services.ledger.tasks(parent_id=task.id)
     props: tuple[str, ...] = ()
     if commit and checks and all(check.passed for check in checks):
         props = await _props(job, base, commit, changes, checks)
@@ -49,7 +52,8 @@ async def judge(job: Job, journal: Journal, base: str, candidate: Candidate) -> 
         checks=checks,
         criteria=task.acceptance,
         questions=candidate.questions,
-        children=tuple((c.id, c.status) for c in job.services.ledger.tasks(parent_id=task.id)),
+        children=tuple((child.id, child.status) for child in children),
+        held_children=tuple(child.id for child in children if _is_held(child)),
         props=props,
         ignored_response=bool(is_same),
         submodule_edits=candidate.submodule_edits,
@@ -62,6 +66,10 @@ async def judge(job: Job, journal: Journal, base: str, candidate: Candidate) -> 
         prompt.refusal(ruling.refusals, checks, candidate.left_out) if ruling.refusals else ""
     )
     return Judgement(verdict, checks, feedback, ruling.broken)
+
+
+def _is_held(child: Task) -> bool:
+    return child.status == "landed" and child.output is not None and child.output.needs_review
 
 
 async def _props(
@@ -97,7 +105,7 @@ def _suspects(job: Job, base: str, changes: list[Change]) -> list[Change]:
 
 def _describe(job: Job, commit: str | None, changes: list[Change]) -> tuple[ChangeFacts, ...]:
     repository, allow = job.repository, job.brief.intent.allow
-    allowed = matcher(allow or ["**"])
+    allowlists = list(map(matcher, job.allowlists()))
     # Our own files may change only if the user asked for that by name.
     asked = matcher([pattern for pattern in allow if sensitive.CONFIGURATION.fullmatch(pattern)])
     host_files = sensitive.HostFiles(repository)
@@ -109,7 +117,7 @@ def _describe(job: Job, commit: str | None, changes: list[Change]) -> tuple[Chan
         return ChangeFacts(
             path=path,
             action=change.action,
-            allowed=bool(allowed.fullmatch(path)),
+            allowed=all(each.fullmatch(path) for each in allowlists),
             configuration=ours and not asked.fullmatch(path),
             host_runs="Orchestrata's own configuration" if ours else host_files.describe(path),
             escapes=change.new_mode == SYMLINK_MODE

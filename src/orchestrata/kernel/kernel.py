@@ -64,14 +64,14 @@ class Kernel:
             unmatched = await off_loop(intake.unmatched, intent.allow, repository, base)
             task = replace(task, notices=(*task.notices, *unmatched))
         await self.dispatcher.enqueue(job, Journal(self.services.ledger, task), executor)
-        return self._stored(task.id)
+        return self.stored(task.id)
 
     async def respond(self, task_id: str, env: Env, text: str) -> Task:
         text = intake.checked_text(text, 'orchestrata respond "Keep the old name"')
-        async with self._holding(task_id, lifecycle.RESPOND) as journal:
+        async with self.holding(task_id, lifecycle.RESPOND) as journal:
             if live := self.services.live.get(task_id):
                 await live.answer(text)
-                return self._stored(task_id)
+                return self.stored(task_id)
             brief = self.services.briefs.load(task_id)
             is_answer = journal.task.waiting_for == "answer"
             said = answer_to(journal.run.questions, text) if is_answer and journal.run else text
@@ -81,10 +81,10 @@ class Kernel:
             brief.feedback = f"{said}\n\n{unmet}".strip()
             brief.attempts_before = journal.task.attempts
             await self._restart(journal, brief, env, Answer(text))
-        return self._stored(task_id)
+        return self.stored(task_id)
 
     async def resume(self, task_id: str, env: Env, changes: Resume) -> Task:
-        async with self._holding(task_id, lifecycle.RESUME) as journal:
+        async with self.holding(task_id, lifecycle.RESUME) as journal:
             brief = self.services.briefs.load(task_id)
             intent = replace(brief.intent, limits=brief.intent.limits | changes.limits)
             if changes.checks is not None:
@@ -97,10 +97,10 @@ class Kernel:
             unjudged = journal.run is not None and journal.run.awaits_verdict
             brief.attempts_before = max(brief.attempts_before, journal.task.attempts - unjudged)
             await self._restart(journal, brief, env)
-        return self._stored(task_id)
+        return self.stored(task_id)
 
     async def approve(self, task_id: str, env: Env, commit: str | None, wait: Wait) -> Task:
-        async with self._holding(task_id, lifecycle.APPROVE) as journal:
+        async with self.holding(task_id, lifecycle.APPROVE) as journal:
             task, brief = journal.task, self.services.briefs.load(task_id)
             approved = lifecycle.approved_commit(task, commit)
             approval = Approval(new_id("apr"), task.id, approved, task.reasons, now())
@@ -115,23 +115,19 @@ class Kernel:
                 await self.dispatcher.send_back(journal, sent_back, env)
             elif journal.task.status == "landed":
                 await self.close(journal)
-        return self._stored(task_id)
+        return self.stored(task_id)
 
     async def cancel(self, task_id: str) -> Task:
-        async with self._holding(task_id, lifecycle.CANCEL) as journal:
-            was_active = journal.task.status in ACTIVE
-            await self.dispatcher.stop(journal, "cancelled")
-            # It may have reached its verdict first, which is worth more than our status.
-            if journal.task.status in ACTIVE or not was_active:
-                await journal.become("cancelled")
-        return self._stored(task_id)
+        async with self.holding(task_id, lifecycle.CANCEL) as journal:
+            await self.stop(journal)
+        return self.stored(task_id)
 
     async def reject(self, task_id: str) -> Task:
-        async with self._holding(task_id, lifecycle.REJECT) as journal:
+        async with self.holding(task_id, lifecycle.REJECT) as journal:
             await self.dispatcher.stop(journal, "cancelled")
             await journal.become("rejected")
             await self.close(journal)
-        return self._stored(task_id)
+        return self.stored(task_id)
 
     async def offer(self, session: Session, env: Env) -> None:
         """Let the project's tasks that wait for a key try this environment."""
@@ -139,7 +135,7 @@ class Kernel:
         for task in reversed(ledger.tasks(project_root=session.project_root, statuses=["waiting"])):
             if task.waiting_for == "key":
                 async with self.services.lock(task.id):
-                    if (current := self._stored(task.id)).waiting_for == "key":
+                    if (current := self.stored(task.id)).waiting_for == "key":
                         await self.dispatcher.carry_on(Journal(ledger, current), env)
 
     async def _restart(self, journal: Journal, brief: Brief, env: Env, *told: Payload) -> None:
@@ -149,19 +145,30 @@ class Kernel:
         job, executor = await self.dispatcher.prepare(brief, repository, task.base, env)
         await self.dispatcher.enqueue(job, journal, executor, *told)
 
+    async def stop(self, journal: Journal, reasons: tuple[str, ...] = ()) -> None:
+        """Cancel a task that is active or waiting."""
+        before = journal.task.status
+        await self.dispatcher.stop(journal, "cancelled")
+        # It may have reached its verdict first, which is worth more than our status.
+        if journal.task.status in ACTIVE or before == "waiting":
+            await journal.become("cancelled", reasons=reasons)
+
     async def close(self, journal: Journal) -> None:
         self.dispatcher.forget(journal.task.id)
         await clear_away(self.services, journal)
 
     @contextlib.asynccontextmanager
-    async def _holding(self, task_id: str, action: lifecycle.Action) -> AsyncIterator[Journal]:
+    async def holding(
+        self, task_id: str, action: lifecycle.Action | None = None
+    ) -> AsyncIterator[Journal]:
         async with self.services.lock(task_id):
             journal = await self.dispatcher.journal_of(task_id)
-            journal = journal or Journal(self.services.ledger, self._stored(task_id))
-            action.require(journal.task)
+            journal = journal or Journal(self.services.ledger, self.stored(task_id))
+            if action:
+                action.require(journal.task)
             yield journal
 
-    def _stored(self, task_id: str) -> Task:
+    def stored(self, task_id: str) -> Task:
         """The task as the ledger has it, and so redacted."""
         task = self.services.ledger.task(task_id)
         if task is None:

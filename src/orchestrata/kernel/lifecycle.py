@@ -21,15 +21,25 @@ class Action(NamedTuple):
             )
 
 
-def _is_approvable(task: Task) -> bool:
+def is_approvable(task: Task) -> bool:
     return task.commit is not None and (task.status == "resolved" or task.waiting_for == "review")
 
 
-APPROVE = Action("approve", _is_approvable)
+def _is_respondable(task: Task) -> bool:
+    if task.parent_id:
+        return task.waiting_for == "answer"
+    return task.status not in (*ACTIVE, *CLOSED)
+
+
+def _is_resumable(task: Task) -> bool:
+    return not task.parent_id and (task.status in _STOPPED or task.waiting_for == "key")
+
+
+APPROVE = Action("approve", lambda task: is_approvable(task) and not task.parent_id)
 CANCEL = Action("cancel", lambda task: task.status in (*ACTIVE, "waiting"))
-REJECT = Action("reject", lambda task: task.status not in CLOSED)
-RESPOND = Action("respond to", lambda task: task.status not in (*ACTIVE, *CLOSED))
-RESUME = Action("resume", lambda task: task.status in _STOPPED or task.waiting_for == "key")
+REJECT = Action("reject", lambda task: task.status not in CLOSED and not task.parent_id)
+RESPOND = Action("respond to", _is_respondable)
+RESUME = Action("resume", _is_resumable)
 
 
 def approved_commit(task: Task, named: str | None) -> str:
@@ -55,11 +65,13 @@ def _situation(task: Task) -> str:
 
 
 def _way_on(task: Task) -> str:
+    if task.parent_id:
+        return f"It is a child of {task.parent_id}, and is steered through that task."
     if task.status in ACTIVE:
         return f"Wait with `orchestrata watch {task.id}`, or stop it with `orchestrata cancel`."
     if RESUME.applies(task):
         return f"Go on with `orchestrata resume {task.id}`."
-    if _is_approvable(task):
+    if is_approvable(task):
         return "Land it with `orchestrata approve`, or send it back with `orchestrata respond`."
     if task.waiting_for == "answer":
         return "Answer it with `orchestrata respond`."

@@ -20,6 +20,7 @@ class LiveRun:
         self.parent = job.services.live.get(journal.task.parent_id or "")
         above = self.parent.waits if self.parent else None
         self.waits: Waits = Waits(job.services.scheduler, journal, above, job.limits.wait)
+        self.children: set[str] = set()
         self.questions = Questions(job, journal, self.waits)
         self.authority = Authority(job, journal, self.waits)
 

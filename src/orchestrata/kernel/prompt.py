@@ -19,20 +19,34 @@ _READ_ONLY = f"{_UNATTENDED}Change nothing: your last message is the result."
 _SUBMODULES = (
     "These are submodules. An edit inside one is left out of your change, and no check sees it:"
 )
+_AS_A_CHILD = (
+    "Another agent gave you this task, and sees only your change and your last message. End that "
+    'with one line of JSON: {"confidence": 0 to 1, "needs_review": whether a person should look, '
+    '"obstacles": [what was in your way], "evidence": [references]}. A reference is '
+    '"command:TEXT" for one that you ran, "file:PATH" for one that you changed, "memory:KEY" or '
+    '"task:ID".'
+)
 _INTERRUPTED = "An earlier run of this task was cut short. Its work is in place: go on from it."
 
 
 def whole_prompt(job: Job, *, interrupted: bool, context: str = "") -> str:
     """For an agent that may remember nothing."""
     intent = job.brief.intent
-    allow = () if intent.read_only else intent.allow
+    own_checks = [check for check in job.checks if check not in job.inherited]
+    allowlists = [] if intent.read_only else job.allowlists()
     return _paragraphs(
         *_request(job),
-        _listed("Change only paths that match, from the repository's root:", allow),
+        *(
+            _listed("Change only paths that match, from the repository's root:", a)
+            for a in allowlists
+        ),
         context,
-        _listed("These checks will be run on a clean checkout of your work:", job.checks),
+        _listed("These checks will be run on a clean checkout of your work:", own_checks),
+        _listed("These will be run too. Break none of them that passes now:", job.inherited),
         _listed(_SUBMODULES, () if intent.read_only else job.submodules),
         _memory(job),
+        _colleagues(job),
+        _AS_A_CHILD if job.parent else "",
         _READ_ONLY if intent.read_only else _SETTING,
         _INTERRUPTED if interrupted else "",
         job.brief.feedback,
@@ -62,12 +76,21 @@ def _memory(job: Job) -> str:
     )
 
 
+def _colleagues(job: Job) -> str:
+    tools = job.choice.agent.tools
+    if not job.colleagues or (tools is not None and "delegate" not in tools):
+        return ""
+    return f"With the tool `delegate`, you may hand work to: {some(job.colleagues, 20)}."
+
+
 def _request(job: Job) -> tuple[str, ...]:
+    context = job.brief.descent and job.brief.descent.context
     later = [text for text in job.brief.responses if text not in job.brief.feedback]
     return (
         job.brief.intent.text,
         _listed("The user has added:", later),
         _listed("The result must meet these criteria:", job.brief.intent.accept),
+        f"What came before this task was handed to you:\n{context}" if context else "",
     )
 
 

@@ -86,7 +86,7 @@ async def sweep(services: Services, workspaces: list[Path], checkouts: list[Path
         try:
             if task is None:
                 await _save_orphan(services, folder)
-            elif task.status in CLOSED:
+            elif task.status in CLOSED or task.parent_id:
                 await salvage(services, Journal(services.ledger, task))
                 services.briefs.delete(task.id)
             else:

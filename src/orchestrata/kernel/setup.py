@@ -39,7 +39,8 @@ class Setup:
     """Only the user's own code gets the public network, and only its result is shared.
 
     Once an agent's work has touched the inputs, the commands get what the agent itself may reach,
-    and their result goes to `private`, which serves one task.
+    and their result goes to `private`, which serves one task. A child's base is an agent's work, so
+    the user's code is then `origin`.
     """
 
     def __init__(
@@ -50,7 +51,9 @@ class Setup:
         around: Surroundings,
         commands: tuple[str, ...],
         private: Path,
+        origin: str | None,
     ) -> None:
+        self._origin = origin
         self.commands = commands
         self.dropped_edits: tuple[str, ...] = ()
         self._services = services
@@ -63,6 +66,7 @@ class Setup:
     async def surroundings(self, base: str, commit: str) -> Surroundings:
         if not self.commands:
             return self._around
+        base = self._origin or base
         outputs = await self._outputs(base, base, None)
         if commit != base:
             outputs = await self._outputs(base, commit, outputs)
@@ -96,6 +100,8 @@ class Setup:
 
     def _is_accepted(self, task: Task) -> bool:
         """One that was merged by hand and then closed can no longer be approved."""
+        if task.parent_id:
+            return False
         if task.status != "rejected" or not (task.commit and task.target):
             return task.status == "landed"
         return refs.has_commit(self._repository, task.target, task.commit)

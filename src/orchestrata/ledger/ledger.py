@@ -7,6 +7,7 @@ from typing import Literal, TypeVar
 
 import msgspec
 
+from orchestrata.domain.events import Event, Payload, decode_event
 from orchestrata.domain.records import ACTIVE, Approval, Quota, Run, Session, Status, Task, Trust
 from orchestrata.ledger.memory import Memory
 from orchestrata.ledger.migrations import open_migrated
@@ -45,12 +46,13 @@ class Ledger:
         self,
         *,
         statuses: Sequence[Status] = (),
+        children: bool = True,
         limit: int = _EVERYTHING,
         **columns: str | None,
     ) -> list[Task]:
         """The newest first. Columns that are given as None do not filter."""
         given = {name: value for name, value in columns.items() if value is not None}
-        tests = ["1", *(f"{name} = ?" for name in given)]
+        tests = ["1" if children else "+parent_id IS NULL", *(f"{name} = ?" for name in given)]
         if statuses:
             tests.append(f"status IN ({', '.join('?' * len(statuses))})")
         query = f"tasks WHERE {' AND '.join(tests)} ORDER BY rowid DESC LIMIT ?"
@@ -78,6 +80,13 @@ class Ledger:
             f"SELECT seq, record FROM events WHERE {column} = ? AND seq > ? ORDER BY seq LIMIT ?"
         )
         return self._reader.execute(query, (owner, after, limit)).fetchall()
+
+    def latest_events(self, task_id: str, kinds: Sequence[str], limit: int) -> list[Event[Payload]]:
+        """The newest first."""
+        wanted = f"task_id = ? AND kind IN ({', '.join('?' * len(kinds))})"
+        query = f"SELECT record FROM events WHERE {wanted} ORDER BY seq DESC LIMIT ?"
+        rows = self._reader.execute(query, (task_id, *kinds, limit))
+        return [decode_event(record) for (record,) in rows]
 
     def last_queued(self, task_id: str) -> int:
         """The sequence number at which the task's latest stretch of work began."""

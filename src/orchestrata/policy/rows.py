@@ -38,6 +38,7 @@ def result_rows(result: ResultFacts) -> Iterator[Row]:
     yield from (("question", text) for text in result.questions)
     yield from (("submodule_edit", path) for path in result.submodule_edits)
     yield from (("child", *child) for child in result.children)
+    yield from (("held_child", child) for child in result.held_children)
     if result.ignored_response:
         yield ("ignored_response",)
     yield from (("props_up_checks", path) for path in result.props)

@@ -36,7 +36,7 @@ def named_task(caller: Caller, name: str) -> Task:
 
 
 def latest_task(caller: Caller) -> Task:
-    for task in caller.ledger.tasks(session_id=caller.session.id, limit=1):
+    for task in caller.ledger.tasks(session_id=caller.session.id, children=False, limit=1):
         return task
     raise OrchestrataError("There are no tasks here yet.", "Start one with `orchestrata intent`.")
 
@@ -55,7 +55,7 @@ def run_for(caller: Caller, name: str | None) -> Run:
 
 def _only(caller: Caller, applies: Callable[[Task], bool]) -> Task | None:
     """Of the open tasks that fit, the only one. An old one that needs nobody is no rival."""
-    everything = caller.ledger.tasks(session_id=caller.session.id, statuses=_OPEN)
+    everything = caller.ledger.tasks(session_id=caller.session.id, children=False, statuses=_OPEN)
     newest = latest_task(caller).id
     fitting = [task for task in everything if applies(task)]
     fitting = [task for task in fitting if task.id == newest or not _is_done_with(task)] or fitting

@@ -18,7 +18,7 @@ async def watch(caller: Caller, params: Watch) -> Task | None:
     ledger = caller.ledger
     if params.task is None:
         session = caller.session.id
-        active = ledger.tasks(session_id=session, statuses=ACTIVE)
+        active = ledger.tasks(session_id=session, children=False, statuses=ACTIVE)
         if len(active) > 1 or not params.follow or (params.start and not active):
             starts = [ledger.last_queued(task.id) for task in active if params.follow]
             start = params.start or min(starts, default=0)

@@ -36,7 +36,7 @@ async def on_base(
         try:
             results = msgspec.json.decode(file.read_bytes(), type=tuple[CheckResult, ...])
         except (OSError, msgspec.DecodeError):
-            await journal.emit(Progress("Running the checks on the base, to count its tests."))
+            await journal.emit(Progress("Running the checks on the base, to compare."))
             results = await job.checker.run([*checks], base, base, runners=checks, timeout=timeout)
             if all(result.exit_code is not None for result in results):
                 await off_loop(_keep, file, results)

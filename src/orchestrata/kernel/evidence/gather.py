@@ -18,8 +18,11 @@ _PATIENCE_SECONDS, _PATIENCE_FACTOR = 300, 10
 
 
 class Evidence(Struct, frozen=True):
+    """`excused` are the inherited checks that fail on the base too. They count for nothing."""
+
     checks: tuple[CheckResult, ...] = ()
     runners: tuple[RunnerFacts, ...] = ()
+    excused: tuple[str, ...] = ()
 
 
 async def gather(job: Job, journal: Journal, base: str, commit: str) -> Evidence:
@@ -32,17 +35,29 @@ async def gather(job: Job, journal: Journal, base: str, commit: str) -> Evidence
         lambda result: journal.record(Checked(*astuple(result))),
         runners=runners,
     )
+    excused = await _excused(job, journal, base, results)
+    results = tuple(result for result in results if result.command not in excused)
     facts = tuple(RunnerFacts(check, *each) for check in runners for each in runners[check].items())
     if not all(result.passed for result in results):
-        return Evidence(results, facts)
+        return Evidence(results, facts, excused)
     before = await off_loop(_runners, job, base)
     testing = [r.command for r in results if r.tests or runners[r.command] or before[r.command]]
     if not testing:
-        return Evidence(results)
+        return Evidence(results, (), excused)
     needed = {check: before[check] for check in job.checks[: job.checks.index(testing[-1]) + 1]}
     old = await on_base(job, journal, base, needed, _patience(job, results))
     compared = (_beside(r, old[r.command]) if r.command in testing else r for r in results)
-    return Evidence(tuple(compared), facts)
+    return Evidence(tuple(compared), facts, excused)
+
+
+async def _excused(
+    job: Job, journal: Journal, base: str, results: Sequence[CheckResult]
+) -> tuple[str, ...]:
+    failed = [r.command for r in results if not r.passed and r.command in job.inherited]
+    if not failed:
+        return ()
+    old = await on_base(job, journal, base, await off_loop(_runners, job, base), job.limits.timeout)
+    return tuple(check for check in failed if not old[check].passed)
 
 
 def _beside(result: CheckResult, old: CheckResult) -> CheckResult:

@@ -96,6 +96,8 @@ hold(Result, each('The check `~w` passed, but ~w.', [Check, What],
                   shortfall(Result, Check, hold, What))).
 hold(Result, each('~w is ~w, which runs outside the sandbox.', [Path, What],
                   host_runs(Result, Path, What))).
+hold(Result, all('It holds work that a person should review, from ~w.',
+                 Child, held_child(Result, Child))).
 hold(Result, each('~w is a symlink that leads out of the project.', [Path],
                   escaping_link(Result, Path))).
 hold(Result, all('Edits inside a submodule were left out, and will not land: ~w.',
