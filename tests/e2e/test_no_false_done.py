@@ -60,7 +60,7 @@ def test_passing_only_thanks_to_edited_tests_waits_unverified(user, cheat, path)
     assert path in task["reasons"][0]
     assert "unverified" in user.run("review").stdout
     assert user.json("approve")["status"] == "landed"
-    assert user.json("review")["approvals"][0]["accepted"] == task["reasons"]
+    assert user.json("review")["approvals"][0]["reasons"] == task["reasons"]
 
 
 def test_a_real_fix_may_also_extend_the_tests(user):

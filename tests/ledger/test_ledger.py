@@ -31,6 +31,8 @@ EVERY_PAYLOAD = [
     events.ModelCall("anthropic", "model", Usage(1, 2, 3, None), 0.25),
     events.Question("Which?"),
     events.Answer("That."),
+    events.ApprovalRequested("apr_1", "shell", "git push", ("A policy.",), False),
+    events.ApprovalResolved("apr_1", "shell", "denied", "Not yet."),
     events.Artifact("abc", ("a.txt",)),
     events.Proposal("Done.", None),
     events.Checked("true", 0, "", 0.1),

@@ -5,7 +5,7 @@ from typing import ClassVar, Generic, Literal, TypeVar, get_args
 import msgspec
 from msgspec import Struct
 
-from orchestrata.domain.records import STATUSES, CheckResult, Status, WaitingFor
+from orchestrata.domain.records import STATUSES, ApprovalStatus, CheckResult, Status, WaitingFor
 from orchestrata.domain.subagents import Output
 from orchestrata.domain.usage import Usage
 
@@ -67,6 +67,25 @@ class Question(Struct, frozen=True):
 class Answer(Struct, frozen=True):
     kind: ClassVar[str] = "answer"
     text: str
+
+
+class ApprovalRequested(Struct, frozen=True):
+    """`detail` is the command, or the arguments of the call."""
+
+    kind: ClassVar[str] = "approval.requested"
+    approval_id: str
+    action: str
+    detail: str
+    reasons: tuple[str, ...]
+    second_factor: bool
+
+
+class ApprovalResolved(Struct, frozen=True):
+    kind: ClassVar[str] = "approval.resolved"
+    approval_id: str
+    action: str
+    status: ApprovalStatus
+    note: str
 
 
 class Artifact(Struct, frozen=True):
@@ -187,6 +206,8 @@ _FixedKind = (
     | ModelCall
     | Question
     | Answer
+    | ApprovalRequested
+    | ApprovalResolved
     | Artifact
     | Proposal
     | Checked

@@ -23,6 +23,7 @@ ACTIVE: tuple[Status, ...] = ("queued", "running")
 CLOSED: tuple[Status, ...] = ("landed", "rejected")
 
 WaitingFor = Literal["review", "answer", "approval", "key"]
+ApprovalStatus = Literal["pending", "approved", "denied", "expired"]
 RunStatus = Literal["running", "finished", "failed", "cancelled", "interrupted", "exhausted"]
 
 
@@ -131,14 +132,26 @@ class Run(Struct, frozen=True, kw_only=True):
         return self.status == "finished" and self.passed is None
 
 
-class Approval(Struct, frozen=True):
-    """A person's acceptance of one commit, with the holds that it lifted."""
+class Approval(Struct, frozen=True, kw_only=True):
+    """A person's say on one action: a run's use of a tool, or `land`.
+
+    `detail` is the command or the arguments, and `reasons` why a person is needed. A landing is of
+    one `commit`, and its reasons are the holds that it lifted.
+    """
 
     id: str
     task_id: str
-    commit: str
-    accepted: tuple[str, ...]
-    ts: str
+    project_root: str
+    action: str
+    status: ApprovalStatus
+    detail: str = ""
+    commit: str | None = None
+    reasons: tuple[str, ...] = ()
+    second_factor: bool = False
+    requested: str
+    resolved: str | None = None
+    by: str | None = None
+    note: str = ""
 
 
 class Quota(Struct, frozen=True):

@@ -27,7 +27,7 @@ class Brief(Struct, kw_only=True):
     values it needs but may not store. `responses` is all that the user has said since the intent,
     and `responded_to` the commit that they last sent back.
     `feedback` is what the agent has yet to be told. `attempts_before` is the number of runs that
-    do not count against the limit on attempts.
+    do not count against the limit on attempts. `token` is what its parent delegated to it.
     """
 
     task_id: str
@@ -41,6 +41,7 @@ class Brief(Struct, kw_only=True):
     conflicts: tuple[str, ...] = ()
     attempts_before: int = 0
     descent: Descent | None = None
+    token: str | None = None
 
     @property
     def scope(self) -> str:

@@ -6,6 +6,7 @@ from msgspec import Struct
 
 from orchestrata.domain.threads import off_loop
 from orchestrata.domain.work import Candidate
+from orchestrata.kernel import auditing
 from orchestrata.kernel.job import Job
 from orchestrata.kernel.journal import Journal
 from orchestrata.kernel.judge import Judgement, judge
@@ -42,4 +43,6 @@ async def integrate(
             return Conflict(merged, result.conflicts)
     if not await off_loop(repository.changes, onto, merged):
         return None
-    return Merged(merged, await judge(job, journal, onto, Candidate(merged, task.summary)))
+    judgement = await judge(job, journal, onto, Candidate(merged, task.summary))
+    journal.record(auditing.of_verdict(task, judgement.verdict))
+    return Merged(merged, judgement)

@@ -7,7 +7,7 @@ from msgspec import Struct, field
 from msgspec.structs import replace
 
 from orchestrata.config.agents import Choice, choose_agent, configured_agents
-from orchestrata.config.load import Configuration, lowered, rule_folders, with_limits
+from orchestrata.config.load import Configuration, lowered, with_limits
 from orchestrata.config.propose import propose_checks
 from orchestrata.config.settings import Limits
 from orchestrata.config.system import SANDBOX, locate
@@ -17,11 +17,13 @@ from orchestrata.domain.text import some
 from orchestrata.domain.threads import off_loop
 from orchestrata.kernel.access import Access
 from orchestrata.kernel.brief import Brief
+from orchestrata.kernel.charter import Charter
 from orchestrata.kernel.checks import Checker
 from orchestrata.kernel.preflight import Preflight
 from orchestrata.kernel.services import Services
 from orchestrata.kernel.setup import Setup
 from orchestrata.kernel.surroundings import Surroundings, named_programs, survey
+from orchestrata.policy.cedar.rulebook import Rulebook
 from orchestrata.policy.facts import TaskFacts
 from orchestrata.policy.gates import Gates, rule_files
 from orchestrata.workspace.layout import layout_of
@@ -57,7 +59,7 @@ class Job(Struct, frozen=True, kw_only=True):
     inherited: tuple[str, ...]
     missing: dict[str, str] = field(default_factory=dict)
     gates: Gates
-    rule_folders: tuple[Path, ...]
+    charter: Charter
     notices: tuple[str, ...]
     colleagues: tuple[str, ...]
 
@@ -67,7 +69,7 @@ class Job(Struct, frozen=True, kw_only=True):
         return [*dict.fromkeys([*(self.parent.allowlists() if self.parent else ()), *own])]
 
     def rule_files(self) -> list[Path]:
-        return rule_files(*self.rule_folders)
+        return rule_files(*self.charter.folders)
 
     def facts(self, task: Task, attempt: int) -> TaskFacts:
         intent = self.brief.intent
@@ -105,6 +107,8 @@ async def plan(
     limits = with_limits(limits, intent.limits)
     locate(SANDBOX, env.get("PATH"))
     gates = services.gates(env)
+    charter = Charter(services, env, repository.checkout, str(repository.root))
+    rulebook = await charter.rulebook()
     programs = named_programs(choice.agent, intent.checks or ())
     around = await off_loop(survey, settings, limits, programs, repository, services.state, env)
     egress = settings.sandbox.egress
@@ -149,8 +153,8 @@ async def plan(
         inherited=inherited,
         colleagues=tuple(name for name in configured_agents(configuration) if name != choice.name),
         gates=gates,
-        rule_folders=rule_folders(env, repository.checkout),
-        notices=(*_untrusted(configuration), *access.notices(), *layout.notices()),
+        charter=charter,
+        notices=(*_untrusted(configuration, rulebook), *access.notices(), *layout.notices()),
     )
     return job if commands else await equip(job, base)
 
@@ -163,8 +167,9 @@ def _parent_of(services: Services, brief: Brief) -> Job | None:
     raise UsageError(f"The run of {brief.descent.parent_id} that it worked for has ended.")
 
 
-def _untrusted(configuration: Configuration) -> list[str]:
-    keys = some([f"`{power.key}`" for power in configuration.withheld])
+def _untrusted(configuration: Configuration, rulebook: Rulebook) -> list[str]:
+    permits = dict.fromkeys(f"permits in {Path(rule.file).name}" for rule in rulebook.withheld)
+    keys = some([*(f"`{power.key}`" for power in configuration.withheld), *permits])
     return [f"The project's {keys} will apply only after `orchestrata trust`."] if keys else []
 
 

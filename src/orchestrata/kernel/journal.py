@@ -8,6 +8,7 @@ from typing import Any
 
 from msgspec.structs import replace
 
+from orchestrata.domain.authority import AuditEntry
 from orchestrata.domain.events import (
     AgentActivity,
     Event,
@@ -22,10 +23,13 @@ from orchestrata.domain.events import (
 )
 from orchestrata.domain.records import Approval, Run, RunStatus, Status, Task, WaitingFor
 from orchestrata.domain.text import head
+from orchestrata.kernel import auditing
 from orchestrata.kernel.stamps import new_id, now
 from orchestrata.kernel.summaries import summary_of
 from orchestrata.ledger.ledger import Ledger
 from orchestrata.ledger.writer import Record
+
+Told = Payload | Approval | AuditEntry
 
 _TEXT_CHARS = 16_000
 _NAME_CHARS = 200
@@ -47,7 +51,7 @@ class Journal:
         self._open_stage: Stage | None = None
         self._room = _RUN_OUTPUT_BYTES
 
-    def record(self, *told: Payload | Approval, **changes: Any) -> asyncio.Future[None]:
+    def record(self, *told: Told, **changes: Any) -> asyncio.Future[None]:
         """Append events and change the task's fields. Await the result to know it is on disk."""
         records: list[Record] = []
         if changes:
@@ -58,13 +62,17 @@ class Journal:
             self._stored_run = self.run
             if self.run.ended:
                 records.append(summary_of(self.task, self.run))
-        records += [each if isinstance(each, Approval) else self._event(each) for each in told]
+        for each in told:
+            if isinstance(each, Approval):
+                records += [each, auditing.of_approval(self.task, each)]
+            else:
+                records.append(each if isinstance(each, AuditEntry) else self._event(each))
         return self._writer.write(*records)
 
     def become(
         self,
         status: Status,
-        *before: Payload | Approval,
+        *before: Told,
         reasons: tuple[str, ...] = (),
         waiting_for: WaitingFor | None = None,
         **changes: Any,

@@ -10,10 +10,11 @@ from msgspec.structs import replace
 
 from orchestrata.domain.errors import OrchestrataError
 from orchestrata.domain.events import Answer, Payload
-from orchestrata.domain.records import ACTIVE, Approval, Session, Task
+from orchestrata.domain.records import ACTIVE, Session, Task
 from orchestrata.domain.requests import Intent, Resume
 from orchestrata.domain.threads import Wait, off_loop
 from orchestrata.kernel import intake, lifecycle
+from orchestrata.kernel.approvals import landing_approval
 from orchestrata.kernel.asking import answer_to
 from orchestrata.kernel.brief import Brief
 from orchestrata.kernel.dispatch import Dispatcher
@@ -22,7 +23,7 @@ from orchestrata.kernel.journal import Journal
 from orchestrata.kernel.landing import Landing
 from orchestrata.kernel.recovery import clear_away, repository_of
 from orchestrata.kernel.services import Services
-from orchestrata.kernel.stamps import new_id, now
+from orchestrata.kernel.stamps import new_id
 from orchestrata.kernel.user_checkout import UserCheckout
 from orchestrata.workspace import refs, worktree
 from orchestrata.workspace.repository import Repository
@@ -103,7 +104,7 @@ class Kernel:
         async with self.holding(task_id, lifecycle.APPROVE) as journal:
             task, brief = journal.task, self.services.briefs.load(task_id)
             approved = lifecycle.approved_commit(task, commit)
-            approval = Approval(new_id("apr"), task.id, approved, task.reasons, now())
+            approval = landing_approval(task, approved)
             # The merge is checked with the tools that the task itself was checked with.
             env = {**self.dispatcher.secrets_of(task_id), **env, **brief.env}
             repository = await repository_of(task.checkout, env)

@@ -31,6 +31,7 @@ class LiveRun:
         try:
             yield
         finally:
+            self.authority.close()
             del live[task_id]
 
     async def answer(self, text: str) -> None:

@@ -13,6 +13,7 @@ from orchestrata.domain.errors import OrchestrataError
 from orchestrata.domain.events import GovernanceBlocked, Proposal
 from orchestrata.domain.records import Status, WaitingFor
 from orchestrata.domain.work import Candidate
+from orchestrata.kernel import auditing
 from orchestrata.kernel.budget import TaskBudget
 from orchestrata.kernel.executor import Executor
 from orchestrata.kernel.job import Job, equip
@@ -67,7 +68,11 @@ async def _may_execute(job: Job, journal: Journal) -> tuple[str, ...]:
     if job.choice.provider:
         spent = TaskBudget(job, journal).refusal()
         facts = replace(facts, exhausted=(spent,) if spent else ())
-    return (await job.gates.may_execute(facts, job.rule_files())).refusals
+    # A policy that has broken since the task was queued stops it here, before anything is spent.
+    await job.charter.rulebook()
+    refusals = (await job.gates.may_execute(facts, job.rule_files())).refusals
+    journal.record(auditing.of_admission(journal.task, refusals))
+    return refusals
 
 
 async def _equip(job: Job, journal: Journal) -> Job:
@@ -93,7 +98,9 @@ async def _conclude(job: Job, journal: Journal, candidate: Candidate, judgement:
     evidence = {"verified": verdict.verified, "checks": judgement.checks}
     status: Status
     waiting_for: WaitingFor | None = None
+    audited = auditing.of_verdict(journal.task, verdict)
     if judgement.broken:
+        journal.record(audited)
         # The run stays without a verdict, so that mending the rule is enough to go on.
         await journal.become("blocked", verdict, reasons=verdict.reasons, checks=judgement.checks)
         return
@@ -101,6 +108,7 @@ async def _conclude(job: Job, journal: Journal, candidate: Candidate, judgement:
         brief.feedback = judgement.feedback
         await job.services.briefs.save(brief)
     journal.amend_run(passed=verdict.passed, reasons=verdict.reasons or verdict.holds)
+    journal.record(audited)
     if candidate.questions:
         status, waiting_for = "waiting", "answer"
     elif verdict.holds:

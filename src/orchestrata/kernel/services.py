@@ -18,9 +18,12 @@ from orchestrata.kernel.brief import Briefs
 from orchestrata.kernel.loans import Lender
 from orchestrata.kernel.registry import Registry
 from orchestrata.kernel.scheduler import Scheduler
+from orchestrata.kernel.second_factor import SecondFactor
 from orchestrata.kernel.stamps import new_id
+from orchestrata.kernel.tokens import Signer
 from orchestrata.ledger.ledger import Ledger
 from orchestrata.models import catalogue
+from orchestrata.policy.cedar.rulebook import Rulebooks
 from orchestrata.policy.gates import Gates
 from orchestrata.redaction.redactor import Redactor
 from orchestrata.workspace.checkout import Checkout
@@ -29,6 +32,7 @@ from orchestrata.workspace.pool import Pool
 from orchestrata.workspace.repository import Repository
 
 if TYPE_CHECKING:
+    from orchestrata.kernel.approvals import Pending
     from orchestrata.kernel.live import LiveRun
     from orchestrata.models.gateway import Gateway
 
@@ -53,6 +57,10 @@ class Services:
         self.scheduler = Scheduler()
         self.live: dict[str, LiveRun] = {}
         self.tools: Registry[LiveRun] = Registry()
+        self.approvals: dict[str, Pending] = {}
+        self.rulebooks = Rulebooks()
+        self.signer = Signer()
+        self.second_factor = SecondFactor(state / "totp.json")
         self._gates: Gates | None = None
         self._gateway: Gateway | None = None
         self._locks: weakref.WeakValueDictionary[str, asyncio.Lock] = weakref.WeakValueDictionary()

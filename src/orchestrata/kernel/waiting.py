@@ -41,6 +41,12 @@ class Waits:
         self._waiters = 0
         self._patience = patience
         self._in_vain = 0.0
+        self._waited = 0.0
+        self._aside_since: float | None = None
+
+    def time(self) -> float:
+        """A monotonic clock that stands still during waits."""
+        return (self._aside_since or time.monotonic()) - self._waited
 
     async def for_person(
         self, kind: WaitingFor, reason: str, outcome: asyncio.Future[T]
@@ -74,6 +80,7 @@ class Waits:
     async def aside(self) -> AsyncIterator[None]:
         """For as long as any such block lasts. The last one ends once a slot is free again."""
         self._waiters += 1
+        self._aside_since = self._aside_since or time.monotonic()
         self._scheduler.step_aside(self._journal.task.id)
         if self.clock:
             self.clock.stop()
@@ -93,6 +100,9 @@ class Waits:
         return back
 
     def _stepped_back(self, _: object) -> None:
+        if self._aside_since and not self._waiters:
+            self._waited += time.monotonic() - self._aside_since
+            self._aside_since = None
         if self.clock and not self._waiters:
             self.clock.start()
             if self._journal.task.status == "queued":

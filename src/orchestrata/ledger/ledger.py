@@ -9,19 +9,23 @@ import msgspec
 
 from orchestrata.domain.events import Event, Payload, decode_event
 from orchestrata.domain.records import ACTIVE, Approval, Quota, Run, Session, Status, Task, Trust
+from orchestrata.ledger.audit import Chain
 from orchestrata.ledger.memory import Memory
 from orchestrata.ledger.migrations import open_migrated
 from orchestrata.ledger.writer import Writer
 from orchestrata.redaction.redactor import Redactor
 
 R = TypeVar("R")
+Named = Literal["tasks", "runs", "approvals"]
 
 _EVERYTHING = -1
 
 
 class Ledger:
     def __init__(self, path: Path, redactor: Redactor) -> None:
-        self.writer = Writer(open_migrated(path), redactor)
+        database = open_migrated(path)
+        self.audit = Chain(path, database)
+        self.writer = Writer(database, redactor, self.audit)
         self.memory = Memory(path)
         self._reader = sqlite3.connect(path, isolation_level=None)
 
@@ -68,7 +72,14 @@ class Ledger:
     def approvals_of(self, task_id: str) -> list[Approval]:
         return self._all(Approval, "approvals WHERE task_id = ? ORDER BY rowid", task_id)
 
-    def ids_starting(self, table: Literal["tasks", "runs"], prefix: str, limit: int) -> list[str]:
+    def approvals(self, *, limit: int = _EVERYTHING, **columns: str | None) -> list[Approval]:
+        """The newest first. Columns that are given as None do not filter."""
+        given = {name: value for name, value in columns.items() if value is not None}
+        tests = " AND ".join(["1", *(f"{name} = ?" for name in given)])
+        query = f"approvals WHERE {tests} ORDER BY rowid DESC LIMIT ?"
+        return self._all(Approval, query, *given.values(), limit)
+
+    def ids_starting(self, table: Named, prefix: str, limit: int) -> list[str]:
         query = f"SELECT id FROM {table} WHERE id >= ?1 AND id < ?1 || '~' LIMIT ?2"
         return [found for (found,) in self._reader.execute(query, (prefix, limit))]
 

@@ -30,8 +30,23 @@ MIGRATIONS = {
     CREATE TABLE runs (id TEXT PRIMARY KEY, task_id TEXT NOT NULL, record TEXT NOT NULL);
     CREATE INDEX runs_by_task ON runs (task_id);
 
-    CREATE TABLE approvals (id TEXT PRIMARY KEY, task_id TEXT NOT NULL, record TEXT NOT NULL);
+    CREATE TABLE approvals (
+        id TEXT PRIMARY KEY,
+        task_id TEXT NOT NULL,
+        project_root TEXT NOT NULL,
+        status TEXT NOT NULL,
+        record TEXT NOT NULL
+    );
     CREATE INDEX approvals_by_task ON approvals (task_id);
+    CREATE INDEX approvals_by_status ON approvals (status);
+
+    CREATE TABLE audit (
+        seq INTEGER PRIMARY KEY,
+        task_id TEXT NOT NULL,
+        record TEXT NOT NULL,
+        signature TEXT NOT NULL
+    );
+    CREATE INDEX audit_by_task ON audit (task_id);
 
     CREATE TABLE events (
         seq INTEGER PRIMARY KEY,

@@ -10,15 +10,19 @@ from typing import Any
 
 import msgspec
 
+from orchestrata.domain.authority import AuditEntry
 from orchestrata.domain.errors import OrchestrataError
 from orchestrata.domain.events import Event, ModelCall, Payload
 from orchestrata.domain.memory import Entry, Forget
 from orchestrata.domain.records import Approval, Quota, Run, Session, Task, Trust
 from orchestrata.domain.text import encodable
 from orchestrata.ledger import memory
+from orchestrata.ledger.audit import Chain
 from orchestrata.redaction.redactor import Redactor
 
-Record = Session | Quota | Trust | Task | Run | Approval | Event[Payload] | Entry | Forget
+Record = (
+    Session | Quota | Trust | Task | Run | Approval | Event[Payload] | Entry | Forget | AuditEntry
+)
 
 log = logging.getLogger(__name__)
 
@@ -29,7 +33,7 @@ _TABLES: dict[type, tuple[str, tuple[str, ...]]] = {
     Trust: ("trust", ("project_root",)),
     Task: ("tasks", ("id", "session_id", "project_root", "parent_id", "status")),
     Run: ("runs", ("id", "task_id")),
-    Approval: ("approvals", ("id", "task_id")),
+    Approval: ("approvals", ("id", "task_id", "project_root", "status")),
     Event: ("events", ("seq", "session_id", "task_id", "kind")),
 }
 # Names that we must be able to follow later. Every other string is redacted.
@@ -38,13 +42,15 @@ _VERBATIM = frozenset(
     | {"login", "login_hosts", "scope"}
     | {"checkout", "project_root", "branch", "target", "base", "commit", "left_out_commit"}
     | {"schema", "kind", "stage", "status", "waiting_for", "agent", "volk", "driver"}
-    | {"ts", "created", "updated", "started", "ended"}
+    | {"ts", "created", "updated", "started", "ended", "requested", "resolved"}
+    | {"approval_id"}
 )
 
 
 class Writer:
-    def __init__(self, database: sqlite3.Connection, redactor: Redactor) -> None:
+    def __init__(self, database: sqlite3.Connection, redactor: Redactor, chain: Chain) -> None:
         self._database = database
+        self._chain = chain
         self._redactor = redactor
         self._thread = ThreadPoolExecutor(1, "ledger")
         self._batch: list[Record] = []
@@ -66,6 +72,10 @@ class Writer:
         done = asyncio.shield(self._batch_done)
         done.add_done_callback(lambda future: future.cancelled() or future.exception())
         return done
+
+    def along(self, record: Record) -> None:
+        """Have the next `write` commit this too, and cause no commit until then."""
+        self._batch.append(record)
 
     async def close(self) -> None:
         if self._draining:
@@ -92,7 +102,7 @@ class Writer:
         if not batch:
             return
         self._begin()
-        with self._database:
+        with self._chain.extending(), self._database:
             (last,) = self._database.execute("SELECT max(seq) FROM events").fetchone()
             numbers = itertools.count((last or 0) + 1)
             for record in batch:
@@ -112,6 +122,9 @@ class Writer:
             memory.forget(self._database, record)
             return
         fields = self._redacted(record)
+        if isinstance(record, AuditEntry):
+            self._chain.append(self._database, fields)
+            return
         if isinstance(record, Entry):
             memory.store(self._database, fields)
             return

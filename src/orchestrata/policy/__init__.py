@@ -1,1 +1,1 @@
-"""The gates: Prolog's judgement of work, before it starts and after it ends."""
+"""Prolog's judgement of work, before it starts and after it ends, and Cedar's of actions."""

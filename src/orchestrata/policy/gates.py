@@ -1,15 +1,14 @@
 """Ask the gates. They decide in prolog/gates.pl; whatever goes wrong on the way is a refusal."""
 
 import asyncio
-import os
 from collections.abc import Iterable, Sequence
 from pathlib import Path
 
-from orchestrata.domain.errors import OrchestrataError, UsageError
+from orchestrata.domain.errors import OrchestrataError
 from orchestrata.policy.facts import ResultFacts, Ruling, TaskFacts
 from orchestrata.policy.process import Prolog
 from orchestrata.policy.rows import Row, result_rows, sample_result, task_rows
-from orchestrata.policy.sources import BrokenRule, read_rules
+from orchestrata.policy.sources import BrokenRule, files_in, read_rules
 
 # Prolog keeps the memory that a large query took, and starts again in a few milliseconds.
 _ROWS_BEFORE_RESTART = 5000
@@ -93,21 +92,4 @@ class Gates:
 
 
 def rule_files(*folders: Path) -> list[Path]:
-    """The `*.pl` files of each folder that exists, less the hidden ones that editors leave."""
-    return [
-        folder / name
-        for folder in folders
-        for name in sorted(_names(folder))
-        if name.endswith(".pl") and not name.startswith(".")
-    ]
-
-
-def _names(folder: Path) -> list[str]:
-    try:
-        return os.listdir(folder)
-    except (FileNotFoundError, NotADirectoryError):
-        return []
-    except OSError as error:
-        raise UsageError(
-            f"The rules in {folder} cannot be read: {error.strerror}.", "Make the folder readable."
-        ) from None
+    return files_in(".pl", *folders)

@@ -1,9 +1,10 @@
 """The text of users' rule files. It is read for every query, so an edit applies at once."""
 
+import os
 from collections.abc import Sequence
 from pathlib import Path
 
-from orchestrata.domain.errors import OrchestrataError
+from orchestrata.domain.errors import OrchestrataError, UsageError
 
 _LARGEST_FILE = 1024**2
 
@@ -22,11 +23,32 @@ def read_rules(files: Sequence[Path]) -> list[Folder]:
     """Each folder with the name and text of its files. Only files of one folder see each other."""
     folders: dict[str, list[tuple[str, str]]] = {}
     for file in files:
-        folders.setdefault(str(file.parent), []).append((str(file), _text(file)))
+        folders.setdefault(str(file.parent), []).append((str(file), text_of(file)))
     return list(folders.items())
 
 
-def _text(file: Path) -> str:
+def files_in(suffix: str, *folders: Path) -> list[Path]:
+    """Those of each folder that exists, less the hidden ones that editors leave."""
+    return [
+        folder / name
+        for folder in folders
+        for name in sorted(_names(folder))
+        if name.endswith(suffix) and not name.startswith(".")
+    ]
+
+
+def _names(folder: Path) -> list[str]:
+    try:
+        return os.listdir(folder)
+    except (FileNotFoundError, NotADirectoryError):
+        return []
+    except OSError as error:
+        raise UsageError(
+            f"The rules in {folder} cannot be read: {error.strerror}.", "Make the folder readable."
+        ) from None
+
+
+def text_of(file: Path) -> str:
     try:
         if file.stat().st_size <= _LARGEST_FILE and file.is_file():
             return file.read_text(encoding="utf-8-sig")

@@ -1,0 +1,103 @@
+"""Asking a person to approve one action of a live run. The first answer is final."""
+
+import asyncio
+
+from msgspec.structs import replace
+
+from orchestrata.domain.events import ApprovalRequested, ApprovalResolved
+from orchestrata.domain.records import Approval, ApprovalStatus, Task
+from orchestrata.kernel.charter import local_user
+from orchestrata.kernel.journal import Journal
+from orchestrata.kernel.services import Services
+from orchestrata.kernel.stamps import new_id, now
+from orchestrata.kernel.waiting import Waits
+
+_QUOTED_CHARS = 300
+
+
+class Pending:
+    """It is in `services.approvals` until it is resolved.
+
+    The ledger's copy is redacted, which could hide part of a command. So a person is shown this.
+    """
+
+    def __init__(
+        self, services: Services, journal: Journal, waits: Waits, approval: Approval
+    ) -> None:
+        self.approval = approval
+        self._services = services
+        self._journal = journal
+        self._waits = waits
+        self._outcome: asyncio.Future[None] = asyncio.get_running_loop().create_future()
+
+    async def wait(self) -> Approval:
+        """Returns it resolved."""
+        asked = self.approval
+        self._services.approvals[asked.id] = self
+        self._journal.record(asked)
+        self._waits.tell(
+            ApprovalRequested(
+                asked.id, asked.action, asked.detail, asked.reasons, asked.second_factor
+            )
+        )
+        try:
+            await self._waits.for_person("approval", self._reason(), self._outcome)
+            self.resolve("denied", note="Nobody answered in time.")
+        finally:
+            self.expire()
+        return self.approval
+
+    def resolve(self, status: ApprovalStatus, by: str | None = None, note: str = "") -> bool:
+        """False if it was resolved before. Nothing is awaited, so two callers cannot both win."""
+        if self._services.approvals.pop(self.approval.id, None) is None:
+            return False
+        self.approval = replace(self.approval, status=status, by=by, note=note, resolved=now())
+        self._journal.record(self.approval)
+        self._waits.tell(_resolved(self.approval))
+        self._waits.withdraw(self._outcome)
+        self._outcome.set_result(None)
+        return True
+
+    def expire(self) -> None:
+        self.resolve("expired", note="The call ended first.")
+
+    def _reason(self) -> str:
+        """It quotes all of the command or none, as a part could mislead."""
+        asked = self.approval
+        text, lead = asked.detail, f"It needs approval {asked.id} for `{asked.action}`"
+        fits = len(text) <= _QUOTED_CHARS and text.isprintable()
+        if fits and self._services.redactor.redact(text) == text:
+            return f"{lead}: {text}"
+        return f"{lead}. See what it asks with `orchestrata approval show {asked.id}`."
+
+
+def landing_approval(task: Task, commit: str) -> Approval:
+    return Approval(
+        id=new_id("apr"),
+        task_id=task.id,
+        project_root=task.project_root,
+        action="land",
+        status="approved",
+        commit=commit,
+        reasons=task.reasons,
+        requested=task.updated,
+        resolved=now(),
+        by=local_user(),
+    )
+
+
+async def expire_leftovers(services: Services) -> None:
+    """Those that were pending when the last daemon died."""
+    ledger = services.ledger
+    for approval in ledger.approvals(status="pending"):
+        expired = replace(approval, status="expired", note="The daemon ended.", resolved=now())
+        task = ledger.task(approval.task_id)
+        while task:
+            own = [expired] if task.id == approval.task_id else []
+            Journal(ledger, task).record(*own, _resolved(expired))
+            task = ledger.task(task.parent_id or "")
+        await ledger.writer.write()
+
+
+def _resolved(approval: Approval) -> ApprovalResolved:
+    return ApprovalResolved(approval.id, approval.action, approval.status, approval.note)

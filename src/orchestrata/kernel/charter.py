@@ -1,0 +1,82 @@
+"""The policies and agents of one checkout, as they stand whenever they are asked for."""
+
+import contextlib
+import functools
+import os
+import pwd
+from collections.abc import Iterator, Mapping, Sequence
+from pathlib import Path
+
+from orchestrata.config.load import load, rule_folders, user_file
+from orchestrata.config.settings import TOOLS, Agent
+from orchestrata.domain.errors import UsageError
+from orchestrata.kernel.services import Services
+from orchestrata.kernel.tokens import Hop
+from orchestrata.policy.cedar.requests import Actor, AgentFacts, User
+from orchestrata.policy.cedar.rulebook import Rulebook
+from orchestrata.policy.sources import BrokenRule
+
+ADMIN = "admin"
+
+
+class Charter:
+    """Outside a project, `checkout` is None. A policy that is broken raises a `UsageError`."""
+
+    def __init__(
+        self, services: Services, env: Mapping[str, str], checkout: Path | None, root: str
+    ) -> None:
+        self.folders = rule_folders(env, checkout)
+        self.root = root
+        self.project = Path(root).name.removesuffix(".git")
+        self._services = services
+        self._own_file = user_file(env)
+        self._checkout = checkout
+
+    async def rulebook(self) -> Rulebook:
+        with _as_usage():
+            return await self._services.rulebooks.load(self.folders, self._trusted())
+
+    def rulebook_now(self) -> Rulebook:
+        """For use soon after `rulebook`, which has then done whatever is slow."""
+        with _as_usage():
+            return self._services.rulebooks.now(self.folders, self._trusted())
+
+    def agents(self) -> dict[str, Agent]:
+        return load(self._own_file, self._checkout, self._trusted()).settings.agents
+
+    def user(self, name: str | None = None, role: str = ADMIN) -> User:
+        return User(name or local_user(), role, self._services.second_factor.enrolled)
+
+    def _trusted(self) -> tuple[str, ...]:
+        return self._services.ledger.trust(self.root).digests
+
+
+def tools_of(agent: Agent) -> tuple[str, ...]:
+    return TOOLS if agent.tools is None else agent.tools
+
+
+def actor(name: str, agent: Agent | None, granted: Sequence[str] = TOOLS) -> Actor:
+    if agent is None:
+        return Actor(name, None)
+    tools = tuple(tool for tool in tools_of(agent) if tool in granted)
+    return Actor(name, AgentFacts(agent.trust, agent.namespace, agent.stage, tools))
+
+
+def actors(hops: Sequence[Hop], agents: Mapping[str, Agent]) -> tuple[Actor, ...]:
+    return tuple(actor(hop.agent, agents.get(hop.agent), hop.tools) for hop in hops)
+
+
+@functools.cache
+def local_user() -> str:
+    try:
+        return pwd.getpwuid(os.getuid()).pw_name
+    except KeyError:
+        return str(os.getuid())
+
+
+@contextlib.contextmanager
+def _as_usage() -> Iterator[None]:
+    try:
+        yield
+    except BrokenRule as broken:
+        raise UsageError(broken.cause, broken.cure) from None

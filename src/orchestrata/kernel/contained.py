@@ -1,0 +1,49 @@
+"""What a job may do inside its sandbox. It is decided before the harness starts."""
+
+from orchestrata.domain.errors import UsageError
+from orchestrata.drivers.base import ShellGuard
+from orchestrata.kernel.charter import actor, actors
+from orchestrata.kernel.job import Job
+from orchestrata.policy.cedar.requests import Decision, Needs, Request
+
+
+def shell_guard(job: Job) -> ShellGuard:
+    """It is "each" only if the answer could depend on the command, or wants a person."""
+    request = _request(job, "shell")
+    if not _is_listed(request):
+        return "none"
+    rulebook = job.charter.rulebook_now()
+    guard = rulebook.for_every_command(request)
+    if guard != "free":
+        _require_sound(rulebook.decide(request))
+    return guard
+
+
+def may_edit(job: Job) -> bool:
+    """If not, its workspace is mounted read-only."""
+    request = _request(job, "edit")
+    if not _is_listed(request):
+        return False
+    return _require_sound(job.charter.rulebook_now().decide(request)).needs is Needs.NOTHING
+
+
+def _request(job: Job, tool: str) -> Request:
+    charter, choice = job.charter, job.choice
+    user, agents = charter.user(), (actor(choice.name, choice.agent),)
+    if job.brief.token is None:
+        return Request(action=tool, user=user, project=charter.project, agents=agents)
+    token = job.services.signer.verify(job.brief.token, job.brief.task_id)
+    chain = actors(token.hops, charter.agents())
+    user = charter.user(token.user, token.role)
+    return Request(action=tool, user=user, project=charter.project, agents=chain)
+
+
+def _is_listed(request: Request) -> bool:
+    return all(each.facts and request.action in each.facts.tools for each in request.agents)
+
+
+def _require_sound(decision: Decision) -> Decision:
+    for ruling in decision.rulings:
+        if ruling.broken:
+            raise UsageError(ruling.why, "Correct the policy or remove it.")
+    return decision

@@ -1,0 +1,1 @@
+"""Cedar's authorisation of actions. cedarpy is imported only when it is needed."""

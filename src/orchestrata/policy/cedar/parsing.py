@@ -1,0 +1,101 @@
+"""From the text of a policy to a rule that is valid in its layer."""
+
+import functools
+from pathlib import Path
+from typing import Literal
+
+import cedarpy
+import msgspec
+
+from orchestrata.domain.text import one_line
+from orchestrata.policy.cedar.requests import LAYERS, Layer, Rule
+from orchestrata.policy.cedar.statements import Statement
+from orchestrata.policy.sources import BrokenRule
+
+_HERE = Path(__file__).parent
+_UNFINISHED = "unexpected end of input"
+_MESSAGE_CHARS = 300
+_LAYER_CURE = (
+    'Put @layer("tool") above a policy on an agent\'s tools, @layer("delegation") above one on '
+    'who may delegate to whom, or @layer("user") above one on the originating user.'
+)
+
+
+class _Policy(msgspec.Struct):
+    effect: Literal["permit", "forbid"]
+    annotations: dict[str, str | None] = {}
+
+
+class _Parsed(msgspec.Struct, rename="camel"):
+    static_policies: dict[str, _Policy]
+
+
+@functools.cache
+def schema_of(layer: Layer, methods: tuple[str, ...]) -> cedarpy.Schema:
+    text = "".join((_HERE / f"{name}.cedarschema").read_text() for name in ("entities", layer))
+    applies = "appliesTo { principal: User, resource: Project, context: Call }"
+    if layer == "user":
+        text += "".join(f'action "{name}" in [method] {applies};\n' for name in methods)
+    return cedarpy.Schema.from_str(text)
+
+
+def parse(statement: Statement) -> Rule:
+    file, line, text = statement
+    try:
+        parsed = msgspec.json.decode(cedarpy.policies_to_json_str(text), type=_Parsed)
+    except ValueError as error:
+        cure = "End it with a semicolon." if str(error) == _UNFINISHED else "Mend its syntax."
+        problem = f"does not parse: {one_line(str(error), _MESSAGE_CHARS)}"
+        raise BrokenRule(file, line + _offset(text, str(error)), problem, cure) from None
+    if not parsed.static_policies:
+        raise BrokenRule(file, line, "is a template", "Name an entity in place of each slot.")
+    (policy,) = parsed.static_policies.values()
+    for layer in LAYERS:
+        if policy.annotations.get("layer") == layer:
+            reason = one_line(policy.annotations.get("reason") or "", _MESSAGE_CHARS)
+            return Rule(file, line, text, layer, policy.effect, reason)
+    raise BrokenRule(file, line, "does not say which of the three layers it is for", _LAYER_CURE)
+
+
+def validate(rule: Rule, methods: tuple[str, ...]) -> None:
+    result = cedarpy.validate_policies(rule.text, schema_of(rule.layer, methods))
+    errors = sorted(each.error.removeprefix("for policy `policy0`, ") for each in result.errors)
+    if result.validation_passed:
+        return
+    if all('context for Action::"edit"' in error for error in errors):
+        raise BrokenRule(
+            rule.file,
+            rule.line,
+            "cannot be enforced for `edit`, which is allowed or refused for a whole run",
+            "Name the actions that it is for, without `edit`. To limit the paths that an agent "
+            "changes, use --allow or a Prolog rule.",
+        )
+    # An unknown name also makes the policy fit no action, which says less.
+    error = min(errors, key=lambda each: each.startswith("unable to find an applicable"))
+    raise BrokenRule(
+        rule.file,
+        rule.line,
+        f"is not valid in the {rule.layer} layer: {one_line(error, _MESSAGE_CHARS)}",
+        f"Compare it with entities.cedarschema and {rule.layer}.cedarschema in {_HERE}.",
+    )
+
+
+def _offset(text: str, error: str) -> int:
+    """How many lines into the policy the fault is: the first at which Cedar says the same."""
+    lines = text.split("\n")
+    low, high = 0, len(lines) - 1
+    while low < high:
+        middle = (low + high) // 2
+        if _error("\n".join(lines[: middle + 1])) == error:
+            high = middle
+        else:
+            low = middle + 1
+    return low if error.startswith("unexpected token") else 0
+
+
+def _error(text: str) -> str | None:
+    try:
+        cedarpy.PolicySet.from_str(text)
+    except ValueError as error:
+        return str(error)
+    return None
