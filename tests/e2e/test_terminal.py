@@ -70,3 +70,15 @@ def test_uncommitted_work_is_offered(user):
 
     assert terminal.process.wait() == 0
     assert "test_new.py" in user.file_in(user.json("task", "show"), "a.txt")
+
+
+def test_a_question_is_asked_there(user):
+    user.agent_with_tools("for q in One Two; do tool ask_human question=$q? >> b.txt; done")
+    terminal = Terminal(user, "intent", "Do it", "--check", "true")
+    terminal.expect("It asks: One?\x1b[0m\r\nYour answer")
+    terminal.type("Green\n")
+    terminal.expect("It asks: Two?\x1b[0m\r\nYour answer")
+    terminal.type("\n")
+    terminal.expect("Next: orchestrata respond")
+    assert terminal.process.wait() == 5
+    assert user.file_in(user.json("respond", "Blue"), "b.txt") == "two\nGreen\nBlue"

@@ -8,6 +8,7 @@ import click
 import msgspec
 
 from orchestrata.cli import exit_codes
+from orchestrata.cli.attending import attend
 from orchestrata.cli.common import connect
 from orchestrata.cli.output import can_prompt, note
 from orchestrata.cli.render import show_task
@@ -27,7 +28,10 @@ def see_through(client: Client, task: Task, *, as_json: bool, detach: bool) -> i
     """What every command that queues a task does next. Returns the exit code."""
     if not detach:
         try:
-            task = _wait(client, task) if as_json else narrate(client, task)
+            follow = _wait if as_json else narrate
+            task = follow(client, task)
+            while can_prompt() and (answered := attend(task)):
+                task = follow(client := connect(), answered)
         except KeyboardInterrupt:
             task = _interrupted(task)
     show_task(task, as_json)

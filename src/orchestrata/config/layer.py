@@ -14,6 +14,7 @@ from orchestrata.config.settings import (
     Agent,
     AgentKind,
     LifecycleStage,
+    Notify,
     Provider,
     Role,
     Settings,
@@ -47,6 +48,7 @@ _PROVIDER: _Readers = {
     "first_byte_timeout": model_values.duration,
     "models": model_values.models,
 }
+_NOTIFY: _Readers = {"command": values.command, "webhook": values.webhook}
 _SANDBOX: _Readers = {"read": values.readable_path, "env": values.variable, "egress": values.host}
 
 
@@ -93,6 +95,8 @@ def _section(section: str, node: Node, below: Settings) -> Iterator[Setting]:  #
             yield Setting(section, "", node.filled(), node)
         case "checks" | "setup":
             yield Setting(section, "", values.shell_commands(node), node)
+        case "notify":
+            yield Setting(section, "", Notify(**_read(node, _NOTIFY)), node)
         case "agents":
             for name, entry in _named(node):
                 yield _agent(name, entry, below.agents.get(name))

@@ -131,6 +131,13 @@ class Limits(Struct, frozen=True):
         return min(self.memory, self.disk)
 
 
+class Notify(Struct, frozen=True):
+    """`webhook` is a URL, or `$NAME` for the environment variable that holds it."""
+
+    command: tuple[str, ...] = ()
+    webhook: str | None = None
+
+
 class Settings(Struct, frozen=True):
     """`checks` is None if no layer names any, which differs from an empty list."""
 
@@ -142,3 +149,4 @@ class Settings(Struct, frozen=True):
     checks: tuple[str, ...] | None = None
     sandbox: SandboxSettings = SandboxSettings()
     limits: Limits = Limits()
+    notify: Notify = Notify()

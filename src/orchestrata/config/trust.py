@@ -6,12 +6,13 @@ import shlex
 from collections.abc import Callable
 from pathlib import Path
 from typing import Any
+from urllib.parse import urlsplit
 
 import msgspec
 from msgspec import Struct
 
 from orchestrata.config.layer import Setting
-from orchestrata.config.settings import Limits, Provider
+from orchestrata.config.settings import Limits, Notify, Provider
 from orchestrata.config.units import format_duration, format_size
 
 _ALWAYS_VISIBLE = ("/usr", "/bin")
@@ -52,6 +53,8 @@ def _describe(setting: Setting, allowed: Limits, checkout: Path) -> str | None:
             return _describe_provider(value)
         case "roles" if "free_only" in setting.given and not value.free_only:
             return "may call paid models"
+        case "notify":
+            return _describe_notify(value)
         case "sandbox":
             return ", ".join(value)
         case "setup" if value:
@@ -62,6 +65,14 @@ def _describe(setting: Setting, allowed: Limits, checkout: Path) -> str | None:
             if any(_reaches_out(argument, checkout) for argument in value.command):
                 return shlex.join(value.command)
     return None
+
+
+def _describe_notify(notify: Notify) -> str:
+    """A webhook's path is its secret."""
+    parts = [f"runs `{shlex.join(notify.command)}` on this machine"] if notify.command else []
+    if hook := notify.webhook:
+        parts.append(f"sends tasks' results to {urlsplit(hook).hostname or hook}")
+    return ", ".join(parts) or "is switched off"
 
 
 def _describe_provider(provider: Provider) -> str:

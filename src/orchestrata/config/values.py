@@ -120,6 +120,18 @@ def api_key(node: Node) -> str | None:
     return text or None
 
 
+def webhook(node: Node) -> str:
+    """A URL, or `$NAME`."""
+    text = node.filled()
+    if text.startswith("$") and (match := _VARIABLE.fullmatch(text)):
+        return f"${match[1] or match[2]}"
+    if clean_url(text.partition("?")[0]):
+        return text
+    raise node.error(
+        "is neither an http or https URL nor one variable", "Write the URL or `$NAME`."
+    )
+
+
 def base_url(node: Node) -> str:
     if url := clean_url(node.text()):
         return url

@@ -16,6 +16,7 @@ from orchestrata.kernel.hiring import hire
 from orchestrata.kernel.job import Job, plan
 from orchestrata.kernel.journal import Journal
 from orchestrata.kernel.landing import SentBack
+from orchestrata.kernel.notifying import Notifier
 from orchestrata.kernel.recovery import clear_away, interrupted_too_often, repository_of, salvage
 from orchestrata.kernel.run import govern
 from orchestrata.kernel.services import Services
@@ -28,6 +29,7 @@ class Dispatcher:
     def __init__(self, services: Services) -> None:
         self._services = services
         self._scheduler = services.scheduler
+        self._notifier = Notifier(services)
         self._journals: dict[str, Journal] = {}
         self._secrets: dict[str, dict[str, str]] = {}
 
@@ -40,6 +42,8 @@ class Dispatcher:
     ) -> tuple[Job, Executor]:
         """Raises a `UsageError` for whatever is missing. Nothing has been stored by then."""
         job = await plan(self._services, brief, repository, base, env)
+        if job.parent is None:
+            self._notifier.watch(brief.task_id, job.notify, env)
         executor = await hire(job, env)
         brief.intent = replace(brief.intent, agent=job.choice.name)
         self._secrets[brief.task_id] = keys.sort_environment(job, env)
@@ -159,6 +163,7 @@ class Dispatcher:
 
     def forget(self, task_id: str) -> None:
         self._secrets.pop(task_id, None)
+        self._notifier.forget(task_id)
 
     async def _govern(self, job: Job, journal: Journal, executor: Executor) -> None:
         try:

@@ -9,7 +9,7 @@ from msgspec.structs import replace
 from orchestrata.config.agents import Choice, choose_agent, configured_agents
 from orchestrata.config.load import Configuration, lowered, with_limits
 from orchestrata.config.propose import propose_checks
-from orchestrata.config.settings import Limits
+from orchestrata.config.settings import Limits, Notify
 from orchestrata.config.system import SANDBOX, locate
 from orchestrata.domain.errors import UsageError
 from orchestrata.domain.records import Task
@@ -19,6 +19,7 @@ from orchestrata.kernel.access import Access
 from orchestrata.kernel.brief import Brief
 from orchestrata.kernel.charter import Charter
 from orchestrata.kernel.checks import Checker
+from orchestrata.kernel.notifying import notices
 from orchestrata.kernel.preflight import Preflight
 from orchestrata.kernel.services import Services
 from orchestrata.kernel.setup import Setup
@@ -61,6 +62,7 @@ class Job(Struct, frozen=True, kw_only=True):
     gates: Gates
     charter: Charter
     notices: tuple[str, ...]
+    notify: Notify
     colleagues: tuple[str, ...]
 
     def allowlists(self) -> list[tuple[str, ...]]:
@@ -152,9 +154,15 @@ async def plan(
         checks=tuple(dict.fromkeys(checks)),
         inherited=inherited,
         colleagues=tuple(name for name in configured_agents(configuration) if name != choice.name),
+        notify=settings.notify,
         gates=gates,
         charter=charter,
-        notices=(*_untrusted(configuration, rulebook), *access.notices(), *layout.notices()),
+        notices=(
+            *_untrusted(configuration, rulebook),
+            *access.notices(),
+            *layout.notices(),
+            *notices(settings.notify, env),
+        ),
     )
     return job if commands else await equip(job, base)
 

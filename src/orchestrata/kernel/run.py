@@ -14,6 +14,7 @@ from orchestrata.domain.events import GovernanceBlocked, Proposal
 from orchestrata.domain.records import Status, WaitingFor
 from orchestrata.domain.work import Candidate
 from orchestrata.kernel import auditing
+from orchestrata.kernel.asking import asks
 from orchestrata.kernel.budget import TaskBudget
 from orchestrata.kernel.executor import Executor
 from orchestrata.kernel.job import Job, equip
@@ -120,5 +121,5 @@ async def _conclude(job: Job, journal: Journal, candidate: Candidate, judgement:
     else:
         await journal.record(verdict, **evidence)
         return
-    reasons = verdict.reasons or verdict.holds
+    reasons = tuple(map(asks, candidate.questions)) or verdict.reasons or verdict.holds
     await journal.become(status, verdict, reasons=reasons, waiting_for=waiting_for, **evidence)

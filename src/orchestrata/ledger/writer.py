@@ -4,7 +4,7 @@ import asyncio
 import itertools
 import logging
 import sqlite3
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from concurrent.futures import ThreadPoolExecutor
 from typing import Any
 
@@ -57,6 +57,7 @@ class Writer:
         self._batch_done: asyncio.Future[None] | None = None
         self._draining: asyncio.Task[None] | None = None
         self.committed = asyncio.Event()
+        self.followers: list[Callable[[list[Record]], None]] = []
 
     @property
     def backlog(self) -> int:
@@ -94,6 +95,8 @@ class Writer:
                 done.set_exception(OrchestrataError(f"The ledger could not be written: {error}."))
             else:
                 done.set_result(None)
+                for follower in self.followers:
+                    loop.call_soon(follower, batch)
             committed, self.committed = self.committed, asyncio.Event()
             committed.set()
         self._draining = None

@@ -4,6 +4,7 @@ from typing import Annotated
 
 from msgspec import Meta
 
+from orchestrata.domain.errors import UsageError
 from orchestrata.domain.memory import Entry, Get, Put, Search
 from orchestrata.domain.requests import Params
 from orchestrata.domain.text import head
@@ -16,7 +17,7 @@ _EXCERPT_CHARS = 600
 
 
 class AskHuman(Params, frozen=True):
-    question: Annotated[str, Meta(min_length=1, max_length=MAX_QUESTION_CHARS)]
+    question: Annotated[str, Meta(max_length=MAX_QUESTION_CHARS)]
 
 
 def register(kernel: Kernel) -> None:
@@ -46,6 +47,8 @@ def register(kernel: Kernel) -> None:
     @tools.add("ask_human")
     async def ask_human(run: LiveRun, params: AskHuman) -> str:
         """Ask the user, and wait for the answer. Use it only if you cannot go on without one."""
+        if not params.question.strip():
+            raise UsageError("The question is empty.")
         return await run.questions.ask(params.question)
 
 

@@ -14,7 +14,8 @@ from orchestrata.domain.requests import Respond
 def respond(text: str, task_id: str | None, detach: bool, as_json: bool) -> int:
     """Answer a question, or send a task back with feedback.
 
-    The agent goes on in the same workspace and conversation, with a fresh set of attempts.
+    An agent that waits gets the answer at once. Otherwise it goes on in the same workspace and
+    conversation, with a fresh set of attempts.
     With - for TEXT, the text is read from stdin.
     """
     request = Respond(task_id, common.text_of(text))

@@ -1,0 +1,143 @@
+"""Telling the user, by a command or a webhook, that a task waits or has ended."""
+
+import contextlib
+import logging
+import subprocess
+from collections.abc import Mapping
+from http.client import HTTPException
+from urllib.parse import urlsplit
+from urllib.request import (
+    HTTPHandler,
+    HTTPSHandler,
+    OpenerDirector,
+    ProxyHandler,
+    Request,
+    UnknownHandler,
+)
+
+import msgspec
+
+from orchestrata.config.proxies import proxy_for
+from orchestrata.config.settings import Notify
+from orchestrata.config.system import which
+from orchestrata.domain.events import Event, Progress, StatusChange
+from orchestrata.domain.places import expanded, home_folder
+from orchestrata.domain.records import Task
+from orchestrata.domain.text import one_line, printable
+from orchestrata.domain.threads import off_loop
+from orchestrata.kernel.journal import Journal
+from orchestrata.kernel.services import Services
+from orchestrata.ledger.writer import Record
+
+Env = Mapping[str, str]
+
+# The user brings the other statuses about, or has no need to act on them.
+_TOLD = ("waiting", "resolved", "needs_work", "blocked")
+_SECONDS = 10
+_REASON_CHARS = 300
+# Chat services and desktops read these as mentions, links and markup.
+_INERT = str.maketrans("<>@", "\u2039\u203a\uff20")
+
+log = logging.getLogger(__name__)
+
+
+class Notifier:
+    """It follows the ledger, so it holds up no task, and sends only what has been redacted."""
+
+    def __init__(self, services: Services) -> None:
+        self._services = services
+        self._watched: dict[str, tuple[Notify, Env]] = {}
+        services.ledger.writer.followers.append(self._committed)
+
+    def watch(self, task_id: str, notify: Notify, env: Env) -> None:
+        self.forget(task_id)
+        if notify != Notify():
+            self._watched[task_id] = notify, env
+        if url := _url(notify, env):
+            self._services.redactor.add_secret(url)
+
+    def forget(self, task_id: str) -> None:
+        self._watched.pop(task_id, None)
+
+    def _committed(self, batch: list[Record]) -> None:
+        for event in batch if self._watched else ():
+            match event:
+                case Event(task_id=task_id, payload=StatusChange(status)) if status in _TOLD:
+                    task = task_id in self._watched and self._services.ledger.task(task_id)
+                    if task and task.status == status:
+                        self._services.later(self._tell(task, *self._watched[task_id]))
+
+    async def _tell(self, task: Task, notify: Notify, env: Env) -> None:
+        text = _text(task)
+        body = msgspec.json.encode({"text": text, "task": task})
+        async with self._services.lock(f"notify {task.id}"):
+            failures = (
+                [await off_loop(_run, notify.command, text, body, env)] if notify.command else []
+            )
+            if notify.webhook:
+                failures.append(await off_loop(_post, _url(notify, env), body, env))
+        for failure in filter(None, failures):
+            log.warning("No notice of %s was sent: %s", task.id, failure)
+            journal = Journal(self._services.ledger, task)
+            await journal.record(Progress(f"[`notify` failed: {failure}]"))
+
+
+def notices(notify: Notify, env: Env) -> list[str]:
+    """What can be seen to be wrong before the user walks away."""
+    found = []
+    if notify.command and not which(expanded(notify.command[0], env), env.get("PATH", "")):
+        found.append(f"`notify.command` will fail: `{notify.command[0]}` is not on your PATH.")
+    if notify.webhook and not _url(notify, env):
+        found.append(f"`notify.webhook` will fail: {notify.webhook} is not set.")
+    return found
+
+
+def _text(task: Task) -> str:
+    """It starts with the id, so no program takes it for an option."""
+    status = task.status.replace("_", " ")
+    unverified = ", unverified" if task.status == "resolved" and not task.verified else ""
+    lines = [f"{task.id} {status}{unverified}: {task.title}"]
+    lines += [one_line(reason, _REASON_CHARS) for reason in task.reasons[:1]]
+    return printable("\n".join(lines)).translate(_INERT)
+
+
+def _url(notify: Notify, env: Env) -> str:
+    hook = notify.webhook or ""
+    return env.get(hook[1:], "").strip() if hook.startswith("$") else hook
+
+
+def _run(command: tuple[str, ...], text: str, body: bytes, env: Env) -> str | None:
+    """It runs in the home folder, so that it cannot pick up a file that an agent wrote."""
+    try:
+        done = subprocess.run(
+            [*(expanded(word, env) for word in command), text],
+            input=body,
+            cwd=home_folder(env),
+            env=env,
+            stdout=subprocess.DEVNULL,
+            stderr=subprocess.DEVNULL,
+            timeout=_SECONDS,
+        )
+    except subprocess.TimeoutExpired:
+        return f"the command did not end within {_SECONDS} seconds"
+    except OSError as error:
+        return f"the command could not start: {error.strerror}"
+    return f"the command exited with {done.returncode}" if done.returncode else None
+
+
+def _post(url: str, body: bytes, env: Env) -> str | None:
+    """This opener knows only http and https, and follows no redirect."""
+    try:
+        parts, opener = urlsplit(url), OpenerDirector()
+        secure = parts.scheme == "https"
+        proxy = proxy_for(
+            env, parts.hostname or "", parts.port or (443 if secure else 80), secure=secure
+        )
+        opener.add_handler(ProxyHandler({parts.scheme: proxy[1]} if proxy else {}))
+        for handler in (HTTPHandler, HTTPSHandler, UnknownHandler):
+            opener.add_handler(handler())
+        request = Request(url, body, {"Content-Type": "application/json"})
+        with contextlib.closing(opener.open(request, timeout=_SECONDS)) as reply:
+            return None if 200 <= reply.status < 300 else f"the webhook answered {reply.status}"
+    except (OSError, ValueError, HTTPException) as error:
+        return f"the webhook could not be reached: {error}"
