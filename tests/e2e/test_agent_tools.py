@@ -50,6 +50,7 @@ def test_the_official_client_lists_and_calls_the_tools(user):
         "memory_get": ["key"],
         "memory_upsert": ["key", "value"],
         "ask_human": ["question"],
+        "delegate": ["agent", "task"],
     }
     assert ([entry["value"] for entry in found], errors) == (["héron"], [False, True])
 

@@ -9,6 +9,8 @@ from orchestrata.domain.memory import Entry, Get, Put, Search
 from orchestrata.domain.requests import Params
 from orchestrata.domain.text import head
 from orchestrata.kernel.asking import MAX_QUESTION_CHARS
+from orchestrata.kernel.delegation import delegate as delegation
+from orchestrata.kernel.delegation.spawn import Delegation
 from orchestrata.kernel.kernel import Kernel
 from orchestrata.kernel.live import LiveRun
 from orchestrata.kernel.recall import Recall
@@ -50,6 +52,15 @@ def register(kernel: Kernel) -> None:
         if not params.question.strip():
             raise UsageError("The question is empty.")
         return await run.questions.ask(params.question)
+
+    @tools.add("delegate")
+    async def delegate(run: LiveRun, params: Delegation) -> dict[str, object]:
+        """Hand a task to another agent, and wait for its output. It starts from your files.
+
+        If the status is `landed`, its change has been checked and is now in your working tree.
+        It spends from your budget.
+        """
+        return await delegation.delegate(kernel, run, params)
 
 
 def _shown(entry: Entry, chars: int) -> dict[str, object]:

@@ -68,20 +68,20 @@ async def run_collector(
 
 def supply(repository: Repository, start: str, commits: Sequence[str], ours: Path) -> None:
     """Give our git directory what the commits hold beyond `start`."""
-    trees = "".join(f"{commit}^{{tree}}\n" for commit in commits) + f"^{start}^{{tree}}\n"
-    pack = repository.git("pack-objects", "-q", "--revs", "--stdout", stdin=trees.encode())
+    wanted = "".join(f"{each}\n" for each in (*commits, f"^{start}")).encode()
+    pack = repository.git("pack-objects", "-q", "--revs", "--stdout", stdin=wanted)
     (ours / "given.pack").write_bytes(pack)
 
 
 async def move_files(
-    repository: Repository, checkout: Checkout, ours: Path, trees: tuple[str, str]
+    repository: Repository, checkout: Checkout, ours: Path, commits: tuple[str, str]
 ) -> None:
-    """Take the files from one supplied tree to another. Git refuses if one has changed since."""
+    """Take the files from one supplied commit to another. Git refuses if one has changed since."""
     profile = _profile(repository, checkout, ours)
     profile = replace(profile, env=profile.env | {"GIT_LFS_SKIP_SMUDGE": "1"})
     program = os.path.realpath(repository.git.program)
     try:
-        await _run(profile, ["/bin/sh", "-ec", _MOVE, program, *trees], None)
+        await _run(profile, ["/bin/sh", "-ec", _MOVE, program, *commits], None)
     except Stopped as error:
         raise Blocked(f"The workspace could not be updated: {error}") from error
 

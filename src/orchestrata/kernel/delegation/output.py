@@ -1,0 +1,103 @@
+"""A child's output: what it claims, beside what the ledger holds."""
+
+import contextlib
+import re
+from collections.abc import Iterator
+from typing import Annotated, Any
+
+import msgspec
+from msgspec import Meta
+
+from orchestrata.domain.events import (
+    Artifact,
+    Checked,
+    Event,
+    Payload,
+    Returned,
+    ToolCall,
+    ToolResult,
+)
+from orchestrata.domain.records import Task
+from orchestrata.domain.subagents import EvidenceRef, Output
+from orchestrata.domain.text import one_line
+from orchestrata.kernel.summaries import tags_of
+from orchestrata.ledger.ledger import Ledger
+from orchestrata.ledger.memory import Reader
+from orchestrata.models.compaction.cut import cut
+
+SUMMARY_TOKENS = 2_000
+_ITEMS, _ITEM_CHARS, _ARTIFACTS = 20, 300, 200
+_EVENTS = 1_000
+_KINDS = [each.kind for each in (ToolCall, ToolResult, Checked, Artifact, Returned)]
+_CLAIMS: dict[str, Any] = {
+    "confidence": Annotated[float, Meta(ge=0, le=1)],
+    "needs_review": bool,
+    "obstacles": list[str],
+    "evidence": list[str],
+}
+# Models often spread it over lines, or put it in a fence.
+_LAST_OBJECT = re.compile(r"(?:```\w*\n)?^(\{(?:(?!^\{).)*\})\s*(?:```)?\s*\Z", re.M | re.S)
+_LAST_CHARS = 8_000
+
+
+def output_of(ledger: Ledger, child: Task) -> Output:
+    """The gate's holds ask for a review, but for the one that says that no check ran."""
+    summary, claims = _split(child.summary)
+    events = ledger.latest_events(child.id, _KINDS, _EVENTS)
+    named = [*(f"check:{check.command}" for check in child.checks), *claims.get("evidence", ())]
+    run = ledger.run(child.runs[-1]) if child.runs else None
+    holds = run.reasons if run and run.passed else ()
+    obstacles = claims.get("obstacles", [])[:_ITEMS]
+    return Output(
+        summary=cut(summary, SUMMARY_TOKENS),
+        evidence=tuple(
+            _resolve(ledger, child, events, ref) for ref in [*dict.fromkeys(named)][:_ITEMS]
+        ),
+        artifacts=child.artifacts[:_ARTIFACTS],
+        confidence=claims.get("confidence"),
+        needs_review=claims.get("needs_review", False) or len(holds) > (not child.checks),
+        obstacles=tuple(one_line(each, _ITEM_CHARS) for each in obstacles),
+    )
+
+
+def _split(message: str) -> tuple[str, dict[str, Any]]:
+    """The message without its closing JSON, and those of its claims that have the right shape."""
+    found = _LAST_OBJECT.search(message, max(0, len(message) - _LAST_CHARS))
+    try:
+        given = msgspec.json.decode(found[1] if found else "", type=dict[str, Any])
+    except (msgspec.DecodeError, RecursionError):
+        return message, {}
+    claims = {}
+    for name in given.keys() & _CLAIMS.keys():
+        with contextlib.suppress(msgspec.ValidationError):
+            claims[name] = msgspec.convert(given[name], _CLAIMS[name], strict=False)
+    is_ours = found and given and given.keys() <= _CLAIMS.keys()
+    return (message[: found.start()].rstrip() if found and is_ours else message), claims
+
+
+def _resolve(ledger: Ledger, child: Task, events: list[Event[Payload]], ref: str) -> EvidenceRef:
+    kind, _, name = (part.strip() for part in ref.partition(":"))
+    ref = one_line(ref, _ITEM_CHARS)
+    if kind == "memory":
+        reader = Reader(child.project_root, child.id, tags_of(child))
+        for entry in ledger.memory.newest(reader, 1, name):
+            return EvidenceRef(ref, one_line(entry.value, _ITEM_CHARS))
+    for seq, found in _matches(events, kind, name) if name else ():
+        return EvidenceRef(ref, one_line(found, _ITEM_CHARS), seq)
+    return EvidenceRef(ref, None)
+
+
+def _matches(events: list[Event[Payload]], kind: str, name: str) -> Iterator[tuple[int, str]]:
+    results: dict[str, str] = {}
+    for event in events:
+        match kind, event.payload:
+            case "check", Checked() as check if check.command == name:
+                yield event.seq, "It passed." if check.passed else "It failed."
+            case "file", Artifact(commit, paths) if name.removeprefix("./") in paths:
+                yield event.seq, f"It is changed in {commit}."
+            case "task", Returned(task_id, status) if task_id == name:
+                yield event.seq, f"It returned as {status}."
+            case "command", ToolResult(call_id, ok, output):
+                results[call_id] = f"{'ok' if ok else 'failed'}: {output}"
+            case "command", ToolCall(call_id, _, summary) if name in summary:
+                yield event.seq, f"{one_line(summary, 100)} -> {results.get(call_id, 'no result')}"

@@ -1,0 +1,35 @@
+"""A live parent's workspace, as a child's base and as the place where the child lands."""
+
+from orchestrata.domain.errors import OrchestrataError
+from orchestrata.domain.text import some
+from orchestrata.domain.threads import off_loop, to_the_end
+from orchestrata.kernel.live import LiveRun
+from orchestrata.workspace.review import holding
+
+
+class ParentWorkspace:
+    """Hold `lock` while using it. `base` is the child's, once it has one."""
+
+    def __init__(self, parent: LiveRun, base: str | None = None) -> None:
+        self.name = f"the workspace of {parent.journal.task.id}"
+        self.lock = parent.job.services.lock(self.name)
+        self._parent = parent
+        self._base = base or parent.journal.task.base
+
+    async def tip(self, commit: str = "") -> str:
+        job, task = self._parent.job, self._parent.journal.task
+        tree = await self._parent.workspace.snapshot()
+        tip = await off_loop(job.repository.commit, tree, [task.base], f"{task.id}, so far\n")
+        if not await off_loop(job.repository.changes, self._base, tip):
+            return self._base
+        login = task.login and job.services.lender.current(task.login)
+        if login and (leaks := await off_loop(holding, job.repository, tip, login.secrets)):
+            raise OrchestrataError(f"A token of your login is in {some([*leaks])}.", "Remove it.")
+        return tip
+
+    def accepts(self, holds: tuple[str, ...]) -> bool:
+        """They pass to the parent, and wait for a person there."""
+        return True
+
+    async def apply(self, onto: str, commit: str) -> None:
+        await to_the_end(self._parent.workspace.bring_in(onto, commit))
