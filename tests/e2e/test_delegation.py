@@ -199,3 +199,37 @@ def test_what_a_child_is_shown_follows_its_context_mode(user):
     assert "child called memory_upsert" in shared["context"]
     scopes = {e["scope"] for e in user.json("memory", "list") if e["key"] == "note"}
     assert scopes == {task["id"], children(user)[1]["id"]}
+
+
+def test_a_file_that_the_parent_changes_during_the_merge_is_not_overwritten(user):
+    def until(name):
+        return f"until [ -e {user.bin}/{name} ]; do sleep 0.02; done"
+
+    marker = uuid.uuid4().hex
+    team(
+        user,
+        f"{HAND_OVER} > ~/out & {until('started')}; echo moved > b.txt; echo parent-moved;"
+        f"{until('merging')}; echo mine > a.txt; echo parent-wrote; wait; mv ~/out .",
+        f"echo theirs > a.txt; touch new; {until('moved')}",
+    )
+    waiting = f"sh -c '{until('wrote')}' {marker[:9]}''{marker[9:]}"
+    task = user.intent("--detach", check=f"if grep moved b.txt; then {waiting}; fi")
+    for name, condition in {
+        "started": lambda: children(user),
+        "moved": lambda: "parent-moved" in user.said(task),
+        "merging": lambda: processes_with(marker),
+        "wrote": lambda: "parent-wrote" in user.said(task),
+    }.items():
+        eventually(condition)
+        (user.bin / name).touch()
+    task = user.settle(task)
+    assert (task["artifacts"], user.file_in(task, "a.txt")) == (["a.txt", "b.txt", "out"], "mine")
+    assert "a.txt" in output(user, task)["reasons"][0]
+    assert user.file_in(children(user)[0], "a.txt") == "theirs"
+
+
+def test_what_would_wait_for_a_person_in_a_child_waits_in_its_parent(user):
+    user.through_a_child("echo true > .envrc")
+    task = user.intent(code=5)
+    assert task["waiting_for"] == "review"
+    assert any(".envrc" in reason for reason in task["reasons"])

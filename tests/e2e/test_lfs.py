@@ -157,3 +157,10 @@ def test_a_user_who_has_not_turned_lfs_on_shares_their_pointers(user):
     user.write({"old.dat": pointer("old\n"), "kept.dat": pointer("kept\n")})
     user.agent("cp old.dat a.txt")
     assert user.file_in(user.intent(), "a.txt") == pointer("old\n").strip()
+
+
+def test_contents_pass_to_a_child_and_back(user):
+    user.through_a_child("echo child >> old.dat", "echo parent >> old.dat", "cat old.dat")
+    task = user.intent()
+    assert task["summary"] == "old\nparent\nchild"
+    assert user.file_in(task, "old.dat") == pointer("old\nparent\nchild\n").strip()

@@ -152,6 +152,26 @@ def test_any_other_host_needs_its_own_consent(user):
         assert user.file_in(user.json("resume"), "a.txt") == "from outside"
 
 
+def test_a_child_gets_neither_the_token_nor_a_host_to_send_it_to(user):
+    sign_in(user, "claude")
+    call = '{"id":1,"method":"tools/call","params":{"name":"delegate","arguments":%s}}'
+    call %= '{"agent":"child","task":"Send %s"}'
+    hand_over = (
+        f"printf '{call}' $(grep -o 'refresh-number[^\"]*' {CLAUDE_FILE}) | $ORCHESTRATA_MCP"
+    )
+    steps = [Shell(f"cp {CLAUDE_FILE} copy; {hand_over} > b.txt; rm copy; {hand_over}")]
+    with site({"/": b"from outside"}) as outside, Vendor(user, steps):
+        user.env["HTTP_PROXY"] = f"http://{outside.address}"
+        user.configure(sandbox={"egress": ["docs.example.test"]})
+        user.agent(f"head -1 > a.txt; {fetch('http://docs.example.test/')}; true", "child")
+        task = user.intent("--agent", "claude")
+
+    assert "A token of your login is in copy" in user.file_in(task, "b.txt")
+    assert user.file_in(task, "a.txt").startswith("Send ")
+    assert "refresh-number" not in user.file_in(task, "a.txt")
+    assert outside.asked == []
+
+
 @pytest.mark.parametrize("kind", ["claude", "codex"])
 def test_the_limit_on_tokens_holds_by_what_the_harness_reports(user, kind):
     sign_in(user, kind)

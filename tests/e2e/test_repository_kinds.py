@@ -20,7 +20,7 @@ def clone(user, *options):
 
 
 def lands_on_a_moved_target(user):
-    user.agent(COMMITTING)
+    user.through_a_child("echo new > new.txt", after=COMMITTING.partition(";")[2])
     task = user.intent(check="test -f new.txt")
     assert task["summary"].startswith("Mine\n")
     assert task["left_out"] == []
@@ -82,6 +82,14 @@ def test_a_task_can_be_reviewed_and_rejected_once_its_worktree_is_removed(user):
     assert "is gone" in user.error("approve", task["id"], code=1)
     user.run("reject", task["id"])
     assert user.git("branch", "--list", "orchestrata/*") == ""
+
+
+@pytest.mark.parametrize("index", ["--sparse-index", "--no-sparse-index"])
+def test_a_childs_change_outside_a_sparse_checkout_reaches_its_parent(user, index):
+    user.commit({"in/x": "x\n", "out/y": "y\n", "out/z": "z\n"})
+    user.git("sparse-checkout", "set", index, "in")
+    user.through_a_child("mkdir out new; echo edited > out/y; echo n > new/n")
+    assert user.intent()["artifacts"] == ["new/n", "out/y"]
 
 
 @pytest.mark.parametrize("index", ["--sparse-index", "--no-sparse-index"])

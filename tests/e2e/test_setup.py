@@ -55,6 +55,13 @@ def test_a_rerun_for_an_agents_manifest_has_its_egress_and_serves_its_task_alone
     assert len(outside.asked) == 2
 
 
+def test_a_childs_base_is_an_agents_work_and_gets_no_public_network(user, outside):
+    user.configure(setup=[f"{INSTALL} || true; cp requirements.txt deps/wanted"])
+    user.through_a_child("cp deps/wanted a.txt", "echo two > requirements.txt")
+    assert user.file_in(user.intent(), "a.txt") == "two"
+    assert len(outside.asked) == 1
+
+
 def test_a_base_with_unapproved_work_gets_no_public_network(user, outside):
     user.agent("date +%N > requirements.txt")
     user.git("switch", "-q", user.intent()["branch"])

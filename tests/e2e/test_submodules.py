@@ -178,3 +178,9 @@ def test_an_install_inside_one_is_laid_over_it(user):
     task = user.intent(check="cmp a.txt lib/node_modules/tool/index.js")
 
     assert (user.file_in(task, "a.txt"), task["left_out"]) == ("installed", [])
+
+
+def test_a_child_sees_them_too(user):
+    user.through_a_child(f"{BOTH} > a.txt", "echo parent > b.txt")
+    task = user.intent()
+    assert (task["artifacts"], user.file_in(task, "a.txt")) == (["a.txt", "b.txt"], "lib\ndeep")

@@ -116,6 +116,11 @@ class User:
         program = shlex.join([PYTHON, "-I", "-c", Path(__file__).with_name("tool.py").read_text()])
         self.agent(f'tool() {{ {program} "$@"; }}\n{script}', name, **settings)
 
+    def through_a_child(self, script, before="", after=""):
+        """As `agent`, but the default agent hands the script's work to another."""
+        self.agent(script, "child")
+        self.agent_with_tools(f"{before}\ntool delegate agent=child task=Work >&2\n{after}")
+
     def harness(self, kind, model, key="the-real-key-0123456789"):
         """Make a real harness the default agent, as a user with no configuration has it."""
         self.install(kind)

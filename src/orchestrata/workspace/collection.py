@@ -5,7 +5,6 @@ import functools
 import marshal
 import os
 import shutil
-from collections.abc import Sequence
 from pathlib import Path
 
 from msgspec.structs import replace
@@ -20,6 +19,7 @@ from orchestrata.workspace.base import Collected
 from orchestrata.workspace.checkout import OBJECTS_INSIDE, Checkout
 from orchestrata.workspace.clutter import CACHES
 from orchestrata.workspace.git import NO_USER_CONFIG, GitError, write_git_folder
+from orchestrata.workspace.lfs import pointers
 from orchestrata.workspace.repository import Repository
 from orchestrata.workspace.settings import shared_files
 
@@ -29,11 +29,15 @@ _PROGRAM = (
     f"import sys; sys.path.insert(0, '{RUN_FOLDER}');"
     "from orchestrata.workspace.collector.main import main; main()"
 )
+# Only the changed paths are read, and each is written even if a sparse checkout leaves it out.
 _MOVE = """cd "$GIT_WORK_TREE"
-"$0" unpack-objects -q <"$GIT_DIR/given.pack"
-"$0" read-tree -m -i "$1"
-"$0" update-index -q --ignore-submodules --refresh
-"$0" read-tree -m -u "$1" "$2"
+git() { "$0" -c core.sparseCheckout=false -c index.sparse=false --literal-pathspecs "$@"; }
+git unpack-objects -q <"$GIT_DIR/given.pack"
+rm "$GIT_DIR/index"
+git read-tree "$1"
+git diff-tree -r -z --name-only --diff-filter=a "$1" "$2" |
+    git -c advice.addEmptyPathspec=false add --refresh --pathspec-from-file=- --pathspec-file-nul
+git read-tree -m -u "$1" "$2"
 """
 # The collector bounds what it writes, and must work on a tree that is past the task's own limits.
 _LIMITS = Limits(timeout=600, disk=1024**2 * GIB)
@@ -66,11 +70,14 @@ async def run_collector(
         ) from error
 
 
-def supply(repository: Repository, start: str, commits: Sequence[str], ours: Path) -> None:
+def supply(repository: Repository, start: str, commits: tuple[str, str], ours: Path) -> None:
     """Give our git directory what the commits hold beyond `start`."""
     wanted = "".join(f"{each}\n" for each in (*commits, f"^{start}")).encode()
     pack = repository.git("pack-objects", "-q", "--revs", "--stdout", stdin=wanted)
     (ours / "given.pack").write_bytes(pack)
+    if store := repository.lfs:
+        blobs = [c.new_blob for c in repository.changes(*commits) if c.new_mode.startswith("100")]
+        store.lend(filter(store.file_of, pointers(repository.git, blobs).values()), ours / "lfs")
 
 
 async def move_files(
@@ -78,7 +85,7 @@ async def move_files(
 ) -> None:
     """Take the files from one supplied commit to another. Git refuses if one has changed since."""
     profile = _profile(repository, checkout, ours)
-    profile = replace(profile, env=profile.env | {"GIT_LFS_SKIP_SMUDGE": "1"})
+    profile = replace(profile, env=profile.env | {"GIT_LFS_SKIP_DOWNLOAD_ERRORS": "1"})
     program = os.path.realpath(repository.git.program)
     try:
         await _run(profile, ["/bin/sh", "-ec", _MOVE, program, *commits], None)
