@@ -16,15 +16,20 @@ from orchestrata.domain.memory import Entry, Forget
 
 # Of the entries that match, this many of the newest are ranked. It bounds the time of a search.
 _WINDOW = 1_000
+_CACHE_KIB = 128
 _MAX_WORDS = 32
 _MAX_QUERY_CHARS = 10_000
 # These scripts put no space between words, so each character is indexed as one.
 _UNSPACED = re.compile(r"[\u0e01-\u0e30\u3041-\u30ff\u3400-\u9fff]")
+# To rank a word, the index counts every entry that has it. So the reader's marks stay out of that.
 _RANKED = """
-    SELECT record FROM memory JOIN (
-        SELECT rowid, bm25(memory_index, 4, 1, 0) AS score FROM memory_index(?)
-        ORDER BY rowid DESC LIMIT ?
-    ) AS found ON id = found.rowid ORDER BY score, id DESC LIMIT ?
+    WITH seen(id) AS (SELECT rowid FROM memory_index(:seen) ORDER BY rowid DESC LIMIT :window),
+    best AS (
+        SELECT rowid AS id, bm25(memory_index, 4, 1, 0) AS score FROM memory_index(:words)
+        WHERE rowid >= (SELECT min(id) FROM seen) AND +rowid IN seen
+        ORDER BY score, id DESC LIMIT :limit
+    )
+    SELECT record FROM best JOIN memory USING (id) ORDER BY score, id DESC
 """
 
 
@@ -52,8 +57,9 @@ class Memory:
         found: dict[str, None] = {}
         with self._open() as database:
             for words in _tiers(database, _phrases(text)):
-                match = f"{reader.filter()} AND {{name text}}:({words})"
-                rows = database.execute(_RANKED, (match, _WINDOW, limit + len(found)))
+                seen = f"{reader.filter()} AND {{name text}}:({words})"
+                sizes = {"window": _WINDOW, "limit": limit + len(found)}
+                rows = database.execute(_RANKED, {"seen": seen, "words": words, **sizes})
                 found |= dict.fromkeys(record for (record,) in rows)
                 if len(found) >= limit:
                     break
@@ -78,7 +84,9 @@ class Memory:
             return int(rows.fetchone()[0])
 
     def _open(self) -> contextlib.closing[sqlite3.Connection]:
-        return contextlib.closing(sqlite3.connect(self._path))
+        database = sqlite3.connect(self._path)
+        database.execute(f"PRAGMA cache_size = -{_CACHE_KIB}")
+        return contextlib.closing(database)
 
 
 def store(database: sqlite3.Connection, fields: Mapping[str, Any]) -> None:
