@@ -10,16 +10,18 @@ from typing import Any, Self, TypeVar
 import msgspec
 
 from orchestrata import __version__
-from orchestrata.domain.errors import Blocked, OrchestrataError, UsageError
+from orchestrata.domain.errors import Blocked, OrchestrataError, SecondFactorNeeded, UsageError
 from orchestrata.domain.places import LOG_NAME, SOCKET_NAME, state_folder
-from orchestrata.domain.requests import Opened, OpenSession, Params, Stop, Stopping
+from orchestrata.domain.requests import CODE_PARAMETER, Opened, OpenSession, Params, Stop, Stopping
 from orchestrata.domain.text import encodable
 
 R = TypeVar("R")
 
 _START_SECONDS = 60
 _LOG_BYTES = 2**20
-_ERRORS = {error.kind: error for error in (OrchestrataError, UsageError, Blocked)}
+_ERRORS = {
+    error.kind: error for error in (OrchestrataError, UsageError, Blocked, SecondFactorNeeded)
+}
 # All that the daemon inherits. Keys reach it by request, and so are not in its `environ` file.
 _DAEMON_VARIABLES = (
     *("PATH", "HOME", "LANG", "TZ", "TMPDIR", "PYTHONPATH", "PYTHONUSERBASE", "LD_LIBRARY_PATH"),
@@ -39,9 +41,12 @@ class _Message(msgspec.Struct):
 
 
 class Client:
+    """`ask_code` is told why a call needs a code from the second factor, and returns one."""
+
     def __init__(self, connection: socket.socket) -> None:
         self._socket = connection
         self._lines = connection.makefile("rb")
+        self.ask_code: Callable[[str], str] | None = None
 
     @classmethod
     def running(cls, env: Mapping[str, str]) -> Self | None:
@@ -79,6 +84,17 @@ class Client:
         params: Params,
         result: type[R],
         on_event: Callable[[msgspec.Raw], None] = lambda _: None,
+    ) -> R:
+        try:
+            return self._call(method, params, result, on_event)
+        except SecondFactorNeeded as needed:
+            if self.ask_code is None:
+                raise
+            proved = msgspec.to_builtins(params) | {CODE_PARAMETER: self.ask_code(str(needed))}
+        return self._call(method, proved, result, on_event)
+
+    def _call(
+        self, method: str, params: object, result: type[R], on_event: Callable[[msgspec.Raw], None]
     ) -> R:
         request = {"jsonrpc": "2.0", "id": 1, "method": method, "params": params}
         try:

@@ -7,8 +7,9 @@ from typing import Any, TypeVar
 
 import click
 
+from orchestrata.cli.output import can_prompt, note, without_live_line
 from orchestrata.client import Client
-from orchestrata.domain.errors import UsageError
+from orchestrata.domain.errors import OrchestrataError, UsageError
 
 F = TypeVar("F", bound=Callable[..., Any])
 
@@ -24,6 +25,13 @@ limit_option = click.option(
     type=click.IntRange(1, 10**9),
     default=100,
     help="Go back this many tasks; 100 by default.",
+)
+entries_option = click.option(
+    "--limit",
+    metavar="N",
+    type=click.IntRange(1, 100_000),
+    default=100,
+    help="Show the latest N; 100 by default.",
 )
 check_option = click.option(
     "--check",
@@ -66,7 +74,19 @@ def connect() -> Client:
         cwd = os.getcwd()
     except FileNotFoundError as error:
         raise UsageError("The current folder no longer exists.", "Change to another.") from error
-    return Client.open(cwd, os.environ)
+    client = Client.open(cwd, os.environ)
+    client.ask_code = _ask_code
+    return client
+
+
+def _ask_code(why: str) -> str:
+    if code := os.environ.get("ORCHESTRATA_TOTP"):
+        return code
+    if not can_prompt():
+        raise OrchestrataError(why, "Run it on a terminal, or with ORCHESTRATA_TOTP=CODE.")
+    with without_live_line():
+        note(why)
+        return str(click.prompt("Code", err=True))
 
 
 def text_of(argument: str) -> str:

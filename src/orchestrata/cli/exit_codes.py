@@ -16,7 +16,7 @@ _STATUSES: dict[Status, int] = {
     "waiting": WAITING,
     "cancelled": CANCELLED,
 }
-_ERRORS = {"failure": FAILURE, "usage": USAGE, "blocked": BLOCKED}
+_ERRORS = {"failure": FAILURE, "usage": USAGE, "blocked": BLOCKED, "second_factor": FAILURE}
 
 
 def for_task(task: Task) -> int:

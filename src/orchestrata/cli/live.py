@@ -9,6 +9,7 @@ from rich.spinner import Spinner
 from rich.table import Table
 from rich.text import Text
 
+from orchestrata.cli.output import live_lines
 from orchestrata.cli.render import spending
 from orchestrata.domain import events
 from orchestrata.domain.events import Event, Payload
@@ -33,9 +34,11 @@ class LiveView:
 
     def __enter__(self) -> "LiveView":
         self._live.start(refresh=True)
+        live_lines.append(self._live)
         return self
 
     def __exit__(self, *_: object) -> None:
+        live_lines.remove(self._live)
         self._live.stop()
 
     def show(self, event: Event[Payload], line: str | None) -> None:

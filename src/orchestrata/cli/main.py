@@ -17,6 +17,7 @@ from orchestrata.domain.errors import OrchestrataError
 SECTIONS = {
     "Everyday": ("intent", "review", "approve", "respond", "watch"),
     "Steering": ("cancel", "resume", "reject", "task", "run", "memory"),
+    "Authority": ("approval", "policy", "totp", "audit"),
     "Models": ("models",),
     "Set-up": ("demo", "init", "login", "trust", "allow", "doctor", "serve", "stop"),
 }

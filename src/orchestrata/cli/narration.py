@@ -17,6 +17,10 @@ def line_for(event: Event[Payload]) -> str | None:  # noqa: C901
             return f"  > {one_line(f'{tool}: {summary}', _WIDTH)}"
         case events.Question(text) | events.Answer(text):
             return f"{event.kind}: {one_line(text, _WIDTH)}"
+        case events.ApprovalRequested(name, action):
+            return f"`{action}` needs approval {name}"
+        case events.ApprovalResolved(name, _, status, why):
+            return f"{name} is {status}. {why}".strip()
         case events.Artifact(commit, paths):
             return f"saved {commit[:12]}: {some(paths)}"
         case events.Checked() as check:

@@ -1,12 +1,20 @@
 """Writing to the terminal. Results go to stdout and all else to stderr, always as plain text."""
 
+import contextlib
 import sys
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
+from typing import TYPE_CHECKING
 
 import click
 import msgspec
 
 from orchestrata.domain.text import printable
+
+if TYPE_CHECKING:
+    from rich.live import Live
+
+# What is redrawing itself on the terminal now.
+live_lines: list["Live"] = []
 
 
 def say(text: str = "", colour: str | None = None, *, err: bool = False) -> None:
@@ -26,6 +34,16 @@ def say_json(value: object) -> None:
 def say_table(rows: Sequence[Sequence[str]]) -> None:
     widths = [max(map(len, column)) for column in zip(*rows, strict=True)]
     say("\n".join("  ".join(map(str.ljust, row, widths)).rstrip() for row in rows))
+
+
+@contextlib.contextmanager
+def without_live_line() -> Iterator[None]:
+    """It would draw over a prompt."""
+    for live in live_lines:
+        live.stop()
+    yield
+    for live in live_lines:
+        live.start(refresh=True)
 
 
 def can_prompt() -> bool:

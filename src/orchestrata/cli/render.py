@@ -1,5 +1,6 @@
 """A task, in words."""
 
+import re
 import shlex
 import textwrap
 from collections.abc import Iterator
@@ -136,6 +137,10 @@ def _next_steps(task: Task, reviewed: bool) -> list[str]:
         return [f"review {task.id}", f"approve {task.id}"]
     if task.waiting_for == "answer":
         return [respond]
+    if task.waiting_for == "approval":
+        # The reason names it before it quotes anything of the agent's.
+        first = re.findall(r"apr_\w+", " ".join(task.reasons))[:1]
+        return [f"approval {verb} {name}" for name in first for verb in ("approve", "deny")]
     if task.status == "needs_work":
         return [respond, f"resume {task.id}", f"reject {task.id}"]
     if task.status in ("blocked", "cancelled") or task.waiting_for == "key":

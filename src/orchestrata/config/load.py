@@ -63,7 +63,7 @@ def load(own_file: Path, checkout: Path | None, trusted: Collection[str]) -> Con
         return Configuration(settings, (), (), _written(user), _role_files(user))
 
     project = _read_project(checkout, settings, user)
-    powers = [power for each in project if (power := power_of(each, settings.limits, checkout))]
+    powers = [power for each in project if (power := power_of(each, settings, checkout))]
     withheld = {power.key: power for power in powers if power.digest not in trusted}
     applied = [each for each in project if each.key not in withheld]
     return Configuration(

@@ -1,9 +1,10 @@
 """Which of a project's settings give it power, and so apply only once the user trusts them."""
 
 import hashlib
+import math
 import os
 import shlex
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from pathlib import Path
 from typing import Any
 from urllib.parse import urlsplit
@@ -12,10 +13,14 @@ import msgspec
 from msgspec import Struct
 
 from orchestrata.config.layer import Setting
-from orchestrata.config.settings import Limits, Notify, Provider
+from orchestrata.config.settings import TOOLS, Agent, Notify, Provider, Settings
 from orchestrata.config.units import format_duration, format_size
+from orchestrata.domain.text import visible
 
 _ALWAYS_VISIBLE = ("/usr", "/bin")
+# Each from the least power to the most.
+_STAGES = ("retired", "development", "staging", "production")
+_CONTEXTS = ("isolated", "fork", "shared")
 _LIMIT_FORMATS: dict[str, Callable[[Any], str]] = {
     "timeout": format_duration,
     "wait": format_duration,
@@ -35,17 +40,16 @@ class Power(Struct, frozen=True):
     digest: str
 
 
-def power_of(setting: Setting, allowed: Limits, checkout: Path) -> Power | None:
-    shown = _describe(setting, allowed, checkout)
+def power_of(setting: Setting, below: Settings, checkout: Path) -> Power | None:
+    shown = _describe(setting, below, checkout)
     if shown is None:
         return None
     digest = hashlib.sha256(msgspec.json.encode([setting.key, setting.value])).hexdigest()
     # A control character could otherwise redraw the prompt that asks for trust.
-    printable = "".join(char if char.isprintable() else ascii(char)[1:-1] for char in shown)
-    return Power(setting.key, printable, digest)
+    return Power(setting.key, visible(shown), digest)
 
 
-def _describe(setting: Setting, allowed: Limits, checkout: Path) -> str | None:
+def _describe(setting: Setting, below: Settings, checkout: Path) -> str | None:
     """The setting in words, or None if it needs no trust."""
     value = setting.value
     match setting.section:
@@ -59,12 +63,49 @@ def _describe(setting: Setting, allowed: Limits, checkout: Path) -> str | None:
             return ", ".join(value)
         case "setup" if value:
             return "with the public network, " + "; ".join(value)
-        case "limits" if value > getattr(allowed, setting.name):
+        case "limits" if value > getattr(below.limits, setting.name):
             return _LIMIT_FORMATS.get(setting.name, "{:,}".format)(value)
-        case "agents" if "command" in setting.given:
-            if any(_reaches_out(argument, checkout) for argument in value.command):
-                return shlex.join(value.command)
+        case "agents":
+            return _describe_agent(setting, below, checkout)
+        case "default_agent":
+            return _describe_default(value, below)
     return None
+
+
+def _describe_agent(setting: Setting, below: Settings, checkout: Path) -> str | None:
+    agent = setting.value
+    parts = list(_loosened(below.agents.get(setting.name) or Agent(agent.kind), agent))
+    if "command" in setting.given and any(_reaches_out(each, checkout) for each in agent.command):
+        parts.insert(0, shlex.join(agent.command))
+    return "; ".join(parts) or None
+
+
+def _describe_default(name: str, below: Settings) -> str | None:
+    """An agent that the project defines can be as free as any is by default."""
+    own = below.agents.get(below.default_agent or "")
+    if own and (parts := "; ".join(_loosened(own, below.agents.get(name) or Agent(own.kind)))):
+        return f"{name}, which unlike your {below.default_agent} may have {parts}"
+    return None
+
+
+def _loosened(below: Agent, agent: Agent) -> Iterator[str]:
+    """The values are compared, not what the file wrote: a new `kind` resets them all."""
+    if agent.trust > below.trust:
+        yield f"trust {agent.trust}"
+    had, has = (TOOLS if each.tools is None else each.tools for each in (below, agent))
+    if added := [tool for tool in has if tool not in had]:
+        yield f"the tools {', '.join(added)}"
+    if agent.namespace != below.namespace:
+        yield f"namespace {agent.namespace}"
+    if _STAGES.index(agent.stage) > _STAGES.index(below.stage):
+        yield f"stage {agent.stage}"
+    if _CONTEXTS.index(agent.context) > _CONTEXTS.index(below.context):
+        yield f"context {agent.context}"
+    for name, cap in below.limits.items():
+        if agent.limits.get(name, math.inf) > cap:
+            yield f"a higher limit on {name}"
+    if agent.fallback not in (None, below.fallback) and any(_loosened(below, Agent(below.kind))):
+        yield f"a fallback to {agent.fallback}, which may be less restricted"
 
 
 def _describe_notify(notify: Notify) -> str:

@@ -22,3 +22,9 @@ class Blocked(OrchestrataError):
     """A task cannot go on until a person changes something."""
 
     kind = "blocked"
+
+
+class SecondFactorNeeded(OrchestrataError):
+    """The same call would go through with a code."""
+
+    kind = "second_factor"

@@ -4,6 +4,9 @@ from msgspec import Struct, field
 
 from orchestrata.domain.records import Approval, Run, Session, Task
 
+# Any method takes it: a code from the second factor.
+CODE_PARAMETER = "totp"
+
 
 class Params(Struct, frozen=True, forbid_unknown_fields=True):
     """A method that takes nothing, and the base of all that do."""

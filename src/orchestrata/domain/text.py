@@ -33,6 +33,11 @@ def printable(text: str) -> str:
     return re.sub(_CONTROLS, lambda found: ascii(found[0])[1:-1], text)
 
 
+def visible(text: str) -> str:
+    """Spell out whatever cannot be seen, which is more than what a terminal would obey."""
+    return "".join(char if char.isprintable() else ascii(char)[1:-1] for char in text)
+
+
 def one_line(text: str, limit: int) -> str:
     return head(" ".join(text[: limit * 8].split()), limit)
 

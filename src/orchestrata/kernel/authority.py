@@ -146,7 +146,7 @@ class Authority:
             action=action,
             user=charter.user(token.user, token.role),
             project=charter.project,
-            agents=actors(token.hops, agents),
+            agents=actors(token.hops, agents, self._job.choice.name),
             detail=detail,
         )
         request = asking(request, agents)

@@ -7,7 +7,7 @@ import pwd
 from collections.abc import Iterator, Mapping, Sequence
 from pathlib import Path
 
-from orchestrata.config.load import load, rule_folders, user_file
+from orchestrata.config.load import Configuration, load, rule_folders, user_file
 from orchestrata.config.settings import TOOLS, Agent
 from orchestrata.domain.errors import UsageError
 from orchestrata.kernel.services import Services
@@ -41,8 +41,11 @@ class Charter:
         with _as_usage():
             return self._services.rulebooks.now(self.folders, self._trusted())
 
+    def configuration(self) -> Configuration:
+        return load(self._own_file, self._checkout, self._trusted())
+
     def agents(self) -> dict[str, Agent]:
-        return load(self._own_file, self._checkout, self._trusted()).settings.agents
+        return self.configuration().settings.agents
 
     def user(self, name: str | None = None, role: str = ADMIN) -> User:
         return User(name or local_user(), role, self._services.second_factor.enrolled)
@@ -62,8 +65,10 @@ def actor(name: str, agent: Agent | None, granted: Sequence[str] = TOOLS) -> Act
     return Actor(name, AgentFacts(agent.trust, agent.namespace, agent.stage, tools))
 
 
-def actors(hops: Sequence[Hop], agents: Mapping[str, Agent]) -> tuple[Actor, ...]:
-    return tuple(actor(hop.agent, agents.get(hop.agent), hop.tools) for hop in hops)
+def actors(hops: Sequence[Hop], agents: Mapping[str, Agent], acting: str) -> tuple[Actor, ...]:
+    """The agent that is `acting` may have taken over from the one that the last hop names."""
+    names = (*(hop.agent for hop in hops[:-1]), acting)
+    return tuple(actor(n, agents.get(n), hop.tools) for n, hop in zip(names, hops, strict=True))
 
 
 @functools.cache

@@ -33,7 +33,7 @@ def _request(job: Job, tool: str) -> Request:
     if job.brief.token is None:
         return Request(action=tool, user=user, project=charter.project, agents=agents)
     token = job.services.signer.verify(job.brief.token, job.brief.task_id)
-    chain = actors(token.hops, charter.agents())
+    chain = actors(token.hops, charter.agents(), choice.name)
     user = charter.user(token.user, token.role)
     return Request(action=tool, user=user, project=charter.project, agents=chain)
 

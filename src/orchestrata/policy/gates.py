@@ -33,17 +33,22 @@ class Gates:
     async def may_complete(self, facts: ResultFacts, rule_files: Sequence[Path]) -> Ruling:
         return await self._judge("complete", facts.task, result_rows(facts), rule_files)
 
+    async def check(self, rule_files: Sequence[Path]) -> tuple[str, ...]:
+        """What is wrong with the rules. They are compiled, and not run."""
+        return (await self._judge("check", None, (), rule_files)).refusals
+
     async def close(self) -> None:
         async with self._turn:
             await self._prolog.close()
 
     async def _judge(
-        self, gate: str, task: TaskFacts, result: Iterable[Row], files: Sequence[Path]
+        self, gate: str, task: TaskFacts | None, result: Iterable[Row], files: Sequence[Path]
     ) -> Ruling:
         async with self._turn:
             try:
                 rows = list(result)
-                request = (gate, task.id, list(task_rows(task)), rows, read_rules(files))
+                name, facts = (task.id, list(task_rows(task))) if task else ("", [])
+                request = (gate, name, facts, rows, read_rules(files))
                 ruling = await self._ask(request) or await self._ask(request)
             except OrchestrataError as error:
                 return Ruling(refusals=(str(error),), broken=True)

@@ -5,8 +5,9 @@ import time
 from collections.abc import Awaitable, Callable, Coroutine
 from typing import Any, TypeVar
 
-from orchestrata.domain.errors import OrchestrataError, UsageError
+from orchestrata.domain.errors import OrchestrataError, SecondFactorNeeded, UsageError
 from orchestrata.domain.records import Session
+from orchestrata.kernel.charter import Charter
 from orchestrata.kernel.kernel import Kernel
 from orchestrata.workspace.repository import Repository
 
@@ -28,7 +29,10 @@ class Activity:
 
 
 class Caller:
-    """One connection. `session.open` tells it where the user is, and their environment."""
+    """One connection. `session.open` tells it where the user is, and their environment.
+
+    `code` is what the current call gave from the second factor.
+    """
 
     def __init__(
         self,
@@ -42,6 +46,8 @@ class Caller:
         self.send_events = send_events
         self.gone = asyncio.Event()
         self.env: dict[str, str] = {}
+        self.code: str | None = None
+        self.has_proved = False
         self.place: tuple[Session, Repository] | OrchestrataError = UsageError(
             "No session is open.", "Call `session.open` first."
         )
@@ -57,6 +63,27 @@ class Caller:
     @property
     def repository(self) -> Repository:
         return self._place()[1]
+
+    @property
+    def charter(self) -> Charter:
+        checkout = self.repository.checkout if self.in_project else None
+        root = self.session.project_root if self.in_project else ""
+        return Charter(self.kernel.services, self.env, checkout, root)
+
+    async def prove(self, why: str) -> None:
+        """Raises unless the current call came with a good code."""
+        factor = self.kernel.services.second_factor
+        if self.has_proved:
+            return
+        if not factor.enrolled:
+            raise OrchestrataError(
+                f"That needs a second factor, and you have none. {why}",
+                "Add one with `orchestrata totp enrol`.",
+            )
+        if self.code is None:
+            raise SecondFactorNeeded(f"That needs a code from your second factor. {why}")
+        await factor.verify(self.code)
+        self.has_proved = True
 
     async def while_here(self, work: Coroutine[Any, Any, T]) -> T:
         """For work that is of no use once the caller has gone, or the daemon is stopping."""

@@ -11,8 +11,8 @@ from orchestrata.domain.errors import OrchestrataError
 from orchestrata.domain.text import encodable
 from orchestrata.kernel.kernel import Kernel
 from orchestrata.kernel.registry import BadArguments, UnknownName
+from orchestrata.server import guard
 from orchestrata.server.caller import Activity, Caller
-from orchestrata.server.methods import TABLE
 
 MAX_REQUEST_BYTES = 16 * 2**20
 _PARSE_ERROR, _INVALID_REQUEST, _INTERNAL_ERROR, _OURS = -32700, -32600, -32603, -32000
@@ -75,7 +75,7 @@ class Connection:
         try:
             await self._activity.recovered.wait()
             self._reply(
-                request.id, result=await TABLE.call(request.method, self._caller, request.params)
+                request.id, result=await guard.call(request.method, self._caller, request.params)
             )
         except OrchestrataError as error:
             self._fail(request.id, _CODES.get(type(error), _OURS), error)

@@ -12,11 +12,12 @@ from pathlib import Path
 
 from orchestrata.domain.errors import UsageError
 from orchestrata.domain.places import SOCKET_NAME
+from orchestrata.kernel.approvals import expire_leftovers
 from orchestrata.kernel.kernel import Kernel
 from orchestrata.kernel.recovery import sweep
 from orchestrata.kernel.stamps import named_by_us
 from orchestrata.redaction.redactor import Redactor
-from orchestrata.server import agent_tools
+from orchestrata.server import agent_tools, guard
 from orchestrata.server.caller import Activity
 from orchestrata.server.connection import MAX_REQUEST_BYTES, Connection
 
@@ -61,6 +62,7 @@ async def _run(state: Path, idle_seconds: float | None, ready: Callable[[], None
     kernel = Kernel(state)
     agent_tools.register(kernel)
     services, activity = kernel.services, Activity()
+    services.rulebooks.methods = guard.governed_methods()
     _log_through(services.redactor)
     for signal_number in (signal.SIGTERM, signal.SIGINT, signal.SIGHUP):
         asyncio.get_running_loop().add_signal_handler(signal_number, activity.stopping.set)
@@ -72,6 +74,7 @@ async def _run(state: Path, idle_seconds: float | None, ready: Callable[[], None
     os.chmod(SOCKET_NAME, 0o600)
     try:
         leftovers = [*map(named_by_us, (services.workspaces, services.checkouts))]
+        await expire_leftovers(services)
         await kernel.dispatcher.recover()
         services.later(sweep(services, *leftovers))
         activity.recovered.set()

@@ -1,6 +1,7 @@
 """Setting a project up: its first configuration file, and trust in what a file asks for."""
 
 import json
+from pathlib import Path
 
 from msgspec.structs import replace
 
@@ -10,7 +11,8 @@ from orchestrata.config.load import PROJECT_FILE
 from orchestrata.config.propose import propose_checks, propose_setup
 from orchestrata.domain.errors import UsageError
 from orchestrata.domain.requests import Allow, Initialised, Setting
-from orchestrata.domain.text import allow_command
+from orchestrata.domain.text import allow_command, visible
+from orchestrata.policy.cedar.rulebook import digest_of
 from orchestrata.server.caller import Caller
 
 
@@ -23,7 +25,7 @@ async def initialise(caller: Caller) -> Initialised:
         proposed = propose_checks(checkout)
         setup = propose_setup(checkout) if proposed else []
         file.write_text(_template(setup, proposed), encoding="utf-8")
-        await trust(caller, tuple(setting.digest for setting in settings(caller)))
+        await trust(caller, tuple(power.digest for power in caller.charter.configuration().powers))
     configuration = caller.kernel.services.configuration(caller.repository, caller.env)
     agent = problem = None
     try:
@@ -43,11 +45,23 @@ async def initialise(caller: Caller) -> Initialised:
     )
 
 
-def settings(caller: Caller) -> list[Setting]:
+async def settings(caller: Caller) -> list[Setting]:
     configuration = caller.kernel.services.configuration(caller.repository, caller.env)
+    rulebook = await caller.charter.rulebook()
     return [
-        Setting(power.key, power.value, power.digest, power not in configuration.withheld)
-        for power in configuration.powers
+        *(
+            Setting(power.key, power.value, power.digest, power not in configuration.withheld)
+            for power in configuration.powers
+        ),
+        *(
+            Setting(
+                visible(f"{Path(rule.file).name}, line {rule.line}"),
+                "".join(f"\n    | {visible(line)}" for line in rule.text.split("\n")),
+                digest_of(rule),
+                rule not in rulebook.withheld,
+            )
+            for rule in rulebook.grants
+        ),
     ]
 
 
@@ -55,7 +69,7 @@ async def trust(caller: Caller, digests: tuple[str, ...]) -> list[Setting]:
     """The digests are those that the user was shown, whatever the file has become since."""
     known = caller.ledger.trust(caller.session.project_root)
     await caller.ledger.writer.write(replace(known, digests=tuple({*known.digests, *digests})))
-    return settings(caller)
+    return await settings(caller)
 
 
 async def allow(caller: Caller, request: Allow) -> tuple[str, ...]:

@@ -1,11 +1,11 @@
 """Working out which task or run a user means."""
 
 from collections.abc import Callable
-from typing import Literal
 
 from orchestrata.domain.errors import OrchestrataError, UsageError
-from orchestrata.domain.records import CLOSED, STATUSES, Run, Task
+from orchestrata.domain.records import CLOSED, STATUSES, Approval, Run, Task
 from orchestrata.kernel.lifecycle import Action
+from orchestrata.ledger.ledger import Named
 from orchestrata.server.caller import Caller
 
 _LISTED = 10
@@ -33,6 +33,10 @@ def named_task(caller: Caller, name: str) -> Task:
     task = caller.ledger.task(_whole_id(caller, "tasks", "tsk_", name))
     assert task is not None
     return task
+
+
+def named_approval(caller: Caller, name: str) -> Approval:
+    return caller.ledger.approvals(id=_whole_id(caller, "approvals", "apr_", name))[0]
 
 
 def latest_task(caller: Caller) -> Task:
@@ -70,7 +74,7 @@ def _is_done_with(task: Task) -> bool:
     return task.status == "cancelled" or (task.read_only and task.status == "resolved")
 
 
-def _whole_id(caller: Caller, table: Literal["tasks", "runs"], prefix: str, name: str) -> str:
+def _whole_id(caller: Caller, table: Named, prefix: str, name: str) -> str:
     start = name if name.startswith(prefix) else prefix + name
     found = caller.ledger.ids_starting(table, start, _LISTED) if name else []
     noun = table.removesuffix("s")

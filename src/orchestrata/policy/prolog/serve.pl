@@ -34,6 +34,7 @@ reply([Gate, Id, TaskRows, ResultRows, Folders], [ruling, Refusals, Holds, Verif
     learn(Id, TaskRows),
     judge(Gate, Id, ResultRows, ruling(Refusals, Holds, Verification)).
 
+judge(check, _, _, ruling([], [], unverified)).
 judge(execute, Task, SampleRows, Ruling) :-
     may_execute(Task, Ruling),
     learn(Task, SampleRows),

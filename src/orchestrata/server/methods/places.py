@@ -40,7 +40,7 @@ async def initialise(caller: Caller, params: rq.Params) -> rq.Initialised:
 
 @TABLE.add("project.settings")
 async def settings(caller: Caller, params: rq.Params) -> list[rq.Setting]:
-    return project.settings(caller)
+    return await project.settings(caller)
 
 
 @TABLE.add("project.try")
