@@ -105,3 +105,34 @@ def test_a_linked_file_is_quoted_only_if_it_is_inside_the_checkout(configure, ch
 
     assert "hunter" in error_for(checkout / "inside")
     assert "hunter" not in error_for(tmp_path / "outside")
+
+
+RESTRICTED = """
+default_agent: a
+agents:
+  a: {kind: claude, trust: 2, tools: [edit], namespace: n, stage: staging, limits: {usd: 1}}
+"""
+
+
+@pytest.mark.parametrize(
+    ("text", "value"),
+    [
+        ("agents: {a: {trust: 3}}", "trust 3"),
+        ("agents: {a: {tools: [edit, shell]}}", "the tools shell"),
+        ("agents: {a: {namespace: default}}", "namespace default"),
+        ("agents: {a: {stage: production}}", "stage production"),
+        ("agents: {a: {context: fork}}", "context fork"),
+        ("agents: {a: {limits: {tokens: 5}}}", "a higher limit on usd"),
+        ("agents: {a: {fallback: codex}}", "a fallback to codex"),
+        ("agents: {a: {kind: codex}}", "trust 3; the tools shell"),
+        ("agents: {new: {kind: codex, trust: 5}}", "trust 5"),
+        ("default_agent: codex", "unlike your a may have trust 3"),
+        ("agents: {a: {trust: 1, tools: [], stage: retired, limits: {usd: 0.5}}}", None),
+        ("agents: {new: {kind: codex}}", None),
+    ],
+)
+def test_loosening_an_agent_needs_trust_and_tightening_does_not(configure, text, value):
+    own = configure(user=RESTRICTED).settings
+    untrusted = configure(project=text)
+    assert [value in power.value for power in untrusted.withheld] == ([True] if value else [])
+    assert (untrusted.settings == own) == bool(value)

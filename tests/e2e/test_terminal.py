@@ -1,35 +1,7 @@
 """What differs on a terminal: the live line, and the two questions."""
 
-import fcntl
-import os
-import pty
-import select
-import termios
-
 from support.model import ScriptedModel, Shell
-
-
-class Terminal:
-    def __init__(self, user, *arguments):
-        self.ours, theirs = pty.openpty()
-        termios.tcsetwinsize(theirs, (40, 200))
-        self.screen = b""
-        self.process = user.start(
-            *arguments,
-            env={"TERM": "xterm"},
-            start_new_session=True,
-            preexec_fn=lambda: fcntl.ioctl(0, termios.TIOCSCTTY),
-            **dict.fromkeys(("stdin", "stdout", "stderr"), theirs),
-        )
-        os.close(theirs)
-
-    def expect(self, text):
-        while text.encode() not in self.screen:
-            assert select.select([self.ours], [], [], 60)[0], self.screen
-            self.screen += os.read(self.ours, 65536)
-
-    def type(self, keys):
-        os.write(self.ours, keys.encode())
+from support.terminal import Terminal
 
 
 def test_the_live_line_shows_stage_tool_and_spending_then_the_next_command(user):

@@ -4,6 +4,7 @@ import contextlib
 
 import click
 
+from orchestrata.cli.approving import prompt_for_approval
 from orchestrata.cli.common import connect
 from orchestrata.cli.output import note
 from orchestrata.domain.records import Task
@@ -15,6 +16,8 @@ def attend(task: Task) -> Task | None:
     with contextlib.suppress(click.Abort):
         if task.waiting_for == "answer":
             return _answer(task)
+        if task.waiting_for == "approval" and prompt_for_approval(client := connect(), task.id):
+            return client.call("task.get", OneTask(task.id), Task)
     return None
 
 

@@ -6,6 +6,7 @@ from msgspec.structs import replace
 
 from orchestrata.domain.events import ApprovalRequested, ApprovalResolved
 from orchestrata.domain.records import Approval, ApprovalStatus, Task
+from orchestrata.kernel import auditing
 from orchestrata.kernel.charter import local_user
 from orchestrata.kernel.journal import Journal
 from orchestrata.kernel.services import Services
@@ -24,7 +25,8 @@ class Pending:
     def __init__(
         self, services: Services, journal: Journal, waits: Waits, approval: Approval
     ) -> None:
-        self.approval = approval
+        self.approval = replace(approval, detail=services.redactor.without_held(approval.detail))
+        self._stored = auditing.redacted(services.redactor, approval.action, approval.detail)
         self._services = services
         self._journal = journal
         self._waits = waits
@@ -32,7 +34,7 @@ class Pending:
 
     async def wait(self) -> Approval:
         """Returns it resolved."""
-        asked = self.approval
+        asked = replace(self.approval, detail=self._stored)
         self._services.approvals[asked.id] = self
         self._journal.record(asked)
         self._waits.tell(
@@ -52,7 +54,7 @@ class Pending:
         if self._services.approvals.pop(self.approval.id, None) is None:
             return False
         self.approval = replace(self.approval, status=status, by=by, note=note, resolved=now())
-        self._journal.record(self.approval)
+        self._journal.record(replace(self.approval, detail=self._stored))
         self._waits.tell(_resolved(self.approval))
         self._waits.withdraw(self._outcome)
         self._outcome.set_result(None)
@@ -66,7 +68,7 @@ class Pending:
         asked = self.approval
         text, lead = asked.detail, f"It needs approval {asked.id} for `{asked.action}`"
         fits = len(text) <= _QUOTED_CHARS and text.isprintable()
-        if fits and self._services.redactor.redact(text) == text:
+        if fits and self._stored == text:
             return f"{lead}: {text}"
         return f"{lead}. See what it asks with `orchestrata approval show {asked.id}`."
 

@@ -27,7 +27,6 @@ from orchestrata.policy.cedar.requests import Decision, Needs, Request
 RUN_AUDIT_BYTES = 16 * 2**20
 MAX_APPROVAL_CHARS = 64_000
 _ENTRY_BYTES = 500
-_SCANNED_CHARS = 16_000
 _AUDITED_CHARS = 1_000
 # A run may launch its harness up to four times, each with the whole of its timeout.
 _LAUNCHES = 4
@@ -159,14 +158,14 @@ class Authority:
                 f"It needs approval, and at over {MAX_APPROVAL_CHARS:,} characters is too long."
             )
             raise self._refusal(kind, action, detail, reason)
-        services, shown = self._services, encodable(detail)
+        services = self._services
         asked = Approval(
             id=new_id("apr"),
             task_id=self._journal.task.id,
             project_root=self._journal.task.project_root,
             action=action,
             status="pending",
-            detail=services.redactor.without_held(shown),
+            detail=encodable(detail),
             reasons=decision.reasons,
             second_factor=decision.needs is Needs.SECOND_FACTOR,
             requested=now(),
@@ -204,7 +203,7 @@ class Authority:
     def _audit(self, kind: AuditKind, action: str, outcome: str, detail: str, **more: Any) -> None:
         if self._room <= 0:
             return
-        detail = head(self._services.redactor.redact(head(detail, _SCANNED_CHARS)), _AUDITED_CHARS)
+        detail = head(auditing.redacted(self._services.redactor, action, detail), _AUDITED_CHARS)
         task = self._journal.task
         entry = auditing.entry(task, kind, action, outcome, user=self._user, detail=detail, **more)
         self._journal.record(entry)
