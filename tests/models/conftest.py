@@ -1,7 +1,7 @@
 import contextlib
 
 import pytest
-from models.rig import Rig
+from models.rig import Network, Rig
 from models.samples import MESSAGES, SAMPLES
 
 
@@ -25,3 +25,9 @@ async def rig(start):
 @pytest.fixture(params=SAMPLES)
 async def any_rig(request, start):
     return await start(SAMPLES[request.param])
+
+
+@pytest.fixture
+async def network():
+    async with contextlib.AsyncExitStack() as stack:
+        yield Network(stack)

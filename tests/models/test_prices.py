@@ -24,6 +24,7 @@ def test_our_arithmetic_agrees_with_the_price_lists_own(maker, url, all_input, t
     names = [model.id for model in provider.models if model.is_match(model.id)]
     # Google also resells other makers' models, on another API.
     names = [name for name in names if maker != "google" or name.startswith("gemini")]
+    names = [name for name in names if look_up(url, name)]
     usage = genai_prices.Usage(
         input_tokens=all_input,
         output_tokens=500,
@@ -46,6 +47,10 @@ def test_our_arithmetic_agrees_with_the_price_lists_own(maker, url, all_input, t
 def test_a_resellers_own_name_for_a_model_is_priced_by_its_address():
     assert look_up("https://openrouter.ai/api/v1", "deepseek/deepseek-chat") is not None
     assert look_up("http://127.0.0.1:1", "home-made") is None
+
+
+def test_a_listed_model_with_no_rates_is_not_free():
+    assert look_up(OPENAI, "tts-1") is None
 
 
 async def test_a_price_is_looked_up_once():

@@ -103,7 +103,7 @@ async def test_an_echoed_key_does_not_come_back(rig, status):
     body = json.dumps({"error": {"message": f"bad key {KEY}!"}}).encode()
     rig.answer(body, status=status, headers={"X-Echo": f"key {KEY}"})
     reply = await rig.call()
-    assert reply.status == status
+    assert reply.status == (502 if status == 200 else status)
     assert KEY not in f"{reply.data} {reply.raw_headers} {rig.lease.last_error}"
     assert "bad key [redacted]!" in rig.lease.last_error
 
@@ -165,12 +165,12 @@ async def test_a_key_rejected_inside_a_stream_stops_the_run(rig):
     assert "rejected the API key" in rig.lease.stopped.result()
 
 
-@pytest.mark.parametrize("status", [403, 429, 529])
+@pytest.mark.parametrize("status", [403, 500, 529])
 async def test_another_error_is_passed_on_and_remembered_until_a_call_succeeds(rig, status):
     body = b'{"error": {"message": "Slow down."}}'
-    rig.answer(body, status=status, headers={"Retry-After": "7"})
+    rig.answer(body, status=status, headers={"Retry-After": "0"})
     reply = await rig.call()
-    assert (reply.status, reply.headers["Retry-After"], reply.data) == (status, "7", body)
+    assert (reply.status, reply.headers["Retry-After"], reply.data) == (status, "0", body)
     assert rig.lease.last_error == f"The provider acme answered with status {status}: Slow down."
     assert (rig.lease.stopped.done(), rig.budget.calls) == (False, [])
     rig.stream(*MESSAGES.events)

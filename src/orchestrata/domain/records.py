@@ -158,7 +158,6 @@ class Quota(Struct, frozen=True):
     """A provider or a login that has run out. `until` is in seconds since 1970."""
 
     id: str
-    name: str
     until: float
     reason: str
 

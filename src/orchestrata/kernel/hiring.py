@@ -37,6 +37,7 @@ async def _local(job: Job, env: Mapping[str, str]) -> LocalExecutor:
             f"Install it with `{harness.install}`." if harness else "Put its folder on PATH.",
         )
     routing = await routing_for(job.choice, job.services.redactor, env)
+    job.services.health.give_another_chance(routing.routes if routing else ())
     return LocalExecutor(driver_for(agent.kind), routing)
 
 
@@ -54,4 +55,5 @@ async def _direct(job: Job, choice: Choice, env: Mapping[str, str]) -> DirectExe
             f"The agent `{choice.name}` has no tools, so it can answer but cannot change anything.",
             "Add --read-only, or choose another agent.",
         )
+    job.services.health.give_another_chance(routing.routes)
     return DirectExecutor(choice, routing)

@@ -63,12 +63,16 @@ async def role_grant(
 
 async def routing_for(choice: Choice, redactor: Redactor, env: Mapping[str, str]) -> Routing | None:
     """None for an agent that has no provider."""
+    usual = choice.agent.model or ""
     if choice.provider and choice.login:
-        return Routing((Route(f"{choice.login.name} login", choice.provider, None),))
+        name = f"{choice.login.name} login"
+        return Routing((Route(name, choice.provider, None, usual_model=usual),))
     if not choice.lineup and (variable := missing_key(choice, env)):
         raise MissingKey(variable, f"The provider `{choice.agent.provider}`", key_cure(choice, env))
-    lineup = choice.lineup or Lineup(choice.models)
-    return await routing_of(lineup, redactor, env) if lineup.models else None
+    if choice.lineup:
+        return await routing_of(choice.lineup, redactor, env)
+    routes = [replace(await route_to(m, redactor, env), usual_model=usual) for m in choice.models]
+    return Routing(tuple(routes)) if routes else None
 
 
 async def routing_of(lineup: Lineup, redactor: Redactor, env: Mapping[str, str]) -> Routing:

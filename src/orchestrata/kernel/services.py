@@ -23,6 +23,7 @@ from orchestrata.kernel.stamps import new_id
 from orchestrata.kernel.tokens import Signer
 from orchestrata.ledger.ledger import Ledger
 from orchestrata.models import catalogue
+from orchestrata.models.health import Health
 from orchestrata.policy.cedar.rulebook import Rulebooks
 from orchestrata.policy.gates import Gates
 from orchestrata.redaction.redactor import Redactor
@@ -52,6 +53,7 @@ class Services:
         self.pool = Pool(state / "pool", state / "packs")
         self.redactor = Redactor()
         self.ledger = Ledger(state / "ledger.sqlite", self.redactor)
+        self.health = Health(self.ledger.quotas(), self.ledger.writer.write)
         self.briefs = Briefs(state / "briefs")
         self.lender = Lender(state, self.redactor)
         self.scheduler = Scheduler()
@@ -106,7 +108,7 @@ class Services:
         """Its HTTP stack is slow to import, and a task with no model never needs it."""
         if self._gateway is None:
             module = await asyncio.to_thread(importlib.import_module, "orchestrata.models.gateway")
-            self._gateway = self._gateway or module.Gateway()
+            self._gateway = self._gateway or module.Gateway(self.health)
         return self._gateway
 
     def later(self, chore: Coroutine[Any, Any, None]) -> None:

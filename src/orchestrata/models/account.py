@@ -1,65 +1,113 @@
 """Charges a grant's calls to its budget."""
 
 import asyncio
+import contextlib
 import logging
+from collections.abc import AsyncIterator
 
 from msgspec.structs import replace
 
 from orchestrata.domain.events import ModelCall
 from orchestrata.domain.usage import Usage
 from orchestrata.models.endpoints import Refused
-from orchestrata.models.grant import Grant, refusal
+from orchestrata.models.grant import Allowance, Grant, Route, refusal
+from orchestrata.models.health import Health
 from orchestrata.models.lease import Lease
 from orchestrata.models.price_book import PriceBook
-from orchestrata.models.rates import CEILING, STANDARD_TIER, Tokens
+from orchestrata.models.rates import CEILING, STANDARD_TIER, Price, Tokens
+from orchestrata.models.request import ModelRequest
+from orchestrata.models.reservations import Reservation, Reservations
+from orchestrata.models.router import Router
 
 _log = logging.getLogger(__name__)
 
 
 class Account:
-    def __init__(self, grant: Grant, prices: PriceBook) -> None:
+    """Each `route` that its methods take has the model that is really called."""
+
+    def __init__(
+        self, grant: Grant, prices: PriceBook, health: Health, reservations: Reservations
+    ) -> None:
+        self.grant = grant
         self.lease = Lease()
-        self.route = grant.routes[0]
-        self._grant = grant
+        self.router = Router(grant, health, prices)
         self._prices = prices
+        self._reservations = reservations
         self._charges: set[asyncio.Task[None]] = set()
+        self._largest = Reservation(0, 0)
 
-    def admit(self, model: str) -> None:
-        """Refuse a metered call, or get its price ready while the provider works."""
-        if reason := refusal(self._grant.budget.allowances()):
-            if not self._grant.lasting:
-                self.lease.stop(reason)
-            raise Refused(402, reason)
-        if self.lease.stopped.done() and not self._grant.lasting:
-            raise Refused(402, "This run has been stopped.")
-        self._prices.price_of(replace(self.route, model=self.route.model or model))
+    def stop(self, reason: str, *, exhausted: bool = False) -> None:
+        self.lease.last_error = reason if self.grant.lasting else self.lease.last_error
+        if not self.grant.lasting:
+            self.lease.stop(reason, exhausted=exhausted)
 
-    async def charge(self, model: str, tier: str, tokens: Tokens, estimated: bool) -> None:
+    @contextlib.asynccontextmanager
+    async def reserved(self, route: Route, request: ModelRequest) -> AsyncIterator[None]:
+        """Refuse a metered call, or hold what it may cost until it has been charged."""
+        most, price = request.most_tokens(), self._prices.price_of(route)
+        held = Reservation(max(most.uncached_input + most.output, self._largest.tokens), 0)
+
+        def most_usd(known: Price | None) -> float:
+            usd = known.usd(most, request.tier) if known else CEILING.usd(most)
+            return usd and max(usd, self._largest.usd)
+
+        def priced(found: asyncio.Future[Price | None]) -> None:
+            if not found.cancelled():
+                self._reservations.reprice(held, most_usd(found.result()))
+
+        # The first call does not wait for its price to be looked up.
+        held.usd = most_usd(price.result() if price.done() else None)
+        if not price.done():
+            price.add_done_callback(priced)
+        try:
+            if reason := await self._reservations.take(held, lambda: self._allowances(route)):
+                self.stop(reason)
+                raise Refused(402, reason)
+            if self.lease.stopped.done():
+                raise Refused(402, "This run has been stopped.")
+            yield
+        finally:
+            # A charge outlives the cancellation of its call.
+            under_way = asyncio.gather(*self._charges)
+            under_way.add_done_callback(lambda _: self._reservations.release(held))
+
+    async def charge(self, route: Route, tier: str, tokens: Tokens, estimated: bool) -> None:
         """The charge is made even if the caller is cancelled meanwhile."""
-        task = asyncio.create_task(self._charge(model, tier, tokens, estimated))
+        task = asyncio.create_task(self._charge(route, tier, tokens, estimated))
         self._charges.add(task)
         task.add_done_callback(self._charges.discard)
         await asyncio.shield(task)
 
     async def charge_reported(self, model: str, tokens: Tokens) -> None:
         """The next call cannot be refused, so the run is stopped as soon as it is at a limit."""
-        await self.charge(model, STANDARD_TIER, tokens, estimated=True)
-        if reason := refusal(self._grant.budget.allowances()):
-            self.lease.stop(reason)
+        route = replace(self.grant.routes[0], model=model)
+        await self.charge(route, STANDARD_TIER, tokens, estimated=True)
+        if reason := refusal(self.grant.budget.allowances()):
+            self.stop(reason)
 
     async def settle(self) -> None:
-        """Wait for the charges under way."""
+        """Wait for the charges under way. No call may follow."""
+        self.router.leave()
         if self._charges:
             await asyncio.wait(self._charges)
 
-    async def _charge(self, model: str, tier: str, tokens: Tokens, estimated: bool) -> None:
-        price = await self._prices.price_of(replace(self.route, model=model))
+    def _allowances(self, route: Route) -> list[Allowance]:
+        """A limit on money has no say over a call that is free."""
+        free = route.free
+        return [a for a in self.grant.budget.allowances() if not (free and a.unit == "usd")]
+
+    async def _charge(self, route: Route, tier: str, tokens: Tokens, estimated: bool) -> None:
+        price = await self._prices.price_of(route)
         usd = price.usd(tokens, tier) if price else None
         usage = Usage(tokens.uncached_input, tokens.output, tokens.cache_read, usd)
         charged_usd = CEILING.usd(tokens) if usd is None else usd
-        call = ModelCall(self.route.provider, model, usage, charged_usd, estimated)
+        largest = self._largest
+        self._largest = Reservation(
+            max(largest.tokens, usage.tokens), max(largest.usd, charged_usd)
+        )
+        call = ModelCall(route.provider, route.model or "", usage, charged_usd, estimated)
         try:
-            await self._grant.budget.charge(call)
+            await self.grant.budget.charge(call)
         except Exception as error:
-            _log.exception("A model call of %s could not be charged", self._grant.owner)
-            self.lease.stop(f"Spending could not be recorded, so no limit would hold: {error}")
+            _log.exception("A model call of %s could not be charged", self.grant.owner)
+            self.stop(f"Spending could not be recorded, so no limit would hold: {error}")

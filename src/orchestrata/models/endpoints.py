@@ -42,7 +42,8 @@ _ERROR_TYPES = {
     402: "billing_error",
     404: "not_found_error",
     413: "request_too_large",
-    502: "api_error",
+    429: "rate_limit_error",
+    529: "overloaded_error",
 }
 
 
@@ -77,7 +78,8 @@ def _gemini_endpoints(path: str, request: web.BaseRequest) -> tuple[Endpoint, ..
 
 
 def error_response(api: Api, refused: Refused) -> web.Response:
-    kind = _ERROR_TYPES.get(refused.status, "invalid_request_error")
+    usual = "api_error" if refused.status >= 500 else "invalid_request_error"
+    kind = _ERROR_TYPES.get(refused.status, usual)
     error = {"type": kind, "message": str(refused)}
     if api == "gemini":
         google = {"code": refused.status, "message": str(refused)}

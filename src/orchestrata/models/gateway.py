@@ -9,12 +9,16 @@ from typing import Any
 from aiohttp import web
 
 from orchestrata.models.account import Account
+from orchestrata.models.call import Call
 from orchestrata.models.endpoints import Endpoint, Refused, error_response, find_endpoint
+from orchestrata.models.errand import Errand
 from orchestrata.models.grant import Grant
+from orchestrata.models.health import Health
 from orchestrata.models.lease import Lease
 from orchestrata.models.price_book import PriceBook
-from orchestrata.models.relay import Relay
 from orchestrata.models.request import ModelRequest, read_request
+from orchestrata.models.reservations import Reservations
+from orchestrata.models.signatures import Signatures
 from orchestrata.models.upstream import Upstream
 
 # For each grant. Further calls wait their turn, and meet the budget as it stands then.
@@ -26,16 +30,18 @@ MAX_CONNECTIONS = 128
 class Gateway:
     """May be made in any thread, and is then used on one event loop."""
 
-    def __init__(self) -> None:
+    def __init__(self, health: Health | None = None) -> None:
+        self._health = health or Health()
+        self._reservations = Reservations()
+        self._signatures = Signatures()
         self._prices = PriceBook()
         self._upstream: Upstream | None = None
 
     @contextlib.asynccontextmanager
     async def serve(self, listener: socket.socket, grant: Grant) -> AsyncIterator[Lease]:
         """On leaving, the listener is closed, and calls in flight are cancelled and charged."""
-        self._upstream = self._upstream or Upstream()
-        account = Account(grant, self._prices)
-        server = _GrantServer(account, self._upstream, grant.token)
+        account = self.account(grant)
+        server = _GrantServer(self, account)
         listening = await asyncio.get_running_loop().create_server(server, sock=listener)
         try:
             yield account.lease
@@ -45,8 +51,16 @@ class Gateway:
             await account.settle()
 
     def account(self, grant: Grant) -> Account:
-        """For calls that do not pass the gateway, and that a harness reports afterwards."""
-        return Account(grant, self._prices)
+        """For `call`, or for calls that a harness makes by itself and reports afterwards."""
+        return Account(grant, self._prices, self._health, self._reservations)
+
+    async def call(
+        self, account: Account, endpoint: Endpoint, incoming: web.BaseRequest, request: ModelRequest
+    ) -> web.StreamResponse:
+        """Route, meter and relay one request. Raises `Refused`."""
+        self._upstream = self._upstream or Upstream()
+        shared = (self._upstream, self._health, self._signatures)
+        return await Call(Errand(account, endpoint, incoming, request, *shared)).run()
 
     async def close(self) -> None:
         if self._upstream:
@@ -56,11 +70,10 @@ class Gateway:
 
 
 class _GrantServer(web.Server):
-    def __init__(self, account: Account, upstream: Upstream, token: str) -> None:
+    def __init__(self, gateway: Gateway, account: Account) -> None:
         super().__init__(self._handle, access_log=None)
         self._account = account
-        self._upstream = upstream
-        self._token = token
+        self._gateway = gateway
         self._turns = asyncio.Semaphore(MAX_CALLS_IN_FLIGHT)
         self._calls: set[asyncio.Task[Any]] = set()
         self._open = True
@@ -82,11 +95,11 @@ class _GrantServer(web.Server):
             await asyncio.wait(self._calls)
 
     async def _handle(self, incoming: web.BaseRequest) -> web.StreamResponse:
-        api = self._account.route.api
+        api = self._account.grant.routes[0].api
         try:
             if not self._open:
                 raise Refused(402, "This run has ended.")
-            endpoint = find_endpoint(api, self._token, incoming)
+            endpoint = find_endpoint(api, self._account.grant.token, incoming)
             call = asyncio.create_task(self._call(incoming, endpoint))
             self._calls.add(call)
             call.add_done_callback(self._calls.discard)
@@ -98,9 +111,7 @@ class _GrantServer(web.Server):
         # The body is read only in turn, which bounds the memory that a grant can take.
         async with self._turns:
             request = await self._read(incoming, endpoint)
-            if endpoint.metered:
-                self._account.admit(request.model)
-            return await Relay(self._account, endpoint, incoming, request).run(self._upstream)
+            return await self._gateway.call(self._account, endpoint, incoming, request)
 
     async def _read(self, incoming: web.BaseRequest, endpoint: Endpoint) -> ModelRequest:
         try:

@@ -15,7 +15,8 @@ class Route(Struct, frozen=True):
     """One way to a model. `provider` is the name of the one whose `settings` these are.
 
     `network` has the user's proxies and certificates. A route with a `model` sends every request
-    to that model, whatever the request names.
+    to that model, whatever the request names. Without one, `usual_model` is the agent's own, if
+    that is known.
     """
 
     provider: str
@@ -23,6 +24,7 @@ class Route(Struct, frozen=True):
     key: str | None
     network: dict[str, str] = {}
     model: str | None = None
+    usual_model: str = ""
 
     @property
     def api(self) -> Api:

@@ -1,6 +1,7 @@
 """Counts a reply's tokens as its bytes pass, and estimates what the provider leaves out."""
 
 import math
+from collections.abc import Callable
 
 import msgspec
 from msgspec.structs import replace
@@ -20,9 +21,14 @@ _TOKENS_PER_SECOND = 50
 
 
 class Meter:
-    """Set `streamed` before the first bytes if they are server-sent events."""
+    """Set `streamed` before the first bytes if they are server-sent events.
 
-    def __init__(self, dialect: Dialect) -> None:
+    `begun` is true once an event has come. A comment that keeps the connection alive is none.
+    """
+
+    def __init__(self, dialect: Dialect, on_event: Callable[[bytes], None] | None = None) -> None:
+        self.begun = False
+        self._on_event = on_event
         self.tally = Tally()
         self.streamed = False
         self._read = READERS[dialect]
@@ -62,6 +68,9 @@ class Meter:
             if not data.startswith(b"data:"):
                 return
             data = data.removeprefix(b"data:").strip()
+        self.begun = True
+        if self._on_event:
+            self._on_event(data)
         if data == b"[DONE]":
             self.tally.ended = True
             return

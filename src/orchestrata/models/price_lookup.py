@@ -19,7 +19,10 @@ def look_up(base_url: str, name: str) -> Price | None:
     for url in (base_url, None):
         with contextlib.suppress(LookupError):
             found = genai_prices.calc_price(genai_prices.Usage(), name, provider_api_url=url)
-            return _price(found.model)
+            price = _price(found.model)
+            # The list has no rates for a model that is billed by something other than tokens.
+            priced = price.tiers[STANDARD_TIER][0].input or name.endswith(":free")
+            return price if priced else None
     return None
 
 

@@ -1,78 +1,133 @@
-"""One call, from the harness to the provider and back."""
+"""One try of a call on one route, from the harness to the provider and back."""
 
+import asyncio
 import contextlib
+import functools
 import time
+from collections.abc import Callable, Mapping
 
 import aiohttp
 from aiohttp import web
 
 from orchestrata.models import failures
-from orchestrata.models.account import Account
-from orchestrata.models.endpoints import Endpoint, Refused
-from orchestrata.models.meter import Meter
+from orchestrata.models.endpoints import Refused, error_response
+from orchestrata.models.errand import Errand
+from orchestrata.models.grant import Route
+from orchestrata.models.health import key_of
+from orchestrata.models.meter import MAX_EVENT_BYTES, Meter
 from orchestrata.models.passage import Passage
-from orchestrata.models.request import ModelRequest
 from orchestrata.models.scrubber import Scrubber
-from orchestrata.models.upstream import Upstream, reply_headers
+from orchestrata.models.trouble import Trouble, status_of
+from orchestrata.models.upstream import reply_headers
+
+# For a stream, when there is a backup to turn to.
+FIRST_BYTE_SECONDS = 120
 
 _MAX_ERROR_BYTES = 64 * 1024
 # Local servers take any word as a key, and a model's answer may well use that word.
 _MIN_REAL_KEY_CHARS = 12
 
 
+class RouteFailed(Exception):
+    """Nothing has been sent to the harness. It gets `response` if no other route does better."""
+
+    def __init__(self, trouble: Trouble, response: web.Response) -> None:
+        self.trouble = trouble
+        self.response = response
+
+
 class Relay:
-    """A harness that hangs up does not end its call: only the reply's end says what it cost."""
+    """A harness that hangs up does not end its call: only the reply's end says what it cost.
+
+    A reply that has begun ends in `concluded`: with its trouble, or the seconds to its first byte.
+    """
 
     def __init__(
-        self, account: Account, endpoint: Endpoint, incoming: web.BaseRequest, request: ModelRequest
+        self,
+        errand: Errand,
+        route: Route,
+        concluded: Callable[[Trouble | float], None] = lambda outcome: None,
+        *,
+        has_backup: bool = False,
     ) -> None:
-        self._account = account
-        self._route = account.route
-        self._endpoint = endpoint
-        self._incoming = incoming
-        self._request = request
-        self._passage = Passage(self._route, endpoint, request)
-        self._meter = Meter(endpoint.dialect)
+        self._concluded = concluded
+        self._first_byte_seconds = 0.0
+        self._errand = errand
+        self._account = errand.account
+        self._route = route
+        self._request = request = errand.request_for(route)
+        self._passage = Passage(route, errand.endpoint, request)
+        note = functools.partial(errand.signatures.note, key_of(route))
+        self._meter = Meter(errand.endpoint.dialect, note if route.model else None)
         self._owing_since: float | None = None
+        usual = FIRST_BYTE_SECONDS if has_backup and request.streamed else None
+        self._patience = route.settings.first_byte_timeout or usual
 
-    async def run(self, upstream: Upstream) -> web.StreamResponse:
+    async def run(self) -> web.StreamResponse:
+        body, started = await self._passage.outgoing(), time.monotonic()
         try:
-            async with await self._send(upstream) as reply:
-                if 200 <= reply.status < 300:
-                    return await self._pass_on(reply)
-                self._owing_since = None
-                return await self._pass_on_error(reply)
+            async with contextlib.AsyncExitStack() as stack:
+                try:
+                    async with asyncio.timeout(self._patience):
+                        reply = await stack.enter_async_context(await self._send(body))
+                        start = await self._start_of(reply)
+                except TimeoutError as error:
+                    raise self._fault(504, "did not begin its reply in time") from error
+                except aiohttp.ClientError as error:
+                    raise self._fault(502, "broke off before its reply began") from error
+                self._first_byte_seconds = time.monotonic() - started
+                return await self._pass_on(reply, start)
         finally:
             await self._charge()
 
-    async def _send(self, upstream: Upstream) -> aiohttp.ClientResponse:
-        body = await self._passage.outgoing()
+    async def _send(self, body: bytes) -> aiohttp.ClientResponse:
+        errand = self._errand
         try:
-            return await upstream.post(
-                self._route, self._passage.endpoint, self._incoming, body, self._start_owing
+            return await errand.upstream.post(
+                self._route, self._passage.endpoint, errand.incoming, body, self._start_owing
             )
         except (aiohttp.ClientError, ValueError) as error:
-            self._report("could not be reached", error)
-            # The details stay outside the sandbox: they can name a proxy and its password.
-            raise Refused(502, "The provider could not be reached.") from error
+            raise self._fault(502, "could not be reached", error) from error
 
-    async def _pass_on(self, reply: aiohttp.ClientResponse) -> web.StreamResponse:
+    async def _start_of(self, reply: aiohttp.ClientResponse) -> bytes:
+        """The first event, or all of an unstreamed reply. Until then, a failure can be hidden."""
+        if not 200 <= reply.status < 300:
+            self._owing_since = None
+            raise await self._failure_of(reply)
+        self._meter.streamed = reply.content_type == "text/event-stream"
+        start = bytearray()
+        while not self._meter.begun and len(start) < MAX_EVENT_BYTES:
+            if not (chunk := await reply.content.readany()):
+                self._meter.finish()
+                break
+            self._meter.feed(chunk)
+            start += chunk
+        tally = self._meter.tally
+        if tally.error and not (tally.tokens.all_input or tally.generated_chars):
+            refused = Refused(status_of(tally.error), self._report("failed", tally.error))
+            if refused.status < 500:
+                self._owing_since = None
+            response = error_response(self._route.api, refused)
+            raise self._failure(refused.status, {}, tally.error, str(refused), response)
+        if not start:
+            raise self._fault(502, "sent an empty reply")
+        return bytes(start)
+
+    async def _pass_on(self, reply: aiohttp.ClientResponse, chunk: bytes) -> web.StreamResponse:
         key = self._route.key or ""
         scrubber = Scrubber(key if len(key) >= _MIN_REAL_KEY_CHARS else None)
         response = web.StreamResponse(status=reply.status, headers=reply_headers(reply, key))
-        self._meter.streamed = reply.content_type == "text/event-stream"
-        await self._write(response, b"")
         try:
-            async for chunk in reply.content.iter_any():
-                self._meter.feed(chunk)
+            while chunk:
                 if self._meter.tally.ended or self._meter.tally.error:
                     await self._conclude()
                 await self._write(response, self._turned_back(scrubber.feed(chunk)))
+                self._meter.feed(chunk := await reply.content.readany())
         except aiohttp.ClientError:
             await self._conclude()
             # Ending the response in good order would pass off half a reply as a whole one.
-            if self._incoming.transport:
-                self._incoming.transport.close()
+            if self._errand.incoming.transport:
+                self._errand.incoming.transport.close()
             return response
         self._meter.finish()
         await self._conclude()
@@ -82,48 +137,61 @@ class Relay:
     def _turned_back(self, chunk: bytes) -> bytes:
         return self._passage.incoming(chunk, self._meter.streamed)
 
-    async def _pass_on_error(self, reply: aiohttp.ClientResponse) -> web.Response:
-        scrubber = Scrubber(self._route.key)
+    async def _failure_of(self, reply: aiohttp.ClientResponse) -> RouteFailed:
         if reply.status < 400:
-            self._report("answered with a redirect, which is not followed. Correct its base_url")
-            raise Refused(502, "The provider answered with a redirect.")
-        body = b""
+            return self._fault(502, "answered with a redirect. Correct its base_url")
+        scrubber, body = Scrubber(self._route.key), b""
         with contextlib.suppress(aiohttp.ClientError):
             while len(body) < _MAX_ERROR_BYTES and (chunk := await reply.content.readany()):
                 body += scrubber.feed(chunk)
             if reply.content.at_eof():
                 body += scrubber.flush()
         error = failures.error_in(body)
-        self._report(f"answered with status {reply.status}", error)
-        if reply.status == 401 or failures.rejects_key(error):
-            self._account.lease.stop(failures.describe_rejected_key(self._route, error))
-            # Providers quote a part of the key that they reject.
-            raise Refused(401, "The provider rejected the API key.")
+        reason = self._report(f"answered with status {reply.status}", error)
         headers = reply_headers(reply, self._route.key)
-        return web.Response(status=reply.status, headers=headers, body=body)
+        response = web.Response(status=reply.status, headers=headers, body=body)
+        return self._failure(reply.status, reply.headers, error, reason, response)
+
+    def _failure(
+        self, status: int, headers: Mapping[str, str], error: object, why: str, reply: web.Response
+    ) -> RouteFailed:
+        trouble = self._errand.trouble_with(self._route, status, headers, error, why)
+        if trouble.kind == "key":
+            # Providers quote a part of the key that they reject.
+            refused = Refused(401, "The provider rejected the API key.")
+            reply = error_response(self._route.api, refused)
+        return RouteFailed(trouble, reply)
+
+    def _fault(self, status: int, what_happened: str, error: object = "") -> RouteFailed:
+        # The details stay outside the sandbox: they can name a proxy and its password.
+        refused = Refused(status, f"The provider {what_happened}.")
+        trouble = Trouble("fault", self._report(what_happened, error))
+        return RouteFailed(trouble, error_response(self._route.api, refused))
 
     async def _write(self, response: web.StreamResponse, data: bytes) -> None:
         with contextlib.suppress(ConnectionError):
-            await response.prepare(self._incoming)
+            await response.prepare(self._errand.incoming)
             await response.write(data)
 
     async def _conclude(self) -> None:
         """Record the outcome and charge for it, before the harness can see that it has come."""
         if self._owing_since is None:
             return
-        tally = self._meter.tally
-        if tally.error:
-            self._report("failed in the middle of a reply", tally.error)
-        elif not tally.ended:
-            self._report("broke off in the middle of a reply")
+        error = self._meter.tally.error
+        if error:
+            reason = self._report("failed in the middle of a reply", error)
+            self._concluded(
+                self._errand.trouble_with(self._route, status_of(error), {}, error, reason)
+            )
+        elif not self._meter.tally.ended:
+            self._concluded(Trouble("fault", self._report("broke off in the middle of a reply")))
         else:
             self._account.lease.last_error = None
-        if failures.rejects_key(tally.error):
-            self._account.lease.stop(failures.describe_rejected_key(self._route, tally.error))
+            self._concluded(self._first_byte_seconds)
         await self._charge()
 
     def _start_owing(self) -> None:
-        if self._endpoint.metered:
+        if self._errand.endpoint.metered:
             self._owing_since = time.monotonic()
 
     async def _charge(self) -> None:
@@ -132,10 +200,10 @@ class Relay:
         seconds, self._owing_since = time.monotonic() - self._owing_since, None
         tokens, estimated = self._meter.count(len(self._request.body), seconds)
         tier = self._meter.tally.tier or self._request.tier
-        await self._account.charge(
-            self._route.model or self._request.model, tier, tokens, estimated
-        )
+        await self._account.charge(self._errand.as_called(self._route), tier, tokens, estimated)
 
-    def _report(self, what_happened: str, error: object = "") -> None:
-        if self._endpoint.metered:
-            self._account.lease.last_error = failures.describe(self._route, what_happened, error)
+    def _report(self, what_happened: str, error: object = "") -> str:
+        reason = failures.describe(self._route, what_happened, error)
+        if self._errand.endpoint.metered:
+            self._account.lease.last_error = reason
+        return reason

@@ -69,6 +69,7 @@ class _ResponsesEvent(Struct):
     delta: Any = None
     output: Any = None
     error: Any = None
+    code: Any = None
     message: Any = None
 
 
@@ -147,7 +148,7 @@ def _read_responses(data: bytes, tally: Tally) -> None:
     tally.generated_chars += _text_length([event.delta, event.output])
     tally.error = response.error or tally.error
     if event.type in ("error", "response.failed"):
-        tally.error = tally.error or event.message or event.type
+        tally.error = tally.error or {"code": event.code, "message": event.message or event.type}
     tally.ended |= event.type in ("response.completed", "response.incomplete", "response.failed")
     tally.tier = response.service_tier or tally.tier
     if usage := response.usage:

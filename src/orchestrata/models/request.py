@@ -7,6 +7,7 @@ from aiohttp import web
 from msgspec import Struct
 
 from orchestrata.models.endpoints import Endpoint, Refused
+from orchestrata.models.rates import Tokens
 from orchestrata.models.withholding import withhold_gemini_network, withhold_network
 
 MAX_REQUEST_BYTES = 32 * 1024**2
@@ -14,6 +15,9 @@ MAX_REQUEST_BYTES = 32 * 1024**2
 MAX_REQUEST_VALUES = 500_000
 _MAX_MODEL_CHARS = 256
 _TIER_FIELDS = {"messages": "speed", "gemini": "serviceTier"}
+_OUTPUT_FIELDS = ("max_tokens", "max_completion_tokens", "max_output_tokens", "maxOutputTokens")
+_UNSTATED_OUTPUT = 32_000
+_FEWEST_BYTES_PER_TOKEN = 3
 _TOO_LARGE = f"The request is too large: the limit is {MAX_REQUEST_BYTES // 1024**2} MiB."
 
 
@@ -23,6 +27,12 @@ class ModelRequest(Struct, frozen=True):
     model: str
     tier: str
     body: bytes
+    streamed: bool = False
+    max_output: int = _UNSTATED_OUTPUT
+
+    def most_tokens(self) -> Tokens:
+        """At the dearest rate: with nothing read from the cache, and all written to it."""
+        return Tokens(cache_write=len(self.body) // _FEWEST_BYTES_PER_TOKEN, output=self.max_output)
 
 
 async def read_request(incoming: web.BaseRequest, endpoint: Endpoint) -> ModelRequest:
@@ -65,4 +75,21 @@ def _rewrite(body: dict[str, Any], endpoint: Endpoint) -> ModelRequest:
         options = options if isinstance(options, dict) else {}
         body["stream_options"] = options | {"include_usage": True}
     tier = body.get(_TIER_FIELDS.get(dialect, "service_tier"))
-    return ModelRequest(model, tier if isinstance(tier, str) else "", msgspec.json.encode(body))
+    return ModelRequest(
+        model,
+        tier if isinstance(tier, str) else "",
+        msgspec.json.encode(body),
+        streamed=bool(body.get("stream")) or ":stream" in endpoint.path,
+        max_output=_max_output(body),
+    )
+
+
+def _max_output(body: dict[str, Any]) -> int:
+    options = body.get("generationConfig")
+    options = options if isinstance(options, dict) else body
+
+    def stated(*names: str) -> int:
+        values = (options.get(name) for name in names)
+        return max((min(v, 2**30) for v in values if isinstance(v, int) and v > 0), default=0)
+
+    return (stated(*_OUTPUT_FIELDS) or _UNSTATED_OUTPUT) * (stated("n", "candidateCount") or 1)
