@@ -11,11 +11,15 @@ from hypothesis import strategies as st
 from msgspec.structs import replace
 
 from orchestrata.config.settings import TOOLS, Limits
+from orchestrata.domain.authority import AuditEntry
 from orchestrata.domain.requests import Intent
 from orchestrata.kernel import authority, waiting
 from orchestrata.kernel.authority import Denied
 from orchestrata.kernel.kernel import Kernel
 from orchestrata.kernel.tokens import BadToken, Hop, Signer, Token
+from orchestrata.ledger.writer import Writer
+from orchestrata.server import guard
+from orchestrata.server.caller import Activity, Caller
 from orchestrata.workspace.repository import Repository
 from support.user import User
 
@@ -137,3 +141,30 @@ async def test_a_child_gets_no_more_than_its_parent_and_a_loop_cannot_fill_the_d
     entries = run.job.services.ledger.audit.newest(None, 1000)
     assert len(entries) < 60 and entries[0].action == "every further call"
     assert ["more calls than can be audited" in each for each in told] == [True]
+
+
+async def test_a_plain_task_commits_each_entry_with_what_it_records(tmp_path, monkeypatch):
+    user = User(tmp_path)
+    user.commit({"a.txt": "one\n"})
+    user.agent("echo two > a.txt")
+    kernel, beside, commit = Kernel(user.state), {}, Writer._commit
+    kernel.services.rulebooks.methods = guard.governed_methods()
+
+    def noting(writer, batch):
+        kinds = {each.kind for each in batch if hasattr(each, "payload")}
+        beside.update({each.action: kinds for each in batch if isinstance(each, AuditEntry)})
+        commit(writer, batch)
+
+    monkeypatch.setattr(Writer, "_commit", noting)
+    caller = Caller(kernel, Activity(), lambda _: asyncio.sleep(0))
+    await guard.call("session.open", caller, {"cwd": str(user.repo), "env": user.env})
+    task = await guard.call("task.create", caller, {"text": "Do it", "checks": ["true"]})
+    await guard.call("events.watch", caller, {"task": task.id})
+    await guard.call("task.approve", caller, {})
+    await kernel.services.close()
+
+    expected = {"task.create": "queued", "may_execute": "running", "may_complete": "verdict"}
+    expected |= {"shell": "stage_enter", "edit": "stage_enter", "task.approve": "stage_enter"}
+    expected |= {"land": "landed"}
+    assert beside.keys() == expected.keys()
+    assert all(kind in beside[action] for action, kind in expected.items()), beside

@@ -68,6 +68,15 @@ async def test_a_chain_made_without_the_key_is_refused(tmp_path):
     assert await append(tmp_path / "real", 0) == Verification(False, 0, 1, "altered")
 
 
+async def test_another_ending_is_refused_even_if_it_is_signed(tmp_path):
+    await append(tmp_path / "real", 2)
+    shutil.copytree(tmp_path / "real", tmp_path / "other")
+    await append(tmp_path / "real", 1)
+    await append(tmp_path / "other", 1, "another ending")
+    shutil.copy(tmp_path / "other/ledger.sqlite", tmp_path / "real")
+    assert await append(tmp_path / "real", 0) == Verification(False, 2, 3, "altered")
+
+
 @pytest.mark.parametrize("is_lost", [False, True])
 async def test_an_anchor_that_a_crash_left_behind_raises_no_alarm(tmp_path, is_lost):
     await append(tmp_path, 2)

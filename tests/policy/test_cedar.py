@@ -222,10 +222,17 @@ def test_a_forbid_that_fails_refuses():
             '@layer("tool") forbid (principal, action, resource) unless { context.approved };',
             "cannot be enforced for `edit`",
         ),
+        (
+            '@layer("tool") forbid (principal, action == Action::"edit", resource)'
+            ' when { context has path && context.path like "*.env" };',
+            "cannot be enforced for `edit`",
+        ),
+        ('@layer("tool") forbid (principal, action, resource == Tool::"shel");', "is `shell`"),
+        (f"forbid ({SHELL});" * 1001, "the 1,000 policies"),
         (f"forbid ({SHELL}) when {{ {'(' * 5000}true{')' * 5000} }};", "nests over 30 deep"),
         (f"forbid ({SHELL}) when {{ {'1 + ' * 5000}1 > 0 }};", "over 300 operators"),
     ],
-    ids=range(10),
+    ids=range(13),
 )
 def test_a_broken_policy_is_refused_with_its_file_and_line(text, problem):
     with pytest.raises(BrokenRule, match=r"f\.cedar, line \d") as refused:

@@ -46,8 +46,8 @@ class Chain:
         self._key = self._key_file.read_bytes()
         self._head = self._anchor()
         # A crash can leave the anchor behind the database, but never ahead of it.
-        self._head, _ = self._follow(database, self._head, self._head.seq + 1, -1)
-        self._newest = self._head
+        with self.extending():
+            self._newest, _ = self._follow(database, self._head, self._head.seq + 1, -1)
 
     @contextlib.contextmanager
     def extending(self) -> Iterator[None]:
@@ -84,6 +84,8 @@ class Chain:
             return Verification(False, reached.seq, odd, "altered")
         if reached.seq < head.seq:
             return Verification(False, reached.seq, reached.seq + 1, "missing")
+        if reached.seq == head.seq and reached != head:
+            return Verification(False, head.seq - 1, head.seq, "altered")
         if odd is not None:
             return Verification(False, reached.seq, odd, "altered")
         return Verification(True, reached.seq)

@@ -7,6 +7,7 @@ from msgspec.structs import replace
 
 from orchestrata.config.agents import Choice, choose_agent
 from orchestrata.config.load import lowered
+from orchestrata.domain.errors import UsageError
 from orchestrata.domain.events import Delegated
 from orchestrata.domain.requests import Intent, Params
 from orchestrata.domain.subagents import Spec
@@ -41,7 +42,10 @@ async def spawn(dispatcher: Dispatcher, parent: LiveRun, request: Delegation, ta
     job, above = parent.job, parent.journal.task
     services, repository = job.services, job.repository
     configuration = services.configuration(repository, job.env)
-    choice = choose_agent(configuration, request.agent, job.env, services.lender.logins)
+    try:
+        choice = choose_agent(configuration, request.agent, job.env, services.lender.logins)
+    except UsageError as error:
+        raise parent.authority.refuse_delegation(str(error)) from None
     intent = _intent(parent, request)
     limits = lowered(job.limits, choice.agent.limits)
     for check in request.checks:

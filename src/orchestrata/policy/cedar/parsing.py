@@ -1,12 +1,15 @@
 """From the text of a policy to a rule that is valid in its layer."""
 
 import functools
+import re
 from pathlib import Path
 from typing import Literal
 
 import cedarpy
 import msgspec
 
+from orchestrata.config.settings import TOOLS
+from orchestrata.config.spelling import suggest
 from orchestrata.domain.text import one_line
 from orchestrata.policy.cedar.requests import LAYERS, Layer, Rule
 from orchestrata.policy.cedar.statements import Statement
@@ -15,6 +18,10 @@ from orchestrata.policy.sources import BrokenRule
 _HERE = Path(__file__).parent
 _UNFINISHED = "unexpected end of input"
 _MESSAGE_CHARS = 300
+# These are sought in a policy's JSON form.
+_TOOL = re.compile(r'"type":"Tool","id":"([^"]*)"')
+_EDIT = re.compile(r'"type":"(Action|Tool)","id":"edit"')
+_BEYOND_DEPTH = re.compile(r'\{"Var":"context"\}(?!,"attr":"depth")')
 _LAYER_CURE = (
     'Put @layer("tool") above a policy on an agent\'s tools, @layer("delegation") above one on '
     'who may delegate to whom, or @layer("user") above one on the originating user.'
@@ -60,7 +67,15 @@ def parse(statement: Statement) -> Rule:
 def validate(rule: Rule, methods: tuple[str, ...]) -> None:
     result = cedarpy.validate_policies(rule.text, schema_of(rule.layer, methods))
     errors = sorted(each.error.removeprefix("for policy `policy0`, ") for each in result.errors)
-    if result.validation_passed:
+    tree = cedarpy.policies_to_json_str(rule.text)
+    for name in _TOOL.findall(tree):
+        if name not in TOOLS:
+            problem = f"names the tool `{one_line(name, 80)}`, which does not exist"
+            raise BrokenRule(rule.file, rule.line, problem, suggest(name, TOOLS))
+    # Behind a `has`, such a test is valid, and would quietly never hold.
+    scope, _, conditions = tree.partition('"conditions":')
+    is_futile = bool(_EDIT.search(scope) and _BEYOND_DEPTH.search(conditions))
+    if result.validation_passed and not is_futile:
         return
     if all('context for Action::"edit"' in error for error in errors):
         raise BrokenRule(
@@ -72,11 +87,12 @@ def validate(rule: Rule, methods: tuple[str, ...]) -> None:
         )
     # An unknown name also makes the policy fit no action, which says less.
     error = min(errors, key=lambda each: each.startswith("unable to find an applicable"))
+    hint = "Name the actions that it is for, or compare" if "in context" in error else "Compare"
     raise BrokenRule(
         rule.file,
         rule.line,
         f"is not valid in the {rule.layer} layer: {one_line(error, _MESSAGE_CHARS)}",
-        f"Compare it with entities.cedarschema and {rule.layer}.cedarschema in {_HERE}.",
+        f"{hint} it with entities.cedarschema and {rule.layer}.cedarschema in {_HERE}.",
     )
 
 

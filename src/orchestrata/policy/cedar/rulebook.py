@@ -2,6 +2,7 @@
 
 import functools
 import hashlib
+import itertools
 from collections.abc import Collection, Iterable
 from pathlib import Path
 from typing import TYPE_CHECKING, Literal
@@ -9,7 +10,7 @@ from typing import TYPE_CHECKING, Literal
 from orchestrata.domain.threads import off_loop
 from orchestrata.policy.cedar.requests import CONTAINED, LAYERS, Decision, Needs, Request, Rule
 from orchestrata.policy.cedar.statements import statements
-from orchestrata.policy.sources import files_in, text_of
+from orchestrata.policy.sources import BrokenRule, files_in, text_of
 
 if TYPE_CHECKING:
     from orchestrata.policy.cedar.layers import Layers
@@ -17,6 +18,7 @@ if TYPE_CHECKING:
 Sources = tuple[tuple[str, str], ...]
 
 _KEPT = 32
+_MOST_POLICIES = 1_000
 
 
 class Rulebook:
@@ -105,9 +107,13 @@ def sources(files: Iterable[Path]) -> Sources:
 
 
 def rules_of(files: Sources, methods: tuple[str, ...]) -> list[Rule]:
-    found = [statement for file, text in files for statement in statements(file, text)]
+    every = (statement for file, text in files for statement in statements(file, text))
+    found = list(itertools.islice(every, _MOST_POLICIES))
     if not found:
         return []
+    if extra := next(every, None):
+        problem = f"is one more than the {_MOST_POLICIES:,} policies that a folder may hold"
+        raise BrokenRule(extra.file, extra.line, problem, "Merge some, or remove them.")
     from orchestrata.policy.cedar.parsing import parse, validate
 
     rules = list(map(parse, found))
