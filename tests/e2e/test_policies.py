@@ -39,7 +39,7 @@ def test_check_and_explain_name_file_and_line_and_a_broken_policy_starts_nothing
     user.write({".orchestrata/policy/r.pl": "deny_execute(_, _, no) :- throw(ran).\n"})
     assert [each["problem"] for each in user.json("policy", "check")] == [None, None]
     said = user.run("policy", "explain", "shell", "git push -f").stdout
-    assert "It needs a person's approval.\n\nLayer 1 (tool) refuses it for shell." in said
+    assert "It needs a person's approval.\n\nLayer 1 (tool) holds it for shell." in said
     assert "Ask before pushing." in said and "own.cedar, line 2" in said
     assert user.json("policy", "explain", "shell", "ls")["decision"] == "allowed"
     deep = user.json("policy", "explain", "delegate", *["--agent", "shell"] * 5, "--to", "claude")

@@ -64,7 +64,7 @@ def explain(
         return
     say(*_DECISIONS[result.decision])
     for each in result.layers:
-        verb = "allows" if each.allowed else "refuses"
+        verb = "allows" if each.allowed else "refuses" if result.decision == "denied" else "holds"
         say(f"\nLayer {_LAYERS[each.layer]} ({each.layer}) {verb} it for {each.principal}.")
         say(f"  {each.why}")
         for rule in () if each.allowed else each.rules:

@@ -29,6 +29,7 @@ _Sets = Mapping[Layer, cedarpy.PolicySet]
 _OFFERS = (Needs.NOTHING, Needs.APPROVAL, Needs.SECOND_FACTOR)
 _FAILED = re.compile(r"error while evaluating policy `policy(\d+)`: (.*)", re.DOTALL)
 _ERROR_CHARS = 300
+_UNEXPLAINED = {"permit": "A policy permits it.", "forbid": "A policy restricts it."}
 
 
 class _Entity(NamedTuple):
@@ -159,9 +160,7 @@ def _standing(approved: tuple[Ruling, ...], with_code: tuple[Ruling, ...]) -> tu
 
 
 def _said(rules: Sequence[Rule]) -> str:
-    return " ".join(
-        f"{rule.reason or f'A policy {rule.effect}s it.'} ({rule.place})" for rule in rules
-    )
+    return " ".join(f"{rule.reason or _UNEXPLAINED[rule.effect]} ({rule.place})" for rule in rules)
 
 
 def _unpermitted(question: _Question, rules: Sequence[Rule]) -> str:

@@ -1,7 +1,7 @@
 // Layer 3: may the user at the start of the chain do this, in person or through an agent?
 
 @layer("user")
-@reason("An action needs a user that it is done for.")
+@reason("A known user may do whatever no policy forbids.")
 permit (principal, action, resource)
 when { principal has role };
 
