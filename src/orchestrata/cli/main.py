@@ -18,7 +18,7 @@ SECTIONS = {
     "Everyday": ("intent", "review", "approve", "respond", "watch"),
     "Steering": ("cancel", "resume", "reject", "task", "run", "memory"),
     "Authority": ("approval", "policy", "totp", "audit"),
-    "Models": ("models",),
+    "Models": ("models", "usage"),
     "Set-up": ("demo", "init", "login", "trust", "allow", "doctor", "serve", "stop"),
 }
 

@@ -54,6 +54,21 @@ def choose_agent(
     return _choose(configuration, name, env, logins)
 
 
+def fallbacks_of(configuration: Configuration, name: str) -> list[str]:
+    """Its fallback, that agent's fallback, and so on. Two agents may name each other."""
+    chain = [name]
+    while (
+        next_one := resolved_agent(configuration, chain[-1], {}).fallback
+    ) and next_one not in chain:
+        if next_one not in (known := _agent_names(configuration)):
+            raise UsageError(
+                f"The agent `{chain[-1]}` falls back to `{next_one}`, which is not defined.",
+                suggest(next_one, known),
+            )
+        chain.append(next_one)
+    return chain[1:]
+
+
 def installed_harnesses(env: Mapping[str, str]) -> dict[str, str]:
     """The path of each harness that is on the caller's PATH, by kind."""
     return {kind: path for kind in HARNESSES if (path := which(kind, env.get("PATH", "")))}

@@ -60,6 +60,14 @@ def lacks_key(provider: Provider, env: Mapping[str, str]) -> str | None:
     return variable if variable and not env.get(variable, "").strip() else None
 
 
+def known_key(provider: Provider, env: Mapping[str, str]) -> str | None:
+    """The key, unless it comes from a command."""
+    if provider.api_key_command:
+        return None
+    variable = provider.key_variable
+    return env.get(variable, "").strip() if variable else provider.api_key
+
+
 def require_trust(configuration: Configuration, key: str) -> None:
     """Falling back to a lower layer would send the code somewhere the project did not mean."""
     for power in configuration.withheld:

@@ -28,3 +28,7 @@ class SecondFactorNeeded(OrchestrataError):
     """The same call would go through with a code."""
 
     kind = "second_factor"
+
+
+class Exhausted(Blocked):
+    """No route will take an agent's calls for now, through no fault of the agent's."""

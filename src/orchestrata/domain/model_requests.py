@@ -1,9 +1,13 @@
 """The parameters and results of the methods on roles and spending."""
 
-from msgspec import Struct
+from typing import Annotated, Literal
+
+from msgspec import Meta, Struct
 
 from orchestrata.domain.requests import Params
 from orchestrata.domain.usage import Strategy
+
+MOST_DAYS = 10_000
 
 
 class Assign(Params, frozen=True):
@@ -34,3 +38,35 @@ class RoleView(Struct, frozen=True):
     free_only: bool
     file: str | None
     problem: str | None = None
+
+
+Grouping = Literal["day", "project", "agent", "model"]
+
+
+class AskUsage(Params, frozen=True):
+    """The last `days` days on this machine's clock, today included."""
+
+    by: tuple[Grouping, ...] = ("day", "project", "agent", "model")
+    days: Annotated[int, Meta(ge=1, le=MOST_DAYS)] = 30
+
+
+class Spent(Struct, frozen=True, kw_only=True):
+    """`usd` is None if any price is unknown. `charged_usd` is what limits count."""
+
+    day: str | None = None
+    project: str | None = None
+    agent: str | None = None
+    model: str | None = None
+    calls: int
+    input_tokens: int
+    output_tokens: int
+    cache_read_tokens: int
+    usd: float | None
+    charged_usd: float
+
+
+class UsageReport(Struct, frozen=True):
+    rows: list[Spent]
+    total: Spent
+    today_usd: float
+    usd_per_day: float

@@ -28,6 +28,7 @@ class Brief(Struct, kw_only=True):
     and `responded_to` the commit that they last sent back.
     `feedback` is what the agent has yet to be told. `attempts_before` is the number of runs that
     do not count against the limit on attempts. `token` is what its parent delegated to it.
+    `handover` sums up the work of the agent before this one.
     """
 
     task_id: str
@@ -40,6 +41,7 @@ class Brief(Struct, kw_only=True):
     conversation: str | None = None
     conflicts: tuple[str, ...] = ()
     attempts_before: int = 0
+    handover: str = ""
     descent: Descent | None = None
     token: str | None = None
 

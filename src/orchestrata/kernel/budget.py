@@ -33,8 +33,8 @@ class TaskBudget:
     async def charge(self, call: ModelCall) -> None:
         await self._journal.charge(call)
 
-    def record(self, fallback: Fallback) -> object:
-        return self._journal.record(fallback)
+    def record(self, fallback: Fallback) -> None:
+        self._journal.tell(fallback)
 
     def _of_tasks(self) -> list[Allowance]:
         task, limits = self._journal.task, self._limits

@@ -74,6 +74,17 @@ class WithStandIn:
     def driver(self) -> str:
         return self._stand_in.driver if isinstance(self._own, str) else self._own.driver
 
+    @property
+    def routing(self) -> Routing | None:
+        return self._stand_in.routing if isinstance(self._own, str) else self._own.routing
+
+    def give_way(self, reason: str) -> bool:
+        """False if the stand-in has the task already."""
+        if isinstance(self._own, str):
+            return False
+        self._own = reason
+        return True
+
     async def execute(self, job: Job, journal: Journal, *, interrupted: bool) -> Candidate:
         if not isinstance(self._own, str):
             try:

@@ -6,6 +6,7 @@ from orchestrata.domain.errors import Blocked
 from orchestrata.domain.work import Candidate
 from orchestrata.kernel.job import Job
 from orchestrata.kernel.journal import Journal
+from orchestrata.kernel.routing import Routing
 
 
 class Unavailable(Blocked):
@@ -17,8 +18,13 @@ class Executor(Protocol):
     def driver(self) -> str:
         """The name that its events carry."""
 
+    @property
+    def routing(self) -> Routing | None:
+        """Where its model calls would go from this machine, if anywhere."""
+
     async def execute(self, job: Job, journal: Journal, *, interrupted: bool) -> Candidate:
-        """One run, from the task's base and its saved work. Raises `Blocked` if the agent fails.
+        """One run, from the task's base and its saved work. Raises `Blocked` if the agent fails,
+        and `Exhausted` if it has no quota left.
 
         However it ends, cancellation included, the work is saved first. `interrupted` says that
         the run before this one did not finish.

@@ -3,7 +3,7 @@
 import os
 from collections.abc import Mapping
 
-from orchestrata.config.agents import Choice
+from orchestrata.config.agents import Choice, fallbacks_of
 from orchestrata.config.defaults import HARNESSES
 from orchestrata.domain.errors import UsageError
 from orchestrata.drivers.registry import driver_for
@@ -14,8 +14,20 @@ from orchestrata.kernel.local import LocalExecutor
 from orchestrata.kernel.routing import routing_for
 
 
-async def hire(job: Job, env: Mapping[str, str]) -> Executor:
-    """Raises a `UsageError` for what is missing, unless a stand-in may take the task."""
+async def hire(job: Job, env: Mapping[str, str], *, anew: bool = True) -> Executor:
+    """Raises a `UsageError` for what is missing, unless a stand-in may take the task.
+
+    A task that starts `anew` tries an account that was out of credit.
+    """
+    if job.choice.agent.fallback:
+        fallbacks_of(job.services.configuration(job.repository, env), job.choice.name)
+    executor = await _executor(job, env)
+    if anew and executor.routing:
+        job.services.health.give_another_chance(executor.routing.routes)
+    return executor
+
+
+async def _executor(job: Job, env: Mapping[str, str]) -> Executor:
     if job.choice.agent.kind == "direct":
         return await _direct(job, job.choice, env)
     if job.stand_in is None:
@@ -37,7 +49,6 @@ async def _local(job: Job, env: Mapping[str, str]) -> LocalExecutor:
             f"Install it with `{harness.install}`." if harness else "Put its folder on PATH.",
         )
     routing = await routing_for(job.choice, job.services.redactor, env)
-    job.services.health.give_another_chance(routing.routes if routing else ())
     return LocalExecutor(driver_for(agent.kind), routing)
 
 
@@ -55,5 +66,4 @@ async def _direct(job: Job, choice: Choice, env: Mapping[str, str]) -> DirectExe
             f"The agent `{choice.name}` has no tools, so it can answer but cannot change anything.",
             "Add --read-only, or choose another agent.",
         )
-    job.services.health.give_another_chance(routing.routes)
     return DirectExecutor(choice, routing)

@@ -69,6 +69,12 @@ class Journal:
                 records.append(each if isinstance(each, AuditEntry) else self._event(each))
         return self._writer.write(*records)
 
+    def tell(self, payload: Payload) -> None:
+        """Record an event here and in every task above, since the user follows the first."""
+        self.record(payload)
+        if self.parent:
+            self.parent.tell(payload)
+
     def become(
         self,
         status: Status,

@@ -4,7 +4,7 @@ import subprocess
 from collections.abc import Mapping
 
 from orchestrata.config.defaults import BASE_URL_VARIABLES
-from orchestrata.config.providers import lacks_key
+from orchestrata.config.providers import known_key, lacks_key
 from orchestrata.config.roles import Model
 from orchestrata.domain.errors import UsageError
 from orchestrata.domain.places import home_folder
@@ -68,13 +68,11 @@ def require_secrets(names: tuple[str, ...], env: Mapping[str, str]) -> None:
 
 async def route_to(model: Model, redactor: Redactor, env: Mapping[str, str]) -> Route:
     provider, name = model.provider, model.source
-    key = provider.api_key
+    key = known_key(provider, env)
     if provider.api_key_command:
         key = await off_loop(_ask_for_key, name, provider.api_key_command, env)
     elif variable := lacks_key(provider, env):
         raise MissingKey(variable, f"The provider `{name}`")
-    elif provider.key_variable:
-        key = env[provider.key_variable].strip()
     if key is not None:
         redactor.add_secret(key)
         if not (key.isascii() and key.isprintable()):

@@ -2,12 +2,15 @@
 
 import asyncio
 import contextlib
+import time
 from collections.abc import AsyncIterator, Callable, Coroutine
 from typing import Any
 
 from msgspec.structs import replace
 
+from orchestrata.domain.errors import Exhausted
 from orchestrata.domain.events import AgentActivity
+from orchestrata.domain.text import one_line
 from orchestrata.domain.usage import Api
 from orchestrata.drivers.base import Reply
 from orchestrata.kernel.access import GATEWAY_PORT
@@ -18,9 +21,12 @@ from orchestrata.kernel.loans import keep_in_step
 from orchestrata.kernel.routing import Routing
 from orchestrata.models.grant import local_url
 from orchestrata.models.rates import Tokens
+from orchestrata.models.trouble import of_subscription
 from orchestrata.sandbox.process import Sandbox, Stopped
 
 Talk = Callable[[], Coroutine[Any, Any, Reply]]
+
+_REASON_CHARS = 300
 
 
 class Line:
@@ -81,9 +87,11 @@ class _ThroughGateway(Line):
             try:
                 reply = await sandbox.bounded(talk(), lease.stopped)
             except Stopped as stopped:
-                if not lease.stopped.done() or self._budget.refusal():
+                if not lease.stopped.done() or (self._budget.refusal() and not lease.exhausted):
                     raise
                 reply = Reply(failure=str(stopped))
+        if lease.exhausted:
+            raise Exhausted(lease.stopped.result())
         # A harness may give up on its model and still claim success.
         if lease.last_error and reply.failure is None:
             return Reply(failure=f"The agent's last call to its model failed. {lease.last_error}")
@@ -113,12 +121,20 @@ class _WithLogin(Line):
         if reply.failure is None:
             return reply
         self._loan.sync()
+        self._require_quota(reply)
         # It may have lost a race for the refresh token. Kilo ends its turn even if it wins.
         self.deserves_retry = self._loan.rotated
         cure = f"If its login has expired, run `orchestrata login {self._name}`."
         if reply.breach:
             return replace(reply.breach, cure=f"{reply.breach.cure} {cure}").reply()
         return Reply(failure=f"{reply.failure.rstrip('.')}. {cure}")
+
+    def _require_quota(self, reply: Reply) -> None:
+        now, failure = time.time(), one_line(reply.failure or "", _REASON_CHARS)
+        reason = f"The {self._name} login is out of quota. {failure.rstrip('.')}."
+        if not reply.breach and (trouble := of_subscription(None, failure, reason, now)):
+            self._job.services.health.failed(self._grant.routes[0], now, trouble)
+            raise Exhausted(reason)
 
     async def emit(self, activity: AgentActivity) -> None:
         # A token that was rotated a moment ago has to be known before it can be redacted.

@@ -49,6 +49,7 @@ def whole_prompt(job: Job, *, interrupted: bool, context: str = "") -> str:
         _AS_A_CHILD if job.parent else "",
         _READ_ONLY if intent.read_only else _SETTING,
         _INTERRUPTED if interrupted else "",
+        job.brief.handover,
         job.brief.feedback,
     )
 

@@ -9,7 +9,7 @@ import logging
 
 from msgspec.structs import replace
 
-from orchestrata.domain.errors import OrchestrataError
+from orchestrata.domain.errors import Exhausted, OrchestrataError
 from orchestrata.domain.events import GovernanceBlocked, Proposal
 from orchestrata.domain.records import Status, WaitingFor
 from orchestrata.domain.work import Candidate
@@ -17,6 +17,7 @@ from orchestrata.kernel import auditing
 from orchestrata.kernel.asking import asks
 from orchestrata.kernel.budget import TaskBudget
 from orchestrata.kernel.executor import Executor
+from orchestrata.kernel.failover import Failover
 from orchestrata.kernel.job import Job, equip
 from orchestrata.kernel.journal import Journal
 from orchestrata.kernel.judge import Judgement, judge
@@ -39,8 +40,11 @@ async def govern(job: Job, journal: Journal, executor: Executor) -> None:
 
 async def _attempt_until_settled(job: Job, journal: Journal, executor: Executor) -> None:
     job.access.journal = journal
+    failover = Failover(job, journal, executor)
     while journal.task.status in ("queued", "running"):
         candidate = _unjudged(job, journal)
+        if not candidate:
+            job, executor = await failover.ready(job, executor)
         if not candidate and (refusals := await _may_execute(job, journal)):
             await journal.become("blocked", GovernanceBlocked(refusals), reasons=refusals)
             return
@@ -50,7 +54,11 @@ async def _attempt_until_settled(job: Job, journal: Journal, executor: Executor)
         if candidate:
             journal.become("running")
         else:
-            candidate = await _execute(job, journal, executor)
+            try:
+                candidate = await _execute(job, journal, executor)
+            except Exhausted as error:
+                await failover.ran_out(job, error)
+                continue
         with journal.stage("verify"):
             judgement = await judge(job, journal, journal.task.base, candidate)
         await _conclude(job, journal, candidate, judgement)

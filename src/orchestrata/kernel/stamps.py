@@ -3,7 +3,7 @@
 import os
 import re
 from collections.abc import Callable
-from datetime import UTC, datetime
+from datetime import UTC, datetime, timedelta
 from pathlib import Path
 
 _OURS = re.compile(r"(tsk|trial|check|draft|[0-9a-f]{32})_[0-9a-f]{6,}|[0-9a-f]{64}")
@@ -19,9 +19,14 @@ def now() -> str:
     return _stamp(datetime.now(UTC))
 
 
-def start_of_today() -> str:
-    """The last midnight on this machine's clock."""
-    return _stamp(datetime.now().replace(hour=0, minute=0, second=0, microsecond=0))
+def stamp_of(seconds: float) -> str:
+    return _stamp(datetime.fromtimestamp(seconds, UTC))
+
+
+def start_of_today(days_back: int = 0) -> str:
+    """The last midnight on this machine's clock, or an earlier one."""
+    midnight = datetime.now().replace(hour=0, minute=0, second=0, microsecond=0)
+    return _stamp(midnight - timedelta(days_back))
 
 
 def _stamp(moment: datetime) -> str:

@@ -23,6 +23,7 @@ _EVERYTHING = -1
 
 class Ledger:
     def __init__(self, path: Path, redactor: Redactor) -> None:
+        self.path = path
         database = open_migrated(path)
         self.audit = Chain(path, database)
         self.writer = Writer(database, redactor, self.audit)

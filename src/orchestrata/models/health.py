@@ -181,7 +181,8 @@ def key_of(route: Route) -> str:
 
 def _account(route: Route) -> str:
     """Another key has its own quota, and free models go on when the credit has gone."""
-    whose = f"{route.base_url} {route.key or route.provider} {route.free}"
+    key = route.settings.api_key_command or route.key or route.provider
+    whose = f"{route.base_url} {key} {route.free}"
     return hashlib.sha256(whose.encode()).hexdigest()[:16]
 
 

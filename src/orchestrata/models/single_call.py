@@ -8,7 +8,7 @@ from typing import Any
 
 import aiohttp
 
-from orchestrata.domain.errors import Blocked
+from orchestrata.domain.errors import Blocked, Exhausted
 from orchestrata.domain.usage import Api
 from orchestrata.models.gateway import Gateway
 from orchestrata.models.grant import Grant, local_url
@@ -39,7 +39,7 @@ async def ask(gateway: Gateway, grant: Grant, model: str, turns: Sequence[str]) 
                 return _answer(api, await reply.json(content_type=None))
         except (aiohttp.ClientError, ValueError, LookupError, TypeError, AttributeError) as error:
             problem = lease.stopped.result() if lease.stopped.done() else lease.last_error
-            raise Blocked(
+            raise (Exhausted if lease.exhausted else Blocked)(
                 problem or f"The reply of {model} is not one of the {api} API."
             ) from error
 

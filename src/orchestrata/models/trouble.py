@@ -6,7 +6,7 @@ from typing import Literal
 
 from msgspec import Struct
 
-from orchestrata.models.resets import pacific_midnight, reset_time
+from orchestrata.models.resets import LONGEST_SECONDS, pacific_midnight, reset_time
 
 # A limit that lifts within this time is waited out inside the gateway.
 SHORT_SECONDS = 90
@@ -23,6 +23,9 @@ _BILLING_CODES = re.compile(
 # Anthropic says these with a 400, and Moonshot with a 403.
 _BILLING_WORDS = re.compile(
     r"(?i)credit balance is too low|insufficient balance|reached your [\w ]{0,30}usage limit"
+)
+_SUBSCRIPTION_WORDS = re.compile(
+    r"(?i)usage limit|exhausted your (?:capacity|daily quota)|quota (?:exceeded|will reset)"
 )
 _DAILY = re.compile(r"(?i)per[ _-]?day|daily|\b[RT]PD\b")
 _PASSING = re.compile(r"(?i)per[ _-]?min|check quota")
@@ -49,6 +52,23 @@ class Trouble(Struct, frozen=True):
     reason: str
     until: float | None = None
     whole: bool = False
+
+
+class UsedUp(Struct, frozen=True):
+    """A harness's own report that its subscription has run out."""
+
+    until: float | None = None
+    one_model: bool = False
+
+
+def of_subscription(report: UsedUp | None, failure: str, reason: str, now: float) -> Trouble | None:
+    """A harness with no such report says it only in the words of its failure."""
+    if report is None and not _SUBSCRIPTION_WORDS.search(failure):
+        return None
+    report = report or UsedUp(reset_time({}, failure, now))
+    stated = report.until and now < report.until <= now + LONGEST_SECONDS
+    until = report.until if stated else now + UNSTATED_QUOTA_SECONDS
+    return Trouble("quota", reason, until, whole=not report.one_model)
 
 
 def status_of(error: object) -> int:

@@ -68,6 +68,20 @@ def assign(
         note(f"In this project, {assigned.file} sets the role and comes first.")
 
 
+@models.command()
+@common.json_option
+def reset(as_json: bool) -> None:
+    """Try every exhausted or failing provider again now.
+
+    Use it after adding credit or raising a limit. Tasks that wait for a quota go on at once.
+    """
+    lifted = common.connect().call("models.reset", Params(), list[str])
+    if as_json:
+        say_json(lifted)
+    else:
+        note("\n".join(f"Forgotten: {each}" for each in lifted) or "No provider was held back.")
+
+
 def _rows(role: RoleView) -> Iterator[tuple[str, ...]]:
     strategy = role.strategy + ", free only" * role.free_only
     lead = (role.role, strategy, os.path.basename(role.file or "default"))

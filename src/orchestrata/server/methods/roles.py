@@ -2,13 +2,15 @@
 
 from orchestrata.config.assignments import assign
 from orchestrata.config.load import ASSIGNMENTS_FILE, Configuration, user_file
-from orchestrata.config.providers import lacks_key
+from orchestrata.config.providers import known_key, lacks_key
 from orchestrata.config.roles import Model, models_of
 from orchestrata.config.settings import Role
 from orchestrata.domain.errors import UsageError
 from orchestrata.domain.model_requests import Assign, ModelView, RoleView
 from orchestrata.domain.requests import Params
 from orchestrata.domain.threads import off_loop
+from orchestrata.models.grant import Route
+from orchestrata.models.health import when
 from orchestrata.server.caller import Caller
 from orchestrata.server.methods.table import TABLE
 
@@ -28,6 +30,13 @@ async def assign_role(caller: Caller, params: Assign) -> RoleView:
     async with services.lock(str(file)):
         await off_loop(assign, file, services.own_configuration(caller.env), params)
     return _view(caller, configuration_of(caller), params.role)
+
+
+@TABLE.add("models.reset")
+async def reset(caller: Caller, params: Params) -> list[str]:
+    lifted = caller.kernel.services.health.reset()
+    await caller.ledger.writer.write()
+    return lifted
 
 
 def configuration_of(caller: Caller) -> Configuration:
@@ -56,4 +65,7 @@ def _problem(caller: Caller, role: Role, model: Model) -> str | None:
         return "never called: it is not known to be free"
     if variable := lacks_key(model.provider, caller.env):
         return f"${variable} is not set"
-    return None
+    key = known_key(model.provider, caller.env)
+    route = Route(model.source, model.provider, key, model=model.name)
+    hold = caller.kernel.services.health.hold(route)
+    return f"tried again {when(hold.until)}: {hold.reason}" if hold else None

@@ -1,0 +1,148 @@
+"""Keeps a run from starting with no quota: another agent takes over, or the task waits."""
+
+from typing import NamedTuple
+
+from orchestrata.config.agents import choose_agent, fallbacks_of
+from orchestrata.domain.errors import Blocked, Exhausted, OrchestrataError
+from orchestrata.domain.events import Paused
+from orchestrata.kernel.direct import WithStandIn
+from orchestrata.kernel.executor import Executor
+from orchestrata.kernel.handover import hand_over
+from orchestrata.kernel.hiring import hire
+from orchestrata.kernel.job import Job, plan
+from orchestrata.kernel.journal import Journal
+from orchestrata.kernel.stamps import stamp_of
+from orchestrata.models.health import when
+
+# Such runs cost no attempt, so they need a bound of their own.
+MOST_FRUITLESS_RUNS = 50
+
+_NEEDS_A_PERSON = "Add credit or raise the provider's limit, then run `orchestrata resume`."
+
+Hired = tuple[Job, Executor]
+
+
+class _Obstacle(NamedTuple):
+    """`until` is None if only a person can lift it."""
+
+    reason: str
+    until: float | None
+
+
+class Failover:
+    """For one stretch of a task's work. The task's own agent is first in its chain of fallbacks."""
+
+    def __init__(self, job: Job, journal: Journal, executor: Executor) -> None:
+        self._own = job
+        self._journal = journal
+        self._services = job.services
+        self._health = job.services.health
+        self._hired: dict[str, Hired | str] = {job.choice.name: (job, executor)}
+        self._dry: dict[str, str] = {}
+
+    async def ready(self, job: Job, executor: Executor) -> Hired:
+        """The same agent if it can work, or else the first that can, once there is one."""
+        self._hired[job.choice.name] = job, executor
+        reason = f"`{job.choice.name}` can work again."
+        while obstacle := self._obstacle(job, executor):
+            if found := await self._another(job, executor, obstacle.reason):
+                (job, executor), reason = found, obstacle.reason
+            else:
+                await self._pause()
+        if job.choice.name != self._journal.task.agent:
+            await hand_over(job, self._journal, executor, reason)
+        return job, executor
+
+    async def ran_out(self, job: Job, error: Exhausted) -> None:
+        """End the run, whose work has been saved, at no cost in attempts."""
+        journal = self._journal
+        journal.end_run("exhausted", reasons=(str(error),))
+        await journal.record()
+        job.brief.attempts_before += 1
+        await self._services.briefs.save(job.brief)
+        runs = self._services.ledger.runs_of(journal.task.id)
+        fruitless = next(
+            (
+                n
+                for n, run in enumerate(runs[::-1])
+                if run.status != "exhausted" or run.usage.tokens
+            ),
+            len(runs),
+        )
+        if fruitless and fruitless % MOST_FRUITLESS_RUNS == 0:
+            raise Blocked(f"No model has answered in {fruitless} runs. {error}")
+
+    def _obstacle(self, job: Job, executor: Executor) -> _Obstacle | None:
+        name, routing = job.choice.name, executor.routing
+        if name in self._dry:
+            return _Obstacle(self._dry[name], None)
+        if routing is None:
+            return None
+        holds = [hold for route in routing.routes if (hold := self._health.hold(route))]
+        kinds = {hold.kind for hold in holds}
+        if len(holds) < len(routing.routes) or kinds == {"key"}:
+            return None
+        if "fault" in kinds and not routing.free_only:
+            return None
+        reason = " ".join(dict.fromkeys(hold.reason for hold in holds))
+        ends = [
+            hold.until for hold in holds if hold.kind not in ("dry", "key") or routing.free_only
+        ]
+        if not ends:
+            self._dry[name] = reason
+        return _Obstacle(reason, min(ends, default=None))
+
+    async def _another(self, job: Job, executor: Executor, reason: str) -> Hired | None:
+        """A limit that lifts within moments is not worth a change of agent."""
+        routes = executor.routing.routes if executor.routing else ()
+        if any((hold := self._health.hold(route)) and hold.kind == "limit" for route in routes):
+            return None
+        for name in self._chain():
+            if not isinstance(self._hired.get(name), tuple):
+                try:
+                    self._hired[name] = await self._hire(name)
+                except OrchestrataError as error:
+                    self._hired[name] = f"The fallback `{name}` cannot take over. {error}"
+            if not isinstance(hired := self._hired[name], str) and not self._obstacle(*hired):
+                return hired
+        if isinstance(executor, WithStandIn) and executor.give_way(reason):
+            self._dry.pop(job.choice.name, None)
+            return job, executor
+        return None
+
+    def _chain(self) -> list[str]:
+        """Read afresh, so that a fallback can be added while the task waits."""
+        own = self._own
+        try:
+            configuration = self._services.configuration(own.repository, own.env)
+            return [own.choice.name, *fallbacks_of(configuration, own.choice.name)]
+        except OrchestrataError:
+            return list(self._hired)
+
+    async def _hire(self, name: str) -> Hired:
+        own, base = self._own, self._journal.task.base
+        configuration = self._services.configuration(own.repository, own.env)
+        choice = choose_agent(configuration, name, own.env, self._services.lender.logins)
+        job = await plan(self._services, own.brief, own.repository, base, own.env, choice)
+        job.access.journal = self._journal
+        return job, await hire(job, own.env, anew=False)
+
+    async def _pause(self) -> None:
+        """Returns when it is worth looking again."""
+        hired = self._hired.values()
+        obstacles = [o for h in hired if not isinstance(h, str) and (o := self._obstacle(*h))]
+        reasons = [*(why for why, _ in obstacles), *(h for h in hired if isinstance(h, str))]
+        reason = " ".join(dict.fromkeys(reasons))
+        until = min((end for _, end in obstacles if end), default=None)
+        if not obstacles:
+            return
+        if until is None:
+            raise Blocked(reason, _NEEDS_A_PERSON)
+        reason += f" The task goes on by itself {when(until)}."
+        journal, scheduler = self._journal, self._services.scheduler
+        if journal.task.reasons != (reason,):
+            journal.become("queued", reasons=(reason,))
+            journal.tell(Paused(stamp_of(until), reason))
+        scheduler.step_aside(journal.task.id)
+        await self._health.wait(until)
+        await scheduler.step_back(journal.task.id)

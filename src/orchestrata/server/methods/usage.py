@@ -1,0 +1,19 @@
+"""The method on spending."""
+
+from orchestrata.domain.model_requests import AskUsage, UsageReport
+from orchestrata.domain.threads import off_loop
+from orchestrata.kernel.stamps import start_of_today
+from orchestrata.ledger.spending import spending
+from orchestrata.server.caller import Caller
+from orchestrata.server.methods.roles import configuration_of
+from orchestrata.server.methods.table import TABLE
+
+
+@TABLE.add("usage.report")
+async def report(caller: Caller, params: AskUsage) -> UsageReport:
+    path, since = caller.ledger.path, start_of_today(params.days - 1)
+    rows = await off_loop(spending, path, since, tuple(dict.fromkeys(params.by)))
+    [total] = await off_loop(spending, path, since, ())
+    _, today = caller.ledger.spent_since(start_of_today())
+    limit = configuration_of(caller).settings.limits.usd_per_day
+    return UsageReport(rows if total.calls else [], total, round(today, 9), limit)
