@@ -9,6 +9,7 @@ from msgspec import Struct
 
 from orchestrata.config.private_files import write_private
 from orchestrata.config.settings import FREE, ModelFacts, ModelPrice
+from orchestrata.domain.discovery import Probe
 
 _FILE = "catalogue.json"
 
@@ -29,6 +30,13 @@ class Entry(Struct, frozen=True, kw_only=True):
     price: ModelPrice | None = None
     score: float | None = None
     window: int | None = None
+    probe: Probe | None = None
+
+    @property
+    def known_price(self) -> ModelPrice | None:
+        """A model that is not free, though its tokens are, is billed in some unknown way."""
+        priced = self.price and (self.price.input > 0 or self.price.output > 0)
+        return FREE if self.free else self.price if priced else None
 
 
 def read(state: Path) -> list[Entry]:
@@ -49,8 +57,6 @@ def facts(state: Path) -> dict[str, dict[str, ModelFacts]]:
     """In the shape of `Configuration.discovered`."""
     found: dict[str, dict[str, ModelFacts]] = {}
     for entry in read(state):
-        priced = entry.price and (entry.price.input > 0 or entry.price.output > 0)
-        price = FREE if entry.free else entry.price if priced else None
-        known = ModelFacts(price, entry.score, entry.window)
+        known = ModelFacts(entry.known_price, entry.score, entry.window)
         found.setdefault(entry.base_url, {})[entry.model] = known
     return found

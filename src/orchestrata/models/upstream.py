@@ -5,6 +5,7 @@ import functools
 import ssl
 from collections.abc import Callable
 from types import SimpleNamespace
+from typing import Any
 
 import aiohttp
 from aiohttp import web
@@ -59,22 +60,35 @@ class Upstream:
         """`on_sent` is called once the provider is reached, from when the call may cost money."""
         base = URL(route.base_url)
         url = base.with_path(base.path.rstrip("/") + endpoint.path, keep_query=True)
-        secure, env = url.scheme == "https", route.network
-        proxy = proxy_for(env, url.raw_host or "", url.port or 0, secure=secure)
-        authorities = (env.get("SSL_CERT_FILE") or None, env.get("SSL_CERT_DIR") or None)
         return await self._session.post(
             url,
             params=[pair for pair in _SENT_QUERY if pair in incoming.query.items()],
             headers=_request_headers(route, incoming),
             data=body,
-            allow_redirects=False,
-            proxy=proxy[1] if proxy else None,
-            ssl=_trusting(*authorities) if secure and any(authorities) else True,
             trace_request_ctx={"on_sent": on_sent},
+            **way_to(route, url),
         )
 
     async def close(self) -> None:
         await self._session.close()
+
+
+def way_to(route: Route, url: URL) -> dict[str, Any]:
+    """A request's options: the user's proxy and certificates, and no redirect to carry the key."""
+    secure, env = url.scheme == "https", route.network
+    proxy = proxy_for(env, url.raw_host or "", url.port or 0, secure=secure)
+    authorities = (env.get("SSL_CERT_FILE") or None, env.get("SSL_CERT_DIR") or None)
+    return {
+        "allow_redirects": False,
+        "proxy": proxy[1] if proxy else None,
+        "ssl": _trusting(*authorities) if secure and any(authorities) else True,
+    }
+
+
+def key_header(route: Route) -> dict[str, str]:
+    if route.key and route.api in _KEY_HEADERS:
+        return {_KEY_HEADERS[route.api]: route.key}
+    return {"Authorization": f"Bearer {route.key}"} if route.key else {}
 
 
 @functools.lru_cache(maxsize=8)
@@ -97,12 +111,7 @@ def reply_headers(reply: aiohttp.ClientResponse, key: str | None) -> list[tuple[
 
 def _request_headers(route: Route, incoming: web.BaseRequest) -> list[tuple[str, str]]:
     headers = [(name, value) for name, value in incoming.headers.items() if _is_sent(name.lower())]
-    headers.append(("Content-Type", "application/json"))
-    if route.key and route.api in _KEY_HEADERS:
-        headers.append((_KEY_HEADERS[route.api], route.key))
-    elif route.key:
-        headers.append(("Authorization", f"Bearer {route.key}"))
-    return headers
+    return [*headers, ("Content-Type", "application/json"), *key_header(route).items()]
 
 
 def _is_sent(header: str) -> bool:

@@ -5,6 +5,7 @@ from typing import get_args
 import click
 
 from orchestrata.cli import common
+from orchestrata.cli.commands.discover import discover
 from orchestrata.cli.output import note, say_json, say_table
 from orchestrata.domain.model_requests import Assign, RoleView
 from orchestrata.domain.requests import Params
@@ -16,6 +17,9 @@ _HEADINGS = ("ROLE", "STRATEGY", "SET IN", "MODELS", "")
 @click.group()
 def models() -> None:
     """Show or choose the models that serve each role."""
+
+
+models.add_command(discover)
 
 
 @models.command("list")

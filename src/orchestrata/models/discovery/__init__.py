@@ -1,0 +1,1 @@
+"""Lists providers' models, probes them, and scores them."""
