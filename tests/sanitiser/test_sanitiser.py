@@ -23,7 +23,7 @@ LOOKALIKES = ("SECRET_0123456789ab", "LITERAL_0123456789ab", "HOME_01", "EMAIL_"
 def sanitiser(key=b"key", **options):
     redactor = Redactor()
     redactor.add_secret(HELD)
-    return Sanitiser(key, redactor, "/srv/people/ada", **options)
+    return Sanitiser(lambda: key, finding.Finder(redactor, "/srv/people/ada"), **options)
 
 
 def shown(text, by=None):

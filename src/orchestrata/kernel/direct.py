@@ -1,6 +1,7 @@
 """The executor that makes one model call, with no tools, and its use as a stand-in."""
 
 import asyncio
+from collections.abc import Mapping
 
 from orchestrata.config.agents import Choice
 from orchestrata.config.units import format_duration
@@ -24,9 +25,10 @@ _REASON_CHARS = 300
 class DirectExecutor:
     driver = "direct"
 
-    def __init__(self, choice: Choice, routing: Routing) -> None:
+    def __init__(self, choice: Choice, routing: Routing, env: Mapping[str, str]) -> None:
         self.choice = choice
         self.routing = routing
+        self._env = env
 
     async def execute(self, job: Job, journal: Journal, *, interrupted: bool) -> Candidate:
         task, brief = journal.task, job.brief
@@ -39,9 +41,11 @@ class DirectExecutor:
             turns = [prompt.question(job, instructions, context)]
             if task.summary and brief.feedback:
                 turns += [task.summary, brief.feedback]
-            grant = self.routing.grant(TaskBudget(job, journal))
+            budget = TaskBudget(job, journal)
             try:
                 async with asyncio.timeout(job.limits.timeout):
+                    turns = await self._fitted(job, journal, budget, turns)
+                    grant = self.routing.grant(budget)
                     answer = await ask(gateway, grant, self.choice.agent.model or "", turns)
             except TimeoutError:
                 raise Blocked(
@@ -50,6 +54,18 @@ class DirectExecutor:
                 ) from None
             await journal.emit(Progress(answer))
         return Candidate(None, answer.strip())
+
+    async def _fitted(
+        self, job: Job, journal: Journal, budget: TaskBudget, turns: list[str]
+    ) -> list[str]:
+        from orchestrata.kernel.compacting import fit_turns
+
+        services, env = job.services, self._env
+        configuration = services.configuration(job.repository, env)
+        fitted = await fit_turns(services, configuration, env, self.routing, budget, turns)
+        if fitted != turns:
+            await journal.emit(Progress("The context was compacted to fit the model's window."))
+        return fitted
 
 
 def _instructions(repository: Repository, base: str) -> str:

@@ -66,4 +66,4 @@ async def _direct(job: Job, choice: Choice, env: Mapping[str, str]) -> DirectExe
             f"The agent `{choice.name}` has no tools, so it can answer but cannot change anything.",
             "Add --read-only, or choose another agent.",
         )
-    return DirectExecutor(choice, routing)
+    return DirectExecutor(choice, routing, env)

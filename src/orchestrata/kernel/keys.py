@@ -27,7 +27,7 @@ _STORED = (
     # A `notify` command finds the desktop by these.
     *("DBUS_SESSION_BUS_ADDRESS", "DISPLAY", "WAYLAND_DISPLAY", "XDG_RUNTIME_DIR"),
 )
-_NETWORK = (*PROXY_VARIABLES, "SSL_CERT_FILE", "SSL_CERT_DIR")
+NETWORK_VARIABLES = (*PROXY_VARIABLES, "SSL_CERT_FILE", "SSL_CERT_DIR")
 _KEY_COMMAND_SECONDS = 60
 
 
@@ -80,7 +80,7 @@ async def route_to(model: Model, redactor: Redactor, env: Mapping[str, str]) -> 
                 f"The key for the provider `{name}` holds a line break or an unusual character.",
                 "Copy it again.",
             )
-    network = {each: env[each] for each in _NETWORK if each in env}
+    network = {each: env[each] for each in NETWORK_VARIABLES if each in env}
     return Route(name, provider, key, network, model.name)
 
 

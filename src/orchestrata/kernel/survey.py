@@ -140,11 +140,12 @@ class Survey:
         budget = OwnerBudget(
             self._services.ledger, "discovery", self._configuration.settings.limits
         )
+        self._services.health.give_another_chance(map(self._routes.__getitem__, names))
         undecided = 0
         for name in names:
             routing = Routing((self._routes[name],), free_only=not self._request.paid)
             try:
-                result = await probe(gateway, routing.grant(budget, lasting=True))
+                result = await probe(gateway, replace(routing.grant(budget), patience_seconds=0))
             except Blocked as error:
                 self._undecided[name] = str(error)
                 if (undecided := undecided + 1) == _MOST_UNDECIDED:

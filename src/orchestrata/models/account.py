@@ -18,6 +18,7 @@ from orchestrata.models.rates import CEILING, STANDARD_TIER, Price, Tokens
 from orchestrata.models.request import ModelRequest
 from orchestrata.models.reservations import Reservation, Reservations
 from orchestrata.models.router import Router
+from orchestrata.models.sanitiser.sanitiser import Sanitiser
 
 _log = logging.getLogger(__name__)
 
@@ -26,9 +27,15 @@ class Account:
     """Each `route` that its methods take has the model that is really called."""
 
     def __init__(
-        self, grant: Grant, prices: PriceBook, health: Health, reservations: Reservations
+        self,
+        grant: Grant,
+        prices: PriceBook,
+        health: Health,
+        reservations: Reservations,
+        sanitiser: Sanitiser,
     ) -> None:
         self.grant = grant
+        self.sanitiser = sanitiser
         self.lease = Lease()
         self.router = Router(grant, health, prices)
         self._prices = prices

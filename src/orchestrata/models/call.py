@@ -12,9 +12,6 @@ from orchestrata.models.grant import Route
 from orchestrata.models.relay import Relay, RouteFailed
 from orchestrata.models.trouble import Trouble
 
-# How long one call waits for a route. Every harness waits longer than this for a reply.
-PATIENCE_SECONDS = 120
-
 
 class Call:
     """A rate limit is waited out here. After a fault on every route, retrying is the harness's."""
@@ -24,6 +21,7 @@ class Call:
         self._account = errand.account
         self._router = errand.account.router
         self._health = errand.health
+        self._patience = errand.account.grant.patience_seconds
         self._faulted: list[Route] = []
         self._last: RouteFailed | None = None
 
@@ -33,7 +31,7 @@ class Call:
             raise Refused(402, reason)
         if not self._errand.endpoint.metered:
             return await self._unmetered(ranked[0])
-        previous, deadline = ranked[0], time.time() + PATIENCE_SECONDS
+        previous, deadline = ranked[0], time.time() + self._patience
         while True:
             if route := self._router.pick(ranked, self._faulted):
                 self._router.take(route, instead_of=previous)
@@ -84,7 +82,7 @@ class Call:
             self._health.failed(route, started, outcome)
             self._router.stumbled(route)
             routes = self._router.routes
-            if outcome.kind != "fault" and self._soonest(routes) > time.time() + PATIENCE_SECONDS:
+            if outcome.kind != "fault" and self._soonest(routes) > time.time() + self._patience:
                 self._stop_if_hopeless(routes)
 
     def _soonest(self, routes: list[Route]) -> float:

@@ -40,6 +40,7 @@ _ENDPOINTS: dict[Api, tuple[Endpoint, ...]] = {
 _ERROR_TYPES = {
     401: "authentication_error",
     402: "billing_error",
+    403: "permission_error",
     404: "not_found_error",
     413: "request_too_large",
     429: "rate_limit_error",
@@ -50,9 +51,10 @@ _ERROR_TYPES = {
 class Refused(Exception):
     """The gateway answers this request itself, with an error."""
 
-    def __init__(self, status: int, message: str) -> None:
+    def __init__(self, status: int, message: str, code: str | None = None) -> None:
         super().__init__(message)
         self.status = status
+        self.code = code
 
 
 def find_endpoint(api: Api, token: str, request: web.BaseRequest) -> Endpoint:
@@ -87,5 +89,5 @@ def error_response(api: Api, refused: Refused) -> web.Response:
     if api == "anthropic":
         return web.json_response({"type": "error", "error": error}, status=refused.status)
     return web.json_response(
-        {"error": error | {"param": None, "code": None}}, status=refused.status
+        {"error": error | {"param": None, "code": refused.code}}, status=refused.status
     )

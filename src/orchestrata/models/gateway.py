@@ -4,6 +4,7 @@ import asyncio
 import contextlib
 import socket
 from collections.abc import AsyncIterator
+from pathlib import Path
 from typing import Any
 
 from aiohttp import web
@@ -18,8 +19,10 @@ from orchestrata.models.lease import Lease
 from orchestrata.models.price_book import PriceBook
 from orchestrata.models.request import ModelRequest, read_request
 from orchestrata.models.reservations import Reservations
+from orchestrata.models.sanitiser.supply import Sanitisers
 from orchestrata.models.signatures import Signatures
 from orchestrata.models.upstream import Upstream
+from orchestrata.redaction.redactor import Redactor
 
 # For each grant. Further calls wait their turn, and meet the budget as it stands then.
 MAX_CALLS_IN_FLIGHT = 8
@@ -30,7 +33,13 @@ MAX_CONNECTIONS = 128
 class Gateway:
     """May be made in any thread, and is then used on one event loop."""
 
-    def __init__(self, health: Health | None = None) -> None:
+    def __init__(
+        self,
+        health: Health | None = None,
+        redactor: Redactor | None = None,
+        state: Path | None = None,
+    ) -> None:
+        self._sanitisers = Sanitisers(redactor or Redactor(), state)
         self._health = health or Health()
         self._reservations = Reservations()
         self._signatures = Signatures()
@@ -52,7 +61,8 @@ class Gateway:
 
     def account(self, grant: Grant) -> Account:
         """For `call`, or for calls that a harness makes by itself and reports afterwards."""
-        return Account(grant, self._prices, self._health, self._reservations)
+        sanitiser = self._sanitisers.for_grant(grant)
+        return Account(grant, self._prices, self._health, self._reservations, sanitiser)
 
     async def call(
         self, account: Account, endpoint: Endpoint, incoming: web.BaseRequest, request: ModelRequest

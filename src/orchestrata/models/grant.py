@@ -1,7 +1,7 @@
 """What the gateway is asked to serve. Cheap to import, unlike the gateway itself."""
 
-from collections.abc import Callable, Sequence
-from typing import Literal, Protocol
+from collections.abc import Awaitable, Callable, Sequence
+from typing import Any, Literal, Protocol
 
 from msgspec import Struct
 
@@ -9,6 +9,9 @@ from orchestrata.config.providers import is_free
 from orchestrata.config.settings import ModelFacts, Provider
 from orchestrata.domain.events import Fallback, ModelCall
 from orchestrata.domain.usage import Api, Strategy
+
+# How long one call waits for a route. Every harness waits longer than this for a reply.
+PATIENCE_SECONDS = 120
 
 
 class Route(Struct, frozen=True):
@@ -79,6 +82,7 @@ class Grant(Struct, frozen=True):
     """The routes share one API. With a `token`, the paths of calls must start with it.
 
     A `lasting` grant is no run's: a refusal ends one call, and the next is judged afresh.
+    `fit` changes a request's body to suit the route that is about to get it.
     """
 
     owner: str
@@ -89,6 +93,8 @@ class Grant(Struct, frozen=True):
     free_only: bool = False
     lasting: bool = False
     on_fallback: Callable[[Fallback], object] = lambda fallback: None
+    patience_seconds: float = PATIENCE_SECONDS
+    fit: Callable[[Route, dict[str, Any]], Awaitable[dict[str, Any]]] | None = None
 
 
 def local_url(api: Api, port: int, token: str = "") -> str:

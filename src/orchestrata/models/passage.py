@@ -1,41 +1,86 @@
 """The one place where a request is fitted to its route, and where the reply is turned back."""
 
+import asyncio
 from typing import Any
+from urllib.parse import urlsplit
 
 import msgspec
 from msgspec.structs import replace
 
-from orchestrata.models.endpoints import Endpoint
+from orchestrata.models.endpoints import Refused
+from orchestrata.models.errand import Errand
 from orchestrata.models.grant import Route
 from orchestrata.models.request import ModelRequest
+from orchestrata.models.sanitiser.fields import asks_for_json
+from orchestrata.models.sanitiser.finding import TooManyValues
+from orchestrata.models.sanitiser.placeholders import Restorer
+from orchestrata.models.sanitiser.restoring import StreamedReply, WholeReply
+from orchestrata.models.upstream import sent_headers
 
 # With these a request can name further models, which the provider would then choose from.
 _OTHER_MODELS = ("models", "fallbacks", "route", "preset")
+# OpenRouter then refuses a model that has got a price since we saw that it had none.
+_NO_CHARGE = {"max_price": {"prompt": "0", "completion": "0", "request": "0"}}
 
 
 class Passage:
-    """One try of one request on one route. The meter has read the reply before it comes here."""
+    """One try of one request on one route. The meter has read the reply before it comes here.
 
-    def __init__(self, route: Route, endpoint: Endpoint, request: ModelRequest) -> None:
-        self.endpoint = endpoint
+    `endpoint` and `headers` are as the provider gets them, once `outgoing` has returned.
+    """
+
+    def __init__(self, errand: Errand, route: Route, request: ModelRequest) -> None:
+        self.endpoint = errand.endpoint
+        self.headers = sent_headers(errand.incoming)
+        self._account = errand.account
         self._route = route
+        self._sanitise = errand.as_called(route).sanitise
         self._request = request
+        self._restorer: Restorer | None = None
+        self._answer_is_json = False
+        self._reply: WholeReply | None = None
 
     async def outgoing(self) -> bytes:
         """The body that the provider gets."""
-        if not self._route.model:
+        route, grant = self._route, self._account.grant
+        if not (route.model or self._sanitise or grant.fit):
             return self._request.body
         body = msgspec.json.decode(self._request.body, type=dict[str, Any])
-        self._name_model(body, self._route.model)
+        if route.model:
+            self._name_model(body, route.model)
+        if grant.free_only and urlsplit(route.base_url).hostname == "openrouter.ai":
+            given = body.get("provider")
+            body["provider"] = (given if isinstance(given, dict) else {}) | _NO_CHARGE
+        try:
+            body = await grant.fit(route, body) if grant.fit else body
+            if self._sanitise:
+                body = await asyncio.to_thread(self._hide, body)
+        except TooManyValues as error:
+            self._account.lease.last_error = str(error)
+            raise Refused(413, str(error)) from None
+        except RecursionError:
+            raise Refused(400, "The request is nested too deeply.") from None
         return msgspec.json.encode(body)
 
     def incoming(self, chunk: bytes, streamed: bool) -> bytes:
         """What the client gets now, for these bytes of a successful reply."""
-        return chunk
+        if not self._restorer:
+            return chunk
+        if self._reply is None and streamed:
+            self._reply = StreamedReply(self._restorer, self._answer_is_json, self.endpoint.dialect)
+        self._reply = self._reply or WholeReply(self._restorer, self._answer_is_json)
+        return self._reply.feed(chunk)
 
     def flush(self) -> bytes:
         """What was held back, once the reply has ended."""
-        return b""
+        return self._reply.flush() if self._reply else b""
+
+    def _hide(self, body: dict[str, Any]) -> dict[str, Any]:
+        """Codex puts its working folder in a header."""
+        self._answer_is_json = asks_for_json(body)
+        hidden, self._restorer = self._account.sanitiser.hide([body, list(map(list, self.headers))])
+        self.headers = [(name, value) for name, value in hidden[1]]
+        return dict(hidden[0])
 
     def _name_model(self, body: dict[str, Any], model: str) -> None:
         if named := self.endpoint.model:

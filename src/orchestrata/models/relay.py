@@ -56,7 +56,7 @@ class Relay:
         self._account = errand.account
         self._route = route
         self._request = request = errand.request_for(route)
-        self._passage = Passage(route, errand.endpoint, request)
+        self._passage = Passage(errand, route, request)
         note = functools.partial(errand.signatures.note, key_of(route))
         self._meter = Meter(errand.endpoint.dialect, note if route.model else None)
         self._owing_since: float | None = None
@@ -81,10 +81,10 @@ class Relay:
             await self._charge()
 
     async def _send(self, body: bytes) -> aiohttp.ClientResponse:
-        errand = self._errand
+        errand, way = self._errand, self._passage
         try:
             return await errand.upstream.post(
-                self._route, self._passage.endpoint, errand.incoming, body, self._start_owing
+                self._route, way.endpoint, errand.incoming, way.headers, body, self._start_owing
             )
         except (aiohttp.ClientError, ValueError) as error:
             raise self._fault(502, "could not be reached", error) from error

@@ -54,6 +54,7 @@ class Upstream:
         route: Route,
         endpoint: Endpoint,
         incoming: web.BaseRequest,
+        headers: list[tuple[str, str]],
         body: bytes,
         on_sent: Callable[[], None],
     ) -> aiohttp.ClientResponse:
@@ -63,7 +64,7 @@ class Upstream:
         return await self._session.post(
             url,
             params=[pair for pair in _SENT_QUERY if pair in incoming.query.items()],
-            headers=_request_headers(route, incoming),
+            headers=[*headers, ("Content-Type", "application/json"), *key_header(route).items()],
             data=body,
             trace_request_ctx={"on_sent": on_sent},
             **way_to(route, url),
@@ -109,9 +110,8 @@ def reply_headers(reply: aiohttp.ClientResponse, key: str | None) -> list[tuple[
     ]
 
 
-def _request_headers(route: Route, incoming: web.BaseRequest) -> list[tuple[str, str]]:
-    headers = [(name, value) for name, value in incoming.headers.items() if _is_sent(name.lower())]
-    return [*headers, ("Content-Type", "application/json"), *key_header(route).items()]
+def sent_headers(incoming: web.BaseRequest) -> list[tuple[str, str]]:
+    return [(name, value) for name, value in incoming.headers.items() if _is_sent(name.lower())]
 
 
 def _is_sent(header: str) -> bool:

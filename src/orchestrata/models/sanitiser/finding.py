@@ -4,6 +4,7 @@ import bisect
 import hashlib
 import itertools
 import re
+import threading
 from collections.abc import Iterable, Iterator, Sequence
 
 from orchestrata.models.sanitiser.fields import Place
@@ -34,13 +35,14 @@ class TooManyValues(Exception):
 
 
 class Finder:
-    """For one thread at a time, though `used` may be called from another.
+    """Hold `lock` to call `find`.
 
     A password is known by what stands before it. The model can repeat it without that, and the
     client then sends it back bare. So such values are remembered, and found wherever they are.
     """
 
     def __init__(self, redactor: Redactor, home: str) -> None:
+        self.lock = threading.Lock()
         self._redactor = redactor
         self._home = home
         # Each request repeats the last one's texts.

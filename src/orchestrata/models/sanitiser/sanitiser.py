@@ -2,7 +2,7 @@
 
 import json
 import re
-import threading
+from collections.abc import Callable
 from typing import Any
 
 import msgspec
@@ -10,7 +10,6 @@ import msgspec
 from orchestrata.models.sanitiser.fields import Change, Place, label_for, with_texts
 from orchestrata.models.sanitiser.finding import Finder, Found, TooManyValues
 from orchestrata.models.sanitiser.placeholders import Restorer, placeholder
-from orchestrata.redaction.redactor import Redactor
 
 MAX_VALUES = 20_000
 MAX_VALUE_CHARS = 4 * 1024**2
@@ -21,12 +20,11 @@ _JSON_STRING = re.compile(r'("(?:[^"\\]++|\\.)*+")(\s*:\s*)?')
 class Sanitiser:
     """With `shared`, several clients use the grant, and a reply gets only its request's values."""
 
-    def __init__(self, key: bytes, redactor: Redactor, home: str, *, shared: bool = False) -> None:
+    def __init__(self, key: Callable[[], bytes], finder: Finder, *, shared: bool = False) -> None:
         self._key = key
         self._shared = shared
-        self._finder = Finder(redactor, home)
+        self._finder = finder
         self._values: dict[str, str] = {}
-        self._working = threading.Lock()
 
     def hide(self, request: Any) -> tuple[Any, Restorer]:
         """A sanitised copy, and what restores the reply. It can be slow: call it in a thread."""
@@ -39,7 +37,7 @@ class Sanitiser:
         with_texts(request, _also_within_json(collect))
         encoded = [(text.encode(errors="surrogatepass"), place) for text, place in texts]
         values: dict[str, str] = {}
-        with self._working:
+        with self._finder.lock:
             found = self._finder.find(encoded)
             changed = {
                 text: self._replace(data, spans, values)
@@ -55,7 +53,7 @@ class Sanitiser:
     def _replace(self, data: bytes, spans: list[Found], values: dict[str, str]) -> str:
         pieces, position = [], 0
         for start, end, kind in spans:
-            name = placeholder(self._key, kind, data[start:end])
+            name = placeholder(self._key(), kind, data[start:end])
             values[name] = data[start:end].decode(errors="surrogatepass")
             if len(values) > MAX_VALUES:
                 raise TooManyValues

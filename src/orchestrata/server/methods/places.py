@@ -17,6 +17,7 @@ from orchestrata.workspace.repository import Repository
 @TABLE.add("session.open")
 async def open_session(caller: Caller, params: rq.OpenSession) -> rq.Opened:
     caller.env = params.env
+    await caller.activity.freeauto.offer(params.env)
     try:
         repository = await off_loop(Repository.find, Path(params.cwd), params.env)
     except OrchestrataError as error:
@@ -63,7 +64,8 @@ async def allow(caller: Caller, params: rq.Allow) -> tuple[str, ...]:
 @TABLE.add("daemon.stop")
 async def stop(caller: Caller, params: rq.Stop) -> rq.Stopping:
     active = tuple(caller.kernel.dispatcher.active)
-    if params.only_if_idle and (active or caller.activity.connections > 1):
+    in_use = caller.activity.connections > 1 or caller.activity.listening
+    if params.only_if_idle and (active or in_use):
         return rq.Stopping(False, ())
     caller.activity.stopping.set()
     return rq.Stopping(True, active)

@@ -1,0 +1,1 @@
+"""An OpenAI endpoint on loopback, whose models are the roles, served by free models only."""

@@ -1,0 +1,99 @@
+"""FreeAuto's HTTP side: who may call it, and its two routes."""
+
+import asyncio
+import hmac
+import socket
+
+from aiohttp import web
+from aiohttp.typedefs import Handler
+
+from orchestrata.domain.errors import OrchestrataError
+from orchestrata.kernel.services import Services
+from orchestrata.models.endpoints import Refused, error_response
+from orchestrata.models.gateway import Gateway
+from orchestrata.server.freeauto.completions import Completions
+from orchestrata.server.freeauto.keyring import Keyring
+
+# Further calls wait their turn before their bodies are read, which bounds the memory.
+MAX_CALLS_IN_FLIGHT = 16
+
+_CLOSING_SECONDS = 0.05
+# Clients retry a 5xx for minutes in silence, and show this one at once.
+_NOT_SET_UP = 424
+
+
+class Listener:
+    def __init__(self, services: Services, gateway: Gateway, keyring: Keyring, token: str) -> None:
+        self.token = token
+        self.port = 0
+        self._keyring = keyring
+        self._completions = Completions(services, gateway, keyring)
+        self._turns = asyncio.Semaphore(MAX_CALLS_IN_FLIGHT)
+
+        @web.middleware
+        async def guarded(request: web.Request, handler: Handler) -> web.StreamResponse:
+            return await self._answer(request, handler)
+
+        application = web.Application(middlewares=[guarded])
+        application.router.add_get("/v1/models", self._models)
+        application.router.add_get("/v1/models/{role}", self._model)
+        application.router.add_post("/v1/chat/completions", self._complete)
+        # A call ends with its client, so that a local model stops working on it.
+        self._runner = web.AppRunner(
+            application,
+            access_log=None,
+            handler_cancellation=True,
+            shutdown_timeout=_CLOSING_SECONDS,
+        )
+
+    async def open(self, bound: socket.socket) -> None:
+        self.port = bound.getsockname()[1]
+        await self._runner.setup()
+        await web.SockSite(self._runner, bound).start()
+
+    async def close(self) -> None:
+        await self._runner.cleanup()
+        await self._completions.settle()
+
+    async def _answer(self, request: web.Request, handler: Handler) -> web.StreamResponse:
+        try:
+            self._admit(request)
+            return await handler(request)
+        except web.HTTPClientError as error:
+            routes = "FreeAuto serves GET /v1/models and POST /v1/chat/completions."
+            return error_response("openai", Refused(error.status, routes))
+        except OrchestrataError as error:
+            return error_response("openai", Refused(_NOT_SET_UP, str(error)))
+        except Refused as refused:
+            return error_response("openai", refused)
+
+    def _admit(self, request: web.Request) -> None:
+        """A web page can reach loopback, but must name itself in one of these two headers."""
+        host = request.headers.get("Host", "").lower()
+        if host not in (f"127.0.0.1:{self.port}", f"localhost:{self.port}"):
+            raise Refused(403, f"Call FreeAuto as 127.0.0.1:{self.port}.")
+        if "Origin" in request.headers:
+            raise Refused(403, "FreeAuto does not serve web pages.")
+        scheme, _, token = request.headers.get("Authorization", "").partition(" ")
+        if scheme.lower() != "bearer" or not hmac.compare_digest(
+            ascii(token.strip()), ascii(self.token)
+        ):
+            cure = "`orchestrata freeauto status` names the file that holds it."
+            raise Refused(401, f"The API key is not FreeAuto's token. {cure}", "invalid_api_key")
+
+    async def _models(self, request: web.Request) -> web.Response:
+        roles = (await self._keyring.configuration()).settings.roles
+        return web.json_response({"object": "list", "data": list(map(_as_model, roles))})
+
+    async def _model(self, request: web.Request) -> web.Response:
+        role = request.match_info["role"]
+        self._completions.require_role(await self._keyring.configuration(), role)
+        return web.json_response(_as_model(role))
+
+    async def _complete(self, request: web.Request) -> web.StreamResponse:
+        async with self._turns:
+            return await self._completions.answer(request)
+
+
+def _as_model(role: str) -> dict[str, object]:
+    return {"id": role, "object": "model", "created": 0, "owned_by": "orchestrata"}

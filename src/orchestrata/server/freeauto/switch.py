@@ -1,0 +1,139 @@
+"""Whether FreeAuto is on, and on which port. The HTTP stack is imported only once it is."""
+
+import asyncio
+import importlib
+import logging
+import os
+import secrets
+import socket
+from collections.abc import Mapping
+from typing import TYPE_CHECKING
+
+import msgspec
+from msgspec import Struct
+
+from orchestrata.config.private_files import write_private
+from orchestrata.domain.errors import UsageError
+from orchestrata.domain.freeauto import DEFAULT_PORT, FreeAutoStatus
+from orchestrata.domain.threads import off_loop
+from orchestrata.kernel.services import Services
+from orchestrata.server.freeauto.keyring import Keyring
+
+if TYPE_CHECKING:
+    from orchestrata.server.freeauto.listener import Listener
+
+_HOST = "127.0.0.1"
+_SHORTEST_TOKEN = 32
+
+_log = logging.getLogger(__name__)
+
+
+class _Saved(Struct, frozen=True):
+    """`env` is the part of the user's environment that holds no secret."""
+
+    on: bool = False
+    port: int = DEFAULT_PORT
+    env: dict[str, str] = {}
+
+
+class FreeAuto:
+    def __init__(self, services: Services) -> None:
+        self._services = services
+        self._file = services.state / "freeauto.json"
+        self._token_file = services.state / "freeauto.token"
+        self._saved = _Saved()
+        self._keyring = Keyring(services)
+        self._listener: Listener | None = None
+        self._problem: str | None = None
+        self._switching = asyncio.Lock()
+
+    @property
+    def listening(self) -> bool:
+        return self._listener is not None
+
+    async def resume(self, env: Mapping[str, str]) -> None:
+        """As the daemon starts, with its own environment. A failure here must not end it."""
+        try:
+            self._saved = msgspec.json.decode(self._file.read_bytes(), type=_Saved)
+            if self._saved.on:
+                self._keyring.reset(self._saved.env)
+                await self._listen(self._saved.port)
+                await self.offer(env)
+        except FileNotFoundError:
+            pass
+        except (OSError, msgspec.DecodeError, UsageError) as error:
+            self._problem = str(error)
+            _log.warning("FreeAuto did not start: %s", error)
+
+    async def offer(self, env: Mapping[str, str]) -> None:
+        if self._listener:
+            await self._keyring.offer(env)
+
+    async def start(self, port: int | None, env: Mapping[str, str]) -> None:
+        await off_loop(self._services.own_configuration, env)
+        async with self._switching:
+            await self._listen(port := port or self._saved.port)
+            self._keyring.reset(env)
+            await self._save(_Saved(True, port, self._keyring.storable()))
+
+    async def stop(self) -> None:
+        async with self._switching:
+            await self._save(_Saved(False, self._saved.port))
+            await self.close()
+            self._keyring.reset({})
+            self._problem = None
+
+    async def close(self) -> None:
+        listener, self._listener = self._listener, None
+        if listener:
+            await listener.close()
+
+    async def status(self, env: Mapping[str, str]) -> FreeAutoStatus:
+        """While it is off, this tells what it would serve if started from `env`."""
+        keyring = self._keyring if self._listener else Keyring(self._services, env)
+        roles, keys_in_memory = await off_loop(keyring.describe)
+        return FreeAutoStatus(
+            on=self._saved.on,
+            url=f"http://{_HOST}:{self._saved.port}/v1",
+            token_file=str(self._token_file),
+            problem=self._problem,
+            roles=roles,
+            keys_in_memory=keys_in_memory,
+        )
+
+    async def _listen(self, port: int) -> None:
+        token = await off_loop(self._token)
+        if not self._listener or self._listener.port != port:
+            await asyncio.to_thread(importlib.import_module, f"{__package__}.listener")
+            from orchestrata.server.freeauto.listener import Listener
+
+            gateway = await self._services.gateway()
+            listener = Listener(self._services, gateway, self._keyring, token)
+            await listener.open(_bound(port))
+            await self.close()
+            self._listener = listener
+        self._listener.token, self._problem = token, None
+
+    def _token(self) -> str:
+        file = self._token_file
+        token = file.read_bytes().decode(errors="replace").strip() if file.exists() else ""
+        if len(token) < _SHORTEST_TOKEN or not token.isascii():
+            token = f"freeauto-{secrets.token_hex(24)}"
+            write_private(file, f"{token}\n".encode())
+        file.chmod(0o600)
+        self._services.redactor.add_secret(token)
+        return token
+
+    async def _save(self, saved: _Saved) -> None:
+        await off_loop(write_private, self._file, msgspec.json.encode(saved))
+        self._saved = saved
+
+
+def _bound(port: int) -> socket.socket:
+    try:
+        return socket.create_server((_HOST, port))
+    except OSError as error:
+        raise UsageError(
+            f"FreeAuto cannot listen on port {port}: {os.strerror(error.errno or 0)}.",
+            "Choose another with `--port`, of `orchestrata kilo install` or `freeauto start`.",
+        ) from None

@@ -1,0 +1,22 @@
+"""Methods that turn FreeAuto on and off."""
+
+from orchestrata.domain.freeauto import FreeAutoStatus, StartFreeAuto
+from orchestrata.domain.requests import Params
+from orchestrata.server.caller import Caller
+from orchestrata.server.methods.table import TABLE
+
+
+@TABLE.add("freeauto.start")
+async def start(caller: Caller, params: StartFreeAuto) -> FreeAutoStatus:
+    await caller.activity.freeauto.start(params.port, caller.env)
+    return await status(caller, params)
+
+
+@TABLE.add("freeauto.stop")
+async def stop(caller: Caller, params: Params) -> None:
+    await caller.activity.freeauto.stop()
+
+
+@TABLE.add("freeauto.status")
+async def status(caller: Caller, params: Params) -> FreeAutoStatus:
+    return await caller.activity.freeauto.status(caller.env)
