@@ -18,6 +18,9 @@ class Discover(Params, frozen=True):
 
 
 class Probe(Struct, frozen=True, kw_only=True):
+    """`made` is in seconds since 1970."""
+
+    made: int
     answers: bool = False
     streams: bool = False
     calls_tools: bool = False

@@ -1,6 +1,7 @@
 """What discovery does with one provider: list its models, and probe a few of them."""
 
 import math
+import time
 from collections.abc import Iterable, Iterator, Mapping
 
 import aiohttp
@@ -28,6 +29,7 @@ Outcomes = Mapping[tuple[str, str], tuple[int, int]]
 
 # After this many probes in a row with no result, the provider is down or at its limit.
 _MOST_UNDECIDED = 2
+_FRESH_SECONDS = 7 * 24 * 3600
 
 
 class Survey:
@@ -110,13 +112,14 @@ class Survey:
             self._free.add(name)
 
     def _chosen(self, listed: list[Listed]) -> list[str]:
-        """Those in use come first, and then the likeliest of those never probed."""
+        """Those never probed come first, and among them those in use, and then the likeliest."""
         request, in_use = self._request, self._mine(_in_use(self._configuration))
         named = self._mine(request.models)
 
         def rank(model: Listed) -> tuple[object, ...]:
+            earlier = self._entries[model.model].probe
             return (
-                self._entries[model.model].probe is not None,
+                earlier.made if earlier else 0,
                 model.model not in in_use,
                 model.model not in self._free,
                 model.tools is False,
@@ -125,9 +128,11 @@ class Survey:
             )
 
         ranked = [model.model for model in sorted(listed, key=rank)]
-        wanted = [name for name in ranked if name in named or not request.models]
+        wanted = [
+            name for name in ranked if (name in named if request.models else self._is_due(name))
+        ]
         allowed = [name for name in wanted if request.paid or name in self._free]
-        unproven = [name for name in in_use if name in wanted and not self._entries[name].probe]
+        unproven = [name for name in in_use if name in wanted]
         self.need_consent = [
             f"{self._name}/{name}"
             for name in named or unproven
@@ -155,6 +160,10 @@ class Survey:
             undecided, entry = 0, self._entries[name]
             window = ollama.serves(source.route) and await ollama.loaded_window(source, name)
             self._entries[name] = replace(entry, probe=result, window=window or entry.window)
+
+    def _is_due(self, name: str) -> bool:
+        earlier = self._entries[name].probe
+        return not (earlier and earlier.answers and time.time() - earlier.made < _FRESH_SECONDS)
 
     def _mine(self, models: Iterable[str]) -> list[str]:
         prefix = f"{self._name}/"

@@ -22,7 +22,7 @@ _READING = frozenset(
     | {"open", "check", "explain", "verify"}
 )
 # No policy, broken or a stranger's, may keep a user from stopping something.
-_BRAKES = ("task.cancel", "approval.deny", "daemon.stop")
+_BRAKES = ("task.cancel", "approval.deny", "daemon.stop", "freeauto.stop")
 
 
 def is_governed(method: str) -> bool:

@@ -38,8 +38,8 @@ def discover(
 ) -> None:
     """List the providers' models, probe a few, and score them.
 
-    A probe is three small calls: an answer, a stream and a tool call. Each run probes models that
-    have not been probed yet, or else the MODELs that you name, written PROVIDER/NAME.
+    A probe is three small calls: an answer, a stream and a tool call. It is made of the MODELs
+    that you name, written PROVIDER/NAME, or else of some that have not answered one this week.
     """
     client, request = common.connect(), Discover(providers, names, limit, paid)
     if can_prompt():

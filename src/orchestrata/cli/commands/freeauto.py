@@ -33,7 +33,7 @@ def start(port: int | None, as_json: bool) -> None:
 @common.json_option
 def status(as_json: bool) -> None:
     """Show the address, the token's file, and the models that serve each role."""
-    _show(common.connect().call("freeauto.status", Params(), FreeAutoStatus), as_json)
+    _show(common.connect().call("freeauto.show", Params(), FreeAutoStatus), as_json)
 
 
 @freeauto.command()

@@ -38,7 +38,7 @@ def install(port: int | None, service: bool | None, as_json: bool) -> None:
             service = opened.has_service or (can_prompt() and click.confirm(_OFFER, err=True))
     client = common.connect()
     with installation(os.environ) as opened:
-        was_on = client.call("freeauto.status", Params(), FreeAutoStatus).on
+        was_on = client.call("freeauto.show", Params(), FreeAutoStatus).on
         state = client.call("freeauto.start", StartFreeAuto(port), FreeAutoStatus)
         opened.receipt.started_freeauto |= not was_on
         changes = opened.install(state, service=service)

@@ -2,6 +2,7 @@
 
 import asyncio
 import json
+import time
 from collections.abc import Callable
 from typing import Any
 
@@ -60,7 +61,7 @@ async def probe(gateway: Gateway, grant: Grant) -> Probe:
 
     path, body = _request(route, _QUESTION)
     if problem := await problem_of(path, body, _answers):
-        return Probe(problem=problem)
+        return Probe(made=int(time.time()), problem=problem)
     if route.api == "gemini":
         streamed = path.replace(":generateContent", ":streamGenerateContent?alt=sse"), body
     else:
@@ -69,6 +70,7 @@ async def probe(gateway: Gateway, grant: Grant) -> Probe:
     path, body = _request(route, _ORDER)
     calling = await problem_of(path, body | {"tools": [_TOOLS[route.api]]}, _calls_tool)
     return Probe(
+        made=int(time.time()),
         answers=True,
         streams=not streaming,
         calls_tools=not calling,

@@ -17,6 +17,6 @@ async def stop(caller: Caller, params: Params) -> None:
     await caller.activity.freeauto.stop()
 
 
-@TABLE.add("freeauto.status")
+@TABLE.add("freeauto.show")
 async def status(caller: Caller, params: Params) -> FreeAutoStatus:
     return await caller.activity.freeauto.status(caller.env)
