@@ -9,7 +9,6 @@ from orchestrata.domain.errors import OrchestrataError, SecondFactorNeeded, Usag
 from orchestrata.domain.records import Session
 from orchestrata.kernel.charter import Charter
 from orchestrata.kernel.kernel import Kernel
-from orchestrata.server.freeauto.switch import FreeAuto
 from orchestrata.workspace.repository import Repository
 
 T = TypeVar("T")
@@ -18,18 +17,12 @@ T = TypeVar("T")
 class Activity:
     """What keeps the daemon up, and the signals that mark its life."""
 
-    def __init__(self, freeauto: FreeAuto) -> None:
-        self.freeauto = freeauto
+    def __init__(self) -> None:
         self.connections = 0
         self.requests: set[asyncio.Task[Any]] = set()
         self.recovered = asyncio.Event()
         self.stopping = asyncio.Event()
         self.touch()
-
-    @property
-    def listening(self) -> bool:
-        """Whether there is a port on which a client may call at any time."""
-        return self.freeauto.listening
 
     def touch(self) -> None:
         self.last = time.monotonic()

@@ -20,7 +20,7 @@ from orchestrata.redaction.redactor import Redactor
 from orchestrata.server import agent_tools, guard
 from orchestrata.server.caller import Activity
 from orchestrata.server.connection import MAX_REQUEST_BYTES, Connection
-from orchestrata.server.freeauto.switch import FreeAuto
+from orchestrata.server.freeauto.switch import freeauto_of
 
 IDLE_SECONDS = 600
 _LOCK_WAIT_SECONDS = 2
@@ -62,7 +62,7 @@ def _only_daemon(state: Path) -> Iterator[None]:
 async def _run(state: Path, idle_seconds: float | None, ready: Callable[[], None]) -> None:
     kernel = Kernel(state)
     agent_tools.register(kernel)
-    services, activity = kernel.services, Activity(FreeAuto(kernel.services))
+    services, activity = kernel.services, Activity()
     services.rulebooks.methods = guard.governed_methods()
     _log_through(services.redactor)
     for signal_number in (signal.SIGTERM, signal.SIGINT, signal.SIGHUP):
@@ -78,7 +78,7 @@ async def _run(state: Path, idle_seconds: float | None, ready: Callable[[], None
         await expire_leftovers(services)
         await kernel.dispatcher.recover()
         services.later(sweep(services, *leftovers))
-        await activity.freeauto.resume(os.environ)
+        await freeauto_of(services).resume(os.environ)
         activity.recovered.set()
         ready()
         await _until_done(kernel, activity, idle_seconds)
@@ -91,13 +91,13 @@ async def _run(state: Path, idle_seconds: float | None, ready: Callable[[], None
         await asyncio.gather(*activity.requests, return_exceptions=True)
         # A request that was under way may have queued one more task.
         await kernel.dispatcher.suspend()
-        await activity.freeauto.close()
+        await freeauto_of(services).close()
         await services.close()
 
 
 async def _until_done(kernel: Kernel, activity: Activity, idle_seconds: float | None) -> None:
     while not activity.stopping.is_set():
-        in_use = activity.connections or activity.requests or activity.listening
+        in_use = activity.connections or activity.requests or freeauto_of(kernel.services).listening
         if kernel.dispatcher.active or in_use:
             activity.touch()
         elif idle_seconds is not None and time.monotonic() - activity.last >= idle_seconds:

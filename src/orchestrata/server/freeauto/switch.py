@@ -1,6 +1,7 @@
 """Whether FreeAuto is on, and on which port. The HTTP stack is imported only once it is."""
 
 import asyncio
+import functools
 import importlib
 import logging
 import os
@@ -127,6 +128,11 @@ class FreeAuto:
     async def _save(self, saved: _Saved) -> None:
         await off_loop(write_private, self._file, msgspec.json.encode(saved))
         self._saved = saved
+
+
+@functools.cache
+def freeauto_of(services: Services) -> FreeAuto:
+    return FreeAuto(services)
 
 
 def _bound(port: int) -> socket.socket:

@@ -10,6 +10,7 @@ from orchestrata.domain.threads import off_loop
 from orchestrata.kernel import intake, trial
 from orchestrata.server import project
 from orchestrata.server.caller import Caller
+from orchestrata.server.freeauto.switch import freeauto_of
 from orchestrata.server.methods.table import TABLE
 from orchestrata.workspace.repository import Repository
 
@@ -17,7 +18,7 @@ from orchestrata.workspace.repository import Repository
 @TABLE.add("session.open")
 async def open_session(caller: Caller, params: rq.OpenSession) -> rq.Opened:
     caller.env = params.env
-    await caller.activity.freeauto.offer(params.env)
+    await freeauto_of(caller.kernel.services).offer(params.env)
     try:
         repository = await off_loop(Repository.find, Path(params.cwd), params.env)
     except OrchestrataError as error:
@@ -64,7 +65,7 @@ async def allow(caller: Caller, params: rq.Allow) -> tuple[str, ...]:
 @TABLE.add("daemon.stop")
 async def stop(caller: Caller, params: rq.Stop) -> rq.Stopping:
     active = tuple(caller.kernel.dispatcher.active)
-    in_use = caller.activity.connections > 1 or caller.activity.listening
+    in_use = caller.activity.connections > 1 or freeauto_of(caller.kernel.services).listening
     if params.only_if_idle and (active or in_use):
         return rq.Stopping(False, ())
     caller.activity.stopping.set()
