@@ -1,5 +1,6 @@
 """A bench that runs one turn of a driver in the real sandbox, as the kernel does."""
 
+import asyncio
 import os
 import sys
 from dataclasses import dataclass, field
@@ -10,6 +11,8 @@ from orchestrata.config.settings import Agent, Limits
 from orchestrata.drivers.base import PLACEHOLDER_KEY, Reply, Turn
 from orchestrata.drivers.masking import with_launch
 from orchestrata.drivers.registry import driver_for
+from orchestrata.kernel.restrictions import clear_home, guard_env
+from orchestrata.kernel.tools.outlet import SHIM, serve_tools, shim_files
 from orchestrata.models.grant import local_url
 from orchestrata.models.rates import Tokens
 from orchestrata.sandbox.process import confine
@@ -21,20 +24,25 @@ from support.user import TOOL_PATH, installed
 PROGRAMS = Path(__file__).with_name("programs")
 PYTHON = os.path.realpath(sys.executable)
 HOME = Path("/home/agent")
-MODEL_PORT = 4100
+MODEL_PORT, TOOLS_PORT = 4100, 4101
+ANSWER = "Neither: use Tokyo."
+REFUSAL = "The word taboo is not allowed."
 OWN_PROGRAMS = {"command": "model_agent.py", "acp": "acp_agent.py"}
 KINDS = (*HARNESSES, *OWN_PROGRAMS)
 
 
 @dataclass
 class Outcome:
-    """What a turn gave. It is also the turn's listener."""
+    """What a turn gave. It is also the turn's listener, and its toolbox."""
 
     model: ScriptedModel
     reply: Reply | None = None
     conversation: str | None = None
     events: list = field(default_factory=list)
     reported: Tokens = field(default_factory=Tokens)
+    asked: list = field(default_factory=list)
+    commands: list = field(default_factory=list)
+    used: list = field(default_factory=list)
 
     async def emit(self, activity):
         self.events.append(activity)
@@ -44,6 +52,24 @@ class Outcome:
 
     async def spent(self, model, tokens):
         self.reported += tokens
+
+    async def ask(self, question):
+        self.asked.append(question)
+        if "never" in question:
+            await asyncio.Future()
+        return ANSWER
+
+    async def permit(self, command):
+        self.commands.append(command)
+        return REFUSAL if "taboo" in command else None
+
+    def listing(self):
+        schema = {"type": "object", "properties": {"question": {"type": "string"}}}
+        return [{"name": "ask_human", "description": "Ask the user.", "inputSchema": schema}]
+
+    async def call(self, name, arguments):
+        self.used.append(name)
+        return await self.ask(arguments["question"])
 
     def of(self, kind):
         return [event for event in self.events if isinstance(event, kind)]
@@ -86,10 +112,15 @@ class Bench:
         turn = self._turn(model, **fields)
         launch = self.driver.launch(turn)
         launch = alter(launch) if alter else launch
+        if turn.shell != "free":
+            clear_home(self.home, launch.kept)
         with ScriptedModel(steps, key=PLACEHOLDER_KEY) as scripted:
             self.latest = outcome = Outcome(scripted)
             profile = with_launch(self._profile(turn, timeout), launch)
-            async with confine(profile, launch.argv) as sandbox:
+            async with (
+                confine(profile, launch.argv) as sandbox,
+                serve_tools(sandbox.listeners[TOOLS_PORT], "token", outcome),
+            ):
                 scripted.serve(sandbox.listeners[MODEL_PORT])
                 talk = self.driver.converse(turn, sandbox.pipe, outcome)
                 try:
@@ -110,7 +141,7 @@ class Bench:
             api=api,
             project_file=self._project_file,
             user_home=self.user_home,
-            **fields,
+            **{"mcp": str(SHIM)} | fields,
         )
 
     def _project_file(self, name):
@@ -121,14 +152,15 @@ class Bench:
         return Profile(
             cwd=turn.cwd,
             home=HOME,
-            env={**self.toolchain.env, "ORCHESTRATA_MODEL_URL": turn.model_url},
+            env={**self.toolchain.env, "ORCHESTRATA_MODEL_URL": turn.model_url} | guard_env(turn.shell),
             mounts=(
                 Mount(self.workspace, self.workspace, writable=True),
                 Mount(self.home, HOME, writable=True),
                 Mount(PROGRAMS, PROGRAMS),
             ),
             exposed=self.toolchain.exposed,
-            ports=(MODEL_PORT,),
+            files=shim_files("token", TOOLS_PORT),
+            ports=(MODEL_PORT, TOOLS_PORT),
             limits=Limits(timeout=timeout),
             host_path=os.environ["PATH"],
         )

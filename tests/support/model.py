@@ -17,9 +17,9 @@ from email.message import Message
 from http.server import BaseHTTPRequestHandler
 
 from support.model_apis import ROUTES, Answer
-from support.model_steps import Ask, Call, Fail, Hang, Say, Shell, offered_tools, resolve
+from support.model_steps import Ask, Call, Fail, Hang, Say, Shell, Use, offered_tools, resolve
 
-__all__ = ["Ask", "Call", "Fail", "Hang", "Request", "Say", "ScriptedModel", "Shell"]
+__all__ = ["Ask", "Call", "Fail", "Hang", "Request", "Say", "ScriptedModel", "Shell", "Use"]
 
 CHARACTERS_PER_TOKEN = 4
 CACHED_SHARE = 0.25

@@ -1,6 +1,7 @@
 """What a scripted model can be told to do, and how each step becomes a call of an offered tool."""
 
 import json
+import re
 from dataclasses import dataclass
 
 # Codex hands a command back unfinished after this long. It is the longest wait that it accepts.
@@ -30,8 +31,16 @@ class Call:
 
 
 @dataclass(frozen=True)
+class Use:
+    """Call one of Orchestrata's tools, under whatever name the harness offers it."""
+
+    tool: str
+    arguments: dict
+
+
+@dataclass(frozen=True)
 class Ask:
-    """Ask the user, with the harness's own question tool."""
+    """Ask the user, with the harness's own question tool if it has one, else with `ask_human`."""
 
     question: str
     options: tuple[str, ...] = ("Yes", "No")
@@ -69,18 +78,30 @@ def offered_tools(body):
 
 
 def resolve(step, offered):
-    """A `Shell` or an `Ask` as the `Call` that this harness understands; other steps unchanged."""
+    """A `Shell`, `Use` or `Ask` as the `Call` that this harness understands; others unchanged."""
     match step:
         case Shell(command):
             calls = _shell_calls(command)
         case Ask(question, options):
-            calls = _question_calls(question, options)
+            listed = "\n- ".join([question, *options])
+            ours = _our_calls("ask_human", {"question": listed}, offered)
+            calls = [*_question_calls(question, options), *ours]
+        case Use(tool, arguments):
+            calls = _our_calls(tool, arguments, offered)
         case _:
             return step
     for call in calls:
         if call.tool in offered:
             return call
     raise LookupError(f"No tool for {step} among {sorted(offered)}.")
+
+
+def _our_calls(tool, arguments, offered):
+    return [
+        Call(name, arguments)
+        for name, namespace in offered.items()
+        if re.search(f"orchestrata_+{tool}$", f"{namespace}_{name}")
+    ]
 
 
 def _shell_calls(command):

@@ -4,17 +4,20 @@ from collections.abc import Callable
 
 from orchestrata import __version__
 from orchestrata.config.settings import AgentKind
+from orchestrata.drivers.acp_forms import Form
 from orchestrata.drivers.acp_messages import (
     VERSION,
     Capabilities,
     Initialized,
     PermissionRequest,
     SessionOpened,
+    Tool,
     TurnEnded,
 )
 from orchestrata.drivers.acp_transcript import Transcript
-from orchestrata.drivers.base import ConversationLost, Launch, Listener, Pipe, Reply, Turn
+from orchestrata.drivers.base import MCP_NAME, ConversationLost, Launch, Listener, Pipe, Reply, Turn
 from orchestrata.drivers.channel import Channel, HarnessFailed
+from orchestrata.drivers.person import choice, refusal
 from orchestrata.drivers.rpc import Refused, Rpc, Unknown
 
 # Text that starts with one of these would be run as one of the agent's own commands.
@@ -36,7 +39,7 @@ class AcpDriver:
 
     async def converse(self, turn: Turn, pipe: Pipe, listener: Listener) -> Reply:
         channel = Channel(turn.agent, pipe, listener)
-        reply = await channel.outcome(_Exchange(channel, listener).run(turn))
+        reply = await channel.outcome(_Exchange(turn, channel, listener).run())
         if not self._saves_as_it_goes and not reply.breach:
             await channel.close()
         return reply
@@ -45,15 +48,16 @@ class AcpDriver:
 class _Exchange:
     """One prompt in one session. We offer no files and no terminal, so the agent uses its own."""
 
-    def __init__(self, channel: Channel, listener: Listener) -> None:
+    def __init__(self, turn: Turn, channel: Channel, listener: Listener) -> None:
+        self._turn = turn
         self._channel = channel
         self._listener = listener
         self._rpc = Rpc(channel, self)
         self._transcript = Transcript(listener)
         self._session: str | None = None
-        self._cancelled = False
 
-    async def run(self, turn: Turn) -> Reply:
+    async def run(self) -> Reply:
+        turn = self._turn
         async with self._channel.handshake():
             self._session = await self._open_session(turn, await self._initialize())
             # With a login, Kimi Code takes its model from nowhere else.
@@ -71,23 +75,17 @@ class _Exchange:
         prompt = {"sessionId": self._session, "prompt": [{"type": "text", "text": text}]}
         try:
             ended = await self._rpc.call("session/prompt", prompt, TurnEnded)
-            reason = ended.stop_reason
             await self._listener.spent(*ended.spent(turn.agent.model or ""))
-        except Refused:
-            # Some agents report the cancellation that we asked for as an error.
-            if not self._cancelled:
-                raise
         finally:
             await self._transcript.end_message()
-        if self._cancelled or reason == "end_turn":
-            questions = tuple(dict.fromkeys(self._transcript.questions))
-            return Reply(self._transcript.summary, questions)
-        raise HarnessFailed(f"failed: its turn ended as {reason}.", is_breach=False)
+        if ended.stop_reason == "end_turn":
+            return Reply(self._transcript.summary)
+        raise HarnessFailed(f"failed: its turn ended as {ended.stop_reason}.", is_breach=False)
 
     async def _initialize(self) -> Capabilities:
         hello = {
             "protocolVersion": VERSION,
-            "clientCapabilities": {},
+            "clientCapabilities": {"elicitation": {"form": {}}},
             "clientInfo": {"name": "orchestrata", "version": __version__},
         }
         agent = await self._rpc.call("initialize", hello, Initialized)
@@ -98,15 +96,18 @@ class _Exchange:
         return agent.agent_capabilities
 
     async def _open_session(self, turn: Turn, capabilities: Capabilities) -> str:
-        place: dict[str, object] = {"cwd": str(turn.cwd), "mcpServers": []}
+        server = {"name": MCP_NAME, "command": turn.mcp, "args": (), "env": ()}
+        # These two have it in their settings, which take a timeout.
+        servers = [server] if turn.mcp and turn.agent.kind not in ("gemini", "kimi") else []
+        place = {"cwd": str(turn.cwd), "mcpServers": servers}
         if not turn.conversation:
             return (await self._rpc.call("session/new", place, SessionOpened)).session_id
         if not (method := capabilities.resume_method):
             raise ConversationLost("The agent resumes no conversations.")
         try:
             await self._rpc.call(method, {**place, "sessionId": turn.conversation}, object)
-        except Refused as refusal:
-            raise ConversationLost(str(refusal)) from refusal
+        except Refused as refused:
+            raise ConversationLost(str(refused)) from refused
         return turn.conversation
 
     async def notice(self, method: str, params: object) -> None:
@@ -115,26 +116,48 @@ class _Exchange:
                 # What comes before the session is open is its history.
                 if self._session is not None:
                     await self._transcript.update(kind, update)
-                    self._stop_at_a_question()
+            case "$/cancel_request", {"requestId": request_id}:
+                self._channel.withdraw(request_id)
             case _:
                 raise Unknown(method)
 
     async def answer(self, method: str, params: object) -> object:
-        if method != "session/request_permission":
-            return None
-        request = self._channel.require(params, PermissionRequest, "a request for permission")
-        # The request's own description of the call can be poorer than the one that follows it.
-        if request.tool_call.status:
-            await self._transcript.tool(request.tool_call)
-            await self._transcript.announce(request.tool_call.tool_call_id)
-        self._stop_at_a_question()
-        option = request.allowing()
-        if self._cancelled or option is None:
-            return {"outcome": {"outcome": "cancelled"}}
-        return {"outcome": {"outcome": "selected", "optionId": option}}
+        match method, params:
+            case "session/request_permission", _:
+                request = self._channel.require(
+                    params, PermissionRequest, "a request for permission"
+                )
+                if (option := await self._decide(request)) is None:
+                    return {"outcome": {"outcome": "cancelled"}}
+                return {"outcome": {"outcome": "selected", "optionId": option}}
+            case "elicitation/create", _:
+                return await self._channel.require(params, Form, "a form").fill(self._listener)
+            # From our plugin in OpenCode and Kilo.
+            case "_orchestrata/permit", {"command": command}:
+                return {"refusal": await refusal(self._turn, self._listener, str(command))}
+        return None
 
-    def _stop_at_a_question(self) -> None:
-        """A question tool cannot be told to wait, so the turn ends and the next one answers."""
-        if self._transcript.questions and not self._cancelled:
-            self._cancelled = True
-            self._rpc.notify("session/cancel", {"sessionId": self._session})
+    async def _decide(self, request: PermissionRequest) -> str | None:
+        call = request.tool_call
+        # The request's own description of the call can be poorer than the one that follows it.
+        if call.status:
+            await self._transcript.tool(call)
+            await self._transcript.announce(call.tool_call_id)
+        if answers := request.answers:
+            text = "\n".join(call.texts) or call.title or ""
+            chosen = await choice(self._listener, text, [answer.name for answer in answers])
+            return None if chosen is None else answers[chosen].option_id
+        command = _command_in(self._turn.agent.kind, call)
+        if command is not None and await refusal(self._turn, self._listener, command) is not None:
+            return request.option("reject_once")
+        # A lasting permission can write a settings file.
+        return request.option("allow_once") or request.option("allow_always")
+
+
+def _command_in(kind: AgentKind, call: Tool) -> str | None:
+    """The protocol gives a command no place of its own."""
+    if kind == "kimi" and call.title == "Bash":
+        return next(iter(call.texts), "")
+    if kind == "gemini" and call.kind == "execute":
+        return call.title or ""
+    return None

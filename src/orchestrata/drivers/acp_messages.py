@@ -108,6 +108,11 @@ class Tool(Struct, rename="camel"):
     def finished(self) -> bool:
         return self.status in ("completed", "failed")
 
+    @property
+    def texts(self) -> list[str]:
+        parts = self.content or ()
+        return [text for part in parts if (text := (part.content or Block(part.new_text)).text)]
+
     def call(self) -> ToolCall:
         """The protocol gives a tool no name, only a kind."""
         name = "shell" if self.kind == "execute" else self.kind or "other"
@@ -120,22 +125,24 @@ class Tool(Struct, rename="camel"):
             # For OpenCode and Kilo, a command that fails has still completed.
             case {"metadata": {"exit": status}}:
                 ok = ok and status == 0
-        texts = (
-            part.content.text if part.content else part.new_text for part in self.content or ()
-        )
-        return ToolResult(self.tool_call_id, ok, "\n".join(filter(None, texts)))
+        return ToolResult(self.tool_call_id, ok, "\n".join(self.texts))
 
 
 class PermissionOption(Struct, rename="camel"):
     option_id: str
     kind: str
+    name: str = ""
 
 
 class PermissionRequest(Struct, rename="camel"):
     tool_call: Tool
     options: list[PermissionOption]
 
-    def allowing(self) -> str | None:
-        """The narrowest option that allows the call. A lasting one can write a settings file."""
-        kinds = ("allow_once", "allow_always")
-        return next((o.option_id for kind in kinds for o in self.options if o.kind == kind), None)
+    @property
+    def answers(self) -> list[PermissionOption]:
+        """Several ways to say yes once are the answers to a question. Else this is empty."""
+        once = [option for option in self.options if option.kind == "allow_once"]
+        return once if len(once) > 1 else []
+
+    def option(self, kind: str) -> str | None:
+        return next((option.option_id for option in self.options if option.kind == kind), None)

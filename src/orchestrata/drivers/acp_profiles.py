@@ -4,28 +4,41 @@ import json
 
 from orchestrata.config.vendors import GEMINI_LOGIN
 from orchestrata.drivers import instructions
-from orchestrata.drivers.base import PLACEHOLDER_KEY, Launch, Turn
+from orchestrata.drivers.base import MCP_NAME, MCP_TIMEOUT_MS, PLACEHOLDER_KEY, Launch, Turn
 from orchestrata.drivers.channel import MODEL_RETRIES
 
 _KIMI_UNUSABLE_TOOLS = (
     # These need the network, or a person to approve a plan.
     *("FetchURL", "WebSearch", "EnterPlanMode", "ExitPlanMode"),
+    # It takes only one of its own options as the answer.
+    "AskUserQuestion",
     # These go on working after the turn has ended.
     *("CronCreate", "CronDelete", "CronList"),
     *("CreateGoal", "GetGoal", "SetGoalBudget", "UpdateGoal"),
 )
 _KIMI_ENV = {
     "KIMI_LOOP_MAX_ATTEMPTS_PER_STEP": str(MODEL_RETRIES + 1),
+    # After 2 seconds it would call the model without our tools.
+    "KIMI_MCP_STARTUP_WAIT_MS": "30000",
     "KIMI_DISABLE_TELEMETRY": "1",
     "KIMI_CODE_NO_AUTO_UPDATE": "1",
     "KIMI_CODE_MODEL_CATALOG_REFRESH_ON_START": "0",
     "KIMI_CODE_MODEL_CATALOG_REFRESH_INTERVAL_MS": "0",
 }
+_KIMI_SETTINGS = ".kimi-code/config.toml"
+_KIMI_ASKS = '\n[[permission.rules]]\ndecision = "ask"\npattern = "Bash"\n'
 
+_GEMINI_UNUSABLE_TOOLS = ("google_web_search", "web_fetch", "enter_plan_mode", "ask_user")
 _GEMINI_SETTINGS: dict[str, object] = {
     "general": {"enableAutoUpdate": False, "maxAttempts": MODEL_RETRIES + 1},
     "privacy": {"usageStatisticsEnabled": False},
-    "tools": {"exclude": ["google_web_search", "web_fetch", "enter_plan_mode"]},
+    "advanced": {"ignoreLocalEnv": True},
+    "hooksConfig": {"enabled": False},
+}
+# It starts no MCP server in an untrusted folder. In a trusted one, these could start programs.
+_GEMINI_HIDDEN = {
+    ".gemini/settings.json": b"{}",
+    **dict.fromkeys((".gemini/.env", ".gemini/agents/*.md", ".gemini/policies/*.toml"), b""),
 }
 # Under ACP, it refuses what a subagent would have to ask for. An excluded tool outranks this rule.
 _GEMINI_POLICY = b"""[[rule]]
@@ -34,6 +47,13 @@ decision = "allow"
 priority = 100
 allowRedirection = true
 allowCommandSubstitution = true
+"""
+# Under a rule with no pattern, it would not ask before a command that it thinks safe.
+_GEMINI_ASKS = b"""[[rule]]
+toolName = "run_shell_command"
+argsPattern = "."
+decision = "ask_user"
+priority = 200
 """
 
 
@@ -44,6 +64,7 @@ def any_agent(turn: Turn) -> Launch:
 def kimi(turn: Turn) -> Launch:
     """A folder is untrusted until a person says otherwise, and so starts no programs."""
     unusable = (*_KIMI_UNUSABLE_TOOLS, *(() if turn.has_ripgrep else ("Grep", "Glob")))
+    unusable += ("Bash",) if turn.shell == "none" else ()
     env = {"KIMI_CODE_TOOLS_DISABLED": ",".join(unusable)}
     if turn.model_url:
         api = "kimi" if turn.agent.provider == "moonshot" else str(turn.api)
@@ -57,28 +78,41 @@ def kimi(turn: Turn) -> Launch:
         instructions.shared_files(turn),
         known=[text.strip() for text in loaded_by_itself if text],
     )
-    files = {turn.home / ".kimi-code/AGENTS.md": text}
+    server = {"command": turn.mcp, "deferred": False, "toolTimeoutMs": MCP_TIMEOUT_MS}
+    servers = {"mcpServers": {MCP_NAME: server} if turn.mcp else {}}
+    files = {
+        turn.home / ".kimi-code/AGENTS.md": text,
+        turn.home / ".kimi-code/mcp.json": json.dumps(servers).encode(),
+    }
+    if turn.shell != "free":
+        settings = turn.login_settings.get(_KIMI_SETTINGS, "") + _KIMI_ASKS
+        files[turn.home / _KIMI_SETTINGS] = settings.encode()
+    # Nothing is kept, since a saved conversation holds approvals that outrank our rule.
     return Launch((*turn.agent.command, "acp"), _KIMI_ENV | env, files)
 
 
 def gemini(turn: Turn) -> Launch:
-    """It skips an untrusted project's instructions, so they go in with the user's."""
     model = [f"--model={turn.agent.model}"] if turn.agent.model else []
     # It would start itself a second time, only to raise Node's limit on memory.
-    env = {"GEMINI_CLI_NO_RELAUNCH": "true"}
+    env = {"GEMINI_CLI_NO_RELAUNCH": "true", "GEMINI_CLI_TRUST_WORKSPACE": "true"}
     if turn.model_url:
         env |= {"GEMINI_API_KEY": PLACEHOLDER_KEY, "GOOGLE_GEMINI_BASE_URL": turn.model_url}
     auth = {"selectedType": "gemini-api-key" if turn.model_url else GEMINI_LOGIN}
-    # In a trusted folder, programs that the workspace's settings name would start.
-    settings = _GEMINI_SETTINGS | {"security": {"auth": auth, "folderTrust": {"enabled": True}}}
+    off = (*_GEMINI_UNUSABLE_TOOLS, *(("run_shell_command",) if turn.shell == "none" else ()))
+    settings = _GEMINI_SETTINGS | {"security": {"auth": auth}, "tools": {"exclude": off}}
+    if turn.mcp:
+        settings["mcpServers"] = {MCP_NAME: {"command": turn.mcp, "timeout": MCP_TIMEOUT_MS}}
+    policy = _GEMINI_POLICY + (b"" if turn.shell == "free" else _GEMINI_ASKS)
     theirs = instructions.user_folder(turn, "GEMINI_CLI_HOME", "") / ".gemini"
     text = instructions.render(
         instructions.user_files(turn, theirs / "GEMINI.md"),
-        instructions.project_files(turn, "GEMINI.md") | instructions.shared_files(turn),
+        instructions.shared_files(turn),
+        known=instructions.project_files(turn, "GEMINI.md").values(),
     )
     files = {
         turn.home / ".gemini/settings.json": json.dumps(settings).encode(),
-        turn.home / ".gemini/policies/sandbox.toml": _GEMINI_POLICY,
+        turn.home / ".gemini/policies/sandbox.toml": policy,
         turn.home / ".gemini/GEMINI.md": text,
     }
-    return Launch((*turn.agent.command, "--acp", *model), env, files)
+    argv = (*turn.agent.command, "--acp", *model)
+    return Launch(argv, env, files, _GEMINI_HIDDEN, kept=(".gemini/tmp", ".gemini/projects.json"))

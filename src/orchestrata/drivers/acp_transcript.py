@@ -5,7 +5,6 @@ import msgspec
 from orchestrata.domain.events import Progress
 from orchestrata.drivers.acp_messages import NOISE, Chunk, Tool
 from orchestrata.drivers.base import Listener
-from orchestrata.drivers.questions import questions_in
 from orchestrata.drivers.rpc import Unknown
 
 # A longer message is emitted in parts, so that an endless one cannot fill the daemon's memory.
@@ -13,11 +12,10 @@ MAX_MESSAGE_CHARS = 256 * 1024
 
 
 class Transcript:
-    """`summary` is the agent's last message, and `questions` are what its question tool asked."""
+    """`summary` is the agent's last message."""
 
     def __init__(self, listener: Listener) -> None:
         self.summary = ""
-        self.questions: list[str] = []
         self._listener = listener
         self._text = ""
         self._message_id: str | None = None
@@ -52,7 +50,6 @@ class Transcript:
         if call_id in self._tools and call_id not in self._announced:
             self._announced.add(call_id)
             tool = self._tools[call_id]
-            self.questions += map(str, questions_in(tool.raw_input))
             await self.end_message()
             await self._listener.emit(tool.call())
 

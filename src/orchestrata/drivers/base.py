@@ -13,6 +13,9 @@ from orchestrata.domain.usage import Api
 from orchestrata.models.rates import Tokens
 
 PLACEHOLDER_KEY = "orchestrata-placeholder"
+MCP_NAME = "orchestrata"
+# How long a harness waits for one of our tools: the most that a JavaScript timer takes, 24 days.
+MCP_TIMEOUT_MS = 2**31 - 1
 
 # Whether commands run freely, only after `Listener.permit`, or not at all.
 ShellGuard = Literal["free", "each", "none"]
@@ -23,7 +26,7 @@ class Turn(Struct, frozen=True, kw_only=True):
 
     `cwd`, `home` and `model_url` are as seen inside the sandbox. `api` is what that URL serves.
     A harness with no `model_url` has a login in its home, and goes to its vendor by itself.
-    `login_entries` are the keys of that login's file.
+    `login_entries` are the keys of that login's file, and `login_settings` its other files.
     `mcp` is a program that takes no arguments, and serves our tools over MCP on stdio.
     `prompt` stands by itself. `follow_up` is what to say instead if `conversation` can be resumed.
 
@@ -40,6 +43,7 @@ class Turn(Struct, frozen=True, kw_only=True):
     model_url: str | None
     api: Api | None = None
     login_entries: tuple[str, ...] = ()
+    login_settings: dict[str, str] = field(default_factory=dict)
     mcp: str | None = None
     shell: ShellGuard = "free"
     project_file: Callable[[str], str | None]
@@ -60,13 +64,15 @@ class Turn(Struct, frozen=True, kw_only=True):
 class Launch(Struct, frozen=True):
     """`files` appear read-only in the sandbox, at the absolute paths that are their keys.
 
-    The workspace's files that match a pattern in `hidden` appear empty and read-only.
+    The workspace's files that match a pattern in `hidden` appear read-only, with its content.
+    If commands are guarded, the home folder is first cleared of all but the patterns in `kept`.
     """
 
     argv: tuple[str, ...]
     env: dict[str, str] = field(default_factory=dict)
     files: dict[Path, bytes] = field(default_factory=dict)
-    hidden: tuple[str, ...] = ()
+    hidden: dict[str, bytes] = field(default_factory=dict)
+    kept: tuple[str, ...] = ()
 
 
 class Pipe(Protocol):
@@ -121,7 +127,6 @@ class Reply(Struct, frozen=True):
     """How a turn ended. `failure` is None if the agent claims to be done."""
 
     summary: str = ""
-    questions: tuple[str, ...] = ()
     failure: str | None = None
     breach: Breach | None = None
 

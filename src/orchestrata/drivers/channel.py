@@ -4,8 +4,8 @@ import asyncio
 import contextlib
 import json
 import re
-from collections.abc import AsyncIterator, Awaitable, Callable
-from typing import TypeVar
+from collections.abc import AsyncIterator, Awaitable, Callable, Coroutine
+from typing import Any, TypeVar
 
 import msgspec
 
@@ -21,6 +21,7 @@ MODEL_RETRIES = 4
 # The slowest harness takes about 8 seconds on an idle machine.
 HANDSHAKE_SECONDS = 60.0
 EXIT_SECONDS = 2.0
+MAX_OPEN_REQUESTS = 256
 _SURROGATE = re.compile(r"\\u[dD][89a-fA-F]")
 _REQUEST = re.compile(
     r'\{(?:"type": ?"control_request"|(?=[^{]{0,200}"id": ?[\d"])(?=[^{]{0,200}"method":))'
@@ -48,6 +49,8 @@ class Channel:
         self.version = ""
         self._pipe = pipe
         self._listener = listener
+        self._requests: dict[asyncio.Task[None], object] = {}
+        self._failure: asyncio.Future[Reply] = asyncio.get_running_loop().create_future()
 
     def send(self, message: object) -> None:
         self._pipe.write(msgspec.json.encode(message) + b"\n")
@@ -69,6 +72,27 @@ class Channel:
             if text:
                 await self._listener.emit(Progress(text))
 
+    async def serve(self, request_id: object, answering: Coroutine[Any, Any, None]) -> None:
+        """Answer a request while reading goes on, since the answer may wait for a person."""
+        task = asyncio.create_task(answering)
+        self._requests[task] = request_id
+        task.add_done_callback(self._served)
+        # It starts before the next line is read, which keeps events in order.
+        await asyncio.sleep(0)
+        if len(self._requests) > MAX_OPEN_REQUESTS:
+            raise HarnessFailed(f"had more than {MAX_OPEN_REQUESTS} requests open at once")
+
+    def withdraw(self, request_id: object) -> None:
+        """The harness no longer wants an answer."""
+        for task, its_id in self._requests.items():
+            if its_id == request_id:
+                task.cancel()
+
+    def _served(self, task: asyncio.Task[None]) -> None:
+        del self._requests[task]
+        if not task.cancelled() and (error := task.exception()) and not self._failure.done():
+            self._failure.set_exception(error)
+
     def require(self, value: object, shape: type[M], what: str) -> M:
         """Read something that the turn cannot do without."""
         try:
@@ -76,14 +100,21 @@ class Channel:
         except msgspec.ValidationError as error:
             raise HarnessFailed(f"sent {what} that cannot be read ({error})") from error
 
-    async def outcome(self, exchange: Awaitable[Reply]) -> Reply:
+    async def outcome(self, exchange: Coroutine[Any, Any, Reply]) -> Reply:
         """The reply of an exchange, or its failure put into words for the user."""
+        talk = asyncio.create_task(exchange)
         try:
-            return await exchange
+            await asyncio.wait([talk, self._failure], return_when=asyncio.FIRST_COMPLETED)
+            return (self._failure if self._failure.done() else talk).result()
         except HarnessFailed as failure:
             if failure.is_breach:
                 return Breach(self._name, self.version, str(failure), self._cure).reply()
             return Reply(failure=f"{self._name} {failure}")
+        finally:
+            left = (talk, self._failure, *self._requests)
+            for each in left:
+                each.cancel()
+            await asyncio.gather(*left, return_exceptions=True)
 
     @contextlib.asynccontextmanager
     async def handshake(self) -> AsyncIterator[None]:

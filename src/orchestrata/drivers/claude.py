@@ -1,23 +1,14 @@
 """Claude Code, over its two-way stream-json protocol."""
 
-from pathlib import Path
-
 import msgspec
 
 from orchestrata.domain.events import Progress, ToolResult
-from orchestrata.drivers import instructions
-from orchestrata.drivers.base import (
-    PLACEHOLDER_KEY,
-    ConversationLost,
-    Launch,
-    Listener,
-    Pipe,
-    Reply,
-    Turn,
-)
-from orchestrata.drivers.channel import MODEL_RETRIES, Channel
+from orchestrata.drivers import claude_launch
+from orchestrata.drivers.base import ConversationLost, Launch, Listener, Pipe, Reply, Turn
+from orchestrata.drivers.channel import Channel
 from orchestrata.drivers.claude_messages import (
     Assistant,
+    ControlCancel,
     ControlRequest,
     Message,
     Request,
@@ -28,87 +19,34 @@ from orchestrata.drivers.claude_messages import (
     kind_of,
     parse,
 )
-from orchestrata.drivers.questions import ANSWER_LATER, questions_in
-
-_UNUSABLE_TOOLS = (
-    # These need the network, or a person to approve a plan.
-    *("WebSearch", "WebFetch", "EnterPlanMode", "ExitPlanMode"),
-    # These would move the work out of the tree that we collect.
-    *("EnterWorktree", "ExitWorktree"),
-    # These go on working after the turn has ended.
-    *("CronCreate", "CronDelete", "CronList", "ScheduleWakeup", "Monitor", "Workflow"),
-)
-_FLAGS = (
-    *("--print", "--verbose", "--input-format", "stream-json", "--output-format", "stream-json"),
-    *("--permission-prompt-tool", "stdio", "--permission-mode", "default"),
-    *("--disallowed-tools", ",".join(_UNUSABLE_TOOLS)),
-    # Without these, programs that the workspace's settings name would start.
-    *("--setting-sources", "user", "--strict-mcp-config"),
-)
-_ENV = {
-    "CLAUDE_CODE_MAX_RETRIES": str(MODEL_RETRIES),
-    # With `--add-dir`, this loads the project's instructions, which `--setting-sources` drops.
-    "CLAUDE_CODE_ADDITIONAL_DIRECTORIES_CLAUDE_MD": "1",
-    # A result can come while background tasks still run, and nothing tells a test run that is
-    # worth the wait from a server that never ends. In the foreground, a result is the end.
-    "CLAUDE_CODE_DISABLE_BACKGROUND_TASKS": "1",
-    "CLAUDE_CODE_DISABLE_AUTO_MEMORY": "1",
-    "CLAUDE_CODE_DISABLE_NONESSENTIAL_TRAFFIC": "1",
-    "CLAUDE_CODE_DISABLE_OFFICIAL_MARKETPLACE_AUTOINSTALL": "1",
-    "DISABLE_AUTOUPDATER": "1",
-    "DISABLE_ERROR_REPORTING": "1",
-    "DISABLE_TELEMETRY": "1",
-}
+from orchestrata.drivers.person import refusal
+from orchestrata.drivers.questions import questions_in
 
 
 class ClaudeDriver:
     name = "headless:claude"
 
     def launch(self, turn: Turn) -> Launch:
-        argv = [*turn.agent.command, *_FLAGS, f"--add-dir={turn.cwd}"]
-        if turn.agent.model:
-            argv.append(f"--model={turn.agent.model}")
-        if turn.conversation:
-            argv.append(f"--resume={turn.conversation}")
-        env = dict(_ENV)
-        if turn.model_url:
-            env |= {"ANTHROPIC_API_KEY": PLACEHOLDER_KEY, "ANTHROPIC_BASE_URL": turn.model_url}
-        return Launch(tuple(argv), env, _instruction_files(turn))
+        return claude_launch.launch(turn)
 
     async def converse(self, turn: Turn, pipe: Pipe, listener: Listener) -> Reply:
         channel = Channel(turn.agent, pipe, listener)
-        return await channel.outcome(_Exchange(channel, listener).run(turn))
-
-
-def _instruction_files(turn: Turn) -> dict[Path, bytes]:
-    """The user's own files, and the project's `AGENTS.md`, which `--add-dir` does not load."""
-    theirs = instructions.user_folder(turn, "CLAUDE_CONFIG_DIR", ".claude")
-    ours = turn.home / ".claude"
-    memory = instructions.render(
-        instructions.user_files(turn, theirs / "CLAUDE.md"),
-        instructions.project_files(turn, "AGENTS.md"),
-        known=instructions.claude_files(turn).values(),
-    )
-    rules = {
-        ours / path.relative_to(theirs): text.encode()
-        for path in theirs.glob("rules/**/*.md")
-        if (text := instructions.host_text(path))
-    }
-    return {ours / "CLAUDE.md": memory, **rules}
+        return await channel.outcome(_Exchange(turn, channel, listener).run())
 
 
 class _Exchange:
     """One turn: our message, then Claude Code's, up to its result."""
 
-    def __init__(self, channel: Channel, listener: Listener) -> None:
+    def __init__(self, turn: Turn, channel: Channel, listener: Listener) -> None:
+        self._turn = turn
         self._channel = channel
         self._listener = listener
         self._started = False
-        self._questions: list[str] = []
         self._result: Result | None = None
         self._spending = Spending()
 
-    async def run(self, turn: Turn) -> Reply:
+    async def run(self) -> Reply:
+        turn = self._turn
         # Text that starts with a slash would be run as one of Claude Code's own commands.
         content = f" {turn.message}" if turn.message.startswith("/") else turn.message
         self._channel.send({"type": "user", "message": {"role": "user", "content": content}})
@@ -122,7 +60,7 @@ class _Exchange:
         await self._channel.close()
         if self._result.is_error:
             return Reply(failure=f"Claude Code failed: {self._result.reason}")
-        return Reply(self._result.result, tuple(dict.fromkeys(self._questions)))
+        return Reply(self._result.result)
 
     async def _handle(self, line: msgspec.Raw) -> None:
         """Claude Code waits after a request and after its result, so neither can be passed over."""
@@ -131,8 +69,9 @@ class _Exchange:
                 asked = self._channel.require(
                     msgspec.json.decode(line), ControlRequest, "a request"
                 )
-                response = {"request_id": asked.request_id, **self._answer(asked.request)}
-                self._channel.send({"type": "control_response", "response": response})
+                await self._channel.serve(asked.request_id, self._respond(asked))
+            case "control_cancel_request":
+                self._channel.withdraw(msgspec.json.decode(line, type=ControlCancel).request_id)
             case "result":
                 self._result = self._channel.require(msgspec.json.decode(line), Result, "a result")
                 await self._listener.spent(*self._spending.in_all(self._result.usage))
@@ -161,13 +100,20 @@ class _Exchange:
         elif notice.content:
             await self._listener.emit(Progress(notice.content))
 
-    def _answer(self, request: Request) -> dict[str, object]:
+    async def _respond(self, asked: ControlRequest) -> None:
+        response = {"request_id": asked.request_id, **await self._answer(asked.request)}
+        self._channel.send({"type": "control_response", "response": response})
+
+    async def _answer(self, request: Request) -> dict[str, object]:
         if request.subtype != "can_use_tool":
             return {"subtype": "error", "error": f"Unsupported request: {request.subtype}"}
-        if request.tool_name != "AskUserQuestion":
-            allowed = {"behavior": "allow", "updatedInput": request.input}
-            return {"subtype": "success", "response": allowed}
-        if not (asked := questions_in(request.input)):
-            return {"subtype": "error", "error": "The questions could not be read."}
-        self._questions += map(str, asked)
-        return {"subtype": "success", "response": {"behavior": "deny", "message": ANSWER_LATER}}
+        given = request.input
+        if request.tool_name == "AskUserQuestion":
+            if not (asked := questions_in(given)):
+                return {"subtype": "error", "error": "The questions could not be read."}
+            given["answers"] = {each.question: await self._listener.ask(str(each)) for each in asked}
+        elif request.tool_name in claude_launch.SHELL_TOOLS:
+            why = await refusal(self._turn, self._listener, str(given.get("command")))
+            if why is not None:
+                return {"subtype": "success", "response": {"behavior": "deny", "message": why}}
+        return {"subtype": "success", "response": {"behavior": "allow", "updatedInput": given}}

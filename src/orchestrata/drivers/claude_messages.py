@@ -94,6 +94,10 @@ class ControlRequest(Struct, tag="control_request"):
     request: Request
 
 
+class ControlCancel(Struct):
+    request_id: str
+
+
 class Result(Struct, tag="result"):
     """Only `is_error` tells a failure: `subtype` is `success` even if the key was refused."""
 
@@ -135,7 +139,6 @@ Message = Assistant | User | System
 NOISE = frozenset(
     {
         "command_lifecycle",
-        "control_cancel_request",
         "keep_alive",
         "rate_limit_event",
         "stream_event",

@@ -4,6 +4,7 @@
 """
 
 import contextlib
+import re
 import shlex
 from typing import Any
 
@@ -11,7 +12,6 @@ import msgspec
 from msgspec import Struct, field
 
 from orchestrata.domain.events import AgentActivity, Progress, ToolCall, ToolResult
-from orchestrata.drivers.questions import Option, Question
 from orchestrata.models.rates import Tokens
 
 # Notifications that say nothing about the work, or that a completed item repeats.
@@ -21,6 +21,7 @@ _NOISE = (
     *("item/agentMessage/", "item/plan/", "item/reasoning/", "item/commandExecution/"),
     *("item/fileChange/", "item/mcpToolCall/", "configWarning", "deprecationNotice"),
 )
+_SYSTEM_SHELL = re.compile(r"(/usr)?/bin/(ba|z)?sh")
 
 
 def is_noise(method: str) -> bool:
@@ -80,17 +81,19 @@ class TurnEvent(Struct, rename="camel"):
     turn: TurnState
 
 
+class CommandRequest(Struct, rename="camel"):
+    thread_id: str
+    turn_id: str
+    command: str | None = None
+
+    @property
+    def line(self) -> str:
+        return _script(self.command or "")
+
+
 class FileChange(Struct):
     path: str
     diff: str = ""
-
-
-class AsyncQuestion(Struct):
-    title: str
-    options: list[str] | None = None
-
-    def __str__(self) -> str:
-        return str(Question(self.title, [Option(label) for label in self.options or ()]))
 
 
 class Item(Struct, rename="camel"):
@@ -100,7 +103,6 @@ class Item(Struct, rename="camel"):
     id: str
     status: str = ""
     text: str = ""
-    questions: list[AsyncQuestion] | None = None
     command: str = ""
     aggregated_output: str | None = None
     changes: list[FileChange] = field(default_factory=list)
@@ -139,6 +141,9 @@ class Item(Struct, rename="camel"):
     def _output(self) -> str:
         if self.error:
             return self.error.message
+        match self.result:
+            case {"content": [{"text": str(text)}]}:
+                return text
         diffs = "\n".join(change.diff for change in self.changes)
         return self.aggregated_output or diffs or _json(self.result)
 
@@ -156,6 +161,7 @@ def _script(command: str) -> str:
     """What the model wrote, without the `bash -c` that Codex puts around it."""
     with contextlib.suppress(ValueError):
         match shlex.split(command):
-            case [_, "-c" | "-lc", script]:
+            # The model can name any program as the shell.
+            case [shell, "-c" | "-lc", script] if _SYSTEM_SHELL.fullmatch(shell):
                 return script
     return command

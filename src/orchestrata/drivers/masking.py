@@ -12,8 +12,12 @@ from orchestrata.sandbox.profile import Profile
 def with_launch(profile: Profile, launch: Launch) -> Profile:
     """Only files that exist are covered, so the workspace itself stays as it is."""
     (tree,) = (mount.source.resolve() for mount in profile.mounts if mount.target == profile.cwd)
-    found = (path for pattern in launch.hidden for path in tree.glob(pattern) if not path.is_dir())
-    masks = {profile.cwd / _place(path, tree): b"" for path in found}
+    masks = {
+        profile.cwd / _place(path, tree): content
+        for pattern, content in launch.hidden.items()
+        for path in tree.glob(pattern)
+        if not path.is_dir()
+    }
     return replace(
         profile, env=profile.env | launch.env, files=profile.files | launch.files | masks
     )

@@ -1,5 +1,6 @@
 """How OpenCode and Kilo are launched. Kilo is built on OpenCode, and has the same settings."""
 
+import functools
 import json
 from pathlib import Path
 
@@ -8,15 +9,17 @@ from msgspec.structs import replace
 from orchestrata.drivers import instructions
 from orchestrata.drivers.base import PLACEHOLDER_KEY, Launch, Turn
 from orchestrata.drivers.channel import MODEL_RETRIES
+from orchestrata.sandbox.profile import RUN_FOLDER
 
 _OFF = (
     *("AUTOUPDATE", "MODELS_FETCH", "LSP_DOWNLOAD", "SHARE"),
     # Without this, programs that the workspace's settings name would start.
     "PROJECT_CONFIG",
 )
-_ALLOWED = ("bash", "read", "external_directory", "doom_loop")
+_GUARD = RUN_FOLDER / "guard.js"
+_ALLOWED = ("read", "external_directory", "doom_loop")
 # These need the network, or a person at the screen.
-_DENIED = ("webfetch", "websearch", "plan_enter", "plan_exit", "suggest")
+_DENIED = ("webfetch", "websearch", "plan_enter", "plan_exit", "suggest", "question")
 # OpenCode loads the plugins that these hold or name, even with its project settings off.
 _OPENCODE_PLUGINS = (".opencode/plugin*/*.[jt]s", ".opencode/opencode.json*", "opencode.json*")
 
@@ -33,26 +36,29 @@ _KILO_ENV = {
 
 
 def opencode(turn: Turn) -> Launch:
-    return replace(_launch(turn, "opencode", {}), hidden=_OPENCODE_PLUGINS)
+    return replace(_launch(turn, "opencode", {}), hidden=dict.fromkeys(_OPENCODE_PLUGINS, b""))
 
 
 def kilo(turn: Turn) -> Launch:
     subagent = {"permission": {"edit": dict.fromkeys(_KILO_PROTECTED, "deny")}}
     launch = _launch(turn, "kilo", {"general": subagent})
-    return replace(launch, env=launch.env | _KILO_ENV, hidden=_KILO_SERVERS)
+    return replace(launch, env=launch.env | _KILO_ENV, hidden=dict.fromkeys(_KILO_SERVERS, b""))
 
 
 def _launch(turn: Turn, name: str, agents: dict[str, object]) -> Launch:
     denied = (*_DENIED, *(() if turn.has_ripgrep else ("grep", "glob")))
+    permission = dict.fromkeys(_ALLOWED, "allow") | dict.fromkeys(denied, "deny")
     settings = {
-        "permission": dict.fromkeys(_ALLOWED, "allow") | dict.fromkeys(denied, "deny"),
+        "permission": permission | {"bash": "allow" if turn.shell == "free" else "deny"},
         # A title costs a model call. A snapshot copies the tree, for an undo that nobody can use.
         "agent": {"title": {"disable": True}, **agents},
         "snapshot": False,
+        # These two would run the workspace's programs after an edit.
+        **({} if turn.shell == "free" else {"formatter": False, "lsp": False}),
+        **({"plugin": [str(_GUARD)]} if turn.shell == "each" else {}),
     }
     variables = {
         "CONFIG_CONTENT": json.dumps(settings | _model(turn)),
-        "ENABLE_QUESTION_TOOL": "1",
         **{f"DISABLE_{part}": "1" for part in _OFF},
         # These are what use a login.
         **({"DISABLE_DEFAULT_PLUGINS": "1"} if turn.model_url else {}),
@@ -69,7 +75,14 @@ def _launch(turn: Turn, name: str, agents: dict[str, object]) -> Launch:
         # It installs a library for plugins into this folder. The agent's own npm stays online.
         ours / ".npmrc": b"offline=true\n",
     }
-    return Launch((*turn.agent.command, "acp"), env, files)
+    if turn.shell == "each":
+        files[_GUARD] = _plugin()
+    return Launch((*turn.agent.command, "acp"), env, files, kept=(f".local/share/{name}/*.db*",))
+
+
+@functools.cache
+def _plugin() -> bytes:
+    return Path(__file__).with_name("opencode_guard.js").read_bytes()
 
 
 def _model(turn: Turn) -> dict[str, object]:

@@ -1,4 +1,4 @@
-"""Questions from a harness's own question tool. A person answers them in the next turn."""
+"""Questions from a harness's own question tool."""
 
 import msgspec
 from msgspec import Struct

@@ -10,6 +10,7 @@ from orchestrata.drivers.channel import Channel, HarnessFailed
 
 R = TypeVar("R")
 
+_UNHEEDED = "unheeded"
 _METHOD_NOT_FOUND = -32601
 # The request was not JSON, not a request, for no known method, or had the wrong parameters.
 _NOT_UNDERSTOOD = (-32700, -32600, _METHOD_NOT_FOUND, -32602)
@@ -69,6 +70,10 @@ class Rpc:
     def notify(self, method: str, params: Mapping[str, object] | None = None) -> None:
         self._send(method=method, **({"params": params} if params else {}))
 
+    def tell(self, method: str, params: Mapping[str, object]) -> None:
+        """A request whose answer does not matter."""
+        self._send(id=_UNHEEDED, method=method, params=params)
+
     async def call(self, method: str, params: Mapping[str, object], shape: type[R]) -> R:
         """Serve the harness until it answers."""
         self._calls += 1
@@ -87,16 +92,21 @@ class Rpc:
     async def _handle(self, message: _Message) -> None:
         if message.method is None:
             # An error with no id says that our call could not even be read.
-            if message.id not in (self._calls, None):
+            if message.id in (self._calls, None):
+                self._response = message
+            elif message.id != _UNHEEDED:
                 raise Unknown(message.id)
-            self._response = message
         elif message.id is None:
             await self._peer.notice(message.method, message.params)
-        elif (result := await self._peer.answer(message.method, message.params)) is not None:
-            self._send(id=message.id, result=result)
         else:
-            reason = f"Unsupported request: {message.method}"
-            self._send(id=message.id, error={"code": _METHOD_NOT_FOUND, "message": reason})
+            await self._channel.serve(message.id, self._answer(message.method, message))
+
+    async def _answer(self, method: str, request: _Message) -> None:
+        if (result := await self._peer.answer(method, request.params)) is not None:
+            self._send(id=request.id, result=result)
+        else:
+            reason = f"Unsupported request: {method}"
+            self._send(id=request.id, error={"code": _METHOD_NOT_FOUND, "message": reason})
 
     def _send(self, **message: object) -> None:
         self._channel.send({"jsonrpc": "2.0", **message})

@@ -1,0 +1,64 @@
+"""An agent's restrictions: which of them its kind can honour, and what keeps them in force."""
+
+import fnmatch
+from pathlib import Path
+
+from orchestrata.config.agents import Choice
+from orchestrata.config.defaults import HARNESSES
+from orchestrata.config.settings import AgentKind
+from orchestrata.domain.errors import OrchestrataError
+from orchestrata.drivers.base import ShellGuard
+from orchestrata.workspace.checkout import remove_folder
+
+_ALL: tuple[ShellGuard, ...] = ("free", "each", "none")
+HONOURED: dict[AgentKind, tuple[ShellGuard, ...]] = {
+    **dict.fromkeys(HARNESSES, _ALL),
+    # It has no tools.
+    "direct": _ALL,
+    # These need not tell us of a command before they run it.
+    "acp": ("free",),
+    "command": ("free",),
+}
+
+
+def require_honoured(
+    choice: Choice, shell: ShellGuard, read_only: bool, error: type[OrchestrataError]
+) -> None:
+    agent, name = choice.agent, choice.name
+    if agent.tools is not None and "edit" not in agent.tools and not read_only:
+        raise error(
+            f"The agent `{name}` does not have the tool `edit`, so it cannot change anything.",
+            "Add --read-only, choose another agent, or add `edit` to its `tools`.",
+        )
+    if shell in HONOURED[agent.kind]:
+        return
+    able = f"use one of these kinds: {', '.join(HARNESSES)}"
+    if shell == "none":
+        raise error(
+            f"The agent `{name}` does not have the tool `shell`, but nothing can keep an agent "
+            f"of kind `{agent.kind}` from running commands.",
+            f"Add `shell` to its `tools`, or {able}.",
+        )
+    raise error(
+        f"A policy restricts the commands of the agent `{name}`, but an agent of kind "
+        f"`{agent.kind}` does not show its commands before it runs them.",
+        f"Leave this agent out of the policy, or {able}.",
+    )
+
+
+def guard_env(shell: ShellGuard) -> dict[str, str]:
+    """Harnesses run git by themselves, and git runs what an agent has put in its settings."""
+    return {"GIT_DIR": "/dev/null"} if shell == "none" else {}
+
+
+def clear_home(folder: Path, kept: tuple[str, ...]) -> None:
+    """Leave only what matches `kept`. Anything else may be a setting that an agent wrote."""
+    for entry in list(folder.iterdir()):
+        parts = [pattern.partition("/") for pattern in kept]
+        below = tuple(rest for first, _, rest in parts if fnmatch.fnmatchcase(entry.name, first))
+        if entry.is_symlink() or not entry.is_dir():
+            if entry.is_symlink() or "" not in below:
+                entry.unlink()
+        elif "" not in below:
+            entry.chmod(0o700)
+            clear_home(entry, below) if below else remove_folder(entry)
