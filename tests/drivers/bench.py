@@ -152,7 +152,8 @@ class Bench:
         return Profile(
             cwd=turn.cwd,
             home=HOME,
-            env={**self.toolchain.env, "ORCHESTRATA_MODEL_URL": turn.model_url} | guard_env(turn.shell),
+            env={**self.toolchain.env, "ORCHESTRATA_MODEL_URL": turn.model_url}
+            | guard_env(turn.shell),
             mounts=(
                 Mount(self.workspace, self.workspace, writable=True),
                 Mount(self.home, HOME, writable=True),

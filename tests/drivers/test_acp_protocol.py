@@ -1,6 +1,7 @@
 """Rare turns of the Agent Client Protocol, from a program that replays them."""
 
 import pytest
+from drivers.bench import ANSWER
 from drivers.replays import (
     OPENING,
     READ,
@@ -35,6 +36,48 @@ async def test_the_narrowest_permission_is_given(acp, kinds, chosen):
     await play_turn(acp, permission(*kinds), READ)
 
     assert last_heard(acp) == {"jsonrpc": "2.0", "id": 0, "result": {"outcome": chosen}}
+
+
+@pytest.mark.parametrize(
+    ("names", "chosen"),
+    [
+        (("UTC", ANSWER.upper()), {"outcome": "selected", "optionId": "1"}),
+        (("UTC", "Local"), {"outcome": "cancelled"}),
+    ],
+)
+async def test_a_choice_among_permissions_is_left_to_a_person(acp, names, chosen):
+    request = permission()
+    request["params"]["toolCall"]["title"] = "Which zone?"
+    request["params"]["options"] = [
+        {"optionId": str(number), "name": name, "kind": "allow_once"}
+        for number, name in enumerate(names)
+    ]
+
+    outcome = await play_turn(acp, request, READ)
+
+    assert outcome.asked[0].startswith(f"Which zone?\n- UTC\n- {names[1]}\n")
+    assert last_heard(acp)["result"] == {"outcome": chosen}
+
+
+@pytest.mark.parametrize(
+    ("field", "result"),
+    [
+        ({"type": "string"}, {"action": "accept", "content": {"q": ANSWER}}),
+        (
+            {"type": "array", "items": {"anyOf": [{"const": "jp", "title": ANSWER}]}},
+            {"action": "accept", "content": {"q": ["jp"]}},
+        ),
+        ({"type": "string", "enum": ["UTC"]}, {"action": "cancel"}),
+        ({"type": "integer"}, {"action": "decline"}),
+    ],
+)
+async def test_a_form_gets_only_what_it_takes(acp, field, result):
+    schema = {"properties": {"q": field, "optional": {"type": "string"}}, "required": ["q"]}
+    form = {"mode": "form", "message": "Which zone?", "requestedSchema": schema}
+
+    await play_turn(acp, {"id": 0, "method": "elicitation/create", "params": form}, READ)
+
+    assert last_heard(acp)["result"] == result
 
 
 async def test_a_request_for_what_we_did_not_offer_gets_an_error(acp):

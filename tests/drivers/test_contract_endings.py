@@ -1,17 +1,16 @@
-"""The contract for turns that end early: by a failure, a question or a kill."""
+"""The contract for turns that meet a failure, a question or a kill."""
 
 import asyncio
 import json
 from pathlib import Path
 
 import pytest
-from drivers.bench import OWN_PROGRAMS, Bench
+from drivers.bench import ANSWER, OWN_PROGRAMS
 
 from orchestrata.config.defaults import HARNESSES
 from orchestrata.domain.events import Progress
 from orchestrata.drivers.base import ConversationLost, Reply
 from orchestrata.drivers.channel import MODEL_RETRIES
-from orchestrata.drivers.questions import ANSWER_LATER
 from orchestrata.sandbox.process import Stopped
 from support.model import Ask, Fail, Hang, Say, Shell
 from support.user import installed
@@ -86,27 +85,14 @@ async def test_a_killed_turn_is_resumed_or_known_to_be_lost(resuming):
 
 
 @pytest.mark.parametrize("named", [False, True], ids=["default model", "named model"])
-async def test_a_question_is_kept_for_a_person(quick, named):
+async def test_a_questions_answer_is_the_result_of_its_call(quick, named):
     model = NAMED_MODELS[quick.kind] if named else None
-    outcome = await quick.run(Ask("Which zone?", ("UTC", "Local")), Say("Waiting."), model=model)
+    outcome = await quick.run(Ask("Which zone?", ("UTC", "Local")), Say("Thanks."), model=model)
 
-    assert outcome.reply == Reply("Waiting.", questions=("Which zone?\n- UTC\n- Local",))
-    assert ANSWER_LATER in outcome.heard
-
-
-@pytest.mark.parametrize("kind", ["opencode", "kimi", "kilo"])
-async def test_a_question_cancels_an_acp_turn_and_the_next_one_answers(kind, tmp_path):
-    """Gemini CLI has no question tool under ACP."""
-    bench = Bench(kind, tmp_path)
-    bench.provider = "ollama"
-
-    asked = await bench.run(Ask("Which zone?", ("UTC", "Local")), Hang(), model="any")
-    assert (asked.reply.questions, asked.reply.failure) == (("Which zone?\n- UTC\n- Local",), None)
-
-    answer = {"conversation": asked.conversation, "follow_up": "The first."}
-    answered = await bench.run(Say("Thanks."), model="any", **answer)
-    assert answered.reply == Reply(summary="Thanks.")
-    assert all(said in answered.heard for said in ("Which zone?", "The first."))
+    assert (outcome.asked, outcome.reply) == (["Which zone?\n- UTC\n- Local"], Reply("Thanks."))
+    assert ANSWER in outcome.model.requests[1].text
+    # The question tool of Codex's own models does not wait.
+    assert outcome.used == (["ask_human"] if (quick.kind, named) == ("codex", False) else [])
 
 
 @pytest.mark.parametrize("kind", HARNESSES)

@@ -3,6 +3,7 @@
 import json
 
 import pytest
+from drivers.bench import ANSWER, Bench
 from drivers.replays import (
     ENDING,
     OPENING,
@@ -129,10 +130,54 @@ async def test_a_harness_that_exits_at_once_is_a_failure(protocol):
     assert "exited with status 2" in outcome.reply.failure
 
 
-async def test_a_harness_may_save_its_conversation_once_its_input_ends(protocol):
-    await play(protocol, *OPENING[protocol.kind], *ENDING[protocol.kind], ["read to the end"])
+@pytest.mark.parametrize("kind", ["claude", "acp"])
+async def test_a_harness_may_save_its_conversation_once_its_input_ends(kind, tmp_path):
+    bench = Bench(kind, tmp_path)
 
-    assert last_heard(protocol) == "end of input"
+    await play(bench, *OPENING[kind], *ENDING[kind], ["read to the end"])
+
+    assert last_heard(bench) == "end of input"
+
+
+def question(kind, number, text):
+    asked = {"questions": [{"id": "q", "question": text}]}
+    if kind == "claude":
+        request = {"subtype": "can_use_tool", "tool_name": "AskUserQuestion", "input": asked}
+        return {"type": "control_request", "request_id": str(number), "request": request}
+    if kind == "codex":
+        return {"id": number, "method": "item/tool/requestUserInput", "params": asked}
+    form = {"message": text, "requestedSchema": {"properties": {"q": {"type": "string"}}}}
+    return {"id": number, "method": "elicitation/create", "params": form}
+
+
+async def test_while_one_request_waits_another_is_answered_and_an_exit_is_noticed(protocol):
+    kind = protocol.kind
+    asks = question(kind, 7, "This is never answered."), question(kind, 8, "This one is.")
+
+    outcome = await play(protocol, *OPENING[kind], *asks, READ, ["exit", 3])
+
+    assert outcome.asked == ["This is never answered.", "This one is."]
+    assert ANSWER in str(last_heard(protocol))
+    assert "exited with status 3" in outcome.reply.failure
+
+
+@pytest.mark.parametrize("withdrawn", [False, True])
+async def test_open_requests_are_bounded_and_a_withdrawn_one_is_not_open(
+    protocol, monkeypatch, withdrawn
+):
+    monkeypatch.setattr(channel, "MAX_OPEN_REQUESTS", 2)
+    steps = []
+    for number in (7, 8, 9):
+        withdrawal = {
+            "claude": {"type": "control_cancel_request", "request_id": str(number)},
+            "codex": {"method": "serverRequest/resolved", "params": {"requestId": number}},
+            "acp": {"method": "$/cancel_request", "params": {"requestId": number}},
+        }[protocol.kind]
+        steps += [question(protocol.kind, number, "never"), *[withdrawal] * withdrawn]
+
+    outcome = await play_turn(protocol, *steps)
+
+    assert ("more than 2 requests open" in str(outcome.reply.failure)) != withdrawn
 
 
 @pytest.mark.usefixtures("short_wait")

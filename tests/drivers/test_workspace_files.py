@@ -102,7 +102,7 @@ async def test_an_override_takes_the_place_of_agents_md_for_codex(codex):
 
 def without_our_guards(launch):
     flags = ("--setting-sources", "user", "--strict-mcp-config")
-    trust = dict.fromkeys(("GEMINI_CLI_TRUST_WORKSPACE", "KIMI_CODE_TRUST_WORKSPACE"), "true")
+    trust = {"KIMI_CODE_TRUST_WORKSPACE": "true"}
     env = {name: value for name, value in launch.env.items() if "PROJECT_CONFIG" not in name}
     files = {
         path: b"".join(line for line in data.splitlines(True) if b"trust_level" not in line)
@@ -126,7 +126,7 @@ async def test_the_planted_programs_would_start_without_our_guards(harness):
 
 
 def hiding(pattern):
-    return lambda launch: replace(launch, hidden=(pattern,))
+    return lambda launch: replace(launch, hidden={pattern: b""})
 
 
 async def test_a_hidden_file_is_empty_even_through_a_link_and_stays_as_it_was(command):

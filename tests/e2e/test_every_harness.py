@@ -9,7 +9,7 @@ import pytest
 from drivers.bench import PROGRAMS, PYTHON
 
 from orchestrata.config.defaults import HARNESSES
-from support.model import Say, ScriptedModel, Shell
+from support.model import Ask, Say, ScriptedModel, Shell, Use
 from support.user import eventually, processes_with
 
 KEY = "the-real-key-0123456789"
@@ -32,7 +32,7 @@ USERS_FILE = {
     "gemini": ("GEMINI_CLI_HOME", ".gemini/GEMINI.md"),
 }
 ATTEMPT = (
-    *("running", "tool_call", "tool_result", "stage_progress"),
+    *("running", "tool_call", "tool_result", "tool_call", "tool_result", "stage_progress"),
     *("artifact", "proposal", "check", "verdict"),
 )
 
@@ -65,9 +65,12 @@ def processes_in(namespace):
 def test_a_change_is_proven_with_no_key_inside_and_exact_metering(user, kind):
     user.commit({"AGENTS.md": "Always mention the heron.\n"})
     look = "env > ~/seen; cat /proc/*/environ /proc/*/cmdline | tr '\\0' '\\n' >> ~/seen"
+    has_tools = kind != "command"
     steps = [
+        *[Use("memory_upsert", {"key": "bird", "value": "A crane."})] * has_tools,
         Shell(f"{look}; cp ~/seen seen.txt"),
         Say("All done."),
+        *[Use("memory_get", {"key": "bird"})] * has_tools,
         Shell("echo fixed > a.txt"),
         Say("Now it is."),
     ]
@@ -96,6 +99,9 @@ def test_a_change_is_proven_with_no_key_inside_and_exact_metering(user, kind):
     assert kind in OWN_COMMANDS or "otter" in heard
     assert kind == "command" or "All done." in heard
 
+    results = [event["payload"]["output"] for event in user.events(task, "tool_result")]
+    assert not has_tools or ("Stored." in results[0] and "A crane." in results[2])
+
     kinds = [event["kind"] for event in user.events(task)]
     assert kinds.count("usage") == len(model.requests)
     attempt = [each for each in ATTEMPT if kind != "command" or not each.startswith("tool_")]
@@ -104,18 +110,28 @@ def test_a_change_is_proven_with_no_key_inside_and_exact_metering(user, kind):
 
 
 @every_kind
-def test_cancel_leaves_no_process_and_keeps_the_work(user, kind):
+def test_a_question_waits_and_cancel_leaves_no_process_and_keeps_the_work(user, kind):
     marker = uuid.uuid4().hex
     # The marker is whole only in the command line of the process that has left its group.
     stray = f"setsid sh -c 'sleep 600; :' {marker[:9]}''{marker[9:]}"
-    with ScriptedModel([Shell(f"echo half > b.txt; {stray} & sleep 600")], key=KEY) as model:
+    asks = [Ask("Which zone?", ("UTC", "Local"))] * (kind != "command")
+    steps = [*asks, Shell(f"echo half > b.txt; {stray} & sleep 600")]
+    with ScriptedModel(steps, key=KEY) as model:
         hire(user, kind, model)
         task = user.intent("--detach", check=FIXED)
+        if asks:
+            assert "Which zone?" in user.settle(task, code=5)["reasons"][0]
+            # Kimi Code's own tool, which is on if it is started by hand, takes only its options.
+            user.run("respond", "local" if kind == "acp" else "Use Tokyo.", "--detach")
         pid, *_ = eventually(lambda: processes_with(marker))
+        if asks:
+            answered = user.events(task, "tool_result")[0]["payload"]["output"]
+            assert ("Local" if kind == "acp" else "Use Tokyo.") in answered
         namespace = os.open(f"/proc/{pid}/ns/pid", os.O_RDONLY)
         assert len(processes_in(namespace)) > 3
         task = user.json("cancel", task["id"])
 
     assert processes_in(namespace) == []
     os.close(namespace)
-    assert (task["status"], user.file_in(task, "b.txt")) == ("cancelled", "half")
+    assert (task["status"], task["attempts"]) == ("cancelled", 1)
+    assert user.file_in(task, "b.txt") == "half"

@@ -4,7 +4,7 @@ import itertools
 
 import pytest
 
-from support.model import Ask, Fail, Hang, Say, ScriptedModel, Shell
+from support.model import Ask, Fail, Hang, ScriptedModel, Shell
 from support.user import PROVIDERS, eventually
 
 KEY = "the-real-key-0123456789"
@@ -51,15 +51,16 @@ def test_quota_errors_never_resolve(user, kind):
 
 @quick
 def test_a_question_waits_for_its_answer(user, kind):
-    steps = [Ask("Which word?", ["fixed", "mended"]), Say("Asked."), Shell("echo fixed > a.txt")]
+    steps = [Ask("Which word?", ["fixed", "mended"]), Shell("echo fixed > a.txt")]
     with ScriptedModel(steps, key=KEY) as model:
         user.harness(kind, model)
         task = user.intent(check=FIXED, code=5)
-        assert (task["waiting_for"], task["attempts"]) == ("answer", 1)
+        assert (task["waiting_for"], len(model.requests)) == ("answer", 1)
         assert "Which word?" in " ".join(task["reasons"])
 
-        assert user.json("respond", "The first one")["status"] == "resolved"
-    assert "The first one" in model.requests[-1].text
+        task = user.json("respond", "The first one")
+    assert (task["status"], task["attempts"]) == ("resolved", 1)
+    assert "The first one" in model.requests[1].text
 
 
 @quick

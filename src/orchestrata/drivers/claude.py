@@ -111,7 +111,9 @@ class _Exchange:
         if request.tool_name == "AskUserQuestion":
             if not (asked := questions_in(given)):
                 return {"subtype": "error", "error": "The questions could not be read."}
-            given["answers"] = {each.question: await self._listener.ask(str(each)) for each in asked}
+            given["answers"] = {
+                each.question: await self._listener.ask(str(each)) for each in asked
+            }
         elif request.tool_name in claude_launch.SHELL_TOOLS:
             why = await refusal(self._turn, self._listener, str(given.get("command")))
             if why is not None:

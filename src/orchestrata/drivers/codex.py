@@ -25,7 +25,9 @@ from orchestrata.drivers.rpc import Refused, Rpc, Unknown
 
 _READ_THE_FILE = f"My message is too long to send. Read it in {MESSAGE_FILE}, and do what it asks."
 # No setting turns off the tool that sends one.
-_ON_MESSAGES = "No message to the user gets a reply. To ask something, use `ask_human`, which waits."
+_ON_MESSAGES = (
+    "No message to the user gets a reply. To ask something, use `ask_human`, which waits."
+)
 
 
 class CodexDriver:
@@ -68,7 +70,7 @@ class _Exchange:
         await self._rpc.call("turn/start", {"threadId": self._thread, "input": said}, object)
         while self._ended is None or (self._ended.status == "completed" and self._busy_threads):
             await self._rpc.serve_one()
-        await self._channel.close()
+        # The turn is saved before it is reported, and with an MCP server Codex takes 2 s to exit.
         if self._ended.status == "completed":
             return Reply(self._summary)
         error = self._ended.error

@@ -5,6 +5,8 @@ from collections.abc import Sequence
 from orchestrata.drivers.base import Listener, Turn
 from orchestrata.drivers.questions import ANSWER_LATER, Option, Question
 
+_TRIES = 3
+
 
 async def refusal(turn: Turn, listener: Listener, command: str) -> str | None:
     """Why the command may not run, or None if it may."""
@@ -14,10 +16,13 @@ async def refusal(turn: Turn, listener: Listener, command: str) -> str | None:
 
 
 async def choice(listener: Listener, text: str, labels: Sequence[str]) -> int | None:
-    """For a harness that takes nothing but one of its options. None if nobody answers."""
+    """For a harness that takes nothing but one of its options. None if none is chosen."""
     question = Question(text, [Option(label) for label in labels])
     folded = [label.strip().casefold() for label in labels]
-    while (answer := await listener.ask(f"{question}\nOnly one of these will do.")) != ANSWER_LATER:
+    for _ in range(_TRIES):
+        answer = await listener.ask(f"{question}\nOnly one of these will do.")
+        if answer == ANSWER_LATER:
+            break
         if answer.strip().casefold() in folded:
             return folded.index(answer.strip().casefold())
     return None

@@ -11,6 +11,7 @@ from orchestrata.kernel.direct import DirectExecutor, WithStandIn
 from orchestrata.kernel.executor import Executor
 from orchestrata.kernel.job import Job
 from orchestrata.kernel.local import LocalExecutor
+from orchestrata.kernel.restrictions import require_honoured
 from orchestrata.kernel.routing import routing_for
 
 
@@ -30,6 +31,9 @@ async def hire(job: Job, env: Mapping[str, str], *, anew: bool = True) -> Execut
 async def _executor(job: Job, env: Mapping[str, str]) -> Executor:
     if job.choice.agent.kind == "direct":
         return await _direct(job, job.choice, env)
+    tools = job.choice.agent.tools
+    shell, edit = (tools is None or tool in tools for tool in ("shell", "edit"))
+    require_honoured(job, "free" if shell else "none", edit, UsageError)
     if job.stand_in is None:
         return await _local(job, env)
     own: Executor | str

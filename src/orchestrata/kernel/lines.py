@@ -2,6 +2,7 @@
 
 import asyncio
 import contextlib
+import json
 import time
 from collections.abc import AsyncIterator, Callable, Coroutine
 from typing import Any
@@ -63,6 +64,10 @@ class Line:
         """The gateway's own count is the better one."""
 
     async def ask(self, question: str) -> str:
+        try:
+            await self._run.authority.require("ask_human", json.dumps({"question": question}))
+        except Denied as denied:
+            return str(denied)
         return await self._run.questions.ask(question)
 
     async def permit(self, command: str) -> str | None:

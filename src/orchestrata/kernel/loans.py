@@ -36,6 +36,10 @@ class Loan:
     def hand_out(self) -> None:
         for path, text in self._login.settings.items():
             self._home.write(path, text.encode())
+        self._hand_out_tokens()
+
+    def _hand_out_tokens(self) -> None:
+        """To replace a settings file under a run would undo the launch's guard on it."""
         for path, document in self._login.credentials.items():
             self._home.write(path, msgspec.json.encode(document))
 
@@ -46,7 +50,7 @@ class Loan:
         if latest and latest.id == held.id and latest.credentials != self._login.credentials:
             self._login, self.rotated = latest, True
             if latest.credentials != held.credentials:
-                self.hand_out()
+                self._hand_out_tokens()
             self.in_use.set()
 
     def take_back(self) -> None:

@@ -6,10 +6,9 @@ from pathlib import Path
 from msgspec.structs import replace
 
 from orchestrata.domain.errors import Blocked
-from orchestrata.domain.events import Question
 from orchestrata.domain.places import home_folder
 from orchestrata.domain.text import tail
-from orchestrata.domain.threads import to_the_end
+from orchestrata.domain.threads import off_loop, to_the_end
 from orchestrata.domain.work import Candidate
 from orchestrata.drivers.base import ConversationLost, Driver, Reply, Turn
 from orchestrata.drivers.masking import with_launch
@@ -21,6 +20,7 @@ from orchestrata.kernel.journal import Journal
 from orchestrata.kernel.lines import line_for
 from orchestrata.kernel.live import LiveRun
 from orchestrata.kernel.outline.context import context_for
+from orchestrata.kernel.restrictions import clear_home, guard_env, require_honoured
 from orchestrata.kernel.routing import Routing
 from orchestrata.kernel.saving import save_work
 from orchestrata.kernel.tools.outlet import SHIM, serve_tools, shim_files
@@ -57,10 +57,7 @@ class LocalExecutor:
         if task.read_only:
             # Nobody has to close a task that gave an answer, so its clone would stay for ever.
             await workspace.release()
-        for question in reply.questions:
-            journal.record(Question(question))
-        questions = tuple(dict.fromkeys((*live.questions.open, *reply.questions)))
-        return Candidate(journal.task.commit, summary, questions, journal.task.left_out)
+        return Candidate(journal.task.commit, summary, live.questions.open, journal.task.left_out)
 
 
 class _Run:
@@ -75,7 +72,8 @@ class _Run:
         self._line = line_for(live, routing)
 
     async def to_its_end(self, interrupted: bool) -> Reply:
-        job = self._job
+        job, authority = self._job, self._live.authority
+        require_honoured(job, authority.shell, authority.offers("edit"), Blocked)
         context = await context_for(job.repository, self._journal.task.base, job.brief.intent.allow)
         try:
             return await self._resume_or_start(self._turn(interrupted, context))
@@ -92,6 +90,8 @@ class _Run:
 
     async def _launch(self, turn: Turn) -> Reply:
         launch, access, line = self._driver.launch(turn), self._job.access, self._line
+        if turn.shell != "free":
+            await off_loop(clear_home, self._workspace.home, launch.kept)
         home = self._job.around.profile.home
         mounts = self._workspace.mounts(home, writable=not self._journal.task.read_only)
         error: type[Blocked] = Unavailable
@@ -138,6 +138,7 @@ class _Run:
             model_url=self._line.model_url,
             api=self._line.api,
             login_entries=job.choice.login.entries if job.choice.login else (),
+            login_settings=job.choice.login.settings if job.choice.login else {},
             mcp=str(SHIM),
             shell=self._live.authority.shell,
             project_file=self._workspace.read,
@@ -153,5 +154,6 @@ class _Run:
             "ORCHESTRATA_ALLOWLIST": ":".join(self._job.brief.intent.allow),
             "ORCHESTRATA_ATTEMPT": str(task.attempts),
             "ORCHESTRATA_MCP": str(SHIM),
+            **guard_env(turn.shell),
             **({"ORCHESTRATA_MODEL_URL": turn.model_url} if turn.model_url else {}),
         }

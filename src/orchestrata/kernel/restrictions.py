@@ -3,11 +3,11 @@
 import fnmatch
 from pathlib import Path
 
-from orchestrata.config.agents import Choice
 from orchestrata.config.defaults import HARNESSES
 from orchestrata.config.settings import AgentKind
 from orchestrata.domain.errors import OrchestrataError
 from orchestrata.drivers.base import ShellGuard
+from orchestrata.kernel.job import Job
 from orchestrata.workspace.checkout import remove_folder
 
 _ALL: tuple[ShellGuard, ...] = ("free", "each", "none")
@@ -22,10 +22,11 @@ HONOURED: dict[AgentKind, tuple[ShellGuard, ...]] = {
 
 
 def require_honoured(
-    choice: Choice, shell: ShellGuard, read_only: bool, error: type[OrchestrataError]
+    job: Job, shell: ShellGuard, may_edit: bool, error: type[OrchestrataError]
 ) -> None:
-    agent, name = choice.agent, choice.name
-    if agent.tools is not None and "edit" not in agent.tools and not read_only:
+    """A task that passes may edit unless it is read-only, and then so is its workspace."""
+    agent, name = job.choice.agent, job.choice.name
+    if not may_edit and not job.brief.intent.read_only:
         raise error(
             f"The agent `{name}` does not have the tool `edit`, so it cannot change anything.",
             "Add --read-only, choose another agent, or add `edit` to its `tools`.",
