@@ -57,4 +57,4 @@ async def serve_tools(listener: socket.socket, token: str, toolbox: Toolbox) -> 
         for task in talks:
             task.cancel()
         if talks:
-            await to_the_end(asyncio.wait(talks))
+            await to_the_end(asyncio.wait(list(talks)))
