@@ -111,7 +111,7 @@ class Channel:
                 return Breach(self._name, self.version, str(failure), self._cure).reply()
             return Reply(failure=f"{self._name} {failure}")
         finally:
-            left = (talk, self._failure, *self._requests)
+            left: list[asyncio.Future[Any]] = [talk, self._failure, *self._requests]
             for each in left:
                 each.cancel()
             await asyncio.gather(*left, return_exceptions=True)

@@ -25,9 +25,7 @@ from orchestrata.drivers.rpc import Refused, Rpc, Unknown
 
 _READ_THE_FILE = f"My message is too long to send. Read it in {MESSAGE_FILE}, and do what it asks."
 # No setting turns off the tool that sends one.
-_ON_MESSAGES = (
-    "No message to the user gets a reply. To ask something, use `ask_human`, which waits."
-)
+_ON_MESSAGES = "No message to the user gets a reply. To ask, use `ask_human`, which waits."
 
 
 class CodexDriver:

@@ -7,6 +7,7 @@ from orchestrata.config.agents import Choice, fallbacks_of
 from orchestrata.config.defaults import HARNESSES
 from orchestrata.domain.errors import UsageError
 from orchestrata.drivers.registry import driver_for
+from orchestrata.kernel.contained import may_edit, shell_guard
 from orchestrata.kernel.direct import DirectExecutor, WithStandIn
 from orchestrata.kernel.executor import Executor
 from orchestrata.kernel.job import Job
@@ -31,9 +32,7 @@ async def hire(job: Job, env: Mapping[str, str], *, anew: bool = True) -> Execut
 async def _executor(job: Job, env: Mapping[str, str]) -> Executor:
     if job.choice.agent.kind == "direct":
         return await _direct(job, job.choice, env)
-    tools = job.choice.agent.tools
-    shell, edit = (tools is None or tool in tools for tool in ("shell", "edit"))
-    require_honoured(job, "free" if shell else "none", edit, UsageError)
+    require_honoured(job, shell_guard(job), may_edit(job), UsageError)
     if job.stand_in is None:
         return await _local(job, env)
     own: Executor | str

@@ -28,17 +28,17 @@ def require_honoured(
     agent, name = job.choice.agent, job.choice.name
     if not may_edit and not job.brief.intent.read_only:
         raise error(
-            f"The agent `{name}` does not have the tool `edit`, so it cannot change anything.",
-            "Add --read-only, choose another agent, or add `edit` to its `tools`.",
+            f"The agent `{name}` may not use the tool `edit`, so it cannot change anything.",
+            "Add --read-only, use another agent, or allow it `edit` in its `tools` and policies.",
         )
     if shell in HONOURED[agent.kind]:
         return
     able = f"use one of these kinds: {', '.join(HARNESSES)}"
     if shell == "none":
         raise error(
-            f"The agent `{name}` does not have the tool `shell`, but nothing can keep an agent "
+            f"The agent `{name}` may not use the tool `shell`, but nothing can keep an agent "
             f"of kind `{agent.kind}` from running commands.",
-            f"Add `shell` to its `tools`, or {able}.",
+            f"Allow it `shell` in its `tools` and policies, or {able}.",
         )
     raise error(
         f"A policy restricts the commands of the agent `{name}`, but an agent of kind "
