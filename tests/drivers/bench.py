@@ -11,14 +11,14 @@ from orchestrata.config.settings import Agent, Limits
 from orchestrata.drivers.base import PLACEHOLDER_KEY, Reply, Turn
 from orchestrata.drivers.masking import with_launch
 from orchestrata.drivers.registry import driver_for
-from orchestrata.kernel.restrictions import clear_home, guard_env
+from orchestrata.kernel.restrictions import clear_home
 from orchestrata.kernel.tools.outlet import SHIM, serve_tools, shim_files
 from orchestrata.models.grant import local_url
 from orchestrata.models.rates import Tokens
 from orchestrata.sandbox.process import confine
 from orchestrata.sandbox.profile import Mount, Profile
 from orchestrata.sandbox.toolchain import find_toolchain
-from support.model import ScriptedModel
+from support.model import Call, Say, ScriptedModel
 from support.user import TOOL_PATH, installed
 
 PROGRAMS = Path(__file__).with_name("programs")
@@ -78,6 +78,26 @@ class Outcome:
     def heard(self):
         """Everything that the model was sent in its last call."""
         return self.model.requests[-1].text
+
+
+def own_calls(kind, folder):
+    """A call that writes a file, one that starts a subagent, and that subagent's last step."""
+
+    def write(name):
+        tool, key = {
+            "claude": ("Write", "file_path"),
+            "kimi": ("Write", "path"),
+            "gemini": ("write_file", "file_path"),
+        }.get(kind, ("write", "filePath"))
+        return Call(tool, {key: str(folder / name), "content": "hi\n"})
+
+    job = {"description": "Help", "prompt": "Help."}
+    if kind == "gemini":
+        start = Call("invoke_agent", {"agent_name": "generalist", "prompt": "Help."})
+        return write, start, Call("complete_task", {"result": {"response": "Helped."}})
+    if kind in ("claude", "kimi"):
+        return write, Call("Agent", job), Say("Helped. " * 40)
+    return write, Call("task", job | {"subagent_type": "general"}), Say("Helped.")
 
 
 class Bench:
@@ -152,8 +172,7 @@ class Bench:
         return Profile(
             cwd=turn.cwd,
             home=HOME,
-            env={**self.toolchain.env, "ORCHESTRATA_MODEL_URL": turn.model_url}
-            | guard_env(turn.shell),
+            env={**self.toolchain.env, "ORCHESTRATA_MODEL_URL": turn.model_url},
             mounts=(
                 Mount(self.workspace, self.workspace, writable=True),
                 Mount(self.home, HOME, writable=True),

@@ -1,7 +1,7 @@
 """The harnesses' own tools, which differ from one to the next."""
 
 import pytest
-from drivers.bench import Bench
+from drivers.bench import Bench, own_calls
 
 from orchestrata.domain.events import ToolCall, ToolResult
 from orchestrata.drivers.base import Reply
@@ -70,24 +70,6 @@ async def test_a_prompt_beyond_codexs_limit_is_handed_over_as_a_file(codex):
     assert (codex.workspace / "a.txt").read_text() == prompt
 
 
-def own_calls(kind, folder):
-    """A call that writes a file, one that starts a subagent, and that subagent's last step."""
-
-    def write(name):
-        tool, key = {"kimi": ("Write", "path"), "gemini": ("write_file", "file_path")}.get(
-            kind, ("write", "filePath")
-        )
-        return Call(tool, {key: str(folder / name), "content": "hi\n"})
-
-    job = {"description": "Help", "prompt": "Help."}
-    if kind == "gemini":
-        start = Call("invoke_agent", {"agent_name": "generalist", "prompt": "Help."})
-        return write, start, Call("complete_task", {"result": {"response": "Helped."}})
-    if kind == "kimi":
-        return write, Call("Agent", job), Say("Helped. " * 40)
-    return write, Call("task", job | {"subagent_type": "general"}), Say("Helped.")
-
-
 @pytest.mark.parametrize("kind", ["opencode", "kimi", "kilo", "gemini"])
 async def test_an_acp_harness_and_its_subagent_edit_with_their_own_tools(kind, tmp_path):
     bench = Bench(kind, tmp_path)
@@ -95,7 +77,7 @@ async def test_an_acp_harness_and_its_subagent_edit_with_their_own_tools(kind, t
     (bench.user_home / "rg").chmod(0o755)
     write, start, finish = own_calls(kind, bench.workspace)
     # Kilo asks before it writes AGENTS.md, and loses such a request from a subagent.
-    helping = write("AGENTS.md"), write("b.txt"), Shell("echo hi > c.txt")
+    helping = write("AGENTS.md"), write("b.txt"), Shell("rm -rf /tmp/x; echo hi > c.txt")
     steps = start, *helping, finish, write("AGENTS.md"), Say("All done.")
 
     outcome = await bench.run(*steps, user_env={"PATH": str(bench.user_home)})

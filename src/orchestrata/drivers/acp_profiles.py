@@ -1,8 +1,7 @@
-"""How Kimi Code and Gemini CLI are launched: quiet, and deaf to the workspace's programs."""
+"""How Kimi Code and an unknown agent are launched."""
 
 import json
 
-from orchestrata.config.vendors import GEMINI_LOGIN
 from orchestrata.drivers import instructions
 from orchestrata.drivers.base import MCP_NAME, MCP_TIMEOUT_MS, PLACEHOLDER_KEY, Launch, Turn
 from orchestrata.drivers.channel import MODEL_RETRIES
@@ -27,34 +26,6 @@ _KIMI_ENV = {
 }
 _KIMI_SETTINGS = ".kimi-code/config.toml"
 _KIMI_ASKS = '\n[[permission.rules]]\ndecision = "ask"\npattern = "Bash"\n'
-
-_GEMINI_UNUSABLE_TOOLS = ("google_web_search", "web_fetch", "enter_plan_mode", "ask_user")
-_GEMINI_SETTINGS: dict[str, object] = {
-    "general": {"enableAutoUpdate": False, "maxAttempts": MODEL_RETRIES + 1},
-    "privacy": {"usageStatisticsEnabled": False},
-    "advanced": {"ignoreLocalEnv": True},
-    "hooksConfig": {"enabled": False},
-}
-# It starts no MCP server in an untrusted folder. In a trusted one, these could start programs.
-_GEMINI_HIDDEN = {
-    ".gemini/settings.json": b"{}",
-    **dict.fromkeys((".gemini/.env", ".gemini/agents/*.md", ".gemini/policies/*.toml"), b""),
-}
-# Under ACP, it refuses what a subagent would have to ask for. An excluded tool outranks this rule.
-_GEMINI_POLICY = b"""[[rule]]
-toolName = "*"
-decision = "allow"
-priority = 100
-allowRedirection = true
-allowCommandSubstitution = true
-"""
-# Under a rule with no pattern, it would not ask before a command that it thinks safe.
-_GEMINI_ASKS = b"""[[rule]]
-toolName = "run_shell_command"
-argsPattern = "."
-decision = "ask_user"
-priority = 200
-"""
 
 
 def any_agent(turn: Turn) -> Launch:
@@ -89,30 +60,3 @@ def kimi(turn: Turn) -> Launch:
         files[turn.home / _KIMI_SETTINGS] = settings.encode()
     # Nothing is kept, since a saved conversation holds approvals that outrank our rule.
     return Launch((*turn.agent.command, "acp"), _KIMI_ENV | env, files)
-
-
-def gemini(turn: Turn) -> Launch:
-    model = [f"--model={turn.agent.model}"] if turn.agent.model else []
-    # It would start itself a second time, only to raise Node's limit on memory.
-    env = {"GEMINI_CLI_NO_RELAUNCH": "true", "GEMINI_CLI_TRUST_WORKSPACE": "true"}
-    if turn.model_url:
-        env |= {"GEMINI_API_KEY": PLACEHOLDER_KEY, "GOOGLE_GEMINI_BASE_URL": turn.model_url}
-    auth = {"selectedType": "gemini-api-key" if turn.model_url else GEMINI_LOGIN}
-    off = (*_GEMINI_UNUSABLE_TOOLS, *(("run_shell_command",) if turn.shell == "none" else ()))
-    settings = _GEMINI_SETTINGS | {"security": {"auth": auth}, "tools": {"exclude": off}}
-    if turn.mcp:
-        settings["mcpServers"] = {MCP_NAME: {"command": turn.mcp, "timeout": MCP_TIMEOUT_MS}}
-    policy = _GEMINI_POLICY + (b"" if turn.shell == "free" else _GEMINI_ASKS)
-    theirs = instructions.user_folder(turn, "GEMINI_CLI_HOME", "") / ".gemini"
-    text = instructions.render(
-        instructions.user_files(turn, theirs / "GEMINI.md"),
-        instructions.shared_files(turn),
-        known=instructions.project_files(turn, "GEMINI.md").values(),
-    )
-    files = {
-        turn.home / ".gemini/settings.json": json.dumps(settings).encode(),
-        turn.home / ".gemini/policies/sandbox.toml": policy,
-        turn.home / ".gemini/GEMINI.md": text,
-    }
-    argv = (*turn.agent.command, "--acp", *model)
-    return Launch(argv, env, files, _GEMINI_HIDDEN, kept=(".gemini/tmp", ".gemini/projects.json"))

@@ -16,6 +16,8 @@ PLACEHOLDER_KEY = "orchestrata-placeholder"
 MCP_NAME = "orchestrata"
 # How long a harness waits for one of our tools: the most that a JavaScript timer takes, 24 days.
 MCP_TIMEOUT_MS = 2**31 - 1
+# Keeps a harness's own calls of git from running what an agent has put in git's settings.
+NO_GIT = {"GIT_DIR": "/dev/null"}
 
 # Whether commands run freely, only after `Listener.permit`, or not at all.
 ShellGuard = Literal["free", "each", "none"]

@@ -6,6 +6,7 @@ from orchestrata.drivers import instructions
 from orchestrata.drivers.base import (
     MCP_NAME,
     MCP_TIMEOUT_MS,
+    NO_GIT,
     PLACEHOLDER_KEY,
     Launch,
     ShellGuard,
@@ -50,8 +51,12 @@ _SETTINGS: dict[str, object] = {
 }
 _GUARDS: dict[ShellGuard, dict[str, object]] = {
     "free": {},
-    # Without a terminal, a command has no input that more commands could be written to.
-    "each": {"features.hooks": False, "features.unified_exec_tty": False},
+    "each": {
+        "features.hooks": False,
+        # Without a terminal, a command has no input that more commands could be written to.
+        "features.unified_exec_tty": False,
+        "shell_environment_policy.exclude": list(NO_GIT),
+    },
     "none": {"features.hooks": False, "features.shell_tool": False},
 }
 
@@ -63,8 +68,9 @@ def launch(turn: Turn) -> Launch:
     }
     if len(turn.message) > MAX_INPUT:
         files[MESSAGE_FILE] = turn.message.encode()
-    argv = (*turn.agent.command, "app-server")
-    return Launch(argv, dict(_ENV), files, kept=(".codex/sessions",))
+    # It runs `git status` by itself. The model's commands still have git.
+    env = _ENV | ({} if turn.shell == "free" else NO_GIT)
+    return Launch((*turn.agent.command, "app-server"), env, files, kept=(".codex/sessions",))
 
 
 def _config(turn: Turn) -> bytes:

@@ -20,7 +20,7 @@ from orchestrata.kernel.journal import Journal
 from orchestrata.kernel.lines import line_for
 from orchestrata.kernel.live import LiveRun
 from orchestrata.kernel.outline.context import context_for
-from orchestrata.kernel.restrictions import clear_home, guard_env, require_honoured
+from orchestrata.kernel.restrictions import clear_home, require_honoured
 from orchestrata.kernel.routing import Routing
 from orchestrata.kernel.saving import save_work
 from orchestrata.kernel.tools.outlet import SHIM, serve_tools, shim_files
@@ -154,6 +154,5 @@ class _Run:
             "ORCHESTRATA_ALLOWLIST": ":".join(self._job.brief.intent.allow),
             "ORCHESTRATA_ATTEMPT": str(task.attempts),
             "ORCHESTRATA_MCP": str(SHIM),
-            **guard_env(turn.shell),
             **({"ORCHESTRATA_MODEL_URL": turn.model_url} if turn.model_url else {}),
         }

@@ -47,11 +47,6 @@ def require_honoured(
     )
 
 
-def guard_env(shell: ShellGuard) -> dict[str, str]:
-    """Harnesses run git by themselves, and git runs what an agent has put in its settings."""
-    return {"GIT_DIR": "/dev/null"} if shell == "none" else {}
-
-
 def clear_home(folder: Path, kept: tuple[str, ...]) -> None:
     """Leave only what matches `kept`. Anything else may be a setting that an agent wrote."""
     for entry in list(folder.iterdir()):
