@@ -7,7 +7,7 @@ import shlex
 import pytest
 
 from orchestrata.config.vendors import VENDORS
-from support.model import Hang, Say, Shell
+from support.model import Hang, Say, Shell, Use
 from support.site import fetch, site
 from support.user import eventually
 from support.vendor import Vendor, expired_login
@@ -41,7 +41,7 @@ def test_a_run_reaches_its_vendor_and_the_token_that_it_rotates_is_kept(user, ki
     sign_in(user, kind)
     user.configure(agents={kind: {"model": "kimi-code/second"}} if kind == "kimi" else {})
     show = Shell(f"cat ~/{VENDORS[kind].credentials} | tr '\"' '\\n'")
-    with Vendor(user, [show, CHANGE, Say("Changed.")]) as vendor:
+    with Vendor(user, [show, CHANGE, Use("memory_search", {"query": "a"}), Say("Changed.")]) as vendor:
         task = user.intent()
 
     assert (task["summary"], task["login"], task["refused_hosts"]) == ("Changed.", kind, [])

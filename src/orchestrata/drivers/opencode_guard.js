@@ -23,10 +23,10 @@ function ask(command) {
   })
 }
 
-export const guard = async () => ({
+export const guard = async (_, { offersShell }) => ({
   // The settings deny the shell, so that nothing runs unless this plugin has loaded.
   config: async (settings) => {
-    settings.permission.bash = "allow"
+    if (offersShell) settings.permission.bash = "allow"
   },
   "tool.execute.before": async ({ tool }, { args }) => {
     if (tool !== "bash") return

@@ -42,7 +42,8 @@ def opencode(turn: Turn) -> Launch:
 def kilo(turn: Turn) -> Launch:
     subagent = {"permission": {"edit": dict.fromkeys(_KILO_PROTECTED, "deny")}}
     launch = _launch(turn, "kilo", {"general": subagent})
-    return replace(launch, env=launch.env | _KILO_ENV, hidden=dict.fromkeys(_KILO_SERVERS, b""))
+    env = _KILO_ENV | ({} if turn.shell == "free" else {"KILO_DISABLE_SKILL_SHELL": "1"})
+    return replace(launch, env=launch.env | env, hidden=dict.fromkeys(_KILO_SERVERS, b""))
 
 
 def _launch(turn: Turn, name: str, agents: dict[str, object]) -> Launch:
@@ -53,9 +54,7 @@ def _launch(turn: Turn, name: str, agents: dict[str, object]) -> Launch:
         # A title costs a model call. A snapshot copies the tree, for an undo that nobody can use.
         "agent": {"title": {"disable": True}, **agents},
         "snapshot": False,
-        # These two would run the workspace's programs after an edit.
-        **({} if turn.shell == "free" else {"formatter": False, "lsp": False}),
-        **({"plugin": [str(_GUARD)]} if turn.shell == "each" else {}),
+        **({} if turn.shell == "free" else _guarded(turn)),
     }
     variables = {
         "CONFIG_CONTENT": json.dumps(settings | _model(turn)),
@@ -75,9 +74,15 @@ def _launch(turn: Turn, name: str, agents: dict[str, object]) -> Launch:
         # It installs a library for plugins into this folder. The agent's own npm stays online.
         ours / ".npmrc": b"offline=true\n",
     }
-    if turn.shell == "each":
+    if turn.shell != "free":
         files[_GUARD] = _plugin()
     return Launch((*turn.agent.command, "acp"), env, files, kept=(f".local/share/{name}/*.db*",))
+
+
+def _guarded(turn: Turn) -> dict[str, object]:
+    """Formatters and language servers would run the workspace's programs after an edit."""
+    plugin = (str(_GUARD), {"offersShell": turn.shell == "each"})
+    return {"plugin": [plugin], "formatter": False, "lsp": False}
 
 
 @functools.cache
