@@ -41,7 +41,9 @@ def test_a_run_reaches_its_vendor_and_the_token_that_it_rotates_is_kept(user, ki
     sign_in(user, kind)
     user.configure(agents={kind: {"model": "kimi-code/second"}} if kind == "kimi" else {})
     show = Shell(f"cat ~/{VENDORS[kind].credentials} | tr '\"' '\\n'")
-    with Vendor(user, [show, CHANGE, Use("memory_search", {"query": "a"}), Say("Changed.")]) as vendor:
+    with Vendor(
+        user, [show, CHANGE, Use("memory_search", {"query": "a"}), Say("Changed.")]
+    ) as vendor:
         task = user.intent()
 
     assert (task["summary"], task["login"], task["refused_hosts"]) == ("Changed.", kind, [])
