@@ -8,12 +8,21 @@ import pytest
 
 from orchestrata.config.vendors import VENDORS
 from support.model import Hang, Say, Shell, Use
+from support.policies import own_policy
 from support.site import fetch, site
 from support.user import eventually
 from support.vendor import Vendor, expired_login
 
 CHANGE = Shell("date +%N > a.txt")
 CLAUDE_FILE = "~/.claude/.credentials.json"
+NEVER_LS = """
+@layer("tool")
+forbid (principal, action == Action::"shell", resource) when { context.command == "ls" };
+"""
+
+
+def denied(user):
+    return [entry for entry in user.json("audit", "list") if entry["outcome"] == "denied"]
 
 
 def sign_in(user, kind, files=None, **options):
@@ -40,13 +49,16 @@ def in_homes(user):
 def test_a_run_reaches_its_vendor_and_the_token_that_it_rotates_is_kept(user, kind):
     sign_in(user, kind)
     user.configure(agents={kind: {"model": "kimi-code/second"}} if kind == "kimi" else {})
+    # A guard changes what is in the home folder, beside the login.
+    own_policy(user, NEVER_LS)
     show = Shell(f"cat ~/{VENDORS[kind].credentials} | tr '\"' '\\n'")
     with Vendor(
-        user, [show, CHANGE, Use("memory_search", {"query": "a"}), Say("Changed.")]
+        user, [show, Shell("ls"), CHANGE, Use("memory_search", {"query": "a"}), Say("Changed.")]
     ) as vendor:
         task = user.intent()
 
     assert (task["summary"], task["login"], task["refused_hosts"]) == ("Changed.", kind, [])
+    assert [entry["detail"] for entry in denied(user)] == ["ls"]
     assert vendor.hosts <= {host for hosts in VENDORS[kind].hosts.values() for host in hosts}
     stored = (user.state / f"logins/{kind}.json").read_text()
     assert "sk-also-stored" not in stored
