@@ -22,8 +22,11 @@ class RunToolbox:
         self._registry = run.job.services.tools
 
     def listing(self) -> list[dict[str, object]]:
+        # Claude Code makes calls at the same time only of tools that are marked read-only.
+        marked = "delegate" if self._run.job.choice.agent.kind == "claude" else None
         return [
             {"name": name, "description": inspect.getdoc(handler), "inputSchema": _schema(shape)}
+            | ({"annotations": {"readOnlyHint": True}} if name == marked else {})
             for name, (shape, handler) in self._registry.entries.items()
             if self._run.authority.offers(name)
         ]
