@@ -1,10 +1,13 @@
 """Cedar from the command line: trust, checking, explaining, and the user's own commands."""
 
+import json
 import sqlite3
 from pathlib import Path
 
+from support.model import ScriptedModel, Shell
 from support.policies import code_for, enrol, own_policy
 from support.terminal import Terminal
+from support.user import eventually
 
 PUSH = """// Pushing needs a person.
 @layer("tool") @reason("Ask before pushing.")
@@ -93,3 +96,31 @@ def test_a_project_can_make_landing_high_risk_and_both_gates_are_audited_there(u
         )
     database.close()
     assert "Entry 2 is altered" in user.run("audit", "verify", code=1).stdout
+
+
+def test_a_real_harness_runs_only_the_commands_that_pass_or_are_approved(user):
+    own_policy(user, PUSH)
+    steps = [Shell(f"echo {words} >> a.txt") for words in ("plain", "git push 1", "git push 2")]
+    with ScriptedModel(steps) as model:
+        user.harness("claude", model)
+        task = user.intent(code=5)
+        for verb, number in (("deny", 1), ("approve", 2)):
+            (asked,) = eventually(lambda: user.json("approval", "list", "--pending"))
+            assert asked["detail"] == f"echo git push {number} >> a.txt"
+            user.run("approval", verb, asked["id"])
+        assert user.file_in(user.settle(task), "a.txt") == "one\nplain\ngit push 2"
+
+    user.agent("echo x > a.txt")
+    assert "A policy restricts the commands" in user.error("intent", "Do it")
+    own_policy(user, '@layer("tool") forbid (principal, action == Action::"edit", resource);')
+    assert "`edit`" in user.error("intent", "Do it")
+
+
+def test_a_run_with_a_forged_token_never_starts(user):
+    user.agent("echo started; exit 1")
+    task = user.intent(code=4)
+    brief = user.state / "briefs" / f"{task['id']}.json"
+    brief.write_text(json.dumps(json.loads(brief.read_text()) | {"token": "e30=.0123"}))
+    assert "token is forged" in user.json("resume", code=4)["reasons"][0]
+    assert user.said(task) == "started"
+    assert user.json("audit", "list")[-1]["outcome"] == "denied"

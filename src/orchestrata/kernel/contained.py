@@ -1,10 +1,13 @@
 """What a job may do inside its sandbox. It is decided before the harness starts."""
 
+import contextlib
+
 from orchestrata.domain.errors import UsageError
 from orchestrata.drivers.base import ShellGuard
 from orchestrata.kernel.charter import actor, actors
 from orchestrata.kernel.job import Job
-from orchestrata.policy.cedar.requests import Decision, Needs, Request
+from orchestrata.kernel.tokens import BadToken
+from orchestrata.policy.cedar.requests import Actor, Decision, Needs, Request
 
 
 def shell_guard(job: Job) -> ShellGuard:
@@ -29,13 +32,15 @@ def may_edit(job: Job) -> bool:
 
 def _request(job: Job, tool: str) -> Request:
     charter, choice = job.charter, job.choice
-    user, agents = charter.user(), (actor(choice.name, choice.agent),)
-    if job.brief.token is None:
-        return Request(action=tool, user=user, project=charter.project, agents=agents)
-    token = job.services.signer.verify(job.brief.token, job.brief.task_id)
-    chain = actors(token.hops, charter.agents(), choice.name)
-    user = charter.user(token.user, token.role)
-    return Request(action=tool, user=user, project=charter.project, agents=chain)
+    user = charter.user()
+    agents: tuple[Actor, ...] = (actor(choice.name, choice.agent),)
+    if job.brief.token is not None:
+        # `Authority` refuses a bad one, and audits that, before the harness starts.
+        with contextlib.suppress(BadToken):
+            token = job.services.signer.verify(job.brief.token, job.brief.task_id)
+            user = charter.user(token.user, token.role)
+            agents = actors(token.hops, charter.agents(), choice.name)
+    return Request(action=tool, user=user, project=charter.project, agents=agents)
 
 
 def _is_listed(request: Request) -> bool:
