@@ -9,6 +9,7 @@ from orchestrata.domain import events
 from orchestrata.domain.errors import OrchestrataError, UsageError
 from orchestrata.domain.events import PAYLOADS, Event, decode_event
 from orchestrata.domain.records import STATUSES, Task
+from orchestrata.domain.subagents import Output
 from orchestrata.domain.usage import Usage
 from orchestrata.ledger import migrations
 from orchestrata.ledger.ledger import Ledger
@@ -33,6 +34,8 @@ EVERY_PAYLOAD = [
     events.Answer("That."),
     events.ApprovalRequested("apr_1", "shell", "git push", ("A policy.",), False),
     events.ApprovalResolved("apr_1", "shell", "denied", "Not yet."),
+    events.Delegated("tsk_2", "qa", "Add a test"),
+    events.Returned("tsk_2", "landed", Output(summary="Done.")),
     events.Artifact("abc", ("a.txt",)),
     events.Proposal("Done.", None),
     events.Checked("true", 0, "", 0.1),
