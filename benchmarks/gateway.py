@@ -60,6 +60,8 @@ def chunk(**fields: object) -> bytes:
 
 
 async def answer(incoming: web.BaseRequest) -> web.StreamResponse:
+    if incoming.method != "POST":
+        return web.Response(status=404)
     words = int(re.search(rb'max\w*_tokens": ?(\d+)', await incoming.read())[1])
     response = web.StreamResponse(headers={"Content-Type": "text/event-stream"})
     await response.prepare(incoming)

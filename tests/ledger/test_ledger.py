@@ -72,6 +72,16 @@ async def ledger(tmp_path, redactor):
     await ledger.close()
 
 
+async def test_the_days_total_follows_new_calls_and_starts_again_the_next_day(ledger):
+    call = event(events.ModelCall("anthropic", "model", Usage(1, 2), 0.25))
+    for count in (1, 2):
+        await ledger.writer.write(replace(call, ts="2027-01-01T12:00:00.000Z"), call)
+        assert ledger.spent_since("2027-01-02") == (3 * count, 0.25 * count)
+    assert ledger.spent_since("2027-01-03") == (0, 0)
+    await ledger.writer.write(replace(call, ts="2027-01-03T00:00:01.000Z"))
+    assert ledger.spent_since("2027-01-03") == (3, 0.25)
+
+
 async def test_every_kind_of_event_comes_back_as_it_went_in(ledger):
     await ledger.writer.write(*map(event, EVERY_PAYLOAD))
 

@@ -5,7 +5,7 @@ from orchestrata.domain.records import Run
 from orchestrata.kernel.job import Job
 from orchestrata.kernel.journal import Journal
 from orchestrata.kernel.outside import todays_allowances
-from orchestrata.models.grant import Allowance, refusal
+from orchestrata.models.grant import Allowance, binding, refusal
 
 
 class TaskBudget:
@@ -16,11 +16,13 @@ class TaskBudget:
         self._ledger = job.services.ledger
         self._journal = journal
         self._limits = job.limits
+        models = () if job.choice.login else job.choice.models
+        self._free = bool(models) and all(model.free for model in models)
         parent = job.services.live.get(journal.task.parent_id or "")
         self._above = parent and TaskBudget(parent.job, parent.journal)
 
     def refusal(self) -> str | None:
-        return refusal(self.allowances())
+        return refusal(binding(self.allowances(), free=self._free))
 
     def allowances(self) -> list[Allowance]:
         run = self._journal.run

@@ -28,6 +28,7 @@ class Ledger:
         self.audit = Chain(path, database)
         self.writer = Writer(database, redactor, self.audit)
         self.memory = Memory(path)
+        self._spent: tuple[str, int, int, float] = ("", 0, 0, 0)
         self._reader = sqlite3.connect(path, isolation_level=None)
 
     async def close(self) -> None:
@@ -134,11 +135,20 @@ class Ledger:
         return self._charged("task_id = ? AND run_id = ?", run.task_id, run.id)
 
     def spent_since(self, ts: str) -> tuple[int, float]:
-        """Tokens and dollars, as limits count them."""
-        totals = "total(input_tokens + output_tokens), total(charged_usd)"
-        query = f"SELECT {totals} FROM usage WHERE ts >= ?"
-        tokens, usd = self._reader.execute(query, (ts,)).fetchone()
-        return int(tokens), usd
+        """Tokens and dollars, as limits count them. Every call asks, so only new rows are read."""
+        since, seq, tokens, usd = self._spent
+        if since != ts:
+            (first,) = self._reader.execute(
+                "SELECT min(+seq) FROM usage WHERE ts >= ?", (ts,)
+            ).fetchone()
+            if first is None:
+                return 0, 0
+            seq, tokens, usd = first - 1, 0, 0
+        totals = "max(seq), total(input_tokens + output_tokens), total(charged_usd)"
+        query = f"SELECT {totals} FROM usage WHERE seq > ? AND +ts >= ?"
+        last, more_tokens, more_usd = self._reader.execute(query, (seq, ts)).fetchone()
+        self._spent = ts, last or seq, tokens + int(more_tokens), usd + more_usd
+        return self._spent[2:]
 
     def quotas(self) -> list[Quota]:
         return self._all(Quota, "quotas")

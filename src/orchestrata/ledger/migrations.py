@@ -86,7 +86,7 @@ MIGRATIONS = {
         charged_usd REAL NOT NULL
     );
     CREATE INDEX usage_by_task ON usage (task_id, charged_usd);
-    CREATE INDEX usage_by_time ON usage (ts, charged_usd, input_tokens, output_tokens);
+    CREATE INDEX usage_by_time ON usage (ts);
 
     CREATE TABLE quotas (id TEXT PRIMARY KEY, record TEXT NOT NULL);
     """,

@@ -10,7 +10,7 @@ from msgspec.structs import replace
 from orchestrata.domain.events import ModelCall
 from orchestrata.domain.usage import Usage
 from orchestrata.models.endpoints import Refused
-from orchestrata.models.grant import Allowance, Grant, Route, refusal
+from orchestrata.models.grant import Allowance, Grant, Route, binding, refusal
 from orchestrata.models.health import Health
 from orchestrata.models.lease import Lease
 from orchestrata.models.price_book import PriceBook
@@ -99,9 +99,7 @@ class Account:
             await asyncio.wait(self._charges)
 
     def _allowances(self, route: Route) -> list[Allowance]:
-        """A limit on money has no say over a call that is free."""
-        free = route.free
-        return [a for a in self.grant.budget.allowances() if not (free and a.unit == "usd")]
+        return binding(self.grant.budget.allowances(), free=route.free)
 
     async def _charge(self, route: Route, tier: str, tokens: Tokens, estimated: bool) -> None:
         price = await self._prices.price_of(route)

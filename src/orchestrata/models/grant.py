@@ -1,6 +1,8 @@
 """What the gateway is asked to serve. Cheap to import, unlike the gateway itself."""
 
+import hashlib
 from collections.abc import Awaitable, Callable, Sequence
+from functools import cached_property
 from typing import Any, Literal, Protocol
 
 from msgspec import Struct
@@ -14,7 +16,7 @@ from orchestrata.domain.usage import Api, Strategy
 PATIENCE_SECONDS = 120
 
 
-class Route(Struct, frozen=True):
+class Route(Struct, frozen=True, dict=True):
     """One way to a model. `provider` is the name of the one whose `settings` these are.
 
     `network` has the user's proxies and certificates. A route with a `model` sends every request
@@ -41,9 +43,15 @@ class Route(Struct, frozen=True):
     def facts(self) -> ModelFacts:
         return self.settings.models.get(self.model or "", ModelFacts())
 
-    @property
+    @cached_property
     def free(self) -> bool:
         return is_free(self.settings, self.model or "")
+
+    @cached_property
+    def account(self) -> str:
+        """Another key has its own quota, and free models go on when the credit has gone."""
+        key = self.settings.api_key_command or self.key or self.provider
+        return hashlib.sha256(f"{self.base_url} {key} {self.free}".encode()).hexdigest()[:16]
 
     @property
     def sanitise(self) -> bool:
@@ -71,6 +79,11 @@ class Budget(Protocol):
 
     async def charge(self, call: ModelCall) -> None:
         """Called once for each call that cost anything, before its reply ends."""
+
+
+def binding(allowances: Sequence[Allowance], *, free: bool) -> list[Allowance]:
+    """A limit on money has no say over a call that is free."""
+    return [each for each in allowances if not (free and each.unit == "usd")]
 
 
 def refusal(allowances: Sequence[Allowance]) -> str | None:

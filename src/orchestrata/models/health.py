@@ -3,7 +3,6 @@
 import asyncio
 import collections
 import contextlib
-import hashlib
 import time
 from collections.abc import Callable, Iterable, Sequence
 from datetime import datetime
@@ -58,7 +57,7 @@ class Health:
             self._breakers[quota.id].hold = Hold("quota", quota.until, quota.reason)
 
     def hold(self, route: Route) -> Hold | None:
-        holds = (self._breakers[key].hold for key in (_account(route), key_of(route)))
+        holds = (self._breakers[key].hold for key in (route.account, key_of(route)))
         now = time.time()
         return max((h for h in holds if h and h.until > now), key=lambda h: h.until, default=None)
 
@@ -99,7 +98,7 @@ class Health:
             breaker.strikes, breaker.struck_at = breaker.strikes + 1, now
         breaker.reason = trouble.reason
         hold = _hold_for(trouble, breaker.strikes, now)
-        key = _account(route) if trouble.whole else key_of(route)
+        key = route.account if trouble.whole else key_of(route)
         standing = self._breakers[key].hold
         if hold and not (standing and standing.until >= hold.until):
             self._breakers[key].hold = hold
@@ -110,7 +109,7 @@ class Health:
 
     def give_another_chance(self, routes: Iterable[Route]) -> None:
         """Whoever starts a task may just have added credit, and only a call can tell."""
-        for key in (key for route in routes for key in (_account(route), key_of(route))):
+        for key in (key for route in routes for key in (route.account, key_of(route))):
             if (hold := self._breakers[key].hold) and hold.kind in ("dry", "key"):
                 del self._breakers[key]
 
@@ -176,14 +175,7 @@ def _rest(strikes: int) -> float:
 
 
 def key_of(route: Route) -> str:
-    return f"{_account(route)}/{route.model or route.usual_model}"
-
-
-def _account(route: Route) -> str:
-    """Another key has its own quota, and free models go on when the credit has gone."""
-    key = route.settings.api_key_command or route.key or route.provider
-    whose = f"{route.base_url} {key} {route.free}"
-    return hashlib.sha256(whose.encode()).hexdigest()[:16]
+    return f"{route.account}/{route.model or route.usual_model}"
 
 
 def when(moment: float) -> str:

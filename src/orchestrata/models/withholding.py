@@ -108,8 +108,11 @@ def _inspect(content: object) -> None:
 
 
 def _is_fetched(block: dict[str, Any]) -> bool:
-    if block.get("type") == "url" or str(block.get("file_data")).lower().startswith("http"):
-        return True
-    links = (link for field, link in block.items() if field.endswith("_url") and link)
-    urls = (link.get("url") if isinstance(link, dict) else link for link in links)
-    return not all(isinstance(url, str) and url.startswith("data:") for url in urls)
+    for field, value in block.items():
+        if field.endswith("_url") and value:
+            url = value.get("url") if isinstance(value, dict) else value
+            if not (isinstance(url, str) and url.startswith("data:")):
+                return True
+        elif field == "file_data" and str(value).lower().startswith("http"):
+            return True
+    return block.get("type") == "url"
