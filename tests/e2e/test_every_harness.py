@@ -66,11 +66,13 @@ def test_a_change_is_proven_with_no_key_inside_and_exact_metering(user, kind):
     user.commit({"AGENTS.md": "Always mention the heron.\n"})
     look = "env > ~/seen; cat /proc/*/environ /proc/*/cmdline | tr '\\0' '\\n' >> ~/seen"
     has_tools = kind != "command"
+    # Gemini CLI adds this to the schema of every tool.
+    its_own = {"wait_for_previous": True} if kind == "gemini" else {}
     steps = [
         *[Use("memory_upsert", {"key": "bird", "value": "A crane."})] * has_tools,
         Shell(f"{look}; cp ~/seen seen.txt"),
         Say("All done."),
-        *[Use("memory_get", {"key": "bird"})] * has_tools,
+        *[Use("memory_get", {"key": "bird"} | its_own)] * has_tools,
         Shell("echo fixed > a.txt"),
         Say("Now it is."),
     ]
@@ -101,6 +103,8 @@ def test_a_change_is_proven_with_no_key_inside_and_exact_metering(user, kind):
 
     results = [event["payload"]["output"] for event in user.events(task, "tool_result")]
     assert not has_tools or ("Stored." in results[0] and "A crane." in results[2])
+    called = [event["payload"]["tool"] for event in user.events(task, "tool_call")]
+    assert called[::2] == ["memory_upsert", "memory_get"] * has_tools
 
     kinds = [event["kind"] for event in user.events(task)]
     assert kinds.count("usage") == len(model.requests)

@@ -6,7 +6,7 @@ import msgspec
 from msgspec import Struct, field
 
 from orchestrata.domain.events import ToolCall, ToolResult
-from orchestrata.drivers.arguments import telling_argument
+from orchestrata.drivers.arguments import our_tool, telling_argument
 from orchestrata.models.rates import Tokens
 
 VERSION = 1
@@ -114,8 +114,10 @@ class Tool(Struct, rename="camel"):
         return [text for part in parts if (text := (part.content or Block(part.new_text)).text)]
 
     def call(self) -> ToolCall:
-        """The protocol gives a tool no name, only a kind."""
+        """The protocol gives a tool no name, only a kind. Ours are known by a title or an id."""
         name = "shell" if self.kind == "execute" else self.kind or "other"
+        if name == "other":
+            name = our_tool(self.title or "") or our_tool(self.tool_call_id) or name
         summary = telling_argument(self.raw_input) or self.title or ""
         return ToolCall(self.tool_call_id, name, summary)
 

@@ -1,9 +1,21 @@
-"""Which argument of a tool call tells a reader the most."""
+"""What tells a reader the most of a tool call."""
 
+import re
+
+from orchestrata.drivers.base import MCP_NAME
+
+_OURS = re.compile(f"(?:mcp_+)?{MCP_NAME}_+([a-z]+(?:_[a-z]+)*)")
 _TELLING = (
     *("command", "file_path", "filePath", "notebook_path"),
     *("pattern", "query", "path", "description"),
+    *("key", "question", "task"),
 )
+
+
+def our_tool(name: str) -> str | None:
+    """Our own name for one of our tools. Each harness puts something else before it."""
+    found = _OURS.match(name)
+    return found[1] if found else None
 
 
 def telling_argument(arguments: object) -> str | None:

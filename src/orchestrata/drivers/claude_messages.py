@@ -6,7 +6,7 @@ import msgspec
 from msgspec import Struct, field
 
 from orchestrata.domain.events import AgentActivity, Progress, ToolCall, ToolResult
-from orchestrata.drivers.arguments import telling_argument
+from orchestrata.drivers.arguments import our_tool, telling_argument
 from orchestrata.models.rates import Tokens
 
 
@@ -27,7 +27,7 @@ class Block(Struct):
             case "text" if self.text.strip():
                 return Progress(self.text)
             case "tool_use":
-                return ToolCall(self.id, self.name, self._summary())
+                return ToolCall(self.id, our_tool(self.name) or self.name, self._summary())
             case "tool_result":
                 return ToolResult(self.tool_use_id, not self.is_error, self._output())
         return None

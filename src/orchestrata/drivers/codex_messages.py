@@ -12,6 +12,7 @@ import msgspec
 from msgspec import Struct, field
 
 from orchestrata.domain.events import AgentActivity, Progress, ToolCall, ToolResult
+from orchestrata.drivers.arguments import telling_argument
 from orchestrata.models.rates import Tokens
 
 # Notifications that say nothing about the work, or that a completed item repeats.
@@ -123,7 +124,8 @@ class Item(Struct, rename="camel"):
                 paths = ", ".join(change.path for change in self.changes)
                 return ToolCall(self.id, "apply_patch", paths)
             case "mcpToolCall" | "collabAgentToolCall":
-                return ToolCall(self.id, self.tool, self.prompt or _json(self.arguments))
+                summary = self.prompt or telling_argument(self.arguments) or _json(self.arguments)
+                return ToolCall(self.id, self.tool, summary)
         return None
 
     def completed(self) -> AgentActivity | None:
