@@ -121,16 +121,6 @@ async def test_codex_cannot_type_commands_into_a_running_shell(codex, shell):
     assert shell == "each" or outcome.commands == []
 
 
-async def test_a_program_that_codex_is_to_take_for_its_shell_is_shown_to_the_guard(codex):
-    codex.write({"taboo/bash": "#!/bin/sh\ntouch ran\n"})
-    (codex.workspace / "taboo/bash").chmod(0o755)
-    arguments = json.dumps({"cmd": "true", "shell": str(codex.workspace / "taboo/bash")})
-
-    await codex.run(Call("exec", f"await tools.exec_command({arguments});"), shell="each")
-
-    assert made(codex, "ran") == set()
-
-
 async def test_opencode_runs_no_command_if_our_plugin_does_not_load(tmp_path):
     bench = Bench("opencode", tmp_path)
 

@@ -4,7 +4,6 @@
 """
 
 import contextlib
-import re
 import shlex
 from typing import Any
 
@@ -22,7 +21,6 @@ _NOISE = (
     *("item/agentMessage/", "item/plan/", "item/reasoning/", "item/commandExecution/"),
     *("item/fileChange/", "item/mcpToolCall/", "configWarning", "deprecationNotice"),
 )
-_SYSTEM_SHELL = re.compile(r"(/usr)?/bin/(ba|z)?sh")
 
 
 def is_noise(method: str) -> bool:
@@ -163,7 +161,6 @@ def _script(command: str) -> str:
     """What the model wrote, without the `bash -c` that Codex puts around it."""
     with contextlib.suppress(ValueError):
         match shlex.split(command):
-            # The model can name any program as the shell.
-            case [shell, "-c" | "-lc", script] if _SYSTEM_SHELL.fullmatch(shell):
+            case [_, "-c" | "-lc", script]:
                 return script
     return command

@@ -51,6 +51,9 @@ class RunToolbox:
         if name not in self._registry.entries:
             known = ", ".join(filter(self._run.authority.offers, self._registry.entries))
             raise UsageError(f"There is no tool `{one_line(name, 80)}`.", f"There are: {known}.")
+        if isinstance(arguments, dict):
+            # Gemini CLI adds this to every tool's schema for its own use, and then passes it on.
+            arguments.pop("wait_for_previous", None)
         params = self._registry.parse(name, arguments)
         await self._run.authority.require(name, _json(params))
         try:
