@@ -94,6 +94,10 @@ def test_each_refusal_has_openais_shape_and_says_what_to_do(user):
         assert re.search(r"one/a will be tried again (on \S+ )?at \d\d:", outage)
         assert "Broken" in outage and "two/b will be tried again" in outage
 
+        one.key = "another"
+        user.configure(roles={"evaluator": "one/c"})
+        assert "key for one was rejected" in refusal(424, ask, client, "evaluator")
+
     user.run("freeauto", "stop")
     with pytest.raises(openai.APIConnectionError):
         ask(client)
@@ -141,10 +145,18 @@ def test_a_long_history_is_summarised_once_and_not_on_every_call(user):
             messages += [{"role": "assistant", "content": said}, *HELLO]
             if number >= 28:
                 ask(client, messages=messages, max_tokens=32_000)
+        words = " ".join(f'password = "w{number}!x9?q"' for number in range(1500))
+        ask(client, messages=[{"role": "user", "content": words}])
+        cut = main.requests.pop().text
+        assert "characters left out" in cut and not re.search(r'w\d|x9|\?q', cut)
         huge = TOOL | {"function": {"name": "deploy", "description": "word " * 9000}}
         assert "8,000 tokens" in refusal(400, ask, client, tools=[huge])
+        user.run("models", "assign", "coder", "main/small", "brief/roomy")
+        assert ask(client, tools=[huge]) == "Done."
+        assert b"route.fallback" in user.stored_bytes()
 
-    [asked] = summariser.requests
+    asked, too_large_for_main = summariser.requests
+    assert too_large_for_main.model == "roomy"
     assert "heron 0" in asked.text and SECRET not in asked.text
     assert len(main.requests) == 4 and "heron 31" in main.requests[-1].text
     for request in main.requests:
@@ -167,3 +179,15 @@ def test_no_agent_can_reach_it_or_its_token_and_a_taken_port_is_an_error(user):
     task = user.intent("--read-only", check=None)
     assert all(each in user.said(task) for each in ("no token", "no port", "403"))
     assert task["refused_hosts"] == [f"127.0.0.1:{port}"]
+
+
+def test_a_key_that_is_meant_for_another_address_is_not_taken(user):
+    with ScriptedModel(key=KEY) as model:
+        user.configure(providers={"openai": {"free": True}}, roles={"coder": "openai/a"})
+        user.env["OPENAI_BASE_URL"] = f"{model.url}/v1"
+        client = client_of(start(user))
+        elsewhere = {"OPENAI_BASE_URL": f"{model.url}/other", "OPENAI_API_KEY": "not-for-it"}
+        user.run("task", "list", env=elsewhere)
+        assert "$OPENAI_API_KEY" in refusal(424, ask, client)
+        user.run("task", "list", env={"OPENAI_API_KEY": KEY})
+        assert ask(client) == "Done."

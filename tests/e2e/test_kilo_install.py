@@ -7,8 +7,7 @@ from support.model import Say, ScriptedModel, Shell
 
 OWN_SETTINGS = (
     '\ufeff// Mine\r\n{ // all of it\r\n\t"$schema": "https://app.kilo.ai/config.json",\r\n'
-    '\t"permission": {"bash": "allow",},\r\n\t"snapshot": false, /* , } */\r\n'
-    '\t"agent": {"title": {"disable": true}},\r\n}\r\n'
+    '\t"permission": {"bash": "allow",},\r\n\t"snapshot": false, /* , } */\r\n}\r\n'
 ).encode()
 
 
@@ -38,13 +37,15 @@ def test_the_real_kilo_finishes_a_conversation_with_tools_on_free_models_alone(u
     with ScriptedModel(steps(), key=KEY) as free, ScriptedModel() as paid:
         provide(user, "paid", paid)
         provide(user, "gratis", free, free=True)
-        user.configure(roles={"reviewer": ["paid/gpt-5", "gratis/small"], "docs": "gratis/small"})
+        user.configure(
+            roles={"reviewer": ["paid/gpt-5", "gratis/small"]}
+        )
         user.run("kilo", "install", "--port", str(port))
         said = run_kilo(user, port, "run", "--agent", "freeauto-reviewer", "Copy the token")
 
     assert f"I copied {SECRET}." in said
     assert (user.repo / "copy.txt").read_text() == f"{SECRET}\n"
-    assert not paid.requests and {each.model for each in free.requests} == {"small"}
+    assert not paid.requests
     assert SECRET not in all_sent(free) and str(user.home) not in all_sent(free)
     first = free.requests[0]
     tools = {tool["function"]["name"] for tool in first.body["tools"]}

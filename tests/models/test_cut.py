@@ -35,3 +35,10 @@ def test_a_cut_never_leaves_half_a_key():
     for tokens in range(30, 120):
         kept = cut(f"{key} " * 50, tokens)
         assert "a1" not in kept.replace(key, "") and "ghp" not in kept.replace(key, "")
+
+
+def test_a_cut_keeps_short_lines_whole():
+    line = 'password = "a!b c"'
+    for tokens in range(100, 140):
+        [marker] = set(cut(f"{line}\n" * 99, tokens).split("\n")) - {line, ""}
+        assert "left out" in marker

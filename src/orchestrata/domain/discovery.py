@@ -43,9 +43,12 @@ class FoundModel(Struct, frozen=True, kw_only=True):
 
 
 class FoundProvider(Struct, frozen=True):
+    """`missing_key` names the variable for lack of which it was not asked."""
+
     provider: str
-    models: int = 0
-    problem: str | None = None
+    models: int
+    problem: str | None
+    missing_key: str | None
 
 
 class Discovered(Struct, frozen=True):

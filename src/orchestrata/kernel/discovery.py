@@ -37,6 +37,8 @@ async def discover(
             listed = {survey.base_url for survey in surveys if survey.base_url}
             kept = [entry for entry in stored if entry.base_url not in listed]
             fresh = [entry for survey in surveys for entry in survey.entries(outcomes)]
+            # Between models of one score, a role's default is the first.
+            fresh.sort(key=lambda entry: -(entry.window or 0))
             await off_loop(catalogue.write, services.state, kept + fresh)
     models = [model for survey in surveys for model in survey.models(outcomes)]
     return Discovered(

@@ -13,7 +13,7 @@ from orchestrata.config.roles import Model
 from orchestrata.config.settings import ModelFacts
 from orchestrata.domain.discovery import Discover, FoundModel, FoundProvider
 from orchestrata.domain.errors import Blocked, OrchestrataError
-from orchestrata.kernel.keys import route_to
+from orchestrata.kernel.keys import MissingKey, route_to
 from orchestrata.kernel.outside import OwnerBudget
 from orchestrata.kernel.routing import Routing
 from orchestrata.kernel.services import Services
@@ -45,6 +45,7 @@ class Survey:
         self._name = name
         self._request = request
         self._problem: str | None = None
+        self._missing_key: str | None = None
         self._entries: dict[str, Entry] = {}
         self._routes: dict[str, Route] = {}
         self._free: set[str] = set()
@@ -60,6 +61,7 @@ class Survey:
             listed = await list_models(source)
         except OrchestrataError as error:
             self._problem = str(error)
+            self._missing_key = error.name if isinstance(error, MissingKey) else None
             return
         self.base_url = route.base_url
         earlier = {entry.model: entry for entry in stored if entry.base_url == self.base_url}
@@ -91,7 +93,7 @@ class Survey:
             )
 
     def summary(self) -> FoundProvider:
-        return FoundProvider(self._name, len(self._entries), self._problem)
+        return FoundProvider(self._name, len(self._entries), self._problem, self._missing_key)
 
     def _enter(self, route: Route, listed: Listed, earlier: Entry | None) -> None:
         name = listed.model

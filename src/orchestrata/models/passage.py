@@ -52,9 +52,10 @@ class Passage:
             given = body.get("provider")
             body["provider"] = (given if isinstance(given, dict) else {}) | _NO_CHARGE
         try:
-            body = await grant.fit(route, body) if grant.fit else body
+            # In this order, because a cut can part a secret from what shows it to be one.
             if self._sanitise:
                 body = await asyncio.to_thread(self._hide, body)
+            body = await grant.fit(route, body) if grant.fit else body
         except TooManyValues as error:
             self._account.lease.last_error = str(error)
             raise Refused(413, str(error)) from None

@@ -77,12 +77,15 @@ def _report(found: Discovered, rows: int, as_json: bool) -> None:
         if problem := model.problem or (model.probe and model.probe.problem):
             note(f"{model.model}: {problem}")
     for provider in found.providers:
-        if provider.problem:
+        if provider.problem and not provider.missing_key:
             note(provider.problem)
+    keyless = [each for each in found.providers if each.missing_key]
+    if names := ", ".join(f"{each.provider} (${each.missing_key})" for each in keyless):
+        note(f"Not asked, for lack of a key: {names}.")
 
 
 def _row(model: FoundModel) -> tuple[str, ...]:
-    price = "unknown" if model.input_usd is None else f"{model.input_usd:g}/{model.output_usd:g}"
+    price = "not listed" if model.input_usd is None else f"{model.input_usd:g}/{model.output_usd:g}"
     probed = "no result" if model.problem else "-"
     if probe := model.probe:
         abilities = {"answers": probe.answers, "streams": probe.streams, "tools": probe.calls_tools}

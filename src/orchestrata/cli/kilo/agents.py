@@ -56,11 +56,16 @@ _AGENTS = {
 
 def provider_entry(url: str, token_file: str, roles: Iterable[str]) -> dict[str, Any]:
     """It names the token's file, because settings are often shared or kept in git."""
+    models = {role: {"name": f"FreeAuto {role}", "tool_call": True} for role in roles}
+    if "summariser" in models:
+        # Kilo takes a model of this family for a session's title. If a provider has none, it sends
+        # the conversation's start to its own service.
+        models["summariser"]["family"] = "gpt-nano"
     return {
         "name": "Orchestrata FreeAuto",
         "npm": "@ai-sdk/openai-compatible",
         "options": {"baseURL": url, "apiKey": f"{{file:{token_file}}}"},
-        "models": {role: {"name": f"FreeAuto {role}", "tool_call": True} for role in roles},
+        "models": models,
     }
 
 

@@ -7,6 +7,7 @@ from collections.abc import Callable
 from orchestrata.domain.text import head, tail
 
 _HEAD_SHARE = 0.6
+_LONGEST_LINE = 200
 _ASCII = bytes(range(128))
 _IN_WORDS = (string.ascii_lowercase + " ").encode()
 _MOST_CHARS_PER_TOKEN = 4
@@ -38,6 +39,11 @@ def cut(text: str, tokens: int) -> str:
     # These two never cut through what may be a secret, which would hide it from the redactor.
     start = head(text[: front + 1], front).removesuffix("…") if front else ""
     end = tail(text[-back - 1 :], back).removeprefix("…") if back else ""
+    # Nor is a line cut if that is easily avoided: a password is known by the name before it.
+    if (line_end := start.rfind("\n", -_LONGEST_LINE)) > len(start) // 2:
+        start = start[:line_end]
+    if 0 <= (line_end := end.find("\n", 0, _LONGEST_LINE)) < len(end) // 2:
+        end = end[line_end + 1 :]
     return start + _marker(len(text) - len(start) - len(end)) + end
 
 

@@ -8,7 +8,7 @@ from aiohttp import web
 from msgspec.structs import replace
 
 from orchestrata.config.load import Configuration
-from orchestrata.config.roles import Lineup, NoModel
+from orchestrata.config.roles import NoModel
 from orchestrata.config.settings import Limits
 from orchestrata.config.spelling import suggest
 from orchestrata.domain.errors import UsageError
@@ -34,6 +34,13 @@ _PATIENCE_SECONDS = 10
 _OUTPUT_FIELDS = ("max_tokens", "max_completion_tokens")
 
 
+class _TooSmall(Refused):
+    def __init__(self, route: Route, error: TooLarge) -> None:
+        cure = f"If its window has grown, run `orchestrata models discover {route}`."
+        super().__init__(400, f"{route}: {error} {cure}", "context_length_exceeded")
+        self.route = route
+
+
 class Completions:
     def __init__(self, services: Services, gateway: Gateway, keyring: Keyring) -> None:
         self._services = services
@@ -50,18 +57,21 @@ class Completions:
             lineup = self._keyring.lineup(configuration, role)
         except NoModel as error:
             raise Refused(404, str(error), "model_not_found") from None
-        account = await self._account(role, lineup, configuration.settings.limits)
-        try:
-            return await self._gateway.call(account, _CHAT, incoming, request)
-        except Refused as refused:
-            if refused.status != 401:
-                raise
-            self._keyring.ask_again()
-            providers = ", ".join(dict.fromkeys(route.provider for route in account.grant.routes))
-            raise UsageError(
-                f"The API key for {providers} was rejected.",
-                "Set a valid one, and run `orchestrata freeauto start`.",
-            ) from None
+        routing, left_out = await self._keyring.routing(lineup)
+        budget = OwnerBudget(self._services.ledger, OWNER, configuration.settings.limits)
+        if left_out:
+            budget.record(Fallback(str(lineup.models[0]), str(routing.routes[0]), left_out))
+        while True:
+            try:
+                account = self._account(routing, budget, configuration.settings.limits)
+                return await self._gateway.call(account, _CHAT, incoming, request)
+            except _TooSmall as small:
+                if not (others := tuple(each for each in routing.routes if each != small.route)):
+                    raise
+                routing = replace(routing, routes=others)
+                budget.record(Fallback(str(small.route), str(others[0]), str(small)))
+            except Refused as refused:
+                raise self._rejected(routing) if refused.status == 401 else refused from None
 
     def require_role(self, configuration: Configuration, role: str) -> None:
         if role not in (roles := configuration.settings.roles):
@@ -69,25 +79,30 @@ class Completions:
             raise Refused(404, f"{problem} {suggest(role, roles)}", "model_not_found")
 
     async def settle(self) -> None:
-        for _, account in self._accounts.values():
+        for _, account in list(self._accounts.values()):
             await account.settle()
 
-    async def _account(self, role: str, lineup: Lineup, limits: Limits) -> Account:
-        routing, main_left_out = await self._keyring.routing(lineup)
-        if role not in self._accounts or self._accounts[role][0] != (routing, limits):
-            budget = OwnerBudget(self._services.ledger, OWNER, limits)
-            if main_left_out:
-                budget.record(
-                    Fallback(str(lineup.models[0]), str(routing.routes[0]), main_left_out)
-                )
+    def _account(self, routing: Routing, budget: OwnerBudget, limits: Limits) -> Account:
+        """One lasts while its settings do, as it remembers which route broke off last."""
+        name = " ".join(map(str, (routing.strategy, *routing.routes)))
+        if name not in self._accounts or self._accounts[name][0] != (routing, limits):
             self._services.health.give_another_chance(routing.routes)
             grant = replace(
                 routing.grant(budget, lasting=True),
                 patience_seconds=_PATIENCE_SECONDS,
                 fit=functools.partial(self._fit, routing, budget),
             )
-            self._accounts[role] = (routing, limits), self._gateway.account(grant)
-        return self._accounts[role][1]
+            self._accounts[name] = (routing, limits), self._gateway.account(grant)
+        return self._accounts[name][1]
+
+    def _rejected(self, routing: Routing) -> UsageError:
+        """Passed on as a 401, it would seem to be about the client's own token."""
+        self._keyring.ask_again()
+        providers = ", ".join(dict.fromkeys(route.provider for route in routing.routes))
+        return UsageError(
+            f"The API key for {providers} was rejected.",
+            "Set a valid one, and run `orchestrata freeauto start`.",
+        )
 
     async def _fit(
         self, routing: Routing, budget: OwnerBudget, route: Route, body: dict[str, Any]
@@ -108,7 +123,7 @@ class Completions:
         try:
             fitted = await self._compactor.fit(messages, window, condense, beside=beside)
         except TooLarge as error:
-            raise Refused(400, f"{route}: {error}", "context_length_exceeded") from None
+            raise _TooSmall(route, error) from None
         # Clients ask for a fixed amount, and a provider refuses one that its window cannot hold.
         left = window - beside - await asyncio.to_thread(size, fitted)
         asked = {name: body[name] for name in _OUTPUT_FIELDS if isinstance(body.get(name), int)}

@@ -40,20 +40,25 @@ class Keyring:
         self._asked: dict[tuple[str, tuple[str, ...]], Route] = {}
 
     def storable(self) -> dict[str, str]:
-        wanted = {name: self.env[name] for name in _STORED if name in self.env}
+        """A proxy's address that holds a password is left empty, for a command to bring."""
         redact = self._services.redactor.redact
-        return {name: value for name, value in wanted.items() if redact(value) == value}
+        return {
+            name: "" if name in NETWORK_VARIABLES and redact(value) != value else value
+            for name, value in self.env.items()
+            if name in _STORED
+        }
 
     async def offer(self, env: Mapping[str, str]) -> None:
-        """Take the keys that are missing from a command's environment."""
-        # Where a variable points a provider elsewhere, the key beside it is for that other place.
-        if any(env.get(name) != self.env.get(name) for name in BASE_URL_VARIABLES.values()):
-            return
+        """Take what is missing from a command's environment."""
+        missing = [name for name in NETWORK_VARIABLES if self.env.get(name) == ""]
         with contextlib.suppress(UsageError):
-            providers = (await self.configuration()).settings.providers.values()
-            missing = (lacks_key(provider, self.env) or "" for provider in providers)
-            network = (name for name in NETWORK_VARIABLES if name not in self.env)
-            self.env |= {name: env[name] for name in (*missing, *network) if name in env}
+            for name, provider in (await self.configuration()).settings.providers.items():
+                # Where this variable points the provider elsewhere, its key is for that place.
+                address = BASE_URL_VARIABLES.get(name, "")
+                key = lacks_key(provider, self.env)
+                if key and env.get(address) == self.env.get(address):
+                    missing.append(key)
+        self.env |= {name: env[name] for name in missing if name in env}
 
     async def configuration(self) -> Configuration:
         """Read for each call, so that `models assign` applies at once."""
