@@ -148,7 +148,7 @@ def test_a_long_history_is_summarised_once_and_not_on_every_call(user):
         words = " ".join(f'password = "w{number}!x9?q"' for number in range(1500))
         ask(client, messages=[{"role": "user", "content": words}])
         cut = main.requests.pop().text
-        assert "characters left out" in cut and not re.search(r'w\d|x9|\?q', cut)
+        assert "characters left out" in cut and not re.search(r"w\d|x9|\?q", cut)
         huge = TOOL | {"function": {"name": "deploy", "description": "word " * 9000}}
         assert "8,000 tokens" in refusal(400, ask, client, tools=[huge])
         user.run("models", "assign", "coder", "main/small", "brief/roomy")

@@ -37,9 +37,7 @@ def test_the_real_kilo_finishes_a_conversation_with_tools_on_free_models_alone(u
     with ScriptedModel(steps(), key=KEY) as free, ScriptedModel() as paid:
         provide(user, "paid", paid)
         provide(user, "gratis", free, free=True)
-        user.configure(
-            roles={"reviewer": ["paid/gpt-5", "gratis/small"]}
-        )
+        user.configure(roles={"reviewer": ["paid/gpt-5", "gratis/small"]})
         user.run("kilo", "install", "--port", str(port))
         said = run_kilo(user, port, "run", "--agent", "freeauto-reviewer", "Copy the token")
 
