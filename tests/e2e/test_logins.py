@@ -3,11 +3,13 @@
 import itertools
 import json
 import shlex
+import time
+from datetime import datetime
 
 import pytest
 
 from orchestrata.config.vendors import VENDORS
-from support.model import Hang, Say, Shell, Use
+from support.model import Fail, Hang, Say, Shell, Use
 from support.policies import own_policy
 from support.site import fetch, site
 from support.user import eventually
@@ -239,3 +241,26 @@ def test_a_token_in_an_ignored_file_or_an_agents_own_commit_is_not_saved(user):
     everything = user.git("log", "--all", "-p")
     assert ("+kept" in everything, "refresh-number" in everything) == (True, False)
     assert "x.bak (not saved" in task["left_out"][0]
+
+
+@pytest.mark.parametrize("kind", ["claude", "codex"])
+def test_a_used_up_subscription_pauses_its_tasks_until_the_reset_that_it_reports(user, kind):
+    sign_in(user, kind)
+    reset = int(time.time()) + 3 * 3600
+    headers = {
+        "anthropic-ratelimit-unified-status": "rejected",
+        "anthropic-ratelimit-unified-reset": reset,
+        "anthropic-ratelimit-unified-representative-claim": "five_hour",
+        "x-codex-primary-used-percent": 100,
+        "x-codex-primary-window-minutes": 300,
+        "x-codex-primary-reset-at": reset,
+    }
+    fields = {"type": "usage_limit_reached", "resets_at": reset} if kind == "codex" else {}
+    with Vendor(user, [CHANGE, Fail(429, fields=fields, headers=headers)]):
+        for _ in range(2):
+            task = user.intent("--detach")
+            [pause] = eventually(lambda task=task: user.events(task, "paused"))
+            assert datetime.fromisoformat(pause["payload"]["until"]).timestamp() == reset
+
+    [run] = user.json("run", "list")
+    assert run["status"] == "exhausted" and run["commit"]

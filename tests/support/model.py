@@ -204,7 +204,9 @@ class _Handler(BaseHTTPRequestHandler):
                 body = api.error(status, message)
                 # Google repeats the status in the body, and answers a bad key with a 400.
                 code = body["error"].get("code")
-                self._send_json(code if isinstance(code, int) else status, body, answer.retry_after)
+                body["error"] |= answer.fields
+                headers = {"Retry-After": answer.retry_after} | answer.headers
+                self._send_json(code if isinstance(code, int) else status, body, headers)
             case _ if request.streamed:
                 self._send(200, "text/event-stream", api.stream(answer, request.body))
             case _:
@@ -220,13 +222,14 @@ class _Handler(BaseHTTPRequestHandler):
         self.rfile.readline()
         return body
 
-    def _send_json(self, status, body, retry_after=None):
-        self._send(status, "application/json", [json.dumps(body)], retry_after)
+    def _send_json(self, status, body, headers=None):
+        self._send(status, "application/json", [json.dumps(body)], headers)
 
-    def _send(self, status, content_type, pieces, retry_after=None):
+    def _send(self, status, content_type, pieces, headers=None):
         self.send_response(status)
-        if retry_after is not None:
-            self.send_header("Retry-After", retry_after)
+        for name, value in (headers or {}).items():
+            if value is not None:
+                self.send_header(name, value)
         self.send_header("Content-Type", content_type)
         self.send_header("Transfer-Encoding", "chunked")
         self.end_headers()

@@ -2,7 +2,7 @@
 
 import json
 import re
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 
 # Codex hands a command back unfinished after this long. It is the longest wait that it accepts.
 CODEX_WAIT_MS = 30_000
@@ -48,12 +48,17 @@ class Ask:
 
 @dataclass(frozen=True)
 class Fail:
-    """Answer with the vendor's error. Every retry of the call gets it too, or `times` in all."""
+    """Answer with the vendor's error. Every retry of the call gets it too, or `times` in all.
+
+    `fields` are added to the error object, and `headers` to the reply.
+    """
 
     status: int
     message: str = "The scripted model failed."
     times: int | None = None
     retry_after: int | None = None
+    fields: dict = field(default_factory=dict)
+    headers: dict = field(default_factory=dict)
 
 
 @dataclass(frozen=True)

@@ -135,12 +135,12 @@ class _VendorHandler(_Handler):
     def _read_body(self):
         return self._body
 
-    def _send(self, status, content_type, pieces, retry_after=None):
+    def _send(self, status, content_type, pieces, headers=None):
         if ":streamGenerateContent" in self.path and status == 200:
             pieces = [
                 f'data: {{"response": {p.removeprefix("data: ").strip()}}}\n\n' for p in pieces
             ]
-        super()._send(status, content_type, pieces, retry_after)
+        super()._send(status, content_type, pieces, headers)
 
 
 def _certificate(folder):

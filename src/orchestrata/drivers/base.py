@@ -11,6 +11,7 @@ from orchestrata.config.system import which
 from orchestrata.domain.events import AgentActivity
 from orchestrata.domain.usage import Api
 from orchestrata.models.rates import Tokens
+from orchestrata.models.trouble import UsedUp
 
 PLACEHOLDER_KEY = "orchestrata-placeholder"
 MCP_NAME = "orchestrata"
@@ -131,6 +132,7 @@ class Reply(Struct, frozen=True):
     summary: str = ""
     failure: str | None = None
     breach: Breach | None = None
+    used_up: UsedUp | None = None
 
 
 class ConversationLost(Exception):

@@ -3,7 +3,7 @@
 import msgspec
 
 from orchestrata.domain.events import Progress, ToolResult
-from orchestrata.drivers import claude_launch
+from orchestrata.drivers import claude_launch, subscriptions
 from orchestrata.drivers.base import ConversationLost, Launch, Listener, Pipe, Reply, Turn
 from orchestrata.drivers.channel import Channel
 from orchestrata.drivers.claude_messages import (
@@ -21,6 +21,7 @@ from orchestrata.drivers.claude_messages import (
 )
 from orchestrata.drivers.person import refusal
 from orchestrata.drivers.questions import questions_in
+from orchestrata.models.trouble import UsedUp
 
 
 class ClaudeDriver:
@@ -44,6 +45,7 @@ class _Exchange:
         self._started = False
         self._result: Result | None = None
         self._spending = Spending()
+        self._used_up: UsedUp | None = None
 
     async def run(self) -> Reply:
         turn = self._turn
@@ -59,7 +61,9 @@ class _Exchange:
             raise ConversationLost(self._result.reason)
         await self._channel.close()
         if self._result.is_error:
-            return Reply(failure=f"Claude Code failed: {self._result.reason}")
+            return Reply(
+                failure=f"Claude Code failed: {self._result.reason}", used_up=self._used_up
+            )
         return Reply(self._result.result)
 
     async def _handle(self, line: msgspec.Raw) -> None:
@@ -72,6 +76,8 @@ class _Exchange:
                 await self._channel.serve(asked.request_id, self._respond(asked))
             case "control_cancel_request":
                 self._channel.withdraw(msgspec.json.decode(line, type=ControlCancel).request_id)
+            case "rate_limit_event":
+                self._used_up = subscriptions.in_claude_event(msgspec.json.decode(line))
             case "result":
                 self._result = self._channel.require(msgspec.json.decode(line), Result, "a result")
                 await self._listener.spent(*self._spending.in_all(self._result.usage))

@@ -140,7 +140,6 @@ NOISE = frozenset(
     {
         "command_lifecycle",
         "keep_alive",
-        "rate_limit_event",
         "stream_event",
         "tool_progress",
     }

@@ -4,7 +4,7 @@ import msgspec
 
 from orchestrata import __version__
 from orchestrata.domain.events import Progress
-from orchestrata.drivers import codex_launch
+from orchestrata.drivers import codex_launch, subscriptions
 from orchestrata.drivers.base import ConversationLost, Launch, Listener, Pipe, Reply, Turn
 from orchestrata.drivers.channel import Channel
 from orchestrata.drivers.codex_launch import MAX_INPUT, MESSAGE_FILE
@@ -22,6 +22,7 @@ from orchestrata.drivers.codex_messages import (
 from orchestrata.drivers.person import refusal
 from orchestrata.drivers.questions import questions_in
 from orchestrata.drivers.rpc import Refused, Rpc, Unknown
+from orchestrata.models.trouble import UsedUp
 
 _READ_THE_FILE = f"My message is too long to send. Read it in {MESSAGE_FILE}, and do what it asks."
 # No setting turns off the tool that sends one.
@@ -52,6 +53,7 @@ class _Exchange:
         self._busy_threads: set[str] = set()
         self._ended: TurnState | None = None
         self._summary = ""
+        self._reset: float | None = None
 
     async def run(self) -> Reply:
         turn = self._turn
@@ -73,7 +75,9 @@ class _Exchange:
             return Reply(self._summary)
         error = self._ended.error
         reason = error.message if error else f"its turn ended as {self._ended.status}."
-        return Reply(failure=f"Codex failed: {reason}")
+        used_up = error is not None and error.codex_error_info == "usageLimitExceeded"
+        report = UsedUp(self._reset) if used_up else None
+        return Reply(failure=f"Codex failed: {reason}", used_up=report)
 
     async def _open_thread(self, turn: Turn) -> ThreadOpened:
         params = {
@@ -128,6 +132,8 @@ class _Exchange:
                 self._channel.withdraw(request_id)
             case "thread/tokenUsage/updated", _:
                 await self._usage_updated(msgspec.convert(params, UsageEvent))
+            case "account/rateLimits/updated", _:
+                self._reset = subscriptions.codex_reset(params) or self._reset
             case "item/started", _:
                 if call := msgspec.convert(params, ItemEvent).item.started():
                     await self._listener.emit(call)

@@ -27,8 +27,9 @@ def is_noise(method: str) -> bool:
     return method.startswith(_NOISE)
 
 
-class Error(Struct):
+class Error(Struct, rename="camel"):
     message: str
+    codex_error_info: Any = None
 
 
 class Initialized(Struct, rename="camel"):

@@ -137,7 +137,7 @@ class _WithLogin(Line):
     def _require_quota(self, reply: Reply) -> None:
         now, failure = time.time(), one_line(reply.failure or "", _REASON_CHARS)
         reason = f"The {self._name} login is out of quota. {failure.rstrip('.')}."
-        if not reply.breach and (trouble := of_subscription(None, failure, reason, now)):
+        if not reply.breach and (trouble := of_subscription(reply.used_up, failure, reason, now)):
             self._job.services.health.failed(self._grant.routes[0], now, trouble)
             raise Exhausted(reason)
 
