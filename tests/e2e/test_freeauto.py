@@ -165,6 +165,8 @@ def test_a_long_history_is_summarised_once_and_not_on_every_call(user):
 
 
 def test_no_agent_can_reach_it_or_its_token_and_a_taken_port_is_an_error(user):
+    (user.state / "freeauto.json").write_bytes(b'{"on": tr\xff')
+    assert "freeauto start" in user.json("freeauto", "status")["problem"]
     with socket.create_server(("127.0.0.1", 0)) as taken:
         port = str(taken.getsockname()[1])
         assert "--port" in user.error("freeauto", "start", "--port", port)

@@ -6,6 +6,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from orchestrata.cli.kilo import jsonc
+from orchestrata.cli.kilo.agents import provider_entry
 from orchestrata.cli.kilo.installation import installation
 from orchestrata.cli.kilo.service import service_files
 from orchestrata.domain.errors import UsageError
@@ -133,6 +134,11 @@ def test_an_unusable_file_is_named_and_left_alone(kilo, content, cause):
     with pytest.raises(UsageError, match=f"kilo.jsonc.*{cause}"):
         kilo.install()
     assert kilo.file.read_bytes() == content and list(kilo.folder.iterdir()) == [kilo.file]
+
+
+def test_a_token_file_that_would_break_kilos_settings_is_refused():
+    with pytest.raises(UsageError, match="ORCHESTRATA_HOME"):
+        provider_entry("http://127.0.0.1:7000/v1", "/a}b/token", [])
 
 
 def test_a_service_holds_no_key_and_keeps_odd_paths_as_text():

@@ -5,6 +5,7 @@ from collections.abc import Iterable
 from typing import Any, NamedTuple
 
 from orchestrata.cli.kilo.settings import PROVIDER
+from orchestrata.domain.errors import UsageError
 
 
 class _Agent(NamedTuple):
@@ -56,6 +57,11 @@ _AGENTS = {
 
 def provider_entry(url: str, token_file: str, roles: Iterable[str]) -> dict[str, Any]:
     """It names the token's file, because settings are often shared or kept in git."""
+    if not set(token_file).isdisjoint('}"\\\n'):
+        raise UsageError(
+            f"Kilo's settings cannot name {token_file}.",
+            "Set ORCHESTRATA_HOME to a folder with no brace, quote or backslash in its path.",
+        )
     models = {role: {"name": f"FreeAuto {role}", "tool_call": True} for role in roles}
     if "summariser" in models:
         # Kilo takes a model of this family for a session's title. If a provider has none, it sends

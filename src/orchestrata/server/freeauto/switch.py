@@ -62,9 +62,15 @@ class FreeAuto:
                 await self.offer(env)
         except FileNotFoundError:
             pass
-        except (OSError, msgspec.DecodeError, UsageError) as error:
+        except UsageError as error:
             self._problem = str(error)
-            _log.warning("FreeAuto did not start: %s", error)
+        except (OSError, UnicodeError, msgspec.DecodeError) as error:
+            self._problem = (
+                f"FreeAuto's files in {self._file.parent} cannot be used: {error}."
+                " `orchestrata freeauto start` writes them anew."
+            )
+        if self._problem:
+            _log.warning("%s", self._problem)
 
     async def offer(self, env: Mapping[str, str]) -> None:
         if self._listener:
