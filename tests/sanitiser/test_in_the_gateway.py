@@ -19,11 +19,11 @@ async def connect():
         gateway = Gateway()
         stack.push_async_callback(gateway.close)
 
-        async def connected(owner):
+        async def connected(owner, **options):
             rig = Rig(CHAT)
             url = await rig.provide(stack)
             route = Route("acme", Provider("openai", url, free=True), None, model="m")
-            await rig.connect(stack, gateway, Grant(owner, (route,), rig.budget))
+            await rig.connect(stack, gateway, Grant(owner, (route,), rig.budget, **options))
             return rig
 
         yield connected
@@ -40,6 +40,15 @@ async def test_a_reply_is_restored_only_for_the_grant_whose_request_held_the_val
         rig.stream(*(data[start : start + 7] for start in range(0, len(data), 7)))
         reply = await rig.call({"messages": [{"content": f"bob@acme.io wants {name}"}]})
         assert "".join(stream.pieces(reply.data)) == expected
+
+
+async def test_the_clients_of_a_lasting_grant_do_not_get_each_others_values(connect):
+    rig, stream = await connect("freeauto", lasting=True), STREAMS["chat text"]
+    await rig.call({"messages": [{"content": EMAIL}]})
+    name = rig.received[0].body["messages"][0]["content"]
+    rig.stream(stream.sse([name]))
+    reply = await rig.call({"messages": [{"content": f"Repeat {name}"}]})
+    assert "".join(stream.pieces(reply.data)) == name
 
 
 async def test_a_request_that_cannot_be_sanitised_is_not_sent(connect):
