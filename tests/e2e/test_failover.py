@@ -119,8 +119,9 @@ def test_an_unknown_fallback_is_refused_before_anything_runs(user):
     assert "`codex`" in user.error("intent", "Fix it")
 
 
-def test_free_only_pauses_rather_than_pay(user):
-    with ScriptedModel([USED_UP]) as free, ScriptedModel() as paid:
+@pytest.mark.parametrize("failure", [USED_UP, Fail(500)], ids=["quota", "outage"])
+def test_free_only_pauses_rather_than_pay(user, failure):
+    with ScriptedModel([failure]) as free, ScriptedModel() as paid:
         provide(user, paid=paid)
         user.configure(
             providers={"own": {"api": "openai", "base_url": f"{free.url}/v1", "free": True}}
@@ -131,4 +132,4 @@ def test_free_only_pauses_rather_than_pay(user):
         user.agent(WORKS, role="coder")
         paused(user, user.intent("--detach"))
     assert (free.requests[0].model, paid.requests) == ("small", [])
-    assert "tried again" in user.run("models", "list").stdout
+    assert failure is not USED_UP or "tried again" in user.run("models", "list").stdout

@@ -5,7 +5,7 @@ from datetime import UTC, datetime
 import pytest
 
 from orchestrata.models.resets import LONGEST_SECONDS
-from orchestrata.models.trouble import UNSTATED_QUOTA_SECONDS, classify
+from orchestrata.models.trouble import UNSTATED_QUOTA_SECONDS, classify, of_subscription
 
 NOW = datetime(2027, 1, 31, 12, tzinfo=UTC).timestamp()
 HOURS = 3600
@@ -71,3 +71,16 @@ OWN_CAP = said(f"You have reached your specified workspace API usage limits. {RE
 def test_a_short_limit_is_told_from_an_exhausted_quota(status, headers, error, kind, seconds):
     trouble = classify(status, headers, error, "", NOW)
     assert (trouble.kind, trouble.until and trouble.until - NOW) == (kind, seconds)
+
+
+@pytest.mark.parametrize(
+    ("failure", "seconds"),
+    [
+        ("You have exhausted your capacity. Your quota will reset after 1h2m3s.", 3723),
+        ("You've reached your usage limit for this period.", UNSTATED_QUOTA_SECONDS),
+        ("The token has expired.", None),
+    ],
+)
+def test_a_harness_with_no_report_of_its_own_is_read_by_its_words(failure, seconds):
+    trouble = of_subscription(None, failure, "", NOW)
+    assert (trouble and trouble.until - NOW) == seconds

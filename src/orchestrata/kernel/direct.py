@@ -34,7 +34,7 @@ class DirectExecutor:
         task, brief = journal.task, job.brief
         with journal.stage("execute"):
             gateway = await job.services.gateway()
-            from orchestrata.models.single_call import ask
+            from orchestrata.models.single_call import CallFailed, ask
 
             context = await context_for(job.repository, task.base, brief.intent.allow)
             instructions = await off_loop(_instructions, job.repository, task.base)
@@ -47,6 +47,8 @@ class DirectExecutor:
                     turns = await self._fitted(job, journal, budget, turns)
                     grant = self.routing.grant(budget)
                     answer = await ask(gateway, grant, self.choice.agent.model or "", turns)
+            except CallFailed as failed:
+                raise Unavailable(str(failed)) from failed
             except TimeoutError:
                 raise Blocked(
                     f"The model did not answer within {format_duration(job.limits.timeout)}.",

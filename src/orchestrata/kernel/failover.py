@@ -1,12 +1,16 @@
 """Keeps a run from starting with no quota: another agent takes over, or the task waits."""
 
+import time
+from collections.abc import Sequence
+from itertools import takewhile
 from typing import NamedTuple
 
 from orchestrata.config.agents import choose_agent, fallbacks_of
 from orchestrata.domain.errors import Blocked, Exhausted, OrchestrataError
 from orchestrata.domain.events import Paused
+from orchestrata.domain.records import Run
 from orchestrata.kernel.direct import WithStandIn
-from orchestrata.kernel.executor import Executor
+from orchestrata.kernel.executor import Executor, Unavailable
 from orchestrata.kernel.handover import hand_over
 from orchestrata.kernel.hiring import hire
 from orchestrata.kernel.job import Job, plan
@@ -39,6 +43,7 @@ class Failover:
         self._health = job.services.health
         self._hired: dict[str, Hired | str] = {job.choice.name: (job, executor)}
         self._dry: dict[str, str] = {}
+        self._ready_at = 0.0
 
     async def ready(self, job: Job, executor: Executor) -> Hired:
         """The same agent if it can work, or else the first that can, once there is one."""
@@ -51,26 +56,25 @@ class Failover:
                 await self._pause()
         if job.choice.name != self._journal.task.agent:
             await hand_over(job, self._journal, executor, reason)
+        self._ready_at = time.time()
         return job, executor
 
-    async def ran_out(self, job: Job, error: Exhausted) -> None:
-        """End the run, whose work has been saved, at no cost in attempts."""
-        journal = self._journal
+    async def excuses(self, job: Job, executor: Executor, error: Blocked) -> bool:
+        """If the run lacked only a model, end it at no cost in attempts. Its work is saved."""
+        routing, journal = executor.routing, self._journal
+        if not isinstance(error, Exhausted) and not (
+            isinstance(error, Unavailable)
+            and routing
+            and routing.free_only
+            and self._health.rest_if_failing(routing.routes, self._ready_at)
+        ):
+            return False
         journal.end_run("exhausted", reasons=(str(error),))
         await journal.record()
         job.brief.attempts_before += 1
         await self._services.briefs.save(job.brief)
-        runs = self._services.ledger.runs_of(journal.task.id)
-        fruitless = next(
-            (
-                n
-                for n, run in enumerate(runs[::-1])
-                if run.status != "exhausted" or run.usage.tokens
-            ),
-            len(runs),
-        )
-        if fruitless and fruitless % MOST_FRUITLESS_RUNS == 0:
-            raise Blocked(f"No model has answered in {fruitless} runs. {error}")
+        require_some_answer(self._services.ledger.runs_of(journal.task.id))
+        return True
 
     def _obstacle(self, job: Job, executor: Executor) -> _Obstacle | None:
         name, routing = job.choice.name, executor.routing
@@ -146,3 +150,10 @@ class Failover:
         scheduler.step_aside(journal.task.id)
         await self._health.wait(until)
         await scheduler.step_back(journal.task.id)
+
+
+def require_some_answer(runs: Sequence[Run]) -> None:
+    """A task that is resumed after this gets as many runs again."""
+    fruitless = [*takewhile(lambda r: r.status == "exhausted" and not r.usage.tokens, runs[::-1])]
+    if fruitless and len(fruitless) % MOST_FRUITLESS_RUNS == 0:
+        raise Blocked(f"No model has answered in {len(fruitless)} runs.", *runs[-1].reasons[:1])

@@ -97,10 +97,11 @@ class _ThroughGateway(Line):
                 reply = Reply(failure=str(stopped))
         if lease.exhausted:
             raise Exhausted(lease.stopped.result())
-        # A harness may give up on its model and still claim success.
-        if lease.last_error and reply.failure is None:
-            return Reply(failure=f"The agent's last call to its model failed. {lease.last_error}")
-        return reply
+        if not lease.last_error or reply.breach or (lease.stopped.done() and reply.failure):
+            return reply
+        # A harness may give up on its model and still claim success, or hide what it was told.
+        failed = f"The agent's last call to its model failed. {lease.last_error}"
+        return Reply(failure="\n".join(filter(None, (failed, reply.failure))))
 
 
 class _WithLogin(Line):

@@ -9,7 +9,7 @@ import logging
 
 from msgspec.structs import replace
 
-from orchestrata.domain.errors import Exhausted, OrchestrataError
+from orchestrata.domain.errors import Blocked, OrchestrataError
 from orchestrata.domain.events import GovernanceBlocked, Proposal
 from orchestrata.domain.records import Status, WaitingFor
 from orchestrata.domain.work import Candidate
@@ -56,9 +56,10 @@ async def _attempt_until_settled(job: Job, journal: Journal, executor: Executor)
         else:
             try:
                 candidate = await _execute(job, journal, executor)
-            except Exhausted as error:
-                await failover.ran_out(job, error)
-                continue
+            except Blocked as error:
+                if await failover.excuses(job, executor, error):
+                    continue
+                raise
         with journal.stage("verify"):
             judgement = await judge(job, journal, journal.task.base, candidate)
         await _conclude(job, journal, candidate, judgement)

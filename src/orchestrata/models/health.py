@@ -107,6 +107,15 @@ class Health:
             if hold.kind in ("quota", "dry", "key"):
                 breaker.strikes = 0
 
+    def rest_if_failing(self, routes: Sequence[Route], since: float) -> bool:
+        """If every route is held or has failed since then, see that each is held."""
+        loose = [self._breakers[key_of(route)] for route in routes if not self.hold(route)]
+        if not all(breaker.strikes and breaker.struck_at >= since for breaker in loose):
+            return False
+        for breaker in loose:
+            breaker.hold = Hold("fault", time.time() + _rest(breaker.strikes), breaker.reason)
+        return True
+
     def give_another_chance(self, routes: Iterable[Route]) -> None:
         """Whoever starts a task may just have added credit, and only a call can tell."""
         for key in (key for route in routes for key in (route.account, key_of(route))):

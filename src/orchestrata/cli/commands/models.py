@@ -11,7 +11,7 @@ from orchestrata.domain.model_requests import Assign, RoleView
 from orchestrata.domain.requests import Params
 from orchestrata.domain.usage import Strategy
 
-_HEADINGS = ("ROLE", "STRATEGY", "SET IN", "MODELS", "")
+_HEADINGS = ("ROLE", "STRATEGY", "SET IN", "MODELS", "API", "")
 
 
 @click.group()
@@ -90,7 +90,7 @@ def _rows(role: RoleView) -> Iterator[tuple[str, ...]]:
     strategy = role.strategy + ", free only" * role.free_only
     lead = (role.role, strategy, os.path.basename(role.file or "default"))
     if not role.models:
-        yield *lead, "none", role.problem or ""
+        yield *lead, "none", "", role.problem or ""
     for model in role.models:
-        yield *lead, model.model, model.problem or "free" * model.free
+        yield *lead, model.model, model.api, model.problem or "free" * model.free
         lead = ("", "", "")
