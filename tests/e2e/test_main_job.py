@@ -103,7 +103,7 @@ def test_the_agent_gets_its_prompt_and_variables(user):
     assert "- Is tidy" in seen
     for line in ("VOLK=shell", "ALLOWLIST=a.txt", "ATTEMPT=1", f"SESSION_ID={task['session_id']}"):
         assert f"ORCHESTRATA_{line}" in seen.splitlines()
-    assert task["acceptance"] == [{"text": "Is tidy", "status": "unverified"}]
+    assert task["acceptance"] == [{"text": "Is tidy", "status": "unverified", "opinion": None}]
     assert "Is tidy (unverified)" in user.run("review").stdout
 
 

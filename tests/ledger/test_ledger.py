@@ -10,6 +10,7 @@ from orchestrata.domain.errors import OrchestrataError, UsageError
 from orchestrata.domain.events import PAYLOADS, Event, decode_event
 from orchestrata.domain.records import STATUSES, Task
 from orchestrata.domain.subagents import Output
+from orchestrata.domain.teams import Message
 from orchestrata.domain.usage import Usage
 from orchestrata.ledger import migrations
 from orchestrata.ledger.ledger import Ledger
@@ -34,6 +35,9 @@ EVERY_PAYLOAD = [
     events.Answer("That."),
     events.ApprovalRequested("apr_1", "shell", "git push", ("A policy.",), False),
     events.ApprovalResolved("apr_1", "shell", "denied", "Not yet."),
+    events.Chosen("pattern", "router", "It fits."),
+    events.Posted(Message("user", "comment", "Hello")),
+    events.Moved("ideas"),
     events.Delegated("tsk_2", "qa", "Add a test"),
     events.Returned("tsk_2", "landed", Output(summary="Done.")),
     events.Artifact("abc", ("a.txt",)),

@@ -3,13 +3,15 @@
 import os
 import sys
 from collections.abc import Callable
-from typing import Any, TypeVar
+from typing import Any, BinaryIO, TypeVar
 
 import click
 
 from orchestrata.cli.output import can_prompt, note, without_live_line
 from orchestrata.client import Client
 from orchestrata.domain.errors import OrchestrataError, UsageError
+from orchestrata.domain.requests import Params
+from orchestrata.domain.text import some
 
 F = TypeVar("F", bound=Callable[..., Any])
 
@@ -51,7 +53,18 @@ allow_option = click.option(
     help="A path it may change. Repeatable.",
 )
 
+accept_option = click.option(
+    "--accept", metavar="CRITERION", multiple=True, help="What must be so. Repeatable."
+)
+label_option = click.option(
+    "--label", metavar="LABEL", multiple=True, help="A label for rules and memory. Repeatable."
+)
+dirty_option = click.option(
+    "--dirty/--no-dirty", default=None, help="Start from your uncommitted work, or not."
+)
+
 _LIMITS = (
+    ("--concurrency", "concurrency", "N", "How many of its agents may work at once."),
     ("--max-usd", "usd", "N", "Stop once the task has cost this much."),
     ("--max-tokens", "tokens", "N", "Stop once the task has used this many tokens."),
     ("--timeout", "timeout", "TIME", "The longest one run or check may take, such as 45m."),
@@ -92,7 +105,21 @@ def _ask_code(why: str) -> str:
 def text_of(argument: str) -> str:
     if argument != "-":
         return argument
+    return text_in(sys.stdin.buffer)
+
+
+def text_in(file: BinaryIO) -> str:
     try:
-        return sys.stdin.buffer.read().decode("utf-8-sig").replace("\r\n", "\n")
+        return file.read().decode("utf-8-sig").replace("\r\n", "\n")
     except UnicodeDecodeError as error:
-        raise UsageError("The text on stdin is not UTF-8.", "Save it as UTF-8.") from error
+        name = "stdin" if file is sys.stdin.buffer else file.name
+        raise UsageError(f"The text in {name} is not UTF-8.", "Save it as UTF-8.") from error
+
+
+def from_uncommitted(client: Client, dirty: bool | None, text: str) -> bool:
+    """Unless a flag has said, a terminal asks."""
+    if dirty is not None or not (can_prompt() and text.strip()):
+        return bool(dirty)
+    if paths := client.call("session.uncommitted", Params(), list[str]):
+        note(f"You have uncommitted work: {some(paths)}.")
+    return bool(paths) and click.confirm("Should the agent start from it?", err=True)

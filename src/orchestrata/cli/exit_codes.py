@@ -20,7 +20,8 @@ _ERRORS = {"failure": FAILURE, "usage": USAGE, "blocked": BLOCKED, "second_facto
 
 
 def for_task(task: Task) -> int:
-    return _STATUSES[task.status]
+    """A card that rests on the board has done what was asked of it."""
+    return SUCCESS if task.waiting_for == "board" else _STATUSES[task.status]
 
 
 def for_error(error: OrchestrataError) -> int:

@@ -24,8 +24,12 @@ class _Position(msgspec.Struct):
     seq: int
 
 
-def see_through(client: Client, task: Task, *, as_json: bool, detach: bool) -> int:
+def see_through(
+    client: Client, task: Task, *, as_json: bool, detach: bool, is_new: bool = False
+) -> int:
     """What every command that queues a task does next. Returns the exit code."""
+    for notice in task.notices if is_new else ():
+        note(notice, "yellow")
     if not detach:
         try:
             follow = _wait if as_json else narrate

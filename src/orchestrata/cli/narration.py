@@ -39,6 +39,12 @@ def line_for(event: Event[Payload]) -> str | None:  # noqa: C901
             return f"delegated to {agent} as {child}: {one_line(text, _WIDTH)}"
         case events.Returned(child, status):
             return f"{child} returned: {status.replace('_', ' ')}"
+        case events.Chosen(what, choice, reason):
+            return f"{what} {choice}: {one_line(reason, _WIDTH)}"
+        case events.Posted(message):
+            return f"{message.author}, {message.about}: {one_line(message.text, _WIDTH)}"
+        case events.Moved(column):
+            return f"moved to {column}"
         case events.StageEnter():
             return {"setup": "running setup", "execute": f"{event.volk} is working"}.get(
                 event.stage

@@ -6,7 +6,15 @@ import textwrap
 from collections.abc import Iterator
 
 from orchestrata.cli.output import say, say_json
-from orchestrata.domain.records import ACTIVE, CheckResult, Status, Task
+from orchestrata.domain.records import (
+    ACTIVE,
+    WANTED,
+    CheckResult,
+    Criterion,
+    Status,
+    Task,
+    next_on_board,
+)
 from orchestrata.domain.text import allow_command, some, tail
 from orchestrata.domain.usage import Usage
 
@@ -34,11 +42,13 @@ def show_facts(task: Task, *, in_full: bool = False) -> None:
     rows = [
         *(("reason", reason) for reason in task.reasons),
         *(("check", _check(check, in_full)) for check in task.checks),
-        *(("criterion", f"{each.text} ({each.status})") for each in task.acceptance),
+        *(("criterion", _criterion(each)) for each in task.acceptance),
         ("changed", some(task.artifacts, len(task.artifacts) if in_full else 8)),
         ("left out", some(task.left_out, len(task.left_out) if in_full else 8)),
         ("saved too", task.left_out_commit[:12] if task.left_out_commit and task.left_out else ""),
         ("parent", task.parent_id),
+        ("column", task.column),
+        ("assigned", ", ".join(f"{each.agent} ({each.role})" for each in task.assignments)),
         *(("obstacle", each) for each in (task.output.obstacles if task.output else ())),
         ("commit", _commit(task)),
         ("cost", f"{counted(task.attempts, 'attempt')}, {spending(task.usage)}" * bool(task.runs)),
@@ -55,13 +65,17 @@ def show_facts(task: Task, *, in_full: bool = False) -> None:
     for label, value in rows:
         if value:
             say(f"  {label:<10}{textwrap.indent(value, ' ' * 12).lstrip()}")
-    if (task.summary and task.status not in (*ACTIVE, "landed", "rejected")) or in_full:
+    if task.waiting_for == "plan" and task.roadmap:
+        from orchestrata.cli.roadmaps import show_roadmap
+
+        show_roadmap(task.roadmap, [])
+    elif (task.summary and task.status not in (*ACTIVE, "landed", "rejected")) or in_full:
         whole = in_full or task.read_only
         say(f"\n{task.summary if whole else tail(task.summary, _SUMMARY_CHARS)}".rstrip())
 
 
 def show_next(task: Task, *, reviewed: bool = False) -> None:
-    if steps := _next_steps(task, reviewed):
+    if steps := next_steps(task, reviewed):
         say()
         for lead, step in zip(("Next:", "  or:", "  or:"), steps, strict=False):
             say(f"{lead} orchestrata {step}")
@@ -70,7 +84,9 @@ def show_next(task: Task, *, reviewed: bool = False) -> None:
 def standing(task: Task) -> str:
     status = task.status.replace("_", " ")
     if task.waiting_for:
-        status += f" for {'an' if task.waiting_for[0] == 'a' else 'a'} {task.waiting_for}"
+        status += f" for {WANTED[task.waiting_for]}"
+    if task.waiting_for in ("plan", "board") and not task.commit:
+        return f"in {task.column}" if task.column else status
     if task.degraded:
         status += ", degraded"
     return status if task.status in ACTIVE else f"{status}, {'' if task.verified else 'un'}verified"
@@ -113,6 +129,12 @@ def _check(check: CheckResult, in_full: bool) -> str:
     return "\n".join([outcome(check), *(f"| {line}" for line in shown)])
 
 
+def _criterion(criterion: Criterion) -> str:
+    if criterion.opinion is None:
+        return f"{criterion.text} ({criterion.status})"
+    return f"{criterion.text} ({criterion.status}, in a model's opinion. {criterion.opinion})"
+
+
 def _commit(task: Task) -> str:
     if task.commit is None:
         return ""
@@ -121,16 +143,31 @@ def _commit(task: Task) -> str:
     elif task.status == "landed":
         where = "applied to your files" if task.dirty else f"on {task.target or 'HEAD'}"
     else:
-        where = "kept" if task.status == "rejected" or task.output else f"on {task.branch}"
+        where = (
+            "kept"
+            if task.status == "rejected" or (task.parent_id and not task.step)
+            else f"on {task.branch}"
+        )
     return f"{task.commit[:12]}, {where}"
 
 
-def _next_steps(task: Task, reviewed: bool) -> list[str]:
+def _team_steps(task: Task, respond: str) -> list[str]:
+    if task.waiting_for == "plan":
+        return [f"approve {task.id}", f"roadmap edit {task.id}", respond]
+    step = next_on_board(task) if task.column else None
+    if step and task.column == "human_review":
+        return [f"review {task.id}", step, respond]
+    return [step] if step and task.waiting_for == "board" else []
+
+
+def next_steps(task: Task, reviewed: bool = False) -> list[str]:
     respond = f'respond --task {task.id} "..."'
     if task.status in ACTIVE:
         return [f"watch {task.id}"]
     if task.parent_id and task.status != "waiting":
         return [f"task show {task.parent_id}"]
+    if steps := _team_steps(task, respond):
+        return steps
     if task.commit and (task.status == "resolved" or task.waiting_for == "review"):
         if reviewed:
             return [f"approve {task.id} --commit {task.commit[:12]}", respond, f"reject {task.id}"]

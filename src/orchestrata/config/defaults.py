@@ -79,3 +79,8 @@ def built_in() -> Settings:
             "ollama": Provider("openai", "http://127.0.0.1:11434/v1"),
         },
     )
+
+
+# Agents that we play ourselves. No file can define a name that starts like these.
+TEAM, ROUTER = "@team", "@router"
+OWN_AGENTS = {TEAM: Agent("team"), ROUTER: Agent("direct", role="router")}

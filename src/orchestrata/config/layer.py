@@ -12,11 +12,12 @@ from orchestrata.config.node import Node
 from orchestrata.config.settings import (
     TOOLS,
     Agent,
-    AgentKind,
+    ConfiguredKind,
     LifecycleStage,
     Notify,
     Provider,
     Role,
+    Rule,
     Settings,
 )
 from orchestrata.domain.subagents import ContextMode
@@ -24,13 +25,14 @@ from orchestrata.domain.usage import Api
 
 _Readers = Mapping[str, Callable[[Node], Any]]
 _AGENT: _Readers = {
-    "kind": lambda node: node.one_of(get_args(AgentKind)),
+    "kind": lambda node: node.one_of(get_args(ConfiguredKind)),
     "model": Node.filled,
     "provider": Node.filled,
     "command": values.command,
     "degrade_to": Node.filled,
     "fallback": Node.filled,
     "role": Node.filled,
+    "description": Node.filled,
     "tools": lambda node: tuple(item.one_of(TOOLS) for item in node.items()),
     "trust": lambda node: int(node.one_of(("1", "2", "3", "4", "5"))),
     "namespace": Node.filled,
@@ -95,6 +97,8 @@ def _section(section: str, node: Node, below: Settings) -> Iterator[Setting]:  #
             yield Setting(section, "", node.filled(), node)
         case "checks" | "setup":
             yield Setting(section, "", values.shell_commands(node), node)
+        case "routing":
+            yield Setting(section, "", tuple(map(_rule, node.items())), node)
         case "notify":
             yield Setting(section, "", Notify(**_read(node, _NOTIFY)), node)
         case "agents":
@@ -125,12 +129,22 @@ def _read(node: Node, readers: _Readers) -> dict[str, Any]:
     return {name: readers[name](entry) for name, entry in node.fields(readers).items()}
 
 
+def _rule(node: Node) -> Rule:
+    given = _read(node, dict.fromkeys(("agent", "label", "path", "class"), Node.filled))
+    if "agent" not in given or len(given) == 1:
+        raise node.error(
+            "has a rule that lacks an `agent`, or a `label`, `path` or `class`",
+            "Write one such as `{label: docs, agent: writer}`.",
+        )
+    return Rule(task_class=given.pop("class", None), **given)
+
+
 def _agent(name: str, node: Node, below: Agent | None) -> Setting:
     given = _read(node, _AGENT)
     inherits = below is not None and given.get("kind", below.kind) == below.kind
     fields = asdict(below) | given if below and inherits else given
     if "kind" not in fields:
-        raise node.error("has no `kind`", f"Add one of {', '.join(get_args(AgentKind))}.")
+        raise node.error("has no `kind`", f"Add one of {', '.join(get_args(ConfiguredKind))}.")
     if fields["kind"] in ("command", "acp") and not fields.get("command"):
         raise node.error("has no `command`", "Add one, such as `command: [sh, agent.sh]`.")
     needed = "provider" if fields.get("model") else "role"

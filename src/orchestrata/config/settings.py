@@ -8,9 +8,10 @@ from msgspec import Struct, field
 from orchestrata.domain.subagents import ContextMode
 from orchestrata.domain.usage import Api, Strategy
 
-AgentKind = Literal[
+ConfiguredKind = Literal[
     "claude", "codex", "opencode", "kimi", "kilo", "gemini", "acp", "command", "direct"
 ]
+AgentKind = Literal[ConfiguredKind, "team"]
 
 LifecycleStage = Literal["development", "staging", "production", "retired"]
 
@@ -37,6 +38,7 @@ class Agent(Struct, frozen=True):
     degrade_to: str | None = None
     fallback: str | None = None
     role: str | None = None
+    description: str | None = None
     tools: tuple[str, ...] | None = None
     trust: int = 3
     namespace: str = "default"
@@ -107,6 +109,7 @@ class Limits(Struct, frozen=True):
     """Times are in seconds; `memory` and `disk` are in bytes.
 
     `wait` is how long a live run waits for a person. `depth` counts the first agent as 1.
+    `rounds` bounds a council, and a team's reviews.
     """
 
     attempts: int = 3
@@ -123,6 +126,7 @@ class Limits(Struct, frozen=True):
     wait: float = 60 * 60
     depth: int = 3
     children: int = 5
+    rounds: int = 3
     concurrency: int = min(8, 2 * (os.cpu_count() or 1))
 
     @property
@@ -138,6 +142,15 @@ class Notify(Struct, frozen=True):
     webhook: str | None = None
 
 
+class Rule(Struct, frozen=True):
+    """It picks its agent for a task that fits all that it names."""
+
+    agent: str
+    label: str | None = None
+    path: str | None = None
+    task_class: str | None = None
+
+
 class Settings(Struct, frozen=True):
     """`checks` is None if no layer names any, which differs from an empty list."""
 
@@ -150,3 +163,4 @@ class Settings(Struct, frozen=True):
     sandbox: SandboxSettings = SandboxSettings()
     limits: Limits = Limits()
     notify: Notify = Notify()
+    routing: tuple[Rule, ...] = ()

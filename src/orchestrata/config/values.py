@@ -25,6 +25,7 @@ LIMIT_PARSERS: dict[str, Callable[[str], float]] = {
     "wait": parse_duration,
     "depth": parse_count,
     "children": parse_count,
+    "rounds": parse_count,
     "concurrency": parse_count,
 }
 URL_CURE = "Write one such as https://example.com/v1, with no variable, password or query."

@@ -7,6 +7,7 @@ from msgspec import Struct
 
 from orchestrata.domain.records import STATUSES, ApprovalStatus, CheckResult, Status, WaitingFor
 from orchestrata.domain.subagents import Output
+from orchestrata.domain.teams import Column, Message
 from orchestrata.domain.usage import Usage
 
 Stage = Literal["queue", "setup", "prepare", "execute", "collect", "verify", "land"]
@@ -186,6 +187,28 @@ class Returned(Struct, frozen=True):
     output: Output
 
 
+class Chosen(Struct, frozen=True):
+    """A pattern or an agent was picked for the task."""
+
+    kind: ClassVar[str] = "chosen"
+    what: Literal["pattern", "agent"]
+    choice: str
+    reason: str
+
+
+class Posted(Struct, frozen=True):
+    """A message was added to a card, or a review given. `step` is the child's that wrote it."""
+
+    kind: ClassVar[str] = "message"
+    message: Message
+    step: str | None = None
+
+
+class Moved(Struct, frozen=True):
+    kind: ClassVar[str] = "moved"
+    column: Column
+
+
 class StatusChange(Struct, frozen=True):
     """The task has a new status, which is also the event's kind."""
 
@@ -220,6 +243,9 @@ _FixedKind = (
     | Paused
     | Delegated
     | Returned
+    | Chosen
+    | Posted
+    | Moved
 )
 Payload = _FixedKind | StatusChange
 PAYLOADS: dict[str, type[Payload]] = {

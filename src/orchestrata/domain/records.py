@@ -5,6 +5,7 @@ from typing import Literal, get_args
 from msgspec import Struct
 
 from orchestrata.domain.subagents import Output, Spec
+from orchestrata.domain.teams import Assignment, Column, Message, Roadmap
 from orchestrata.domain.usage import Usage
 
 Status = Literal[
@@ -22,8 +23,16 @@ STATUSES: tuple[Status, ...] = get_args(Status)
 ACTIVE: tuple[Status, ...] = ("queued", "running")
 CLOSED: tuple[Status, ...] = ("landed", "rejected")
 
-WaitingFor = Literal["review", "answer", "approval", "key"]
+WaitingFor = Literal["review", "answer", "approval", "key", "plan", "board"]
 ApprovalStatus = Literal["pending", "approved", "denied", "expired"]
+WANTED: dict[WaitingFor, str] = {
+    "review": "a review",
+    "answer": "an answer",
+    "approval": "an approval",
+    "key": "a key",
+    "plan": "approval of its roadmap",
+    "board": "its next step on the board",
+}
 RunStatus = Literal["running", "finished", "failed", "cancelled", "interrupted", "exhausted"]
 
 
@@ -65,11 +74,19 @@ class CheckResult(Struct, frozen=True):
 
 
 class Criterion(Struct, frozen=True):
+    """Only a model can call it met or unmet. `opinion` then says which agent did, and why."""
+
     text: str
     status: Literal["unverified", "met", "unmet"] = "unverified"
+    opinion: str | None = None
 
 
 class Task(Struct, frozen=True, kw_only=True):
+    """A team's child has a `step`, its key in the flow, and the `epoch` in which it last started.
+
+    A card has a `column`. Its `messages` are kept as events, and filled in by `board.get`.
+    """
+
     id: str
     title: str
     status: Status = "queued"
@@ -101,12 +118,30 @@ class Task(Struct, frozen=True, kw_only=True):
     parent_id: str | None = None
     spec: Spec | None = None
     output: Output | None = None
+    step: str | None = None
+    epoch: int = 0
+    roadmap: Roadmap | None = None
+    column: Column | None = None
+    card_spec: str | None = None
+    assignments: tuple[Assignment, ...] = ()
+    messages: tuple[Message, ...] = ()
     session_id: str
     project: str
     project_root: str
     checkout: str
     created: str
     updated: str
+
+
+def next_on_board(card: Task) -> str | None:
+    """The command that takes a card further."""
+    if card.status in CLOSED:
+        return None
+    if card.column in ("ideas", "brainstorming"):
+        return f"council start {card.id}"
+    if card.column in ("spec_review", "human_review"):
+        return f"board approve-{'spec' if card.column == 'spec_review' else 'review'} {card.id}"
+    return f"build start {card.id}"
 
 
 class Run(Struct, frozen=True, kw_only=True):
@@ -121,6 +156,7 @@ class Run(Struct, frozen=True, kw_only=True):
     passed: bool | None = None
     summary: str = ""
     questions: tuple[str, ...] = ()
+    unmet: tuple[str, ...] = ()
     reasons: tuple[str, ...] = ()
     commit: str | None = None
     usage: Usage = Usage()
@@ -133,7 +169,7 @@ class Run(Struct, frozen=True, kw_only=True):
 
 
 class Approval(Struct, frozen=True, kw_only=True):
-    """A person's say on one action: a run's use of a tool, or `land`.
+    """A person's say on one action: a run's use of a tool, `roadmap`, `spec` or `land`.
 
     `detail` is the command or the arguments, and `reasons` why a person is needed. A landing is of
     one `commit`, and its reasons are the holds that it lifted.

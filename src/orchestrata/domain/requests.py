@@ -1,8 +1,11 @@
 """The parameters and results of the RPC methods."""
 
+from typing import Literal
+
 from msgspec import Struct, field
 
 from orchestrata.domain.records import Approval, Run, Session, Task
+from orchestrata.domain.subagents import Pattern
 
 # Any method takes it: a code from the second factor.
 CODE_PARAMETER = "totp"
@@ -36,6 +39,7 @@ class Intent(Params, frozen=True):
     limits: dict[str, str] = field(default_factory=dict)
     read_only: bool = False
     dirty: bool = False
+    pattern: Literal[Pattern, "auto"] | None = None
 
 
 class OneTask(Params, frozen=True):

@@ -6,6 +6,8 @@ from msgspec import Struct
 
 ContextMode = Literal["isolated", "fork", "shared"]
 Pattern = Literal["subagent", "handoff", "router", "pipeline"]
+# `work` must change something, and a `turn` may. `advice` is no part of the result.
+Duty = Literal["work", "turn", "advice"]
 
 
 class Spec(Struct, frozen=True, kw_only=True):
@@ -13,6 +15,7 @@ class Spec(Struct, frozen=True, kw_only=True):
 
     role: str | None
     pattern: Pattern = "subagent"
+    duty: Duty = "work"
     model: str | None
     context: ContextMode
     tools: tuple[str, ...]

@@ -4,6 +4,8 @@ from typing import Literal
 
 from msgspec import Struct
 
+from orchestrata.domain.records import WaitingFor
+
 SYMLINK_MODE = "120000"
 SUBMODULE_MODE = "160000"
 # How `left_out` ends the entry for an edit inside a submodule.
@@ -24,12 +26,18 @@ class Change(Struct, frozen=True):
 
 
 class Candidate(Struct, frozen=True):
-    """`commit` is None if the tree still equals the base."""
+    """`commit` is None if the tree still equals the base.
+
+    `unmet` is what a team could not do, which no further attempt will mend. If it `awaits` a
+    person, it is not judged yet, and `unmet` says what they are wanted for.
+    """
 
     commit: str | None
     summary: str = ""
     questions: tuple[str, ...] = ()
     left_out: tuple[str, ...] = ()
+    unmet: tuple[str, ...] = ()
+    awaits: WaitingFor | None = None
 
     @property
     def submodule_edits(self) -> tuple[str, ...]:

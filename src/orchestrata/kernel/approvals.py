@@ -1,6 +1,7 @@
 """Asking a person to approve one action of a live run. The first answer is final."""
 
 import asyncio
+from typing import Any
 
 from msgspec.structs import replace
 
@@ -73,18 +74,19 @@ class Pending:
         return f"{lead}. See what it asks with `orchestrata approval show {asked.id}`."
 
 
-def landing_approval(task: Task, commit: str) -> Approval:
+def given_approval(task: Task, action: str, **more: Any) -> Approval:
+    """One that the user gives by a command, to a task that waits for it."""
     return Approval(
         id=new_id("apr"),
         task_id=task.id,
         project_root=task.project_root,
-        action="land",
+        action=action,
         status="approved",
-        commit=commit,
         reasons=task.reasons,
         requested=task.updated,
         resolved=now(),
         by=local_user(),
+        **more,
     )
 
 

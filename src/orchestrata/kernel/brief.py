@@ -8,6 +8,8 @@ from msgspec import Struct, field
 from orchestrata.config.private_files import write_private
 from orchestrata.domain.errors import OrchestrataError
 from orchestrata.domain.requests import Intent
+from orchestrata.domain.subagents import Duty
+from orchestrata.domain.teams import FlowKind, Roadmap
 from orchestrata.domain.threads import off_loop
 
 
@@ -18,6 +20,31 @@ class Descent(Struct, frozen=True):
     scope: str | None
     checks: tuple[str, ...]
     context: str
+    duty: Duty
+
+
+class FlowNotes(Struct):
+    """What a team must remember that its children do not.
+
+    `sitting` counts a card's councils and builds. Once it is `complete`, only `mends` are left.
+    `asked` is the key of the question that the user has been asked, and `answers` holds the others.
+    """
+
+    kind: FlowKind
+    sitting: int = 0
+    complete: bool = False
+    mends: tuple[str, ...] = ()
+    asked: str | None = None
+    answers: dict[str, str] = field(default_factory=dict)
+    roadmap: Roadmap | None = None
+    spec: str = ""
+    approved: bool = False
+
+    @property
+    def checks(self) -> tuple[str, ...]:
+        """Those that an approved roadmap adds."""
+        steps = self.roadmap.steps if self.roadmap and self.approved else ()
+        return tuple(check for step in steps for check in step.checks)
 
 
 class Brief(Struct, kw_only=True):
@@ -44,6 +71,7 @@ class Brief(Struct, kw_only=True):
     handover: str = ""
     descent: Descent | None = None
     token: str | None = None
+    flow: FlowNotes | None = None
 
     @property
     def scope(self) -> str:
@@ -66,6 +94,9 @@ class Briefs:
 
     async def save(self, brief: Brief) -> None:
         await off_loop(write_private, self._path(brief.task_id), msgspec.json.encode(brief))
+
+    def has(self, task_id: str) -> bool:
+        return self._path(task_id).exists()
 
     def delete(self, task_id: str) -> None:
         self._path(task_id).unlink(missing_ok=True)

@@ -7,6 +7,7 @@ import pwd
 from collections.abc import Iterator, Mapping, Sequence
 from pathlib import Path
 
+from orchestrata.config.defaults import OWN_AGENTS
 from orchestrata.config.load import Configuration, load, rule_folders, user_file
 from orchestrata.config.settings import TOOLS, Agent
 from orchestrata.domain.errors import UsageError
@@ -45,7 +46,7 @@ class Charter:
         return load(self._own_file, self._checkout, self._trusted())
 
     def agents(self) -> dict[str, Agent]:
-        return self.configuration().settings.agents
+        return self.configuration().settings.agents | OWN_AGENTS
 
     def user(self, name: str | None = None, role: str = ADMIN) -> User:
         return User(name or local_user(), role, self._services.second_factor.enrolled)

@@ -2,11 +2,12 @@
 
 import functools
 from collections.abc import Awaitable, Mapping
+from typing import Any
 
 from msgspec.structs import replace
 
+from orchestrata.config.agents import Choice
 from orchestrata.domain.errors import OrchestrataError
-from orchestrata.domain.events import Payload
 from orchestrata.domain.records import ACTIVE, RunStatus
 from orchestrata.kernel import keys
 from orchestrata.kernel.asking import asks
@@ -14,7 +15,7 @@ from orchestrata.kernel.brief import Brief
 from orchestrata.kernel.executor import Executor
 from orchestrata.kernel.hiring import hire
 from orchestrata.kernel.job import Job, plan
-from orchestrata.kernel.journal import Journal
+from orchestrata.kernel.journal import Journal, Told
 from orchestrata.kernel.landing import SentBack
 from orchestrata.kernel.notifying import Notifier
 from orchestrata.kernel.recovery import clear_away, interrupted_too_often, repository_of, salvage
@@ -38,14 +39,20 @@ class Dispatcher:
         return self._scheduler.active
 
     async def prepare(
-        self, brief: Brief, repository: Repository, base: str, env: Mapping[str, str]
+        self,
+        brief: Brief,
+        repository: Repository,
+        base: str,
+        env: Mapping[str, str],
+        choice: Choice | None = None,
     ) -> tuple[Job, Executor]:
         """Raises a `UsageError` for whatever is missing. Nothing has been stored by then."""
-        job = await plan(self._services, brief, repository, base, env)
+        job = await plan(self._services, brief, repository, base, env, choice)
         if job.parent is None:
             self._notifier.watch(brief.task_id, job.notify, env)
         executor = await hire(job, env)
-        brief.intent = replace(brief.intent, agent=job.choice.name)
+        if not brief.flow:
+            brief.intent = replace(brief.intent, agent=job.choice.name)
         self._secrets[brief.task_id] = keys.sort_environment(job, env)
         return job, executor
 
@@ -54,23 +61,28 @@ class Dispatcher:
         job: Job,
         journal: Journal,
         executor: Executor,
-        *told: Payload,
+        *told: Told,
         reasons: tuple[str, ...] = (),
+        **changes: Any,
     ) -> None:
         task_id = journal.task.id
         await self._services.briefs.save(job.brief)
         await journal.become(
             "queued",
             *told,
+            *([job.routed] if job.routed else []),
             reasons=reasons,
             driver=executor.driver,
             degraded=False,
             login=job.choice.login.name if job.choice.login else None,
             refused_hosts=(),
+            **changes,
         )
         self._journals[task_id] = journal
         work = functools.partial(self._govern, job, journal, executor)
-        self._scheduler.submit(task_id, work, job.limits.concurrency)
+        root = job.root.brief
+        family = root.task_id if "concurrency" in root.intent.limits else None
+        self._scheduler.submit(task_id, work, job.limits.concurrency, family)
 
     async def carry_on(
         self, journal: Journal, env: Mapping[str, str], reasons: tuple[str, ...] = ()
@@ -110,7 +122,8 @@ class Dispatcher:
         for task in sorted(left, key=lambda task: task.parent_id is None):
             journal = Journal(ledger, task)
             was_live = journal.run is not None and journal.run.status == "running"
-            if task.status == "waiting" and not (was_live or task.parent_id):
+            is_orphan = task.parent_id and not task.step
+            if task.status == "waiting" and not (was_live or is_orphan):
                 continue
             try:
                 questions = await self._interrupt(journal)
@@ -121,7 +134,8 @@ class Dispatcher:
             else:
                 if task.parent_id:
                     await journal.become("cancelled", reasons=(_ORPHANED,))
-                    await clear_away(self._services, journal)
+                    if is_orphan:
+                        await clear_away(self._services, journal)
                 elif questions:
                     await _await(journal, questions)
                 else:

@@ -2,18 +2,20 @@
 
 import re
 import unicodedata
+from typing import Any
 
 from msgspec.structs import replace
 
+from orchestrata.config.defaults import TEAM
 from orchestrata.config.load import PROJECT_FILE, PROJECT_FOLDER
 from orchestrata.domain.errors import UsageError
 from orchestrata.domain.records import Criterion, Session, Task
 from orchestrata.domain.requests import Intent
-from orchestrata.domain.subagents import Spec
 from orchestrata.domain.text import one_line, some
 from orchestrata.kernel import globs
-from orchestrata.kernel.job import Job
+from orchestrata.kernel.brief import Brief
 from orchestrata.kernel.stamps import now
+from orchestrata.redaction.redactor import Redactor
 from orchestrata.workspace.repository import CheckoutState, Repository
 
 MAX_TEXT_CHARS = 1_000_000
@@ -75,23 +77,33 @@ def unseen_work(state: CheckoutState) -> list[str]:
 
 
 def new_task(
-    job: Job, driver: str, session: Session, state: CheckoutState, base: str, prefix: str
+    brief: Brief, redactor: Redactor, session: Session, state: CheckoutState, base: str, prefix: str
 ) -> Task:
-    task = _task(job, driver, session, base, prefix)
-    notices = job.notices
-    if not job.brief.intent.dirty and (unseen := unseen_work(state)):
-        notices += (f"Uncommitted work was left out: {some(unseen)}. `--dirty` includes it.",)
-    return replace(task, notices=notices, dirty=base != state.commit, target=state.branch)
+    task = _task(brief, redactor, session, base, prefix)
+    return replace(task, **standing(brief.intent, state, base))
 
 
-def child_task(job: Job, driver: str, parent: Task, base: str, prefix: str, spec: Spec) -> Task:
+def standing(intent: Intent, state: CheckoutState, base: str) -> dict[str, Any]:
+    """The fields of a task that say what it starts from."""
+    unseen = [] if intent.dirty else unseen_work(state)
+    notices = (f"Uncommitted work was left out: {some(unseen)}. `--dirty` includes it.",)
+    return {
+        "base": base,
+        "notices": notices if unseen else (),
+        "dirty": base != state.commit,
+        "target": state.branch,
+    }
+
+
+def child_task(brief: Brief, redactor: Redactor, parent: Task, base: str, prefix: str) -> Task:
     session = Session(parent.session_id, parent.project, parent.project_root, parent.checkout)
-    return replace(_task(job, driver, session, base, prefix), parent_id=parent.id, spec=spec)
+    return replace(_task(brief, redactor, session, base, prefix), parent_id=parent.id)
 
 
-def _task(job: Job, driver: str, session: Session, base: str, prefix: str) -> Task:
-    intent, task_id = job.brief.intent, job.brief.task_id
-    first_line = job.services.redactor.redact(intent.text[:4096]).splitlines()[0]
+def _task(brief: Brief, redactor: Redactor, session: Session, base: str, prefix: str) -> Task:
+    """It gets its driver when it is queued."""
+    intent, task_id = brief.intent, brief.task_id
+    first_line = redactor.redact(intent.text[:4096]).splitlines()[0]
     title = one_line(first_line, _TITLE_CHARS)
     return Task(
         id=task_id,
@@ -99,8 +111,8 @@ def _task(job: Job, driver: str, session: Session, base: str, prefix: str) -> Ta
         branch=f"{prefix}{_slug(title)}-{task_id.removeprefix('tsk_')}",
         acceptance=tuple(map(Criterion, intent.accept)),
         labels=intent.labels,
-        agent=job.choice.name,
-        driver=driver,
+        agent=TEAM if brief.flow else intent.agent or "",
+        driver="",
         read_only=intent.read_only,
         base=base,
         target=None,

@@ -7,16 +7,20 @@ from msgspec import Struct, field
 from msgspec.structs import replace
 
 from orchestrata.config.agents import Choice, choose_agent, configured_agents
+from orchestrata.config.defaults import OWN_AGENTS, TEAM
 from orchestrata.config.load import Configuration, lowered, with_limits
 from orchestrata.config.propose import propose_checks
 from orchestrata.config.settings import Limits, Notify
 from orchestrata.config.system import SANDBOX, locate
 from orchestrata.domain.errors import UsageError
+from orchestrata.domain.events import Chosen
 from orchestrata.domain.records import Task
+from orchestrata.domain.subagents import Duty
 from orchestrata.domain.text import some
 from orchestrata.domain.threads import off_loop
 from orchestrata.kernel.access import Access
 from orchestrata.kernel.brief import Brief
+from orchestrata.kernel.broker import route
 from orchestrata.kernel.charter import Charter
 from orchestrata.kernel.checks import Checker
 from orchestrata.kernel.notifying import notices
@@ -46,6 +50,7 @@ class Job(Struct, frozen=True, kw_only=True):
     origin: str
     repository: Repository
     choice: Choice
+    routed: Chosen | None
     stand_in: Choice | None
     limits: Limits
     passed_names: tuple[str, ...]
@@ -64,6 +69,14 @@ class Job(Struct, frozen=True, kw_only=True):
     notices: tuple[str, ...]
     notify: Notify
     colleagues: tuple[str, ...]
+
+    @property
+    def root(self) -> "Job":
+        return self.parent.root if self.parent else self
+
+    @property
+    def duty(self) -> Duty | None:
+        return self.brief.descent.duty if self.brief.descent else None
 
     def allowlists(self) -> list[tuple[str, ...]]:
         """A path may change only if it matches each of them."""
@@ -103,7 +116,11 @@ async def plan(
     intent = brief.intent
     configuration = services.configuration(repository, env)
     settings = configuration.settings
-    choice = choice or choose_agent(configuration, intent.agent, env, services.lender.logins)
+    if brief.flow:
+        choice = Choice(TEAM, OWN_AGENTS[TEAM], None)
+    routed = None if choice or intent.agent else route(settings.routing, intent)
+    name = routed.choice if routed else intent.agent
+    choice = choice or choose_agent(configuration, name, env, services.lender.logins)
     parent = _parent_of(services, brief)
     limits = lowered(parent.limits if parent else settings.limits, choice.agent.limits)
     limits = with_limits(limits, intent.limits)
@@ -133,6 +150,7 @@ async def plan(
     if parent:
         named = () if intent.read_only else (*inherited, *own)
     checks = await off_loop(propose_checks, repository.checkout) if named is None else named
+    added = brief.flow.checks if brief.flow and not intent.read_only else ()
     layout = await off_loop(layout_of, repository, base, base)
     job = Job(
         services=services,
@@ -142,6 +160,7 @@ async def plan(
         origin=parent.origin if parent else base,
         repository=repository,
         choice=choice,
+        routed=routed,
         stand_in=_stand_in(configuration, choice, env) if intent.read_only else None,
         limits=limits,
         passed_names=settings.sandbox.env,
@@ -151,7 +170,7 @@ async def plan(
         setup=setup,
         checker=Checker(services, repository, setup, access),
         checks_are_proposed=named is None,
-        checks=tuple(dict.fromkeys(checks)),
+        checks=tuple(dict.fromkeys((*checks, *added))),
         inherited=inherited,
         colleagues=tuple(name for name in configured_agents(configuration) if name != choice.name),
         notify=settings.notify,

@@ -13,6 +13,7 @@ from orchestrata.domain.events import (
     AgentActivity,
     Event,
     ModelCall,
+    Moved,
     Payload,
     Progress,
     Stage,
@@ -54,6 +55,8 @@ class Journal:
     def record(self, *told: Told, **changes: Any) -> asyncio.Future[None]:
         """Append events and change the task's fields. Await the result to know it is on disk."""
         records: list[Record] = []
+        if (column := changes.get("column")) and column != self.task.column:
+            told = (Moved(column), *told)
         if changes:
             self.task = replace(self.task, updated=now(), **changes)
             records.append(self.task)

@@ -6,6 +6,7 @@ import re
 from msgspec import Struct
 from msgspec.structs import replace
 
+from orchestrata.domain.errors import OrchestrataError
 from orchestrata.domain.events import Verdict
 from orchestrata.domain.records import CheckResult, Task
 from orchestrata.domain.threads import off_loop
@@ -45,8 +46,12 @@ async def judge(job: Job, journal: Journal, base: str, candidate: Candidate) -> 
     await block_if_lacking(job, base, checks)
     before = job.brief.responded_to
     is_same = commit and before and not await off_loop(job.repository.changes, before, commit)
+    own = job.facts(task, task.attempts)
+    if job.duty == "turn" and not commit:
+        own = replace(own, read_only=True, checks=())
     facts = ResultFacts(
-        task=job.facts(task, task.attempts),
+        task=own,
+        objections=(*candidate.unmet, *_objections(job, task, candidate.summary)),
         answer=candidate.summary,
         changes=await off_loop(_describe, job, commit, changes),
         checks=checks,
@@ -66,6 +71,17 @@ async def judge(job: Job, journal: Journal, base: str, candidate: Candidate) -> 
         prompt.refusal(ruling.refusals, checks, candidate.left_out) if ruling.refusals else ""
     )
     return Judgement(verdict, checks, feedback, ruling.broken)
+
+
+def _objections(job: Job, task: Task, answer: str) -> tuple[str, ...]:
+    """A parent may need the answer in a form that it can read, as the ledger will hold it."""
+    parent = job.services.live.get(task.parent_id or "")
+    try:
+        if parent and (read := parent.readers.get(task.id)):
+            read(job.services.redactor.redact(answer))
+    except OrchestrataError as unreadable:
+        return (str(unreadable),)
+    return ()
 
 
 def _is_held(child: Task) -> bool:

@@ -5,21 +5,22 @@ import contextlib
 import functools
 from collections.abc import AsyncIterator, Mapping
 from pathlib import Path
+from typing import Any
 
 from msgspec.structs import replace
 
 from orchestrata.domain.errors import OrchestrataError
-from orchestrata.domain.events import Answer, Payload
+from orchestrata.domain.events import Answer
 from orchestrata.domain.records import ACTIVE, Session, Task
 from orchestrata.domain.requests import Intent, Resume
 from orchestrata.domain.threads import Wait, off_loop
 from orchestrata.kernel import intake, lifecycle
-from orchestrata.kernel.approvals import landing_approval
+from orchestrata.kernel.approvals import given_approval
 from orchestrata.kernel.asking import answer_to
-from orchestrata.kernel.brief import Brief
+from orchestrata.kernel.brief import Brief, FlowNotes
 from orchestrata.kernel.dispatch import Dispatcher
 from orchestrata.kernel.job import plan
-from orchestrata.kernel.journal import Journal
+from orchestrata.kernel.journal import Journal, Told
 from orchestrata.kernel.landing import Landing
 from orchestrata.kernel.recovery import clear_away, repository_of
 from orchestrata.kernel.services import Services
@@ -47,7 +48,13 @@ class Kernel:
         return session
 
     async def create(
-        self, session: Session, repository: Repository, env: Env, intent: Intent, wait: Wait
+        self,
+        session: Session,
+        repository: Repository,
+        env: Env,
+        intent: Intent,
+        wait: Wait,
+        flow: FlowNotes | None = None,
     ) -> Task:
         intent = intake.checked_intent(intent, session.checkout)
         state = await off_loop(repository.state)
@@ -55,12 +62,14 @@ class Kernel:
         if intent.dirty and intake.unseen_work(state):
             base = await off_loop(worktree.snapshot, repository, state.commit)
         brief = Brief(task_id=new_id("tsk", 6, self.services.ledger.task), intent=intent)
+        brief.flow = flow or (FlowNotes(intent.pattern) if intent.pattern else None)
         job, executor = await wait(self.dispatcher.prepare(brief, repository, base, env))
         prefix, _ = await asyncio.gather(
             off_loop(refs.branch_prefix, repository),
             off_loop(refs.pin, repository, brief.task_id, {refs.BASE: base}),
         )
-        task = intake.new_task(job, executor.driver, session, state, base, prefix)
+        task = intake.new_task(brief, self.services.redactor, session, state, base, prefix)
+        task = replace(task, driver=executor.driver, notices=(*job.notices, *task.notices))
         if intent.allow:
             unmatched = await off_loop(intake.unmatched, intent.allow, repository, base)
             task = replace(task, notices=(*task.notices, *unmatched))
@@ -81,7 +90,7 @@ class Kernel:
             brief.responded_to = None if is_answer else journal.task.commit
             brief.feedback = f"{said}\n\n{unmet}".strip()
             brief.attempts_before = journal.task.attempts
-            await self._restart(journal, brief, env, Answer(text))
+            await self.restart(journal, brief, env, Answer(text))
         return self.stored(task_id)
 
     async def resume(self, task_id: str, env: Env, changes: Resume) -> Task:
@@ -97,26 +106,32 @@ class Kernel:
             brief.intent = intent
             unjudged = journal.run is not None and journal.run.awaits_verdict
             brief.attempts_before = max(brief.attempts_before, journal.task.attempts - unjudged)
-            await self._restart(journal, brief, env)
+            await self.restart(journal, brief, env)
         return self.stored(task_id)
 
     async def approve(self, task_id: str, env: Env, commit: str | None, wait: Wait) -> Task:
-        async with self.holding(task_id, lifecycle.APPROVE) as journal:
-            task, brief = journal.task, self.services.briefs.load(task_id)
-            approved = lifecycle.approved_commit(task, commit)
-            approval = landing_approval(task, approved)
-            # The merge is checked with the tools that the task itself was checked with.
-            env = {**self.dispatcher.secrets_of(task_id), **env, **brief.env}
-            repository = await repository_of(task.checkout, env)
-            job = functools.partial(plan, self.services, brief, repository, task.base, env)
-            landing = Landing(repository, journal, UserCheckout(repository, task), job, wait)
-            async with self.services.lock(task.checkout):
-                sent_back = await landing.land(approved, approval)
-            if sent_back:
-                await self.dispatcher.send_back(journal, sent_back, env)
-            elif journal.task.status == "landed":
-                await self.close(journal)
+        async with self.holding(task_id, lifecycle.LAND) as journal:
+            await self.land(journal, env, commit, wait)
         return self.stored(task_id)
+
+    async def land(
+        self, journal: Journal, env: Env, commit: str | None, wait: Wait, note: str = ""
+    ) -> None:
+        task, task_id = journal.task, journal.task.id
+        brief = self.services.briefs.load(task_id)
+        approved = lifecycle.approved_commit(task, commit)
+        approval = given_approval(task, "land", commit=approved, note=note)
+        # The merge is checked with the tools that the task itself was checked with.
+        env = {**self.dispatcher.secrets_of(task_id), **env, **brief.env}
+        repository = await repository_of(task.checkout, env)
+        job = functools.partial(plan, self.services, brief, repository, task.base, env)
+        landing = Landing(repository, journal, UserCheckout(repository, task), job, wait)
+        async with self.services.lock(task.checkout):
+            sent_back = await landing.land(approved, approval)
+        if sent_back:
+            await self.dispatcher.send_back(journal, sent_back, env)
+        elif journal.task.status == "landed":
+            await self.close(journal)
 
     async def cancel(self, task_id: str) -> Task:
         async with self.holding(task_id, lifecycle.CANCEL) as journal:
@@ -139,12 +154,15 @@ class Kernel:
                     if (current := self.stored(task.id)).waiting_for == "key":
                         await self.dispatcher.carry_on(Journal(ledger, current), env)
 
-    async def _restart(self, journal: Journal, brief: Brief, env: Env, *told: Payload) -> None:
+    async def restart(
+        self, journal: Journal, brief: Brief, env: Env, *told: Told, **changes: Any
+    ) -> None:
+        """Nothing changes unless the task can be queued."""
         task = journal.task
         env = {**self.dispatcher.secrets_of(task.id), **env}
         repository = await repository_of(task.checkout, env)
         job, executor = await self.dispatcher.prepare(brief, repository, task.base, env)
-        await self.dispatcher.enqueue(job, journal, executor, *told)
+        await self.dispatcher.enqueue(job, journal, executor, *told, **changes)
 
     async def stop(self, journal: Journal, reasons: tuple[str, ...] = ()) -> None:
         """Cancel a task that is active or waiting."""
@@ -155,6 +173,12 @@ class Kernel:
             await journal.become("cancelled", reasons=reasons)
 
     async def close(self, journal: Journal) -> None:
+        """A team's unfinished children go with it. Their commits stay pinned."""
+        for child in self.services.ledger.tasks(parent_id=journal.task.id):
+            if self.services.briefs.has(child.id):
+                async with self.holding(child.id) as its_journal:
+                    await self.stop(its_journal)
+                    await self.close(its_journal)
         self.dispatcher.forget(journal.task.id)
         await clear_away(self.services, journal)
 

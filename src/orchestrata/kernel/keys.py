@@ -49,6 +49,12 @@ def sort_environment(job: Job, env: Mapping[str, str]) -> dict[str, str]:
         for name, value in wanted.items()
         if looks_secret(name) or redactor.redact(value) != value
     }
+    # Any provider may come to serve a team, so after a restart it waits for all of these keys.
+    for provider in (
+        job.charter.configuration().settings.providers.values() if job.brief.flow else ()
+    ):
+        if (name := provider.key_variable) and env.get(name):
+            secrets[name] = env[name]
     job.brief.env = {name: value for name, value in wanted.items() if name not in secrets}
     job.brief.secret_names = tuple(secrets)
     for choice in filter(None, (job.choice, job.stand_in)):

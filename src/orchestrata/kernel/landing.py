@@ -71,6 +71,8 @@ class Landing:
                 await self._target.apply(onto, result.commit)
                 evidence = await self._adopt(result.commit, onto) | _evidence(result)
                 told.append(result.judgement.verdict)
+        if task.column:
+            evidence["column"] = "done"
         await journal.become("landed", *told, *approval, **evidence)
         return None
 

@@ -4,7 +4,7 @@ from collections.abc import Callable
 from typing import NamedTuple
 
 from orchestrata.domain.errors import OrchestrataError, UsageError
-from orchestrata.domain.records import ACTIVE, CLOSED, Task
+from orchestrata.domain.records import ACTIVE, CLOSED, WANTED, Task, next_on_board
 
 _STOPPED = ("needs_work", "blocked", "cancelled")
 _SHORTEST_COMMIT = 4
@@ -28,15 +28,18 @@ def is_approvable(task: Task) -> bool:
 def _is_respondable(task: Task) -> bool:
     if task.parent_id:
         return task.waiting_for == "answer"
-    return task.status not in (*ACTIVE, *CLOSED)
+    return task.status not in (*ACTIVE, *CLOSED) and task.waiting_for != "board"
 
 
 def _is_resumable(task: Task) -> bool:
     return not task.parent_id and (task.status in _STOPPED or task.waiting_for == "key")
 
 
-APPROVE = Action("approve", lambda task: is_approvable(task) and not task.parent_id)
-CANCEL = Action("cancel", lambda task: task.status in (*ACTIVE, "waiting"))
+LAND = Action("approve", lambda task: is_approvable(task) and not (task.parent_id or task.column))
+APPROVE = Action("approve", lambda task: LAND.applies(task) or task.waiting_for == "plan")
+CANCEL = Action(
+    "cancel", lambda task: task.status in (*ACTIVE, "waiting") and task.waiting_for != "board"
+)
 REJECT = Action("reject", lambda task: task.status not in CLOSED and not task.parent_id)
 RESPOND = Action("respond to", _is_respondable)
 RESUME = Action("resume", _is_resumable)
@@ -59,8 +62,10 @@ def _situation(task: Task) -> str:
         return "gave an answer, and has no change"
     if task.status == "needs_work":
         return "needs work"
+    if task.column and task.status not in (*ACTIVE, "rejected"):
+        return f"is a card in {task.column}"
     if task.waiting_for:
-        return f"is waiting for {'an' if task.waiting_for[0] == 'a' else 'a'} {task.waiting_for}"
+        return f"is waiting for {WANTED[task.waiting_for]}"
     return f"is {task.status}"
 
 
@@ -71,6 +76,10 @@ def _way_on(task: Task) -> str:
         return f"Wait with `orchestrata watch {task.id}`, or stop it with `orchestrata cancel`."
     if RESUME.applies(task):
         return f"Go on with `orchestrata resume {task.id}`."
+    if task.column and task.waiting_for != "answer" and (step := next_on_board(task)):
+        return f"Its next step is `orchestrata {step}`."
+    if task.waiting_for == "plan":
+        return "Start it with `orchestrata approve`, or change it with `orchestrata roadmap edit`."
     if is_approvable(task):
         return "Land it with `orchestrata approve`, or send it back with `orchestrata respond`."
     if task.waiting_for == "answer":

@@ -1,7 +1,7 @@
-"""A run whose harness is up, as its tools and the user's commands reach it."""
+"""A run whose harness or team is at work, as its tools and the user's commands reach it."""
 
 import contextlib
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 
 from orchestrata.domain.errors import OrchestrataError
 from orchestrata.kernel.asking import Questions
@@ -21,6 +21,7 @@ class LiveRun:
         above = self.parent.waits if self.parent else None
         self.waits: Waits = Waits(job.services.scheduler, journal, above, job.limits.wait)
         self.children: set[str] = set()
+        self.readers: dict[str, Callable[[str], object]] = {}
         self.questions = Questions(job, journal, self.waits)
         self.authority = Authority(job, journal, self.waits)
 

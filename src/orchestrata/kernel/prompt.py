@@ -46,7 +46,7 @@ def whole_prompt(job: Job, *, interrupted: bool, context: str = "") -> str:
         _listed(_SUBMODULES, () if intent.read_only else job.submodules),
         _memory(job),
         _colleagues(job),
-        _AS_A_CHILD if job.parent else "",
+        _AS_A_CHILD if job.duty == "work" else "",
         _READ_ONLY if intent.read_only else _SETTING,
         _INTERRUPTED if interrupted else "",
         job.brief.handover,

@@ -86,7 +86,7 @@ async def sweep(services: Services, workspaces: list[Path], checkouts: list[Path
         try:
             if task is None:
                 await _save_orphan(services, folder)
-            elif task.status in CLOSED or task.parent_id:
+            elif task.status in CLOSED or (task.parent_id and not _is_wanted(services, task)):
                 await salvage(services, Journal(services.ledger, task))
                 services.briefs.delete(task.id)
             else:
@@ -94,6 +94,12 @@ async def sweep(services: Services, workspaces: list[Path], checkouts: list[Path
             await off_loop(remove_folder, folder)
         except (OrchestrataError, OSError):
             log.exception("The workspace %s is kept", folder)
+
+
+def _is_wanted(services: Services, child: Task) -> bool:
+    """A team's child may start again for as long as the team's task is open."""
+    parent = services.ledger.task(child.parent_id or "")
+    return bool(child.step and parent and parent.status not in CLOSED)
 
 
 async def _save_orphan(services: Services, folder: Path) -> None:

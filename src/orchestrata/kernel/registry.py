@@ -1,5 +1,6 @@
 """Named operations, each with a schema and a handler: the shape of RPC methods and agent tools."""
 
+import inspect
 from collections.abc import Awaitable, Callable
 from typing import Any, Generic, NamedTuple, TypeVar, get_type_hints
 
@@ -43,6 +44,13 @@ class Registry(Generic[Context]):
                 f"There is no `{name}`.", "After an upgrade, run `orchestrata stop` once."
             )
         return await self.entries[name].handler(context, self.parse(name, arguments))
+
+    def as_tool(self, name: str) -> dict[str, object]:
+        """As MCP lists it. The schema is inlined, as not every model's API follows references."""
+        shape, handler = self.entries[name]
+        whole = msgspec.json.schema(shape)["$defs"][shape.__name__]
+        schema = {key: value for key, value in whole.items() if key not in ("title", "description")}
+        return {"name": name, "description": inspect.getdoc(handler), "inputSchema": schema}
 
     def parse(self, name: str, arguments: object) -> msgspec.Struct:
         try:

@@ -6,6 +6,7 @@ Every feature that runs an agent comes through `govern`.
 """
 
 import logging
+from typing import Any
 
 from msgspec.structs import replace
 
@@ -60,6 +61,9 @@ async def _attempt_until_settled(job: Job, journal: Journal, executor: Executor)
                 if await failover.excuses(job, executor, error):
                     continue
                 raise
+        if candidate.awaits:
+            await journal.become("waiting", reasons=candidate.unmet, waiting_for=candidate.awaits)
+            return
         with journal.stage("verify"):
             judgement = await judge(job, journal, journal.task.base, candidate)
         await _conclude(job, journal, candidate, judgement)
@@ -69,7 +73,7 @@ def _unjudged(job: Job, journal: Journal) -> Candidate | None:
     """A run that finished, but was cut off from its verdict, need not be paid for again."""
     run = journal.run
     if run and run.awaits_verdict and run.attempt > job.brief.attempts_before:
-        return Candidate(run.commit, run.summary, run.questions, journal.task.left_out)
+        return Candidate(run.commit, run.summary, run.questions, journal.task.left_out, run.unmet)
     return None
 
 
@@ -97,15 +101,20 @@ async def _execute(job: Job, journal: Journal, executor: Executor) -> Candidate:
     interrupted = journal.run is not None and journal.run.status != "finished"
     await journal.begin_run()
     candidate = await executor.execute(job, journal, interrupted=interrupted)
-    journal.end_run("finished", summary=candidate.summary, questions=candidate.questions)
-    journal.record(Proposal(candidate.summary, candidate.commit), summary=candidate.summary)
+    journal.end_run(
+        "finished", summary=candidate.summary, questions=candidate.questions, unmet=candidate.unmet
+    )
+    proposal = [] if candidate.awaits else [Proposal(candidate.summary, candidate.commit)]
+    journal.record(*proposal, summary=candidate.summary)
     return candidate
 
 
 async def _conclude(job: Job, journal: Journal, candidate: Candidate, judgement: Judgement) -> None:
     """Record the verdict, with the status that follows from it."""
     verdict, brief = judgement.verdict, job.brief
-    evidence = {"verified": verdict.verified, "checks": judgement.checks}
+    evidence: dict[str, Any] = {"verified": verdict.verified, "checks": judgement.checks}
+    if verdict.passed and journal.task.column:
+        evidence["column"] = "human_review"
     status: Status
     waiting_for: WaitingFor | None = None
     audited = auditing.of_verdict(journal.task, verdict)
@@ -125,7 +134,7 @@ async def _conclude(job: Job, journal: Journal, candidate: Candidate, judgement:
         status, waiting_for = "waiting", "review"
     elif verdict.passed:
         status = "resolved"
-    elif journal.task.attempts - brief.attempts_before >= job.limits.attempts:
+    elif candidate.unmet or journal.task.attempts - brief.attempts_before >= job.limits.attempts:
         status = "needs_work"
     else:
         await journal.record(verdict, **evidence)

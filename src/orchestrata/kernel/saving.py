@@ -36,7 +36,7 @@ async def save_work(
         if task.login and (login := services.lender.current(task.login)):
             collected = await off_loop(_without, login.secrets, repository, task.base, collected)
         message = commit_message(services.redactor, task, summary)
-        commit, aside, paths = await off_loop(_commit, repository, task, collected, message)
+        commit, aside, paths = await off_loop(commit_work, repository, task, collected, message)
         left_out = collected.left_out[:_LISTED]
         if more := len(collected.left_out) - len(left_out):
             left_out += (f"{more:,} more",)
@@ -81,7 +81,7 @@ def _without(tokens: set[str], repository: Repository, base: str, work: Collecte
     )
 
 
-def _commit(
+def commit_work(
     repository: Repository, task: Task, collected: Collected, message: str
 ) -> tuple[str | None, str | None, tuple[str, ...]]:
     """The change is always one commit on the base. Each run's own stays under a ref."""

@@ -16,6 +16,7 @@ class Scheduler:
         self._slots = 1
         self._queued: dict[str, Work] = {}
         self._running: dict[str, asyncio.Task[None]] = {}
+        self._families: dict[str, tuple[str, int]] = {}
         self._aside: set[str] = set()
         self._returning: dict[str, asyncio.Future[None]] = {}
 
@@ -23,16 +24,20 @@ class Scheduler:
     def active(self) -> list[str]:
         return [*self._queued, *self._running]
 
-    def submit(self, task_id: str, work: Work, slots: int) -> None:
-        """`slots` is the concurrency limit as it now stands."""
-        self._slots = slots
+    def submit(self, task_id: str, work: Work, slots: int, family: str | None = None) -> None:
+        """`slots` is the concurrency limit as it now stands, or else a `family`'s own."""
+        if family:
+            self._families[task_id] = family, slots
+        else:
+            self._slots = slots
         self._queued[task_id] = work
         self._fill()
 
     async def withdraw(self, *task_ids: str) -> None:
         """Stop the tasks, and wait until they have cleaned up."""
         for task_id in task_ids:
-            self._queued.pop(task_id, None)
+            if self._queued.pop(task_id, None):
+                self._families.pop(task_id, None)
         running = [self._running[task_id] for task_id in task_ids if task_id in self._running]
         for each in running:
             if not each.cancelling():
@@ -58,23 +63,25 @@ class Scheduler:
         self._fill()
         return returning
 
-    @property
-    def _has_room(self) -> bool:
-        return len(self._running) - len(self._aside) < self._slots
+    def _has_room(self, task_id: str) -> bool:
+        if task_id not in self._families:
+            return len(self._running) - len(self._aside) < self._slots
+        family = self._families[task_id]
+        working = self._running.keys() - self._aside
+        return sum(self._families.get(each) == family for each in working) < family[1]
 
     def _fill(self) -> None:
-        while self._returning and self._has_room:
-            task_id = next(iter(self._returning))
+        for task_id in filter(self._has_room, list(self._returning)):
             self._aside.discard(task_id)
             self._returning.pop(task_id).set_result(None)
-        while self._queued and self._has_room:
-            task_id = next(iter(self._queued))
+        for task_id in filter(self._has_room, list(self._queued)):
             self._running[task_id] = running = asyncio.create_task(self._queued.pop(task_id)())
             running.add_done_callback(functools.partial(self._finished, task_id))
 
     def _finished(self, task_id: str, running: asyncio.Task[None]) -> None:
         del self._running[task_id]
         self._aside.discard(task_id)
+        self._families.pop(task_id, None)
         self._returning.pop(task_id, None)
         if not running.cancelled() and (error := running.exception()):
             log.error("Task %s ended without a status", task_id, exc_info=error)

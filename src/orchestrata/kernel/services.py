@@ -5,7 +5,7 @@ import contextlib
 import importlib
 import logging
 import weakref
-from collections.abc import AsyncIterator, Coroutine, Mapping
+from collections.abc import AsyncIterator, Awaitable, Callable, Coroutine, Mapping
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
@@ -34,6 +34,8 @@ from orchestrata.workspace.repository import Repository
 
 if TYPE_CHECKING:
     from orchestrata.kernel.approvals import Pending
+    from orchestrata.kernel.executor import Executor
+    from orchestrata.kernel.job import Job
     from orchestrata.kernel.live import LiveRun
     from orchestrata.models.gateway import Gateway
 
@@ -41,7 +43,11 @@ log = logging.getLogger(__name__)
 
 
 class Services:
-    """`live` holds the runs whose harness is up, by task. The server fills `tools`."""
+    """`live` holds the runs whose harness is up, by task. The server fills `tools`
+    and `hire_team`.
+    """
+
+    hire_team: "Callable[[Job], Awaitable[Executor]]"
 
     def __init__(self, state: Path) -> None:
         self.state = state

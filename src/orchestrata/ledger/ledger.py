@@ -80,6 +80,11 @@ class Ledger:
         """
         return {(row[0], row[1]): (row[2], row[3]) for row in self._reader.execute(query)}
 
+    def cards(self, project_root: str) -> list[Task]:
+        """Those that are not rejected, the oldest first."""
+        query = "tasks WHERE project_root = ? AND [column] NOTNULL AND status != 'rejected'"
+        return self._all(Task, f"{query} ORDER BY rowid", project_root)
+
     def run(self, run_id: str) -> Run | None:
         return self._one(Run, "runs WHERE id = ?", run_id)
 

@@ -20,11 +20,13 @@ MIGRATIONS = {
         project_root TEXT NOT NULL,
         parent_id TEXT,
         status TEXT NOT NULL,
+        [column] TEXT,
         record TEXT NOT NULL
     );
     CREATE INDEX tasks_by_session ON tasks (session_id, status);
     CREATE INDEX tasks_by_project ON tasks (project_root);
     CREATE INDEX tasks_by_parent ON tasks (parent_id) WHERE parent_id IS NOT NULL;
+    CREATE INDEX cards_by_project ON tasks (project_root) WHERE [column] NOTNULL;
     CREATE INDEX tasks_by_status ON tasks (status);
 
     CREATE TABLE runs (id TEXT PRIMARY KEY, task_id TEXT NOT NULL, record TEXT NOT NULL);

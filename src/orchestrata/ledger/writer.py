@@ -31,7 +31,7 @@ _TABLES: dict[type, tuple[str, tuple[str, ...]]] = {
     Session: ("sessions", ("id", "checkout")),
     Quota: ("quotas", ("id",)),
     Trust: ("trust", ("project_root",)),
-    Task: ("tasks", ("id", "session_id", "project_root", "parent_id", "status")),
+    Task: ("tasks", ("id", "session_id", "project_root", "parent_id", "status", "column")),
     Run: ("runs", ("id", "task_id")),
     Approval: ("approvals", ("id", "task_id", "project_root", "status")),
     Event: ("events", ("seq", "session_id", "task_id", "kind")),
@@ -39,7 +39,7 @@ _TABLES: dict[type, tuple[str, tuple[str, ...]]] = {
 # Names that we must be able to follow later. Every other string is redacted.
 _VERBATIM = frozenset(
     {"id", "session_id", "task_id", "run_id", "parent_id", "runs", "digests", "hosts"}
-    | {"login", "login_hosts", "scope"}
+    | {"login", "login_hosts", "scope", "step"}
     | {"checkout", "project_root", "branch", "target", "base", "commit", "left_out_commit"}
     | {"schema", "kind", "stage", "status", "waiting_for", "agent", "volk", "driver"}
     | {"ts", "created", "updated", "started", "ended", "requested", "resolved"}
@@ -141,7 +141,7 @@ class Writer:
                     fields | fields["payload"] | fields["payload"]["usage"],
                 )
         table, columns = _TABLES[type(record)]
-        updates = ", ".join(f"{name} = excluded.{name}" for name in (*columns[1:], "record"))
+        updates = ", ".join(f"[{name}] = excluded.[{name}]" for name in (*columns[1:], "record"))
         self._database.execute(
             f"INSERT INTO {table} VALUES ({'?, ' * len(columns)}?)"
             f" ON CONFLICT ({columns[0]}) DO UPDATE SET {updates}",

@@ -59,6 +59,7 @@ class RunnerFacts(Struct, frozen=True):
 class ResultFacts(Struct, frozen=True, kw_only=True):
     """`children` pairs a task's id with its status. The work of `held_children` needs a person.
 
+    `objections` are sentences from a team: a step that failed, or an answer that cannot be read.
     `props` are the agent's own edits to tests or runner files, without which the checks fail.
     """
 
@@ -69,6 +70,7 @@ class ResultFacts(Struct, frozen=True, kw_only=True):
     criteria: tuple[Criterion, ...]
     questions: tuple[str, ...]
     children: tuple[tuple[str, str], ...] = ()
+    objections: tuple[str, ...] = ()
     held_children: tuple[str, ...] = ()
     props: tuple[str, ...] = ()
     ignored_response: bool = False

@@ -39,6 +39,7 @@ def result_rows(result: ResultFacts) -> Iterator[Row]:
     yield from (("submodule_edit", path) for path in result.submodule_edits)
     yield from (("child", *child) for child in result.children)
     yield from (("held_child", child) for child in result.held_children)
+    yield from (("objection", sentence) for sentence in result.objections)
     if result.ignored_response:
         yield ("ignored_response",)
     yield from (("props_up_checks", path) for path in result.props)

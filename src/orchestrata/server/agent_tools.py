@@ -10,7 +10,6 @@ from orchestrata.domain.requests import Params
 from orchestrata.domain.text import head
 from orchestrata.kernel.asking import MAX_QUESTION_CHARS
 from orchestrata.kernel.delegation import delegate as delegation
-from orchestrata.kernel.delegation.spawn import Delegation
 from orchestrata.kernel.kernel import Kernel
 from orchestrata.kernel.live import LiveRun
 from orchestrata.kernel.recall import Recall
@@ -54,7 +53,7 @@ def register(kernel: Kernel) -> None:
         return await run.questions.ask(params.question)
 
     @tools.add("delegate")
-    async def delegate(run: LiveRun, params: Delegation) -> dict[str, object]:
+    async def delegate(run: LiveRun, params: delegation.Delegation) -> dict[str, object]:
         """Hand a task to another agent, and wait for its output. It starts from your files.
 
         If the status is `landed`, its change has been checked and is now in your working tree.

@@ -17,7 +17,7 @@ from orchestrata.kernel.kernel import Kernel
 from orchestrata.kernel.recovery import sweep
 from orchestrata.kernel.stamps import named_by_us
 from orchestrata.redaction.redactor import Redactor
-from orchestrata.server import agent_tools, guard
+from orchestrata.server import agent_tools, guard, teams
 from orchestrata.server.caller import Activity
 from orchestrata.server.connection import MAX_REQUEST_BYTES, Connection
 from orchestrata.server.freeauto.switch import freeauto_of
@@ -62,6 +62,7 @@ def _only_daemon(state: Path) -> Iterator[None]:
 async def _run(state: Path, idle_seconds: float | None, ready: Callable[[], None]) -> None:
     kernel = Kernel(state)
     agent_tools.register(kernel)
+    teams.register(kernel)
     services, activity = kernel.services, Activity()
     services.rulebooks.methods = guard.governed_methods()
     _log_through(services.redactor)

@@ -61,7 +61,7 @@ def _only(caller: Caller, applies: Callable[[Task], bool]) -> Task | None:
     """Of the open tasks that fit, the only one. An old one that needs nobody is no rival."""
     everything = caller.ledger.tasks(session_id=caller.session.id, children=False, statuses=_OPEN)
     newest = latest_task(caller).id
-    fitting = [task for task in everything if applies(task)]
+    fitting = [task for task in everything if applies(task) and task.waiting_for != "board"]
     fitting = [task for task in fitting if task.id == newest or not _is_done_with(task)] or fitting
     if len(fitting) > 1:
         lines = "".join(f"\n  {t.id}  {t.status:<10}  {t.title}" for t in fitting[:_LISTED])

@@ -13,16 +13,26 @@ from orchestrata.domain.requests import Approve
 @click.command()
 @common.task_argument
 @click.option("--commit", metavar="ID", help="Refuse unless this is still the task's commit.")
+@common.detach_option
 @common.json_option
-def approve(task_id: str | None, commit: str | None, as_json: bool) -> int:
-    """Land a task's commit on the branch that it started from.
+def approve(task_id: str | None, commit: str | None, detach: bool, as_json: bool) -> int:
+    """Land a task's commit, or start its roadmap.
 
-    If that branch has moved, the merge is judged first. A change that then conflicts or fails
-    goes back to its agent, and your checkout stays as it was.
+    A commit lands on the branch that the task started from. If that has moved, the merge is
+    judged first. A change that then conflicts or fails goes back to its agent, and your checkout
+    stays as it was.
     """
     client = common.connect()
-    with _busy():
+    with busy():
         task = client.call("task.approve", Approve(task_id, commit), Task)
+    if task.commit is None:
+        from orchestrata.cli.follow import see_through
+
+        return see_through(client, task, as_json=as_json, detach=detach)
+    return report_landing(task, as_json)
+
+
+def report_landing(task: Task, as_json: bool) -> int:
     sent_back = task.status in ACTIVE
     if task.status != "landed":
         note("It did not land" + (", and has gone back to its agent." if sent_back else "."), "red")
@@ -30,7 +40,7 @@ def approve(task_id: str | None, commit: str | None, as_json: bool) -> int:
     return exit_codes.NEEDS_WORK if sent_back else exit_codes.for_task(task)
 
 
-def _busy() -> contextlib.AbstractContextManager[object]:
+def busy() -> contextlib.AbstractContextManager[object]:
     if not sys.stderr.isatty():
         return contextlib.nullcontext()
     from orchestrata.cli.live import LiveView

@@ -1,12 +1,12 @@
+from typing import Literal, get_args
+
 import click
 
 from orchestrata.cli import common
 from orchestrata.cli.follow import see_through
-from orchestrata.cli.output import can_prompt, note
-from orchestrata.client import Client
 from orchestrata.domain.records import Task
-from orchestrata.domain.requests import Intent, Params
-from orchestrata.domain.text import some
+from orchestrata.domain.requests import Intent
+from orchestrata.domain.subagents import Pattern
 
 
 @click.command()
@@ -14,11 +14,16 @@ from orchestrata.domain.text import some
 @click.option("--agent", metavar="NAME", help="The agent to use, in place of the default.")
 @common.check_option
 @common.allow_option
-@click.option("--accept", metavar="CRITERION", multiple=True, help="What must be so. Repeatable.")
-@click.option("--label", metavar="LABEL", multiple=True, help="A label for rules. Repeatable.")
+@common.accept_option
+@common.label_option
 @common.limit_options
 @click.option("--read-only", is_flag=True, help="The result is an answer, not a change.")
-@click.option("--dirty/--no-dirty", default=None, help="Start from your uncommitted work, or not.")
+@common.dirty_option
+@click.option(
+    "--pattern",
+    type=click.Choice(["auto", *get_args(Pattern)]),
+    help="Have a team of agents do it, in this way.",
+)
 @common.detach_option
 @common.json_option
 def intent(
@@ -30,6 +35,7 @@ def intent(
     label: tuple[str, ...],
     read_only: bool,
     dirty: bool | None,
+    pattern: Literal[Pattern, "auto"] | None,
     detach: bool,
     as_json: bool,
     **limits: str | None,
@@ -40,20 +46,9 @@ def intent(
     """
     text = common.text_of(text)
     client = common.connect()
-    if dirty is None:
-        dirty = can_prompt() and bool(text.strip()) and _wants_uncommitted(client)
+    dirty, chosen = common.from_uncommitted(client, dirty, text), common.given(limits)
     request = Intent(
-        text, agent, checks or None, allow, accept, label, common.given(limits), read_only, dirty
+        text, agent, checks or None, allow, accept, label, chosen, read_only, dirty, pattern
     )
     task = client.call("task.create", request, Task)
-    for notice in task.notices:
-        note(notice, "yellow")
-    return see_through(client, task, as_json=as_json, detach=detach)
-
-
-def _wants_uncommitted(client: Client) -> bool:
-    paths = client.call("session.uncommitted", Params(), list[str])
-    if not paths:
-        return False
-    note(f"You have uncommitted work: {some(paths)}.")
-    return click.confirm("Should the agent start from it?", err=True)
+    return see_through(client, task, as_json=as_json, detach=detach, is_new=True)

@@ -13,11 +13,12 @@ _EVENT_CHARS = 4_000
 _KINDS = [each.kind for each in (Progress, ToolCall, ToolResult, Question, Answer)]
 
 
-def context_for(parent: LiveRun, mode: ContextMode) -> str:
+async def context_for(parent: LiveRun, mode: ContextMode) -> str:
     """A shared context also holds what the parent's earlier shared children did."""
     if mode == "isolated":
         return ""
     ledger, task, brief = parent.job.services.ledger, parent.journal.task, parent.job.brief
+    await ledger.writer.write()
     parts = [
         brief.descent.context if brief.descent else "",
         f"The task of {task.agent}: {brief.intent.text}",

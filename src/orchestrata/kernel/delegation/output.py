@@ -1,7 +1,6 @@
 """A child's output: what it claims, beside what the ledger holds."""
 
 import contextlib
-import re
 from collections.abc import Iterator
 from typing import Annotated, Any
 
@@ -20,6 +19,7 @@ from orchestrata.domain.events import (
 from orchestrata.domain.records import Task
 from orchestrata.domain.subagents import EvidenceRef, Output
 from orchestrata.domain.text import one_line
+from orchestrata.kernel.delegation.closing import Unreadable, split
 from orchestrata.kernel.summaries import tags_of
 from orchestrata.ledger.ledger import Ledger
 from orchestrata.ledger.memory import Reader
@@ -35,9 +35,6 @@ _CLAIMS: dict[str, Any] = {
     "obstacles": list[str],
     "evidence": list[str],
 }
-# Models often spread it over lines, or put it in a fence.
-_LAST_OBJECT = re.compile(r"(?:```\w*\n)?^(\{(?:(?!^\{).)*\})\s*(?:```)?\s*\Z", re.M | re.S)
-_LAST_CHARS = 8_000
 
 
 def output_of(ledger: Ledger, child: Task) -> Output:
@@ -62,17 +59,15 @@ def output_of(ledger: Ledger, child: Task) -> Output:
 
 def _split(message: str) -> tuple[str, dict[str, Any]]:
     """The message without its closing JSON, and those of its claims that have the right shape."""
-    found = _LAST_OBJECT.search(message, max(0, len(message) - _LAST_CHARS))
     try:
-        given = msgspec.json.decode(found[1] if found else "", type=dict[str, Any])
-    except (msgspec.DecodeError, RecursionError):
+        words, given = split(message)
+    except Unreadable:
         return message, {}
     claims = {}
     for name in given.keys() & _CLAIMS.keys():
         with contextlib.suppress(msgspec.ValidationError):
             claims[name] = msgspec.convert(given[name], _CLAIMS[name], strict=False)
-    is_ours = found and given and given.keys() <= _CLAIMS.keys()
-    return (message[: found.start()].rstrip() if found and is_ours else message), claims
+    return (words if given and given.keys() <= _CLAIMS.keys() else message), claims
 
 
 def _resolve(ledger: Ledger, child: Task, events: list[Event[Payload]], ref: str) -> EvidenceRef:

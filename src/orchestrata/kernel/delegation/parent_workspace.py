@@ -8,15 +8,13 @@ from orchestrata.workspace.review import holding
 
 
 class ParentWorkspace:
-    """Hold `lock` while using it. `base` is the child's, once it has one."""
-
-    def __init__(self, parent: LiveRun, base: str | None = None) -> None:
+    def __init__(self, parent: LiveRun, base: str | None) -> None:
         self.name = f"the workspace of {parent.journal.task.id}"
         self.lock = parent.job.services.lock(self.name)
         self._parent = parent
         self._base = base or parent.journal.task.base
 
-    async def tip(self, commit: str = "") -> str:
+    async def tip(self, commit: str) -> str:
         job, task = self._parent.job, self._parent.journal.task
         tree = await self._parent.workspace.snapshot()
         tip = await off_loop(job.repository.commit, tree, [task.base], f"{task.id}, so far\n")

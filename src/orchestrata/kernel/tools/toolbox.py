@@ -1,7 +1,6 @@
 """The registry's tools, as one run may use them."""
 
 import asyncio
-import inspect
 
 import msgspec
 
@@ -25,9 +24,9 @@ class RunToolbox:
         # Claude Code makes calls at the same time only of tools that are marked read-only.
         marked = "delegate" if self._run.job.choice.agent.kind == "claude" else None
         return [
-            {"name": name, "description": inspect.getdoc(handler), "inputSchema": _schema(shape)}
+            self._registry.as_tool(name)
             | ({"annotations": {"readOnlyHint": True}} if name == marked else {})
-            for name, (shape, handler) in self._registry.entries.items()
+            for name in self._registry.entries
             if self._run.authority.offers(name)
         ]
 
@@ -65,9 +64,3 @@ class RunToolbox:
 
 def _json(value: object) -> str:
     return msgspec.json.encode(value).decode()
-
-
-def _schema(shape: type[msgspec.Struct]) -> dict[str, object]:
-    """Inlined, since not every model's API follows references."""
-    schema: dict[str, object] = msgspec.json.schema(shape)["$defs"][shape.__name__]
-    return {key: value for key, value in schema.items() if key not in ("title", "description")}

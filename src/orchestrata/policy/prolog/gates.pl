@@ -46,6 +46,7 @@ execute_refusal(Task, each('The check `~w` needs `~w`, which the sandbox does no
                            [Check, Program],
                            missing_command(Task, Check, Program))).
 
+complete_refusal(Result, each('~w', [Sentence], objection(Result, Sentence))).
 complete_refusal(Result, say('Nothing was changed.')) :-
     lacks_change(Result).
 complete_refusal(Result, say('The task is read-only and needs an answer, but none was given.')) :-

@@ -33,6 +33,10 @@ async def resume(caller: Caller, params: rq.Resume) -> Task:
 @TABLE.add("task.approve")
 async def approve(caller: Caller, params: rq.Approve) -> Task:
     task = selection.task_for(caller, params.task, lifecycle.APPROVE)
+    if task.waiting_for == "plan" and params.commit is None:
+        from orchestrata.flows.roadmap import steering
+
+        return await steering.start(caller.kernel, task.id, caller.env)
     return await caller.kernel.approve(task.id, caller.env, params.commit, caller.while_here)
 
 

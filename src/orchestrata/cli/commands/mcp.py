@@ -1,0 +1,14 @@
+import click
+
+
+@click.command()
+def mcp() -> None:
+    """Serve MCP on stdio, so that Kilo or another client can submit goals.
+
+    The client can plan a goal, follow it and read its outputs. It cannot approve or land anything.
+    """
+    import asyncio
+
+    from orchestrata.cli.bridge import serve
+
+    asyncio.run(serve())

@@ -1,0 +1,35 @@
+"""A roadmap, drawn as its graph."""
+
+import graphlib
+import textwrap
+from collections.abc import Iterator, Sequence
+
+from orchestrata.cli.output import say
+from orchestrata.domain.team_requests import Part
+from orchestrata.domain.teams import Roadmap, Step, is_of
+
+
+def show_roadmap(roadmap: Roadmap, parts: Sequence[Part]) -> None:
+    """Each step stands to the right of those that it waits for. Nothing of it is cut short."""
+    needs, depths = roadmap.needs(), dict[str, int]()
+    for name in graphlib.TopologicalSorter(needs).static_order():
+        depths[name] = 1 + max((depths[each] for each in needs.get(name, ())), default=-1)
+    say()
+    for step in sorted(roadmap.steps, key=lambda step: depths[step.id]):
+        margin = "  " + "   " * min(depths[step.id], 8)
+        latest = [part for part in parts if is_of(step.id, part.step)][-1:]
+        state = "".join(f"  [{p.status.replace('_', ' ')}, {p.id}]" for p in latest)
+        after = f"  <- {', '.join(needs[step.id])}" if needs[step.id] else ""
+        say(f"{margin}o {step.id}{after}{state}", "cyan")
+        lines = [step.task, *_terms(roadmap, step), *(r for part in latest for r in part.reasons)]
+        say(textwrap.indent("\n".join(lines), f"{margin}| ", lambda _: True))
+
+
+def _terms(roadmap: Roadmap, step: Step) -> Iterator[str]:
+    group = step.group and f"{roadmap.pattern_of(step)} group {step.group}"
+    about = (step.agent or "an agent that the router picks", step.role, group)
+    yield f"by {', '.join(filter(None, about))}{', read-only' * step.read_only}"
+    if step.allow:
+        yield f"allow: {', '.join(step.allow)}"
+    yield from (f"accept: {criterion}" for criterion in step.accept)
+    yield from (f"check: {check}" for check in step.checks)

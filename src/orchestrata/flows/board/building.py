@@ -1,0 +1,47 @@
+"""What a card's council and build share, and what they leave in memory."""
+
+from orchestrata.domain.memory import MAX_VALUE_CHARS, Entry
+from orchestrata.domain.teams import CardRole
+from orchestrata.domain.text import head, some
+from orchestrata.flows.report import summary_of
+from orchestrata.flows.team import Team
+from orchestrata.kernel.stamps import now
+from orchestrata.kernel.summaries import tags_of
+
+_PATHS = 100
+
+
+def goal(team: Team) -> str:
+    text, spec = team.job.brief.intent.text, team.notes.spec
+    return f"{text}\n\nIts approved spec:\n{spec}" if spec else text
+
+
+def assigned(team: Team, role: CardRole) -> list[str]:
+    return [each.agent for each in team.journal.task.assignments if each.role == role]
+
+
+async def remember(team: Team, key: str, author: str, value: str) -> None:
+    task = team.journal.task
+    entry = Entry(
+        key=key,
+        value=head(value, MAX_VALUE_CHARS),
+        tags=tags_of(task),
+        scope=task.id,
+        author=author,
+        run_id=task.runs[-1],
+        updated=now(),
+        project_root=task.project_root,
+    )
+    await team.job.services.ledger.writer.write(entry)
+
+
+async def write_handoff(team: Team) -> None:
+    task, children = team.journal.task, team.children()
+    last = f"review-{team.epoch + 1}."
+    reviews = [f"{c.step}: {c.summary}" for c in children if c.read_only and last in (c.step or "")]
+    parts = (
+        f"{task.title}: commit {task.commit}, which changes {some(task.artifacts, _PATHS)}.",
+        summary_of(children),
+        *reviews,
+    )
+    await remember(team, f"build:{task.id}:handoff", task.agent, "\n\n".join(filter(None, parts)))

@@ -1,0 +1,37 @@
+"""A build's coders, in the order of their assignment, each on the work of the one before."""
+
+from langgraph.graph import END, START
+
+from orchestrata.flows.board.building import assigned, goal
+from orchestrata.flows.graphs import State, follow, new_graph
+from orchestrata.flows.team import Piece, Team
+
+
+async def code(team: Team) -> list[str]:
+    coders, name = assigned(team, "coder"), f"build-{team.notes.sitting}"
+    team.journal.record(column="in_dev")
+
+    async def coder(state: State) -> State:
+        position = state["position"]
+        piece = Piece(
+            key=f"{name}/{coders[position]}",
+            text=goal(team),
+            agent=coders[position],
+            accept=team.job.brief.intent.accept,
+            checks=team.job.checks if position == len(coders) - 1 else (),
+            background="\n\n".join(state["heard"]),
+            pattern="pipeline",
+            duty="turn" if team.journal.task.commit else "work",
+        )
+        outcome = await team.work(piece)
+        heard = f"{outcome.agent} has worked on it, and says: {outcome.summary}"
+        return {"position": position + 1, "failures": outcome.failures, "heard": [heard]}
+
+    def onward(state: State) -> str:
+        return END if state["failures"] or state["position"] >= len(coders) else "coder"
+
+    graph = new_graph()
+    graph.add_node("coder", coder)
+    graph.add_edge(START, "coder")
+    graph.add_conditional_edges("coder", onward, ["coder", END])
+    return (await follow(team, f"{name} {coders}", graph))["failures"]

@@ -1,0 +1,49 @@
+"""Where a card may go. Only a command that a person gives takes it through either gate."""
+
+from orchestrata.domain.errors import OrchestrataError, UsageError
+from orchestrata.domain.records import ACTIVE, CLOSED, Task, next_on_board
+from orchestrata.domain.teams import Column
+
+BEFORE_APPROVAL: tuple[Column, ...] = ("ideas", "brainstorming", "spec_review")
+BUILDABLE: tuple[Column, ...] = ("ready_for_build", "in_dev", "in_review")
+
+
+def require_idle(card: Task, verb: str, *, is_live: bool) -> None:
+    if card.column is None:
+        raise UsageError(f"{card.id} is not a card.", "`orchestrata board list` shows them.")
+    if card.status in CLOSED:
+        raise OrchestrataError(f"Cannot {verb} {card.id}: it is {card.status}.")
+    if card.status in ACTIVE or is_live:
+        raise OrchestrataError(
+            f"Cannot {verb} {card.id}: its agents are at work.",
+            f"Wait with `orchestrata watch {card.id}`, or stop them with `orchestrata cancel`.",
+        )
+
+
+def require_column(card: Task, verb: str, columns: tuple[Column, ...]) -> None:
+    if card.column not in columns:
+        raise OrchestrataError(
+            f"Cannot {verb} {card.id}: it is in {card.column}, and not in {' or '.join(columns)}.",
+            f"Its next step is `orchestrata {next_on_board(card)}`.",
+        )
+
+
+def require_move(card: Task, to: Column) -> None:
+    """It moves freely before the first gate, and back to there or to `ready_for_build`."""
+    assert card.column
+    if to in BEFORE_APPROVAL or (to == "ready_for_build" and card.column not in BEFORE_APPROVAL):
+        return
+    needed = []
+    if card.column in BEFORE_APPROVAL:
+        needed += [f"board move {card.id} spec_review"] * (card.column != "spec_review")
+        needed.append(f"board approve-spec {card.id}")
+    if to != "ready_for_build" and (card.column != "human_review" or to != "done"):
+        needed.append(f"build start {card.id}")
+    if to == "done":
+        needed.append(f"board approve-review {card.id}")
+    if card.column == "human_review" and to != "done":
+        needed = [f'respond --task {card.id} "..."']
+    raise OrchestrataError(
+        f"A move cannot take {card.id} from {card.column} to {to}.",
+        "Run " + ", then ".join(f"`orchestrata {command}`" for command in needed) + ".",
+    )

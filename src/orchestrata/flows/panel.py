@@ -1,0 +1,40 @@
+"""Who reads a team's change. No agent reads its own work."""
+
+from typing import NamedTuple
+
+from orchestrata.domain.records import Task
+from orchestrata.flows.team import Team
+
+
+class Panel(NamedTuple):
+    """`excused` would have been on it, but wrote a part of the change."""
+
+    reviewers: list[str]
+    evaluator: str | None
+    excused: list[str]
+
+
+def panel_of(team: Team) -> Panel:
+    task, wrote = team.journal.task, _all_who_wrote(team, team.journal.task)
+    assigned = [each.agent for each in task.assignments if each.role == "reviewer"]
+    reviewers = assigned or team.cast.with_role("reviewer")
+    evaluators = team.cast.with_role("evaluator") if task.acceptance else []
+    return Panel(
+        [name for name in reviewers if name not in wrote],
+        next((name for name in evaluators if name not in wrote), None),
+        [name for name in (*reviewers, *evaluators) if name in wrote],
+    )
+
+
+def authors(team: Team) -> list[str]:
+    """The agents of the children whose work is in the change, in order; or else the coder."""
+    landed = [child.agent for child in team.children() if child.status == "landed"]
+    return landed or [team.cast.coder()]
+
+
+def _all_who_wrote(team: Team, task: Task) -> set[str]:
+    """With those that they delegated to, and those that took over from them."""
+    ledger, names = team.job.services.ledger, set()
+    for child in ledger.tasks(parent_id=task.id, statuses=["landed"]):
+        names |= {run.agent for run in ledger.runs_of(child.id)} | _all_who_wrote(team, child)
+    return names

@@ -1,0 +1,1 @@
+"""Roadmaps: steps with dependencies, which run only once the user has approved them."""

@@ -1,0 +1,55 @@
+"""What a user does to a roadmap before it runs."""
+
+from orchestrata.domain.records import Criterion, Task
+from orchestrata.domain.requests import Intent
+from orchestrata.domain.teams import Roadmap
+from orchestrata.flows.cast import Cast
+from orchestrata.flows.roadmap.validation import as_yaml, parse, validated
+from orchestrata.kernel.approvals import given_approval
+from orchestrata.kernel.kernel import Env, Kernel
+from orchestrata.kernel.lifecycle import Action
+from orchestrata.kernel.recovery import repository_of
+
+EDIT = Action("edit the roadmap of", lambda task: task.waiting_for == "plan")
+_START = Action("approve", EDIT.applies)
+
+
+async def written(kernel: Kernel, checkout: str, env: Env, intent: Intent, steps: str) -> Roadmap:
+    services = kernel.services
+    configuration = services.configuration(await repository_of(checkout, env), env)
+    cast = Cast(configuration, env, services.lender.logins, intent)
+    return validated(parse(steps), cast, checkout)
+
+
+def source(kernel: Kernel, task: Task) -> str | None:
+    """From the brief, since what the user edits must not come back redacted."""
+    notes = kernel.services.briefs.load(task.id).flow if EDIT.applies(task) else None
+    return as_yaml(notes.roadmap) if notes and notes.roadmap else None
+
+
+async def edit(kernel: Kernel, task_id: str, env: Env, steps: str) -> Task:
+    async with kernel.holding(task_id, EDIT) as journal:
+        brief = kernel.services.briefs.load(task_id)
+        assert brief.flow
+        brief.flow.roadmap = await written(kernel, journal.task.checkout, env, brief.intent, steps)
+        await kernel.services.briefs.save(brief)
+        await journal.record(roadmap=brief.flow.roadmap)
+    return kernel.stored(task_id)
+
+
+async def start(kernel: Kernel, task_id: str, env: Env) -> Task:
+    """The steps' criteria and checks become the whole task's too."""
+    async with kernel.holding(task_id, _START) as journal:
+        task, brief = journal.task, kernel.services.briefs.load(task_id)
+        assert brief.flow and brief.flow.roadmap
+        steps = brief.flow.roadmap.steps
+        brief.flow.approved, brief.attempts_before = True, task.attempts
+        criteria = dict.fromkeys(
+            [*brief.intent.accept, *(c for step in steps for c in step.accept)]
+        )
+        approval = given_approval(task, "roadmap", detail=as_yaml(brief.flow.roadmap))
+        acceptance = tuple(map(Criterion, criteria))
+        await kernel.restart(
+            journal, brief, env, approval, acceptance=acceptance, roadmap=brief.flow.roadmap
+        )
+    return kernel.stored(task_id)

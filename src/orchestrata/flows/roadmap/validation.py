@@ -1,0 +1,102 @@
+"""What makes a roadmap fit to run, whoever wrote it."""
+
+import collections
+import graphlib
+import re
+from typing import Any
+
+import msgspec
+import yaml
+from msgspec.structs import replace
+
+from orchestrata.config.spelling import suggest
+from orchestrata.domain.errors import UsageError
+from orchestrata.domain.requests import Intent
+from orchestrata.domain.teams import Roadmap, Step
+from orchestrata.flows.cast import Cast
+from orchestrata.kernel import intake
+
+MOST_STEPS = 100
+_MOST_CHARS = 1_000_000
+_FIELDS = f"A step has {', '.join(Step.__struct_fields__)}."
+
+
+class _Loader(yaml.BaseLoader):
+    """Scalars stay text, so that `true` can be a check and `1` an id."""
+
+    def construct_mapping(self, node: yaml.MappingNode, deep: bool = False) -> dict[Any, Any]:
+        mapping = super().construct_mapping(node, deep)
+        if len(mapping) < len(node.value):
+            raise yaml.MarkedYAMLError(problem="a key is repeated", problem_mark=node.start_mark)
+        empty = [key.value for key, value in node.value if _is_null(value)]
+        return {key: value for key, value in mapping.items() if key not in empty}
+
+
+def _is_null(node: yaml.Node) -> bool:
+    return isinstance(node, yaml.ScalarNode) and not node.style and node.value in ("", "null", "~")
+
+
+def parse(text: str) -> Roadmap:
+    """From YAML or JSON."""
+    if len(text) > _MOST_CHARS:
+        raise UsageError(f"A roadmap may have {_MOST_CHARS:,} characters.", "Shorten its steps.")
+    try:
+        is_json = re.match(r'\s*\{\s*"', text)
+        data = msgspec.json.decode(text) if is_json else yaml.load(text, _Loader)
+        return msgspec.convert(data, Roadmap, strict=False)
+    except msgspec.ValidationError as error:
+        raise UsageError(f"The roadmap is wrong: {error}.", _FIELDS) from None
+    except (yaml.YAMLError, msgspec.DecodeError, RecursionError) as error:
+        raise UsageError(f"The roadmap cannot be read: {' '.join(str(error).split())}.") from None
+
+
+def as_yaml(roadmap: Roadmap) -> str:
+    return msgspec.yaml.encode(roadmap).decode()
+
+
+def validated(roadmap: Roadmap, cast: Cast, checkout: str) -> Roadmap:
+    """With each step's agent filled in, so that the user approves who runs it."""
+    ids = collections.Counter(step.id for step in roadmap.steps)
+    if not 0 < len(roadmap.steps) <= MOST_STEPS:
+        raise UsageError(f"A roadmap needs 1 to {MOST_STEPS} steps.")
+    if repeated := [name for name, count in ids.items() if count > 1]:
+        raise UsageError(f"Two steps have the id `{repeated[0]}`.")
+    if unused := roadmap.groups.keys() - {step.group for step in roadmap.steps}:
+        raise UsageError(f"No step is in the group `{min(unused)}`.")
+    steps = []
+    for step in roadmap.steps:
+        try:
+            _require_links(step, roadmap, list(ids))
+            steps.append(_completed(step, roadmap, cast, checkout))
+        except UsageError as error:
+            raise UsageError(f"In the step `{step.id[:50]}`: {error.cause}", error.cure) from None
+    try:
+        graphlib.TopologicalSorter(roadmap.needs()).prepare()
+    except graphlib.CycleError as error:
+        cycle = " -> ".join(error.args[1])
+        raise UsageError(f"The steps form a cycle: {cycle}.", "Remove one dependency.") from None
+    return replace(roadmap, steps=tuple(steps))
+
+
+def _require_links(step: Step, roadmap: Roadmap, ids: list[str]) -> None:
+    if not re.fullmatch(r"[\w.-]{1,40}", step.id):
+        raise UsageError("An id is at most 40 letters, digits, `_`, `-` and `.`.")
+    for needed in step.depends_on:
+        if needed not in ids:
+            raise UsageError(f"It depends on `{needed}`, which is no step.", suggest(needed, ids))
+    if step.group is not None and step.group not in roadmap.groups:
+        raise UsageError(f"The group `{step.group}` has no pattern.", "Give it one under `groups`.")
+    if step.read_only and step.checks:
+        raise UsageError("A read-only step changes nothing, so `checks` cannot apply.")
+
+
+def _completed(step: Step, roadmap: Roadmap, cast: Cast, checkout: str) -> Step:
+    text = intake.checked_text(step.task, "Add a test for leap years")
+    allow = intake.checked_allow(step.allow, checkout)
+    intake.checked_checks(step.checks)
+    agent = cast.require(step.agent) if step.agent else None
+    if agent is None and step.role not in (None, "coder"):
+        agent = cast.for_role(str(step.role))
+    if agent is None and roadmap.pattern_of(step) != "router":
+        agent = cast.routed(Intent(text, allow=allow)) or cast.coder()
+    return replace(step, task=text, allow=allow, agent=agent)

@@ -1,0 +1,201 @@
+"""A team at work. Each piece has a key, so that asking for it again finds the same child."""
+
+import asyncio
+import contextlib
+import itertools
+from collections.abc import AsyncIterator, Callable
+
+from msgspec import Struct
+from msgspec.structs import replace
+
+from orchestrata.domain.errors import OrchestrataError
+from orchestrata.domain.events import Chosen, Posted
+from orchestrata.domain.records import Task
+from orchestrata.domain.requests import Intent
+from orchestrata.domain.subagents import Duty, Pattern
+from orchestrata.domain.teams import Message
+from orchestrata.domain.text import one_line
+from orchestrata.domain.threads import to_the_end
+from orchestrata.flows.cast import Cast
+from orchestrata.flows.shared_work import SharedWork
+from orchestrata.kernel.brief import FlowNotes
+from orchestrata.kernel.budget import TaskBudget
+from orchestrata.kernel.delegation.order import Order
+from orchestrata.kernel.delegation.spawn import respawn, spawn
+from orchestrata.kernel.delegation.supervising import conclude, is_done, see_through
+from orchestrata.kernel.kernel import Kernel
+from orchestrata.kernel.lifecycle import is_approvable
+from orchestrata.kernel.live import LiveRun
+from orchestrata.kernel.stamps import new_id
+
+_FIRST_BACKOFF_SECONDS, _LONGEST_BACKOFF_SECONDS = 1, 60
+_REASON_CHARS = 600
+_TOLD = 10_000
+
+
+class Piece(Struct, frozen=True):
+    """Some work. With no `agent`, a routing rule or the team's coder takes it."""
+
+    key: str
+    text: str
+    agent: str | None = None
+    allow: tuple[str, ...] = ()
+    accept: tuple[str, ...] = ()
+    checks: tuple[str, ...] = ()
+    read_only: bool = False
+    background: str = ""
+    pattern: Pattern = "subagent"
+    duty: Duty = "work"
+    attempts: int | None = None
+
+    def advice(self, name: str, agent: str, text: str) -> "Piece":
+        key = f"{self.key}/{name}"
+        return Piece(key, text, agent, read_only=True, pattern=self.pattern, duty="advice")
+
+    @property
+    def intent(self) -> Intent:
+        limits = {"attempts": str(self.attempts)} if self.attempts else {}
+        return Intent(self.text, None, None, self.allow, self.accept, (), limits, self.read_only)
+
+
+class Outcome(Struct, frozen=True):
+    """`answer` is the child's whole last message, and `summary` what others are told of it."""
+
+    agent: str
+    answer: str = ""
+    summary: str = ""
+    failure: str | None = None
+
+    @property
+    def failures(self) -> list[str]:
+        return [self.failure] if self.failure else []
+
+
+class Team:
+    """A new `epoch` begins whenever a run of the task ends, unless the daemon cut it short.
+
+    A child that failed stays so for its epoch, and starts again in the next.
+    `questions` holds, by key, what only the user can settle.
+    """
+
+    def __init__(self, kernel: Kernel, live: LiveRun, notes: FlowNotes, cast: Cast) -> None:
+        self.job, self.journal, self.notes, self.cast = live.job, live.journal, notes, cast
+        self.questions: dict[str, str] = {}
+        self._kernel = kernel
+        self._live = live
+        self._ledger = ledger = kernel.services.ledger
+        task_id = live.journal.task.id
+        ended = ("finished", "failed", "cancelled")
+        self.epoch = sum(run.status in ended for run in ledger.runs_of(task_id))
+        self._ids = {child.step: child.id for child in self.children()}
+        self._working: set[asyncio.Task[Outcome]] = set()
+        told = ledger.latest_events(task_id, (Posted.kind, Chosen.kind), _TOLD)
+        self._posted = {e.payload.step for e in told if isinstance(e.payload, Posted)}
+        self._chosen = {e.payload for e in told if isinstance(e.payload, Chosen)}
+
+    @contextlib.asynccontextmanager
+    async def assembled(self) -> AsyncIterator[None]:
+        """The team holds no slot of its own. When the block ends, so has every child's run."""
+        async with self._live.waits.aside():
+            try:
+                yield
+            finally:
+                for working in self._working:
+                    working.cancel()
+                if self._working:
+                    await to_the_end(asyncio.wait(self._working))
+
+    def children(self) -> list[Task]:
+        """The oldest first."""
+        return self._ledger.tasks(parent_id=self.journal.task.id)[::-1]
+
+    def child(self, key: str) -> Task | None:
+        return self._ledger.task(self._ids.get(key, ""))
+
+    async def save_notes(self) -> None:
+        await self.job.services.briefs.save(self.job.brief)
+
+    def post(self, key: str, message: Message) -> None:
+        if key not in self._posted:
+            self._posted.add(key)
+            self.journal.record(Posted(message, key))
+
+    def announce(self, chosen: Chosen) -> None:
+        if chosen not in self._chosen:
+            self._chosen.add(chosen)
+            self.journal.record(chosen)
+
+    async def work(self, piece: Piece, read: Callable[[str], object] | None = None) -> Outcome:
+        """An answer for which `read` raises an error goes back to its agent, with that error."""
+        self._working.add(working := asyncio.create_task(self._work(piece, read)))
+        working.add_done_callback(self._working.discard)
+        return await asyncio.shield(working)
+
+    async def _work(self, piece: Piece, read: Callable[[str], object] | None) -> Outcome:
+        agent = piece.agent or self.cast.routed(piece.intent) or self.cast.coder()
+        task_id = self._ids.setdefault(piece.key, new_id("tsk", 6, self._ledger.task))
+        if read:
+            self._live.readers[task_id] = read
+        child = self._ledger.task(task_id)
+        if not (child and child.output and is_done(child)):
+            try:
+                await self._carry_out(piece, agent, task_id)
+            except OrchestrataError as error:
+                return Outcome(agent, failure=_failure(piece, agent, "could not start", str(error)))
+            finally:
+                if self._ledger.task(task_id):
+                    await to_the_end(conclude(self._kernel, self._live, task_id))
+        return _outcome(piece, self._kernel.stored(task_id))
+
+    async def _carry_out(self, piece: Piece, agent: str, task_id: str) -> None:
+        order = Order(
+            choice=self.cast.choice(agent),
+            intent=piece.intent,
+            checks=piece.checks,
+            background=piece.background,
+            pattern=piece.pattern,
+            duty=piece.duty,
+            step=piece.key,
+            epoch=self.epoch,
+        )
+        child, attempts = self._ledger.task(task_id), piece.attempts or self.job.limits.attempts
+        if child is None:
+            await spawn(self._kernel.dispatcher, self._live, SharedWork, order, task_id)
+        elif not (is_done(child) or is_approvable(child)) and (
+            child.status == "cancelled" or child.epoch < self.epoch
+        ):
+            await self._again(order, task_id)
+        for _ in range(attempts):
+            await see_through(self._kernel, self._live, SharedWork, task_id)
+            child = self._kernel.stored(task_id)
+            if child.waiting_for == "answer":
+                self.questions[piece.key] = "\n".join(self._ledger.runs_of(task_id)[-1].questions)
+            if not (failures := self._failed_runs(child) % attempts):
+                return
+            backoff = _FIRST_BACKOFF_SECONDS * 2 ** min(failures - 1, 10)
+            await asyncio.sleep(min(backoff, _LONGEST_BACKOFF_SECONDS))
+            await self._again(order, task_id)
+
+    async def _again(self, order: Order, task_id: str) -> None:
+        async with self._kernel.holding(task_id) as journal:
+            await respawn(self._kernel.dispatcher, self._live, order, journal)
+
+    def _failed_runs(self, child: Task) -> int:
+        """How often, running, its harness has failed. With no budget left, no retry would help."""
+        if child.status != "blocked" or TaskBudget(self.job, self.journal).refusal():
+            return 0
+        runs = (run for run in self._ledger.runs_of(child.id)[::-1] if run.status != "interrupted")
+        return len([*itertools.takewhile(lambda run: run.status == "failed", runs)])
+
+
+def _outcome(piece: Piece, child: Task) -> Outcome:
+    outcome = Outcome(child.agent, child.summary, child.output.summary if child.output else "")
+    if is_done(child):
+        return outcome
+    ending = "needs work" if child.status == "needs_work" else f"is {child.status}"
+    failure = _failure(piece, f"{child.agent}, {child.id}", ending, " ".join(child.reasons))
+    return replace(outcome, failure=failure)
+
+
+def _failure(piece: Piece, who: str, ending: str, why: str) -> str:
+    return f"`{piece.key}` ({who}) {ending}. {one_line(why, _REASON_CHARS)}".strip()

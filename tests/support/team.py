@@ -1,0 +1,48 @@
+"""Shell scripts that play the roles of a team."""
+
+import json
+import shlex
+
+from support.user import eventually
+
+# Its prompt starts with its task, which is a command.
+OBEY = 'prompt=$(cat); eval "$(head -1 <<<"$prompt")"'
+APPROVE = {"verdict": "approve", "summary": "Fine."}
+
+
+def says(value):
+    return f"echo {shlex.quote(json.dumps(value))}"
+
+
+def until(user, name):
+    """A command that waits for `release`."""
+    return f"echo at-{name}; until [ -e {user.bin}/{name} ]; do sleep 0.02; done"
+
+
+def release(user, name):
+    (user.bin / name).touch()
+
+
+def hire(user, **scripts):
+    """The first is the default agent. One that is named after a role has that role."""
+    for name, script in reversed(scripts.items()):
+        roles = ("planner", "router", "reviewer", "evaluator", "moderator")
+        user.agent_with_tools(script, name, **({"role": name} if name in roles else {}))
+
+
+def parts(user, task):
+    return {part["step"]: part for part in user.json("roadmap", "show", task["id"])["parts"]}
+
+
+def reached(user, name):
+    files = [user.state / "ledger.sqlite-wal", user.state / "ledger.sqlite"]
+    eventually(lambda: any(f'"at-{name}"'.encode() in file.read_bytes() for file in files))
+
+
+def finished_runs(user, task):
+    """For each child, how many of its runs went to their end."""
+    runs = user.json("run", "list")
+    return {
+        step: sum(run["task_id"] == part["id"] and run["status"] == "finished" for run in runs)
+        for step, part in parts(user, task).items()
+    }
