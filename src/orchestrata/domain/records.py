@@ -4,6 +4,7 @@ from typing import Literal, get_args
 
 from msgspec import Struct
 
+from orchestrata.domain.issues import IssueRef
 from orchestrata.domain.subagents import Output, Spec
 from orchestrata.domain.teams import Assignment, Column, Message, Roadmap
 from orchestrata.domain.usage import Usage
@@ -118,6 +119,7 @@ class Task(Struct, frozen=True, kw_only=True):
     parent_id: str | None = None
     spec: Spec | None = None
     output: Output | None = None
+    issue: IssueRef | None = None
     step: str | None = None
     epoch: int = 0
     roadmap: Roadmap | None = None

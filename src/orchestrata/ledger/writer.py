@@ -39,7 +39,7 @@ _TABLES: dict[type, tuple[str, tuple[str, ...]]] = {
 # Names that we must be able to follow later. Every other string is redacted.
 _VERBATIM = frozenset(
     {"id", "session_id", "task_id", "run_id", "parent_id", "runs", "digests", "hosts"}
-    | {"login", "login_hosts", "scope", "step"}
+    | {"login", "login_hosts", "scope", "step", "workflow"}
     | {"checkout", "project_root", "branch", "target", "base", "commit", "left_out_commit"}
     | {"schema", "kind", "stage", "status", "waiting_for", "agent", "volk", "driver"}
     | {"ts", "created", "updated", "started", "ended", "requested", "resolved"}
