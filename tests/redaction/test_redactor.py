@@ -12,7 +12,7 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from orchestrata.redaction.redactor import MARKER, Redactor
+from orchestrata.redaction.redactor import MARKER, Redactor, mask_secrets
 
 quick = settings(max_examples=200, derandomize=True, deadline=None, database=None)
 
@@ -140,6 +140,25 @@ def test_a_held_key_goes_in_its_encoded_forms():
     assert redact(text) == text
 
 
+@pytest.mark.parametrize("depth", [1, 2, 3])
+@pytest.mark.parametrize(
+    ("context", "secret"),
+    [
+        ("é\nDB_PASSWORD={}\nnext", "swordfish"),
+        ('\t"password":\t"{}"', "tr0ub4dor&3"),
+        ("id_rsa\n{}\r\n", pem()[1]),
+        ("\0{}\0", TOKENS["github"]),
+        ("postgres://app:{}@db", "p@ss:wörd"),
+    ],
+)
+def test_a_secret_goes_from_escaped_text_and_the_rest_stays(context, secret, depth):
+    text, expected = context.format(secret), context.format(MARKER)
+    for _ in range(depth):
+        text, expected = (json.dumps(each).replace("/", "\\/") for each in (text, expected))
+    assert redact(f"é\n{text}\n{'.' * 600}\n" * 2) == f"é\n{expected}\n{'.' * 600}\n" * 2
+    assert len(mask_secrets(text.encode(), 10)[1]) == 1
+
+
 def test_held_keys_that_overlap_leave_no_part_of_either():
     assert redact("<north-south-west>", "north-south", "south-west") == f"<{MARKER}>"
 
@@ -164,7 +183,7 @@ def test_keys_can_be_added_while_another_thread_redacts():
     assert {result.result() for result in results} == {MARKER}
 
 
-@pytest.mark.parametrize("unit", ["token=", "a://b:", pem()[0], "eyJ", "sk-", "A"])
+@pytest.mark.parametrize("unit", ["token=", "a://b:", pem()[0], "eyJ", "sk-", "A", "\\\\n"])
 def test_a_long_text_of_near_misses_is_handled(unit):
     text = unit * (500_000 // len(unit))
     assert redact(f"{text} {TOKENS['github']}") == f"{text} {MARKER}"

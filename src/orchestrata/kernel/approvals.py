@@ -7,7 +7,6 @@ from msgspec.structs import replace
 
 from orchestrata.domain.events import ApprovalRequested, ApprovalResolved
 from orchestrata.domain.records import Approval, ApprovalStatus, Task
-from orchestrata.kernel import auditing
 from orchestrata.kernel.charter import local_user
 from orchestrata.kernel.journal import Journal
 from orchestrata.kernel.services import Services
@@ -27,7 +26,7 @@ class Pending:
         self, services: Services, journal: Journal, waits: Waits, approval: Approval
     ) -> None:
         self.approval = replace(approval, detail=services.redactor.without_held(approval.detail))
-        self._stored = auditing.redacted(services.redactor, approval.action, approval.detail)
+        self._stored = services.redactor.redact(approval.detail)
         self._services = services
         self._journal = journal
         self._waits = waits

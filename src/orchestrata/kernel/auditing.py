@@ -6,12 +6,6 @@ from orchestrata.domain.authority import AuditEntry, AuditKind
 from orchestrata.domain.events import Verdict
 from orchestrata.domain.records import Approval, Task
 from orchestrata.kernel.stamps import now
-from orchestrata.redaction.redactor import Redactor
-from orchestrata.redaction.structured import redact_json
-
-
-def redacted(redactor: Redactor, action: str, detail: str) -> str:
-    return redactor.redact(detail) if action == "shell" else redact_json(redactor, detail)
 
 
 def entry(task: Task, kind: AuditKind, action: str, outcome: str, **more: Any) -> AuditEntry:

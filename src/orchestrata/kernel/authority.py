@@ -203,7 +203,7 @@ class Authority:
     def _audit(self, kind: AuditKind, action: str, outcome: str, detail: str, **more: Any) -> None:
         if self._room <= 0:
             return
-        detail = head(auditing.redacted(self._services.redactor, action, detail), _AUDITED_CHARS)
+        detail = head(self._services.redactor.redact(detail), _AUDITED_CHARS)
         task = self._journal.task
         entry = auditing.entry(task, kind, action, outcome, user=self._user, detail=detail, **more)
         self._journal.record(entry)

@@ -6,6 +6,7 @@ import threading
 from collections.abc import Iterable, Iterator
 from urllib.parse import quote, quote_plus
 
+from orchestrata.redaction.escapes import through_escapes
 from orchestrata.redaction.patterns import Span, find_secrets
 
 MARKER = "[redacted]"
@@ -36,8 +37,7 @@ class Redactor:
     def redact(self, text: str) -> str:
         data = _encode(text)
         for _ in range(_MAX_PASSES):
-            spans = [*occurrences(data, self._held), *find_secrets(data)]
-            if not spans:
+            if not (spans := [*through_escapes(self._find, data)]):
                 break
             data = _replace(data, spans)
         return data.decode("utf-8", "surrogatepass")
@@ -47,12 +47,16 @@ class Redactor:
         data = _encode(text)
         return _replace(data, [*occurrences(data, self._held)]).decode("utf-8", "surrogatepass")
 
+    def _find(self, data: bytes) -> Iterator[Span]:
+        return itertools.chain(occurrences(data, self._held), find_secrets(data))
+
 
 def mask_secrets(data: bytes, most: int) -> tuple[bytes, list[Span]]:
     """The text with stars over what is shaped like a secret, and up to `most` such spans."""
     found: list[Span] = []
     for _ in range(_MAX_PASSES):
-        if not (spans := [*itertools.islice(find_secrets(data), most - len(found))]):
+        every = _distinct(through_escapes(find_secrets, data))
+        if not (spans := [*itertools.islice(every, most - len(found))]):
             break
         found += spans
         masked = bytearray(data)
@@ -60,6 +64,14 @@ def mask_secrets(data: bytes, most: int) -> tuple[bytes, list[Span]]:
             masked[start:end] = b"*" * (end - start)
         data = bytes(masked)
     return data, found
+
+
+def _distinct(spans: Iterable[Span]) -> Iterator[Span]:
+    seen: set[Span] = set()
+    for span in spans:
+        if span not in seen:
+            seen.add(span)
+            yield span
 
 
 def secret_forms(value: str) -> frozenset[bytes]:

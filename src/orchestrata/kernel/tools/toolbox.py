@@ -9,7 +9,6 @@ from orchestrata.domain.events import ToolCall, ToolResult
 from orchestrata.domain.text import one_line
 from orchestrata.kernel.live import LiveRun
 from orchestrata.kernel.stamps import new_id
-from orchestrata.redaction.structured import redact_json
 
 CALL_SECONDS = 30
 _BLOCKING = ("ask_human", "delegate")
@@ -35,9 +34,7 @@ class RunToolbox:
             return await self._call(name, arguments)
         # A harness reports its own calls.
         emit, call_id = self._run.journal.emit, new_id("call")
-        await emit(
-            ToolCall(call_id, name, redact_json(self._run.job.services.redactor, _json(arguments)))
-        )
+        await emit(ToolCall(call_id, name, _json(arguments)))
         try:
             result = await self._call(name, arguments)
         except OrchestrataError as error:
