@@ -133,3 +133,30 @@ def test_free_only_pauses_rather_than_pay(user, failure):
         paused(user, user.intent("--detach"))
     assert (free.requests[0].model, paid.requests) == ("small", [])
     assert failure is not USED_UP or "tried again" in user.run("models", "list").stdout
+
+
+def test_after_a_restart_a_command_brings_back_the_key_of_a_paused_tasks_fallback(user):
+    with ScriptedModel([USED_UP]) as own, ScriptedModel(key="the-spare-key-0123") as spare:
+        provide(user, own=own)
+        keys = {"OPENAI_API_KEY": "the-spare-key-0123"}
+        user.env["OPENAI_BASE_URL"] = f"{spare.url}/v1"
+        user.agent(WORKS, "spare", provider="openai")
+        user.agent(WORKS, provider="own")
+        paused(user, task := user.intent("--detach", env=keys))
+        user.kill_daemon()
+        user.agent(WORKS, provider="own", fallback="spare")
+        eventually(lambda: "$OPENAI_API_KEY" in paused(user, task)["reason"])
+        elsewhere = {"OPENAI_API_KEY": "another-key-0123", "OPENAI_BASE_URL": f"{own.url}/v1"}
+        user.run("task", "list", env=elsewhere)
+        assert user.settle(task, env=keys)["agent"] == "spare"
+
+
+def test_models_reset_tries_an_agent_again_that_had_no_credit(user):
+    with ScriptedModel([Fail(402, times=1)]) as own, ScriptedModel([USED_UP]) as spare:
+        provide(user, own=own, spare=spare)
+        user.agent(WORKS, "spare", provider="spare")
+        user.agent(WORKS, provider="own", fallback="spare")
+        paused(user, task := user.intent("--detach"))
+        user.run("models", "reset")
+        eventually(lambda: len(own.requests) == 2, 10)
+        assert user.settle(task)["agent"] == "shell"

@@ -243,10 +243,7 @@ def test_a_token_in_an_ignored_file_or_an_agents_own_commit_is_not_saved(user):
     assert "x.bak (not saved" in task["left_out"][0]
 
 
-@pytest.mark.parametrize("kind", ["claude", "codex"])
-def test_a_used_up_subscription_pauses_its_tasks_until_the_reset_that_it_reports(user, kind):
-    sign_in(user, kind)
-    reset = int(time.time()) + 3 * 3600
+def used_up(kind, reset):
     headers = {
         "anthropic-ratelimit-unified-status": "rejected",
         "anthropic-ratelimit-unified-reset": reset,
@@ -256,7 +253,14 @@ def test_a_used_up_subscription_pauses_its_tasks_until_the_reset_that_it_reports
         "x-codex-primary-reset-at": reset,
     }
     fields = {"type": "usage_limit_reached", "resets_at": reset} if kind == "codex" else {}
-    with Vendor(user, [CHANGE, Fail(429, fields=fields, headers=headers)]):
+    return Fail(429, fields=fields, headers=headers)
+
+
+@pytest.mark.parametrize("kind", ["claude", "codex"])
+def test_a_used_up_subscription_pauses_its_tasks_until_the_reset_that_it_reports(user, kind):
+    sign_in(user, kind)
+    reset = int(time.time()) + 3 * 3600
+    with Vendor(user, [CHANGE, used_up(kind, reset)]):
         for _ in range(2):
             task = user.intent("--detach")
             [pause] = eventually(lambda task=task: user.events(task, "paused"))
@@ -264,3 +268,21 @@ def test_a_used_up_subscription_pauses_its_tasks_until_the_reset_that_it_reports
 
     [run] = user.json("run", "list")
     assert run["status"] == "exhausted" and run["commit"]
+
+
+def test_a_fallback_keeps_the_limits_of_the_login_whose_workspace_it_gets(user):
+    sign_in(user, "claude")
+    send = f"{fetch('http://docs.example.test/')} || true"
+    steps = [Shell(f"cp {CLAUDE_FILE} b.txt"), used_up("claude", int(time.time()) + 3600)]
+    with site({"/": b"from outside"}) as outside, Vendor(user, steps):
+        user.env["HTTP_PROXY"] = f"http://{outside.address}"
+        user.configure(sandbox={"egress": ["docs.example.test"]})
+        user.agent(send, "spare")
+        user.configure(agents={"claude": {"fallback": "spare"}})
+        task = user.intent("--agent", "claude", "--attempts", "1", check=send, code=3)
+        assert (task["agent"], task["refused_hosts"]) == ("spare", ["docs.example.test"])
+        assert task["reasons"] == ["A token of the agent's own login is in b.txt."]
+
+        user.agent(send, "claude")
+        assert user.json("resume", code=3)["reasons"] == task["reasons"]
+    assert outside.asked == []

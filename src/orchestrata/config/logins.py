@@ -69,6 +69,9 @@ class Logins:
                 f"The login in {self._path(name)} is damaged.", f"Run `orchestrata login {name}`."
             ) from error
 
+    def names(self) -> list[str]:
+        return [file.stem for file in self._folder.glob("*.json")]
+
     def serving(self, name: str, agent: Agent) -> Login | None:
         """The agent's own login, or else its harness's."""
         logins = filter(None, map(self.get, (name, agent.kind)))

@@ -60,6 +60,28 @@ def lacks_key(provider: Provider, env: Mapping[str, str]) -> str | None:
     return variable if variable and not env.get(variable, "").strip() else None
 
 
+def key_variables(configuration: Configuration) -> dict[str, str]:
+    """By provider."""
+    providers = configuration.settings.providers
+    return {name: each.key_variable for name, each in providers.items() if each.key_variable}
+
+
+def missing_keys(
+    variables: Mapping[str, str], held: Mapping[str, str], offered: Mapping[str, str]
+) -> dict[str, str]:
+    """Those that `held` lacks. Where `offered` points a provider elsewhere, so does its key."""
+
+    def address(provider: str) -> str:
+        return BASE_URL_VARIABLES.get(provider, "")
+
+    return {
+        name: offered[name]
+        for provider, name in variables.items()
+        if offered.get(name) and not held.get(name, "").strip()
+        if offered.get(address(provider)) == held.get(address(provider))
+    }
+
+
 def known_key(provider: Provider, env: Mapping[str, str]) -> str | None:
     """The key, unless it comes from a command."""
     if provider.api_key_command:

@@ -39,7 +39,8 @@ class Access:
     """Refusals are recorded in `journal`, once the task has one, and in `refusals`.
 
     With a `login`, the agent holds a token, and so may its checks. They get only what the user has
-    allowed for that case. So does every task below it, to which it could pass the token.
+    allowed for that case. So does every task below it, to which it could pass the token, and every
+    later agent of the task, which gets the same workspace and home.
     """
 
     def __init__(
@@ -52,7 +53,7 @@ class Access:
         parent: "Access | None",
     ) -> None:
         self._login = login
-        self._has_login: bool = bool(login or (parent and parent._has_login))
+        self._parent = parent
         self.journal: Journal | None = None
         self.refusals: list[Refusal] = []
         # On a shared loopback, any user of the machine could connect to our listeners.
@@ -63,9 +64,14 @@ class Access:
         self._proxies = {name: env[name] for name in PROXY_VARIABLES if name in env}
         self._reported: set[tuple[str, int]] = set()
 
+    @property
+    def has_login(self) -> bool:
+        had_one = self.journal and self.journal.task.login
+        return bool(self._login or had_one or (self._parent and self._parent.has_login))
+
     def policy(self) -> Policy:
         """What the user has allowed. It is read afresh for each connection."""
-        return Policy(rules=self._rules, env=self._proxies, command=allow_command(self._has_login))
+        return Policy(rules=self._rules, env=self._proxies, command=allow_command(self.has_login))
 
     def agent_policy(self) -> Policy:
         hosts = self._login.hosts if self._login else ()
@@ -81,7 +87,7 @@ class Access:
     def notices(self) -> list[str]:
         trust = self._ledger.trust(self._project_root)
         allowed = map(str, map(parse_host, (*self._listed, *trust.hosts)))
-        closed = [host for host in allowed if self._has_login and host not in trust.login_hosts]
+        closed = [host for host in allowed if self.has_login and host not in trust.login_hosts]
         cure = f"`{allow_command(True)} HOST` opens one"
         notices = [f"A run with a login cannot reach {some(closed)}. {cure}."] if closed else []
         if lost := [str(port) for port in loopback_ports(self._rules()) if not _can_forward(port)]:
@@ -119,7 +125,7 @@ class Access:
 
     def _rules(self) -> list[HostRule]:
         trust = self._ledger.trust(self._project_root)
-        entries = trust.login_hosts if self._has_login else (*self._listed, *trust.hosts)
+        entries = trust.login_hosts if self.has_login else (*self._listed, *trust.hosts)
         return [*map(parse_host, entries)]
 
     def _refused(self, refusal: Refusal) -> None:

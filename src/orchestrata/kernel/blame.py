@@ -26,7 +26,7 @@ _MOST = 5
 def causes_of(
     job: Job, output: str, refused: list[Refusal], env: Mapping[str, str]
 ) -> tuple[str, ...]:
-    allow = allow_command(job.choice.login is not None)
+    allow = allow_command(job.access.has_login)
     ports = _LOCAL_PORT.findall(output) if _REFUSED.search(output) else []
     withheld = [n for n in _VARIABLE.findall(output) if n in env and n not in job.around.env]
     causes = [

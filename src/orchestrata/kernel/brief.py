@@ -52,7 +52,9 @@ class Brief(Struct, kw_only=True):
     """It holds no key.
 
     `env` is what a run needs of the user's environment, and `secret_names` the variables whose
-    values it needs but may not store. `responses` is all that the user has said since the intent,
+    values it needs but may not store. `spare_keys` names, by provider, the key variables that it
+    was started with, which a fallback or a child may come to need.
+    `responses` is all that the user has said since the intent,
     and `responded_to` the commit that they last sent back.
     `feedback` is what the agent has yet to be told. `attempts_before` is the number of runs that
     do not count against the limit on attempts. `token` is what its parent delegated to it.
@@ -63,6 +65,7 @@ class Brief(Struct, kw_only=True):
     intent: Intent
     env: dict[str, str] = field(default_factory=dict)
     secret_names: tuple[str, ...] = ()
+    spare_keys: dict[str, str] = field(default_factory=dict)
     responses: tuple[str, ...] = ()
     responded_to: str | None = None
     feedback: str = ""

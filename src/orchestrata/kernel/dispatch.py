@@ -7,6 +7,7 @@ from typing import Any
 from msgspec.structs import replace
 
 from orchestrata.config.agents import Choice
+from orchestrata.config.providers import missing_keys
 from orchestrata.domain.errors import OrchestrataError
 from orchestrata.domain.records import ACTIVE, RunStatus
 from orchestrata.kernel import keys
@@ -32,6 +33,7 @@ class Dispatcher:
         self._scheduler = services.scheduler
         self._notifier = Notifier(services)
         self._journals: dict[str, Journal] = {}
+        self._jobs: dict[str, Job] = {}
         self._secrets: dict[str, dict[str, str]] = {}
 
     @property
@@ -74,11 +76,11 @@ class Dispatcher:
             reasons=reasons,
             driver=executor.driver,
             degraded=False,
-            login=job.choice.login.name if job.choice.login else None,
+            login=job.choice.login.name if job.choice.login else journal.task.login,
             refused_hosts=(),
             **changes,
         )
-        self._journals[task_id] = journal
+        self._journals[task_id], self._jobs[task_id] = journal, job
         work = functools.partial(self._govern, job, journal, executor)
         root = job.root.brief
         family = root.task_id if "concurrency" in root.intent.limits else None
@@ -154,6 +156,7 @@ class Dispatcher:
     async def stop(self, journal: Journal, ending: RunStatus) -> None:
         await self._scheduler.withdraw(journal.task.id)
         self._journals.pop(journal.task.id, None)
+        self._jobs.pop(journal.task.id, None)
         journal.end_run(ending)
 
     async def settled(self, task_id: str) -> None:
@@ -172,6 +175,15 @@ class Dispatcher:
             await self._scheduler.settled(task_id)
         return journal
 
+    def offer(self, project_root: str, env: Mapping[str, str]) -> None:
+        """Give tasks back the keys that they lost in a restart, and went on without."""
+        for task_id, job in self._jobs.items():
+            found = missing_keys(job.root.brief.spare_keys, job.env, env)
+            if found and self._journals[task_id].task.project_root == project_root:
+                job.env.update(found)
+                self._secrets[task_id] |= found
+                self._services.health.wake()
+
     def secrets_of(self, task_id: str) -> dict[str, str]:
         return self._secrets.get(task_id, {})
 
@@ -183,7 +195,7 @@ class Dispatcher:
         try:
             await govern(job, journal, executor)
         finally:
-            del self._journals[journal.task.id]
+            del self._journals[journal.task.id], self._jobs[journal.task.id]
 
     async def _interrupt(self, journal: Journal) -> tuple[str, ...]:
         """End a run that was cut short through no fault of the agent's, at no cost in attempts.

@@ -42,7 +42,8 @@ class Failover:
         self._services = job.services
         self._health = job.services.health
         self._hired: dict[str, Hired | str] = {job.choice.name: (job, executor)}
-        self._dry: dict[str, str] = {}
+        # An agent with no credit is not tried again until the next `models reset`.
+        self._dry: dict[tuple[str, int], str] = {}
         self._ready_at = 0.0
 
     async def ready(self, job: Job, executor: Executor) -> Hired:
@@ -77,9 +78,9 @@ class Failover:
         return True
 
     def _obstacle(self, job: Job, executor: Executor) -> _Obstacle | None:
-        name, routing = job.choice.name, executor.routing
-        if name in self._dry:
-            return _Obstacle(self._dry[name], None)
+        dry, routing = (job.choice.name, self._health.resets), executor.routing
+        if dry in self._dry:
+            return _Obstacle(self._dry[dry], None)
         if routing is None:
             return None
         holds = [hold for route in routing.routes if (hold := self._health.hold(route))]
@@ -93,7 +94,7 @@ class Failover:
             hold.until for hold in holds if hold.kind not in ("dry", "key") or routing.free_only
         ]
         if not ends:
-            self._dry[name] = reason
+            self._dry[dry] = reason
         return _Obstacle(reason, min(ends, default=None))
 
     async def _another(self, job: Job, executor: Executor, reason: str) -> Hired | None:
@@ -110,7 +111,7 @@ class Failover:
             if not isinstance(hired := self._hired[name], str) and not self._obstacle(*hired):
                 return hired
         if isinstance(executor, WithStandIn) and executor.give_way(reason):
-            self._dry.pop(job.choice.name, None)
+            self._dry.pop((job.choice.name, self._health.resets), None)
             return job, executor
         return None
 

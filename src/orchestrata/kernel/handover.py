@@ -22,6 +22,7 @@ async def hand_over(job: Job, journal: Journal, executor: Executor, reason: str)
     # The workspace may still hold a token of the last agent's login, which must stay known.
     login = job.choice.login.name if job.choice.login else task.login
     journal.record(agent=job.choice.name, driver=executor.driver, login=login)
+    journal.record(notices=tuple(dict.fromkeys((*task.notices, *job.access.notices()))))
     journal.tell(Handover(task.agent, job.choice.name, reason))
 
 

@@ -10,6 +10,7 @@ from orchestrata.config.agents import Choice, choose_agent, configured_agents
 from orchestrata.config.defaults import OWN_AGENTS, TEAM
 from orchestrata.config.load import Configuration, lowered, with_limits
 from orchestrata.config.propose import propose_checks
+from orchestrata.config.providers import key_variables
 from orchestrata.config.settings import Limits, Notify
 from orchestrata.config.system import SANDBOX, locate
 from orchestrata.domain.errors import UsageError
@@ -45,7 +46,7 @@ class Job(Struct, frozen=True, kw_only=True):
 
     services: Services
     brief: Brief
-    env: Mapping[str, str]
+    env: dict[str, str]
     parent: "Job | None"
     origin: str
     repository: Repository
@@ -54,6 +55,7 @@ class Job(Struct, frozen=True, kw_only=True):
     stand_in: Choice | None
     limits: Limits
     passed_names: tuple[str, ...]
+    key_variables: dict[str, str]
     submodules: tuple[str, ...]
     around: Surroundings
     access: Access
@@ -155,7 +157,7 @@ async def plan(
     job = Job(
         services=services,
         brief=brief,
-        env=env,
+        env=dict(env),
         parent=parent,
         origin=parent.origin if parent else base,
         repository=repository,
@@ -164,6 +166,7 @@ async def plan(
         stand_in=_stand_in(configuration, choice, env) if intent.read_only else None,
         limits=limits,
         passed_names=settings.sandbox.env,
+        key_variables=key_variables(configuration),
         submodules=tuple(layout.pins),
         around=around,
         access=access,

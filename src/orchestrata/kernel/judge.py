@@ -53,7 +53,7 @@ async def judge(job: Job, journal: Journal, base: str, candidate: Candidate) -> 
         task=own,
         objections=(*candidate.unmet, *_objections(job, task, candidate.summary)),
         answer=candidate.summary,
-        changes=await off_loop(_describe, job, commit, changes),
+        changes=await off_loop(_describe, job, task, commit, changes),
         checks=checks,
         criteria=task.acceptance,
         questions=candidate.questions,
@@ -119,14 +119,16 @@ def _suspects(job: Job, base: str, changes: list[Change]) -> list[Change]:
     return sensitive.props_of(changes, {check: recipes.scripts(check) for check in job.checks})
 
 
-def _describe(job: Job, commit: str | None, changes: list[Change]) -> tuple[ChangeFacts, ...]:
+def _describe(
+    job: Job, task: Task, commit: str | None, changes: list[Change]
+) -> tuple[ChangeFacts, ...]:
     repository, allow = job.repository, job.brief.intent.allow
     allowlists = list(map(matcher, job.allowlists()))
     # Our own files may change only if the user asked for that by name.
     asked = matcher([pattern for pattern in allow if sensitive.CONFIGURATION.fullmatch(pattern)])
     host_files = sensitive.HostFiles(repository)
-    login = job.choice.login and job.services.lender.current(job.choice.login.name)
-    leaks = holding(repository, commit, login.secrets) if login and commit else set()
+    tokens = job.services.lender.tokens_in(task)
+    leaks = holding(repository, commit, tokens) if tokens and commit else set()
 
     def describe(change: Change) -> ChangeFacts:
         path, ours = change.path, bool(sensitive.CONFIGURATION.fullmatch(change.path))

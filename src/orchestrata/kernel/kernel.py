@@ -147,6 +147,7 @@ class Kernel:
 
     async def offer(self, session: Session, env: Env) -> None:
         """Let the project's tasks that wait for a key try this environment."""
+        self.dispatcher.offer(session.project_root, env)
         ledger = self.services.ledger
         for task in reversed(ledger.tasks(project_root=session.project_root, statuses=["waiting"])):
             if task.waiting_for == "key":

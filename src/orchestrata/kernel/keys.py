@@ -49,21 +49,16 @@ def sort_environment(job: Job, env: Mapping[str, str]) -> dict[str, str]:
         for name, value in wanted.items()
         if looks_secret(name) or redactor.redact(value) != value
     }
-    # Any provider may come to serve a team, so after a restart it waits for all of these keys.
-    for provider in (
-        job.charter.configuration().settings.providers.values() if job.brief.flow else ()
-    ):
-        if (name := provider.key_variable) and env.get(name):
-            secrets[name] = env[name]
-    job.brief.env = {name: value for name, value in wanted.items() if name not in secrets}
-    job.brief.secret_names = tuple(secrets)
-    for choice in filter(None, (job.choice, job.stand_in)):
-        for model in choice.models:
-            if (name := model.provider.key_variable) and name in env:
-                secrets[name] = env[name]
-    for value in secrets.values():
+    variables = job.key_variables
+    job.brief.spare_keys |= {source: name for source, name in variables.items() if env.get(name)}
+    keys = {name: env[name] for name in variables.values() if env.get(name)}
+    job.brief.env = {name: value for name, value in wanted.items() if name not in secrets | keys}
+    # Any provider may come to serve a team, so after a restart it waits for all of the keys.
+    needed = secrets | keys if job.brief.flow else secrets
+    job.brief.secret_names = tuple(needed)
+    for value in needed.values():
         redactor.add_secret(value)
-    return secrets
+    return secrets | keys
 
 
 def require_secrets(names: tuple[str, ...], env: Mapping[str, str]) -> None:

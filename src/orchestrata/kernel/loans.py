@@ -13,7 +13,8 @@ from pathlib import Path
 import msgspec
 
 from orchestrata.config.logins import Login, Logins
-from orchestrata.domain.errors import Blocked
+from orchestrata.domain.errors import Blocked, UsageError
+from orchestrata.domain.records import Task
 from orchestrata.redaction.redactor import Redactor
 from orchestrata.workspace.home import Home
 
@@ -86,6 +87,16 @@ class Lender:
             self._redactor.add_secret(token)
             self._redacted.add(token)
         return login
+
+    def tokens_in(self, task: Task) -> set[str]:
+        """Those that its work may hold. With fallbacks, it may have had any of the logins."""
+        if not task.login:
+            return set()
+        logins = [self.current(task.login)]
+        for other in self.logins.names():
+            with contextlib.suppress(UsageError):
+                logins.append(self.current(other))
+        return {token for login in logins if login for token in login.secrets}
 
     @contextlib.asynccontextmanager
     async def lend(self, name: str, home: Path) -> AsyncIterator[Loan]:

@@ -33,8 +33,8 @@ async def save_work(
     with journal.stage("collect"):
         collected = await workspace.collect()
         services.lender.recall(workspace.home)
-        if task.login and (login := services.lender.current(task.login)):
-            collected = await off_loop(_without, login.secrets, repository, task.base, collected)
+        if tokens := services.lender.tokens_in(task):
+            collected = await off_loop(_without, tokens, repository, task.base, collected)
         message = commit_message(services.redactor, task, summary)
         commit, aside, paths = await off_loop(commit_work, repository, task, collected, message)
         left_out = collected.left_out[:_LISTED]

@@ -48,6 +48,7 @@ class Health:
     def __init__(
         self, quotas: Iterable[Quota] = (), store: Callable[[Quota], object] = lambda quota: None
     ) -> None:
+        self.resets = 0
         self._store = store
         self._breakers = collections.defaultdict[str, _Breaker](_Breaker)
         self._waiters: set[asyncio.Future[None]] = set()
@@ -90,7 +91,7 @@ class Health:
             breaker.first_byte_seconds = known + (first_byte_seconds - known) * _LATEST_WEIGHT
         if breaker.strikes and started >= breaker.struck_at:
             breaker.strikes, breaker.hold = 0, None
-            self._wake()
+            self.wake()
 
     def failed(self, route: Route, started: float, trouble: Trouble) -> None:
         breaker, now = self._breakers[key_of(route)], time.time()
@@ -129,7 +130,8 @@ class Health:
         for key in held:
             self._store(Quota(key, 0, ""))
         self._breakers.clear()
-        self._wake()
+        self.resets += 1
+        self.wake()
         return [hold.reason for hold in held.values()]
 
     async def wait(self, until: float) -> None:
@@ -157,7 +159,8 @@ class Health:
         self._turns[circle] += 1
         return (self._turns[circle] - 1) % len(routes)
 
-    def _wake(self) -> None:
+    def wake(self) -> None:
+        """Have all who wait look again."""
         for waiter in self._waiters:
             if not waiter.done():
                 waiter.set_result(None)

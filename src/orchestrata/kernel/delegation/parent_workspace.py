@@ -20,8 +20,8 @@ class ParentWorkspace:
         tip = await off_loop(job.repository.commit, tree, [task.base], f"{task.id}, so far\n")
         if not await off_loop(job.repository.changes, self._base, tip):
             return self._base
-        login = task.login and job.services.lender.current(task.login)
-        if login and (leaks := await off_loop(holding, job.repository, tip, login.secrets)):
+        tokens = job.services.lender.tokens_in(task)
+        if tokens and (leaks := await off_loop(holding, job.repository, tip, tokens)):
             raise OrchestrataError(f"A token of your login is in {some([*leaks])}.", "Remove it.")
         return tip
 

@@ -8,7 +8,7 @@ from msgspec.structs import replace
 
 from orchestrata.config.defaults import BASE_URL_VARIABLES
 from orchestrata.config.load import Configuration
-from orchestrata.config.providers import lacks_key
+from orchestrata.config.providers import key_variables, lacks_key, missing_keys
 from orchestrata.config.roles import Lineup, Model, NoModel, lineup_for
 from orchestrata.domain.errors import UsageError
 from orchestrata.domain.freeauto import ServedRole
@@ -51,14 +51,10 @@ class Keyring:
     async def offer(self, env: Mapping[str, str]) -> None:
         """Take what is missing from a command's environment."""
         missing = [name for name in NETWORK_VARIABLES if self.env.get(name) == ""]
-        with contextlib.suppress(UsageError):
-            for name, provider in (await self.configuration()).settings.providers.items():
-                # Where this variable points the provider elsewhere, its key is for that place.
-                address = BASE_URL_VARIABLES.get(name, "")
-                key = lacks_key(provider, self.env)
-                if key and env.get(address) == self.env.get(address):
-                    missing.append(key)
         self.env |= {name: env[name] for name in missing if name in env}
+        with contextlib.suppress(UsageError):
+            variables = key_variables(await self.configuration())
+            self.env |= missing_keys(variables, self.env, env)
 
     async def configuration(self) -> Configuration:
         """Read for each call, so that `models assign` applies at once."""

@@ -66,8 +66,7 @@ async def review(caller: Caller, params: rq.OneTask) -> rq.Review:
     task = selection.task_to_read(caller, params.task)
     repository = await storage_of(task, caller.env)
     services = caller.kernel.services
-    if task.login:
-        services.lender.current(task.login)
+    services.lender.tokens_in(task)
 
     async def diff(commit: str | None) -> str:
         text = await off_loop(diff_of, repository, commit) if commit else ""
