@@ -1,0 +1,91 @@
+"""The kinds of tracker, and the making of one from a workflow's settings."""
+
+import importlib
+import re
+from collections.abc import Mapping
+
+from msgspec import Struct, field
+from msgspec.structs import replace
+
+from orchestrata.domain.issues import TrackerError, TrackerSettings
+from orchestrata.domain.text import visible
+from orchestrata.trackers.base import Tracker
+
+
+class Kind(Struct, frozen=True):
+    """`adapter` is called with the resolved settings, the secrets and the environment.
+
+    `fallbacks` names the variable for a provider key that is left out. `secret` is the token's key.
+    """
+
+    adapter: str
+    fallbacks: dict[str, str] = field(default_factory=dict)
+    secret: str | None = None
+
+
+KINDS = {
+    "folder": Kind("folder.tracker:FolderTracker"),
+}
+
+
+def tracker_for(settings: TrackerSettings, env: Mapping[str, str]) -> Tracker:
+    """It imports the adapter, so call it off the event loop."""
+    if not (kind := KINDS.get(settings.kind)):
+        raise TrackerError(
+            "unsupported_tracker_kind",
+            f"`{visible(settings.kind)}` is not a kind of tracker.",
+            f"Set `tracker.kind` to one of {', '.join(KINDS)}.",
+        )
+    written = {key: f"${name}" for key, name in kind.fallbacks.items()}
+    written |= {key: value for key, value in settings.provider.items() if value not in (None, "")}
+    provider = {key: _resolved(key, value, kind, env) for key, value in written.items()}
+    provider = {key: value for key, value in provider.items() if value is not None}
+    secrets = _secrets(kind, kind.secret, written, provider, env) if kind.secret else {}
+    module, _, name = kind.adapter.partition(":")
+    adapter = getattr(importlib.import_module(f"{__package__}.{module}"), name)
+    tracker: Tracker = adapter(replace(settings, provider=provider), secrets, env)
+    return tracker
+
+
+def _variable(value: object) -> str | None:
+    found = isinstance(value, str) and re.fullmatch(r"\$(\w+)|\$\{(\w+)\}", value.strip())
+    return found[1] or found[2] if found else None
+
+
+def _resolved(key: str, value: object, kind: Kind, env: Mapping[str, str]) -> object:
+    if not (name := _variable(value)):
+        return value
+    if found := env.get(name, "").strip():
+        return found
+    if key == kind.secret or name == kind.fallbacks.get(key):
+        return None
+    # To go on without it would widen the scope, or send the token to the default endpoint.
+    raise TrackerError(
+        "invalid_tracker_config",
+        f"`tracker.provider.{visible(key)}` is ${name}, which is not set.",
+        f"Export {name}, or write the value in the file.",
+    )
+
+
+def _secrets(
+    kind: Kind,
+    key: str,
+    written: Mapping[str, object],
+    provider: Mapping[str, object],
+    env: Mapping[str, str],
+) -> dict[str, str]:
+    name, token, usual = _variable(written[key]), provider.get(key), kind.fallbacks[key]
+    if token is None:
+        raise TrackerError(
+            "missing_tracker_secret",
+            f"The tracker needs a token, and {name} is not set.",
+            f"Export {name}, or name another variable in `tracker.provider.{key}`.",
+        )
+    if not isinstance(token, str) or not (token.isascii() and token.isprintable()):
+        raise TrackerError(
+            "invalid_tracker_config",
+            f"{name or f'`tracker.provider.{key}`'} does not hold a token.",
+            "Paste it again, as one line of plain text.",
+        )
+    unused = {usual: value} if (value := env.get(usual, "").strip()) else {}
+    return unused | {name or key: token}
