@@ -3,11 +3,14 @@
 import re
 
 from support.free import KEY, SECRET, all_sent, provide, run_kilo, unused_port
-from support.model import Say, ScriptedModel, Shell
+from support.model import Say, ScriptedModel, Shell, Use
+from support.team import OBEY, hire, says
+from support.user import CLI
 
 OWN_SETTINGS = (
     '\ufeff// Mine\r\n{ // all of it\r\n\t"$schema": "https://app.kilo.ai/config.json",\r\n'
-    '\t"permission": {"bash": "allow",},\r\n\t"snapshot": false, /* , } */\r\n}\r\n'
+    '\t"permission": {"bash": "allow", "*": "allow",},\r\n'
+    '\t"snapshot": false, /* , } */\r\n}\r\n'
 ).encode()
 
 
@@ -23,13 +26,22 @@ def outcomes(result):
     return {each["path"].rpartition("/")[2]: each["outcome"] for each in result["files"]}
 
 
-def test_the_real_kilo_finishes_a_conversation_with_tools_on_free_models_alone(user):
+def test_the_real_kilo_on_free_models_alone_submits_a_goal_and_cannot_approve_it(user):
     def steps():
         yield Shell("cat deploy.txt")
         [token] = set(re.findall(r"SECRET_[0-9a-f]{12}", free.requests[-1].text))
         yield Shell(f"echo {token} > copy.txt")
+        yield Use("submit_goal", {"goal": "Add a file"})
+        [task] = set(re.findall(r"tsk_[0-9a-f]+", free.requests[-1].text))
+        yield Use("follow", {"task": task})
+        assert "for_the_user_to_run" in free.requests[-1].text
+        yield Shell(f"{command} task show {task} > shown.txt")
+        yield Shell(f"{command} approve")
+        yield Shell(f"true && {command} approve {task} --detach | cat")
         yield Say(f"I copied {token}.")
 
+    command = f"ORCHESTRATA_HOME={user.state} {CLI}"
+    hire(user, coder=OBEY, planner=says({"steps": [{"id": "a", "task": "touch a"}]}))
     user.commit({"deploy.txt": f"{SECRET}\n"})
     (folder := user.home / ".config/kilo").mkdir(parents=True)
     (folder / "kilo.jsonc").write_bytes(OWN_SETTINGS)
@@ -44,6 +56,9 @@ def test_the_real_kilo_finishes_a_conversation_with_tools_on_free_models_alone(u
     assert f"I copied {SECRET}." in said
     assert (user.repo / "copy.txt").read_text() == f"{SECRET}\n"
     assert not paid.requests
+    assert "o a" in (user.repo / "shown.txt").read_text()
+    assert free.requests[-1].text.count("a rule which prevents you") == 2
+    assert user.json("task", "show")["waiting_for"] == "plan"
     assert SECRET not in all_sent(free) and str(user.home) not in all_sent(free)
     first = free.requests[0]
     tools = {tool["function"]["name"] for tool in first.body["tools"]}

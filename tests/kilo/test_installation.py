@@ -7,12 +7,11 @@ from hypothesis import strategies as st
 
 from orchestrata.cli.kilo import jsonc
 from orchestrata.cli.kilo.agents import provider_entry
+from orchestrata.cli.kilo.bridge import denials
 from orchestrata.cli.kilo.installation import installation
 from orchestrata.cli.kilo.service import service_files
 from orchestrata.domain.errors import UsageError
 from orchestrata.domain.freeauto import FreeAutoStatus, ServedRole
-
-MARK = ".bash-permission-migrated"
 
 
 class Kilo:
@@ -52,7 +51,9 @@ def kilo(tmp_path):
     "original",
     [
         *(b"", b"{}", b"\xef\xbb\xbf{\r\n}\r\n", b"// only a comment", b"{ /* caf\xe9 */ }"),
-        b'{"provider":{}}',
+        *(b'{"provider":{}}', b'{"permission": "ask", "mcp": {"own": {}}}', b'{"permission":{}}'),
+        b'{"permission": {\n  "bash": "allow", // mine\n  "*": "ask" // last\n}}',
+        b'{"permission": {"bash": {"*": "ask", "orchestrata *": "allow"}, // mine\r\n}}',
         b'{\n    "provider": { // mine\n        "own": {"name": "http://a/*b"},\n    },\n}',
         b'{"agent": {"provider": {"freeauto": 1}}, "provider": {"a": {}}, "provider": {"b": {}}}',
     ],
@@ -66,7 +67,12 @@ def test_a_file_as_people_save_it_keeps_its_settings_and_comes_back_exactly(kilo
     kilo.install(port=7001)
     after = kilo.values
     assert after["provider"].pop("freeauto")["options"]["baseURL"] == "http://127.0.0.1:7001/v1"
-    assert after == {"provider": {}} | before
+    assert after["mcp"].pop("orchestrata")["command"][-1] == "mcp"
+    own = before.pop("permission", {})
+    own = {"*": own} if isinstance(own, str) else own
+    rules = own | {"bash": own.get("bash", {}), "bash*": denials()}
+    assert list(after.pop("permission").items()) == list(rules.items())
+    assert after == {"provider": {}, "mcp": {}} | before
     if b"\r\n" in original:
         assert b"\n" not in target.read_bytes().replace(b"\r\n", b"")
     kilo.uninstall()
@@ -94,19 +100,28 @@ def test_undoing_keeps_what_came_later_even_if_the_file_was_laid_out_anew(kilo):
     kilo.install()
     values = kilo.values | {"model": "a/b"}
     values["provider"]["later"] = {}
+    values["permission"]["bash"]["git *"] = "allow"
     kilo.file.write_text(json.dumps(values))
     kilo.uninstall()
-    assert json.loads(kilo.file.read_text()) == values | {"provider": {"later": {}}}
-    assert (kilo.folder / MARK).exists()
+    assert json.loads(kilo.file.read_text()) == {
+        "$schema": values["$schema"],
+        "model": "a/b",
+        "provider": {"later": {}},
+        "permission": {"bash": {"git *": "allow"}},
+    }
 
 
-def test_only_a_new_user_is_marked_as_one_so_that_kilo_still_asks_before_commands(kilo):
+def test_our_rules_go_back_to_the_end_and_replace_no_default_from_another_file(kilo):
+    (kilo.folder / "config.json").write_text('{"permission": {"bash": "deny"}}')
+    kilo.file.write_text("{}")
     kilo.install()
-    assert (kilo.folder / MARK).exists()
+    values = kilo.values
+    values["permission"]["*"] = "allow"
+    kilo.file.write_text(json.dumps(values))
+    assert kilo.install()[0] == "written"
+    assert list(kilo.values["permission"]) == ["*", "bash*"]
     kilo.uninstall()
-    kilo.file.write_text('{"model": "a/b"}')
-    kilo.install()
-    assert not (kilo.folder / MARK).exists()
+    assert kilo.values == {"permission": {"*": "allow"}}
 
 
 def test_what_the_user_wrote_or_edited_is_neither_overwritten_nor_removed(kilo):
@@ -122,7 +137,8 @@ def test_what_the_user_wrote_or_edited_is_neither_overwritten_nor_removed(kilo):
     assert kilo.install(port=7001) == ["kept", "kept", "kept", "removed"]
     assert kilo.uninstall() == ["kept", "kept"]
     assert sorted(file.read_text() for file in agents.iterdir()) == ["Edited.", "Mine."]
-    assert kilo.file.read_text() == edited
+    assert kilo.values.keys() == {"$schema", "provider"}
+    assert kilo.values["provider"] == jsonc.parse(edited)["provider"]
 
 
 @pytest.mark.parametrize(

@@ -16,7 +16,7 @@ _OFFER = "Start FreeAuto whenever you log in, so that Kilo finds it after a rest
 
 @click.group()
 def kilo() -> None:
-    """Use FreeAuto from your own Kilo."""
+    """Use FreeAuto and teams from your own Kilo."""
 
 
 @kilo.command()
@@ -28,10 +28,11 @@ def kilo() -> None:
 )
 @common.json_option
 def install(port: int | None, service: bool | None, as_json: bool) -> None:
-    """Turn FreeAuto on, and give Kilo a provider for it and an agent for each role.
+    """Give Kilo FreeAuto's models, an agent for each role, and tools to submit goals.
 
-    Your other settings and comments stay, as does any file that you wrote or edited. Run it again
-    after you add a role.
+    It turns FreeAuto on, and has Kilo refuse the commands that approve or grant power. Your other
+    settings and comments stay, as does any file that you wrote or edited. Run it again after you
+    add a role.
     """
     with installation(os.environ) as opened:
         if service is None:
@@ -47,9 +48,11 @@ def install(port: int | None, service: bool | None, as_json: bool) -> None:
     else:
         _list(changes)
         describe(state)
+        note("Kilo can submit goals too. It is denied `approve`, `trust` and their like, but it")
+        note("runs outside the sandbox: that guards against a slip, and not against an attack.")
         note(f"Try `kilo --agent {PROVIDER}-coder`. `orchestrata kilo uninstall` undoes this.")
-    if changes[0].outcome == "kept":
-        note(f"Your own `provider.{PROVIDER}` stands. To have ours, remove it and run this again.")
+    for name in opened.settings.kept:
+        note(f"Your own `{name}` stands. To have ours, remove it and run this again.")
     if opened.settings.hides_provider:
         lists = "`enabled_providers` or `disabled_providers`"
         note(f"Kilo will not offer `{PROVIDER}` until {lists} in {opened.settings.file} lets it.")

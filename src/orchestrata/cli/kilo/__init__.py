@@ -1,1 +1,1 @@
-"""Registers FreeAuto with the user's own Kilo, and takes it out again."""
+"""Registers FreeAuto and the bridge with the user's own Kilo, and takes them out again."""

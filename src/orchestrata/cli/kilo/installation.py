@@ -8,6 +8,7 @@ from collections.abc import Iterator, Mapping
 from pathlib import Path
 
 from orchestrata.cli.kilo.agents import agent_file, provider_entry
+from orchestrata.cli.kilo.bridge import denials, server_entry
 from orchestrata.cli.kilo.receipt import Change, Receipt
 from orchestrata.cli.kilo.service import service_files
 from orchestrata.cli.kilo.settings import KiloSettings, config_home
@@ -20,6 +21,7 @@ class Installation:
     def __init__(self, env: Mapping[str, str], folder: Path, receipt: Receipt) -> None:
         self.receipt = receipt
         self.settings = KiloSettings(folder, receipt)
+        self._server = server_entry(env)
         self._agents = folder / "agents"
         self._service = service_files(env, sys.platform)
 
@@ -29,7 +31,8 @@ class Installation:
 
     def install(self, freeauto: FreeAutoStatus, *, service: bool) -> list[Change]:
         roles = [each.role for each in freeauto.roles]
-        changes = [self.settings.register(provider_entry(freeauto.url, freeauto.token_file, roles))]
+        provider = provider_entry(freeauto.url, freeauto.token_file, roles)
+        changes = [self.settings.register(provider, self._server, denials())]
         wanted: dict[Path, bytes | Path] = {
             self._agents / name: text for name, text in map(agent_file, roles)
         }

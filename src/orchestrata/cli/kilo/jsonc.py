@@ -19,13 +19,22 @@ class _Member(NamedTuple):
     end: int
 
 
+class Edit(NamedTuple):
+    position: int
+    old: str
+    new: str
+
+    def made_in(self, text: str) -> str:
+        return text[: self.position] + self.new + text[self.position + len(self.old) :]
+
+
 def parse(text: str) -> Any:
     """Raises `json.JSONDecodeError`, with the place in `text`. An empty file is an empty object."""
     return json.loads(plain) if (plain := _plain(text)).strip() else {}
 
 
-def addition(text: str, path: Sequence[str], value: object) -> tuple[int, str]:
-    """Where to insert what, so that `path` leads to the value. It must lead nowhere as yet."""
+def addition(text: str, path: Sequence[str], value: object, *, last: bool = False) -> Edit:
+    """What makes `path` lead to the value. It must lead nowhere as yet."""
     plain = _plain(text)
     line_end = "\r\n" if "\r\n" in text else "\n"
     unit = found[1] if (found := _INDENT.search(plain)) else "  "
@@ -34,15 +43,34 @@ def addition(text: str, path: Sequence[str], value: object) -> tuple[int, str]:
         brace, depth = member.value_start, depth + 1
     for name in reversed(path[depth:]):
         value = {name: value}
-    first, *lines, last = json.dumps(value, indent=unit, ensure_ascii=False).split("\n")
+    opening, *lines, closing = json.dumps(value, indent=unit, ensure_ascii=False).split("\n")
     if brace < 0:
         ended = not text.lstrip("\ufeff") or text.endswith("\n")
-        return len(text), line_end.join([*([] if ended else [""]), first, *lines, last, ""])
+        whole = line_end.join([*([] if ended else [""]), opening, *lines, closing, ""])
+        return Edit(len(text), "", whole)
     added = "".join(line_end + unit * depth + line for line in lines)
-    added += "," * bool(_members(plain, brace))
+    ends = [member.end for member in _members(plain, brace).values()]
+    if last and ends:
+        return _after(text, max(ends), added)
+    added += "," * bool(ends)
     if rest := _REST_OF_LINE.match(text, brace + 1):
-        return rest.end(), added
-    return brace + 1, added + line_end + unit * depth
+        return Edit(rest.end(), "", added)
+    return Edit(brace + 1, "", added + line_end + unit * depth)
+
+
+def _after(text: str, end: int, added: str) -> Edit:
+    """The member before it keeps the comment on its line."""
+    has_comma = text.startswith(",", end)
+    if not (rest := _REST_OF_LINE.match(text, end + has_comma)):
+        return Edit(end, "", f",{added}")
+    old = text[end : rest.end()]
+    return Edit(end, old, f"{old}{added}," if has_comma else f",{old}{added}")
+
+
+def replacement(text: str, name: str, value: object) -> Edit:
+    """What gives a member of the outermost object another value."""
+    member = _members(plain := _plain(text), plain.index("{"))[name]
+    return Edit(member.value_start, text[member.value_start : member.end], json.dumps(value))
 
 
 def without(text: str, path: Sequence[str]) -> str:

@@ -22,19 +22,22 @@ class Change(Struct, frozen=True):
 
 
 class Registration(Struct, frozen=True):
-    """`inserted` is the text that brought the `entry` into the settings."""
+    """One entry of ours in Kilo's settings. It came in when the text `old` became `new`."""
 
-    file: str
-    entry: dict[str, Any]
-    inserted: str
-    made_file: bool
-    made_section: bool
+    section: str
+    name: str
+    value: dict[str, Any]
+    old: str = ""
+    new: str = ""
+    section_was: Literal["missing", "text", "object"] = "object"
 
 
 class Receipt(Struct):
     """`files` has a digest of each file that is ours alone, and `folders` those that we made."""
 
-    registration: Registration | None = None
+    settings_file: str | None = None
+    made_settings_file: bool = False
+    registrations: list[Registration] = []
     files: dict[str, str] = {}
     folders: list[str] = []
     started_freeauto: bool = False

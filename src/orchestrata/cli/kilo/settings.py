@@ -1,10 +1,13 @@
-"""The provider's entry in Kilo's global settings."""
+"""Our entries in Kilo's global settings."""
 
+import contextlib
 import json
 import os
 from collections.abc import Mapping
 from pathlib import Path
 from typing import Any
+
+from msgspec.structs import replace
 
 from orchestrata.cli.kilo import jsonc
 from orchestrata.cli.kilo.receipt import Change, Receipt, Registration, replace_file
@@ -13,13 +16,17 @@ from orchestrata.domain.places import home_folder
 
 PROVIDER = "freeauto"
 
-_PATH = ("provider", PROVIDER)
-# Kilo reads them all, and writes to the first that exists.
+Key = tuple[str, str]
+
+_PROVIDER, _SERVER = ("provider", PROVIDER), ("mcp", "orchestrata")
+# The last rule that matches wins, and a permission's name is a pattern too. So ours have a name of
+# their own, at the end. `bash` must stand before it, for Kilo to put its "always allow" rules in.
+# Without a `bash`, Kilo would also take a new user for an old one, and allow every command.
+_SHELL, _RULES = ("permission", "bash"), ("permission", "bash*")
+# Kilo writes to the first that exists, and merges them all in the order of `_MERGED`.
 _FILES = ("kilo.jsonc", "kilo.json", "opencode.jsonc", "opencode.json", "config.json")
+_MERGED = ("config.json", "kilo.json", "kilo.jsonc", "opencode.json", "opencode.jsonc")
 _NEW_FILE = '{\n  "$schema": "https://app.kilo.ai/config.json"\n}\n'
-# If Kilo first starts without this and finds any setting, it takes its user for one of an older
-# release, and lets every shell command run without asking.
-_NEW_USER_MARK = ".bash-permission-migrated"
 
 
 def config_home(env: Mapping[str, str]) -> Path:
@@ -28,14 +35,17 @@ def config_home(env: Mapping[str, str]) -> Path:
 
 
 class KiloSettings:
-    """Making one checks that the file can be edited, and changes nothing."""
+    """Making one checks that the file can be edited, and changes nothing.
+
+    `kept` names the entries that the user wrote or edited, which stand in place of ours.
+    """
 
     def __init__(self, folder: Path, receipt: Receipt) -> None:
         self._receipt = receipt
-        self._mark = folder / _NEW_USER_MARK
-        self._all = [folder / name for name in _FILES]
-        earlier = [Path(receipt.registration.file)] if receipt.registration else []
-        self.file = next(filter(os.path.lexists, earlier + self._all), self._all[0])
+        earlier = [Path(receipt.settings_file)] if receipt.settings_file else []
+        usual = [folder / name for name in _FILES]
+        self.file = next(filter(os.path.lexists, earlier + usual), usual[0])
+        self.kept: list[str] = []
         self._text = _read(self.file)
         self._values = _parse(self.file, self._text or "")
         if self._text is not None and not os.access(self.file, os.W_OK):
@@ -48,67 +58,94 @@ class KiloSettings:
             isinstance(disabled, list) and PROVIDER in disabled
         )
 
-    def register(self, entry: dict[str, Any]) -> Change:
-        earlier, found = self._receipt.registration, self._entry
-        if found == entry:
-            self._receipt.registration = earlier or Registration(
-                str(self.file), entry, "", made_file=False, made_section=False
-            )
-            return Change(str(self.file), "unchanged")
-        if found is not None and not (earlier and found == earlier.entry):
-            return Change(str(self.file), "kept")
-        if not self._mark.exists() and self._is_unused():
-            self._receipt.put(self._mark, b"")
-        text = self._without(earlier) if earlier and found else self._text
-        made_file = text is None or bool(earlier and earlier.made_file)
-        text = _NEW_FILE if text is None else text
-        position, inserted = jsonc.addition(text, _PATH, entry)
-        self._receipt.make_folder(self.file.resolve().parent)
-        _write(self.file, text[:position] + inserted + text[position:])
-        made_section = _PATH[0] not in jsonc.parse(text)
-        self._receipt.registration = Registration(
-            str(self.file), entry, inserted, made_file, made_section
-        )
+    def register(
+        self, provider: dict[str, Any], server: dict[str, Any], rules: dict[str, Any]
+    ) -> Change:
+        receipt = self._receipt
+        text = self._without_ours(_NEW_FILE if self._text is None else self._text)
+        wanted = {_PROVIDER: provider, _SERVER: server, _SHELL: {}, _RULES: rules}
+        if _found(jsonc.parse(text), _SHELL) is not None or self._inherits_shell_rules():
+            del wanted[_SHELL]
+        made = []
+        for key, value in wanted.items():
+            if _found(jsonc.parse(text), key) == value:
+                text = jsonc.without(text, key)
+            if _found(jsonc.parse(text), key) is None:
+                text, registration = _with(text, key, value)
+                made.append(registration)
+            else:
+                self.kept.append(".".join(key))
+        receipt.settings_file = str(self.file)
+        if _means_the_same(jsonc.parse(text), self._values):
+            receipt.registrations = receipt.registrations or made
+            return Change(str(self.file), "kept" if self.kept else "unchanged")
+        receipt.make_folder(self.file.resolve().parent)
+        _write(self.file, text)
+        receipt.registrations = made
+        receipt.made_settings_file |= self._text is None
         return Change(str(self.file), "written")
 
     def unregister(self) -> list[Change]:
-        earlier, found = self._receipt.registration, self._entry
-        changes = []
-        if earlier and found == earlier.entry:
-            if (text := self._without(earlier)) == _NEW_FILE and earlier.made_file:
-                self.file.resolve().unlink()
-            else:
-                _write(self.file, text)
-            changes.append(Change(str(self.file), "removed"))
-        elif found is not None:
-            changes.append(Change(str(self.file), "kept"))
-        self._receipt.registration = None
-        if not self._is_unused():
-            self._receipt.files.pop(str(self._mark), None)
-        return changes
+        receipt, text = self._receipt, self._without_ours(self._text or "")
+        is_changed = text != (self._text or "")
+        if text == _NEW_FILE and receipt.made_settings_file:
+            self.file.resolve().unlink()
+        elif is_changed:
+            _write(self.file, text)
+        receipt.settings_file, receipt.made_settings_file, receipt.registrations = None, False, []
+        if any(_found(jsonc.parse(text), key) for key in (_PROVIDER, _SERVER, _RULES)):
+            return [Change(str(self.file), "kept")]
+        return [Change(str(self.file), "removed")] if is_changed else []
 
-    @property
-    def _entry(self) -> object:
-        return self._values.get(_PATH[0], {}).get(PROVIDER)
+    def _without_ours(self, text: str) -> str:
+        for each in reversed(self._receipt.registrations):
+            if _found(jsonc.parse(text), (each.section, each.name)) == each.value:
+                text = _without(text, each)
+        return text
 
-    def _without(self, earlier: Registration) -> str:
-        text = self._text or ""
-        is_alone = earlier.made_section and len(self._values[_PATH[0]]) == 1
-        by_structure = jsonc.without(text, _PATH[:1] if is_alone else _PATH)
-        as_before = text.replace(earlier.inserted, "", 1)
-        try:
-            return (
-                as_before if jsonc.parse(as_before) == jsonc.parse(by_structure) else by_structure
-            )
-        except json.JSONDecodeError:
-            return by_structure
+    def _inherits_shell_rules(self) -> bool:
+        """From a file that Kilo reads before this one. An empty `bash` here could replace them."""
+        for name in _MERGED[: _MERGED.index(self.file.name)]:
+            file = self.file.with_name(name)
+            with contextlib.suppress(UsageError):
+                if _found(_parse(file, _read(file) or ""), _SHELL) is not None:
+                    return True
+        return False
 
-    def _is_unused(self) -> bool:
-        try:
-            names = {name for file in self._all for name in _parse(file, _read(file) or "")}
-        except UsageError:
-            return False
-        return names <= {"$schema"} and not self._mark.with_name("config").exists()
+
+def _found(values: dict[str, Any], key: Key) -> object:
+    section = values.get(key[0])
+    return section.get(key[1]) if isinstance(section, dict) else None
+
+
+def _means_the_same(one: dict[str, Any], other: dict[str, Any]) -> bool:
+    return one == other and list(one[_RULES[0]]) == list(other[_RULES[0]])
+
+
+def _with(text: str, key: Key, value: dict[str, Any]) -> tuple[str, Registration]:
+    section = jsonc.parse(text).get(key[0])
+    if isinstance(section, str):
+        text = jsonc.replacement(text, key[0], {"*": section}).made_in(text)
+    elif section and key[1] in section:
+        text = jsonc.without(text, key)
+    edit = jsonc.addition(text, key, value, last=key in (_SHELL, _RULES))
+    made = Registration(*key, value, edit.old, edit.new)
+    if not isinstance(section, dict):
+        made = replace(made, section_was="missing" if section is None else "text")
+    return edit.made_in(text), made
+
+
+def _without(text: str, ours: Registration) -> str:
+    """Byte for byte as it was, unless the file has since been laid out anew."""
+    is_alone = ours.section_was == "missing" and len(jsonc.parse(text)[ours.section]) == 1
+    rest = jsonc.without(text, (ours.section,) if is_alone else (ours.section, ours.name))
+    with contextlib.suppress(json.JSONDecodeError):
+        if jsonc.parse(as_before := text.replace(ours.new, ours.old, 1)) == jsonc.parse(rest):
+            rest = as_before
+    section = jsonc.parse(rest).get(ours.section, {})
+    if ours.section_was == "text" and list(section) == ["*"] and isinstance(section["*"], str):
+        return jsonc.replacement(rest, ours.section, section["*"]).made_in(rest)
+    return rest
 
 
 def _read(file: Path) -> str | None:
@@ -120,17 +157,16 @@ def _write(file: Path, text: str) -> None:
 
 
 def _parse(file: Path, text: str) -> dict[str, Any]:
+    cure = "Mend it, and try again. Nothing was changed."
     if "\0" in text:
         raise UsageError(f"{file} is not UTF-8.", "Save it as UTF-8, and try again.")
     try:
         values = jsonc.parse(text)
     except json.JSONDecodeError as error:
-        problem = f"{file}, line {error.lineno}: {error.msg}."
-        raise UsageError(problem, "Mend it, and try again. Nothing was changed.") from None
-    section = values.get(_PATH[0], {}) if isinstance(values, dict) else None
-    if not isinstance(section, dict) or not isinstance(section.get(PROVIDER, {}), dict):
-        raise UsageError(
-            f"{file} must hold an object, and its `provider` an object for each provider.",
-            "Mend it, and try again. Nothing was changed.",
-        )
-    return dict(values)
+        raise UsageError(f"{file}, line {error.lineno}: {error.msg}.", cure) from None
+    if not isinstance(values, dict):
+        raise UsageError(f"{file} must hold an object.", cure)
+    for name, kinds in (("provider", dict), ("mcp", dict), ("permission", dict | str)):
+        if not isinstance(values.get(name, {}), kinds):
+            raise UsageError(f"In {file}, `{name}` must be an object.", cure)
+    return values
