@@ -1,4 +1,4 @@
-"""Merge the layers: built-in, the user's file, the project's file, then flags."""
+"""Merge the layers: built-in, the user's file, the project's file, a workflow's, then flags."""
 
 import os
 import stat
@@ -11,6 +11,7 @@ from msgspec.structs import replace
 
 from orchestrata.config.defaults import built_in
 from orchestrata.config.layer import Setting, apply, read_layer
+from orchestrata.config.overlay import Overlay
 from orchestrata.config.settings import Limits, ModelFacts, Settings
 from orchestrata.config.trust import Power, power_of
 from orchestrata.config.values import LIMIT_PARSERS
@@ -19,6 +20,8 @@ from orchestrata.domain.places import config_folder
 
 PROJECT_FILE = "orchestrata.yaml"
 PROJECT_FOLDER = ".orchestrata"
+WORKFLOW_FILE = "WORKFLOW.md"
+WORKFLOW_SETTINGS_FILE = "workflow.yaml"
 # Beside the user's own file. `models assign` writes it, and so never has to edit theirs.
 ASSIGNMENTS_FILE = "roles.yaml"
 
@@ -75,6 +78,25 @@ def load(own_file: Path, checkout: Path | None, trusted: Collection[str]) -> Con
     )
 
 
+def overlaid(below: Configuration, overlay: Overlay | None) -> Configuration:
+    """With a workflow's settings on top. An overlay holds only what has been trusted."""
+    if overlay is None:
+        return below
+    layer = read_layer(overlay.settings, below.settings)
+    _refuse_concurrency(layer)
+    settings = reduce(apply, layer, below.settings)
+    _keep_keys_out(layer, [], below.settings)
+    limits = lowered(settings.limits, {"attempts": overlay.max_turns})
+    if "limits.concurrency" not in below.written:
+        limits = replace(limits, concurrency=max(limits.concurrency, overlay.slots))
+    return replace(
+        below,
+        settings=replace(settings, limits=limits),
+        written=below.written | _written(layer),
+        role_files=below.role_files | _role_files(layer),
+    )
+
+
 def lowered(limits: Limits, caps: Mapping[str, float]) -> Limits:
     return replace(limits, **{name: min(cap, getattr(limits, name)) for name, cap in caps.items()})
 
@@ -95,12 +117,7 @@ def _read_project(checkout: Path, below: Settings, user: list[Setting]) -> list[
     try:
         project = _read(file, below)
         _keep_keys_out(project, user)
-        for setting in project:
-            if setting.key == "limits.concurrency":
-                raise setting.node.error(
-                    "covers every project, so one project cannot set it",
-                    "Move it to your own config.yaml.",
-                )
+        _refuse_concurrency(project)
     except UsageError:
         if Path(os.path.realpath(file)).is_relative_to(os.path.realpath(checkout)):
             raise
@@ -109,6 +126,15 @@ def _read_project(checkout: Path, below: Settings, user: list[Setting]) -> list[
             "Replace the link with a copy of the file to see what is wrong.",
         ) from None
     return project
+
+
+def _refuse_concurrency(layer: list[Setting]) -> None:
+    for setting in layer:
+        if setting.key == "limits.concurrency":
+            raise setting.node.error(
+                "covers every project, so one project cannot set it",
+                "Move it to your own config.yaml.",
+            )
 
 
 def _read(file: Path, below: Settings) -> list[Setting]:
@@ -135,10 +161,12 @@ def _contents(file: Path) -> bytes:
     )
 
 
-def _keep_keys_out(layer: list[Setting], below: list[Setting]) -> None:
+def _keep_keys_out(
+    layer: list[Setting], below: list[Setting], base: Settings | None = None
+) -> None:
     """Refuse to pass a variable that holds a key in any layer, even an overridden one."""
     settings = below + layer
-    providers = list(built_in().providers.items())
+    providers = [*built_in().providers.items(), *(base.providers.items() if base else ())]
     providers += [(each.name, each.value) for each in settings if each.section == "providers"]
     owners = {provider.api_key: name for name, provider in providers}
     for setting in settings:

@@ -85,6 +85,7 @@ class Workflow(Struct, frozen=True, kw_only=True):
 
     path: str
     template: str
+    template_line: int = 1
     tracker: TrackerSettings
     workspace_root: str
     hooks: Hooks = Hooks()

@@ -8,7 +8,8 @@ from collections.abc import Iterator, Mapping, Sequence
 from pathlib import Path
 
 from orchestrata.config.defaults import OWN_AGENTS
-from orchestrata.config.load import Configuration, load, rule_folders, user_file
+from orchestrata.config.load import Configuration, load, overlaid, rule_folders, user_file
+from orchestrata.config.overlay import overlay_in
 from orchestrata.config.settings import TOOLS, Agent
 from orchestrata.domain.errors import UsageError
 from orchestrata.kernel.services import Services
@@ -30,7 +31,7 @@ class Charter:
         self.root = root
         self.project = Path(root).name.removesuffix(".git")
         self._services = services
-        self._own_file = user_file(env)
+        self._env = env
         self._checkout = checkout
 
     async def rulebook(self) -> Rulebook:
@@ -43,7 +44,8 @@ class Charter:
             return self._services.rulebooks.now(self.folders, self._trusted())
 
     def configuration(self) -> Configuration:
-        return load(self._own_file, self._checkout, self._trusted())
+        below = load(user_file(self._env), self._checkout, self._trusted())
+        return overlaid(below, overlay_in(self._env))
 
     def agents(self) -> dict[str, Agent]:
         return self.configuration().settings.agents | OWN_AGENTS

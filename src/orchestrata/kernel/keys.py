@@ -4,6 +4,7 @@ import subprocess
 from collections.abc import Mapping
 
 from orchestrata.config.defaults import BASE_URL_VARIABLES
+from orchestrata.config.overlay import OVERLAY_VARIABLE
 from orchestrata.config.providers import known_key, lacks_key
 from orchestrata.config.roles import Model
 from orchestrata.domain.errors import UsageError
@@ -22,7 +23,7 @@ from orchestrata.workspace.repository import GIT_VARIABLES
 
 _STORED = (
     *(*GIT_VARIABLES, *TOOL_VARIABLES, *CACHE_VARIABLES, *MIRROR_VARIABLES, *PROXY_VARIABLES),
-    *("ORCHESTRATA_HOME", *BASE_URL_VARIABLES.values()),
+    *("ORCHESTRATA_HOME", OVERLAY_VARIABLE, *BASE_URL_VARIABLES.values()),
     *("CLAUDE_CONFIG_DIR", "CODEX_HOME", "KIMI_CODE_HOME", "GEMINI_CLI_HOME"),
     # A `notify` command finds the desktop by these.
     *("DBUS_SESSION_BUS_ADDRESS", "DISPLAY", "WAYLAND_DISPLAY", "XDG_RUNTIME_DIR"),

@@ -11,7 +11,8 @@ from typing import TYPE_CHECKING, Any
 
 from msgspec.structs import replace
 
-from orchestrata.config.load import Configuration, load, user_file
+from orchestrata.config.load import Configuration, load, overlaid, user_file
+from orchestrata.config.overlay import overlay_in
 from orchestrata.config.system import PROLOG, locate
 from orchestrata.domain.threads import off_loop
 from orchestrata.kernel.brief import Briefs
@@ -76,7 +77,7 @@ class Services:
 
     def configuration(self, repository: Repository, env: Mapping[str, str]) -> Configuration:
         trusted = self.ledger.trust(str(repository.root)).digests
-        loaded = load(user_file(env), repository.checkout, trusted)
+        loaded = overlaid(load(user_file(env), repository.checkout, trusted), overlay_in(env))
         return replace(loaded, discovered=catalogue.facts(self.state))
 
     def own_configuration(self, env: Mapping[str, str]) -> Configuration:

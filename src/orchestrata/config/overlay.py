@@ -1,0 +1,44 @@
+"""A workflow's trusted settings: one more layer, for the tasks that it starts.
+
+They are in a private file, which a variable in those tasks' environment names.
+"""
+
+from collections.abc import Mapping
+from pathlib import Path
+
+import msgspec
+from msgspec import Struct
+
+from orchestrata.config.node import Node
+from orchestrata.config.private_files import write_private
+from orchestrata.domain.errors import UsageError
+
+OVERLAY_VARIABLE = "ORCHESTRATA_WORKFLOW_SETTINGS"
+
+
+class Overlay(Struct, frozen=True):
+    """`max_turns` caps the attempts, and `slots` lifts a concurrency that the user has not set."""
+
+    workflow: str
+    settings: Node
+    max_turns: int
+    slots: int
+
+
+def overlay_in(env: Mapping[str, str]) -> Overlay | None:
+    return read_overlay(Path(env[OVERLAY_VARIABLE])) if env.get(OVERLAY_VARIABLE) else None
+
+
+def read_overlay(file: Path) -> Overlay:
+    try:
+        return msgspec.json.decode(file.read_bytes(), type=Overlay, dec_hook=lambda _, v: Path(v))
+    except (OSError, msgspec.DecodeError) as error:
+        raise UsageError(
+            f"The settings of the task's workflow cannot be read: {error}.",
+            "Serve the workflow again, which restores them.",
+        ) from None
+
+
+def write_overlay(file: Path, overlay: Overlay) -> None:
+    file.parent.mkdir(mode=0o700, parents=True, exist_ok=True)
+    write_private(file, msgspec.json.encode(overlay, enc_hook=str))

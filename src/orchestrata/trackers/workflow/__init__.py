@@ -1,0 +1,1 @@
+"""The workflow file: reading it, trusting it, and rendering its prompt."""

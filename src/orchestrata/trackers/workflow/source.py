@@ -1,0 +1,167 @@
+"""A workflow file that is being served: its last good version, as far as that is trusted."""
+
+import asyncio
+import contextlib
+import logging
+import os
+from collections.abc import Mapping
+from pathlib import Path
+
+from msgspec.structs import replace
+
+from orchestrata.config.load import Configuration, load, overlaid, user_file
+from orchestrata.config.overlay import OVERLAY_VARIABLE, Overlay, write_overlay
+from orchestrata.config.trust import Power
+from orchestrata.domain.errors import OrchestrataError
+from orchestrata.domain.issues import Workflow
+from orchestrata.domain.text import some
+from orchestrata.domain.threads import off_loop
+from orchestrata.kernel.services import Services
+from orchestrata.trackers.workflow.document import read_texts
+from orchestrata.trackers.workflow.draft import (
+    Draft,
+    draft_of,
+    keep_token_out,
+    overlay_of,
+    tracker_of,
+)
+from orchestrata.trackers.workflow.errors import Untrusted, WorkflowError
+from orchestrata.trackers.workflow.keys import key_of
+from orchestrata.trackers.workflow.powers import holding_back, is_task_setting
+from orchestrata.trackers.workflow.template import parsed
+from orchestrata.workspace.repository import Repository
+
+log = logging.getLogger(__name__)
+
+
+def overlays_of(state: Path, project_root: str) -> Path:
+    """The folder with a file for each workflow that has been served in the project."""
+    return state / "workflows" / key_of(project_root)
+
+
+class WorkflowSource:
+    """`repository` is the project that it works on: by default, the one that holds the file.
+
+    Once it is loaded, a task that is created with `env` has the workflow's settings, which
+    `configuration` shows. `problems` says why the file does not apply as it stands.
+    """
+
+    configuration: Configuration
+    _workflow: Workflow
+
+    def __init__(
+        self,
+        services: Services,
+        path: Path,
+        env: Mapping[str, str],
+        *,
+        named: bool,
+        repository: Repository | None = None,
+    ) -> None:
+        self.path = Path(os.path.realpath(path.parent), path.name)
+        self.env = {name: value for name, value in env.items() if name != OVERLAY_VARIABLE}
+        self.problems: tuple[str, ...] = ()
+        self._services = services
+        self._named = named
+        self._repository = repository
+        self._overlay: Overlay | None = None
+        self._seen: object = None
+        self._lock = asyncio.Lock()
+
+    async def load(self) -> Workflow:
+        with contextlib.suppress(OrchestrataError, OSError):
+            self._repository = self._repository or await off_loop(
+                Repository.find, self.path.parent, self.env
+            )
+        texts, below = await off_loop(self._read, self._trusted())
+        draft = await self._checked(texts, below)
+        if waiting := self._waiting(draft):
+            if not self._named:
+                raise Untrusted(
+                    f"{self.path} sets {_keys(waiting)}, which you have not trusted.",
+                    "Review it with `orchestrata trust`, or name the file to trust it as it is.",
+                )
+            ledger = self._services.ledger
+            known = ledger.trust(self._root)
+            digests = (*known.digests, *(power.digest for power in waiting))
+            await ledger.writer.write(replace(known, digests=digests))
+        file = overlays_of(self._services.state, self._root) / f"{key_of(self.path)}.json"
+        self.env[OVERLAY_VARIABLE] = str(file)
+        self._workflow = draft.workflow
+        await self._apply(draft, below)
+        return self._workflow
+
+    async def current(self) -> Workflow:
+        """It raises nothing, and parses the file only if something has changed."""
+        async with self._lock:
+            try:
+                trusted = self._trusted()
+                texts, below = await off_loop(self._read, trusted)
+                if (texts, below, trusted) != self._seen:
+                    await self._apply(await self._checked(texts, below), below)
+                    self._seen = texts, below, trusted
+            except (OrchestrataError, OSError) as error:
+                self._seen = None
+                self._report(f"{error} The last good version still applies.")
+        return self._workflow
+
+    @property
+    def _root(self) -> str:
+        return str(self._repository.root if self._repository else self.path.parent)
+
+    def _trusted(self) -> tuple[str, ...]:
+        return self._services.ledger.trust(self._root).digests
+
+    def _waiting(self, draft: Draft) -> list[Power]:
+        trusted = self._trusted()
+        return [power for power in draft.powers if power.digest not in trusted]
+
+    def _read(self, trusted: tuple[str, ...]) -> tuple[dict[Path, str], Configuration]:
+        checkout = self._repository.checkout if self._repository else None
+        return read_texts(self.path), load(user_file(self.env), checkout, trusted)
+
+    async def _checked(self, texts: dict[Path, str], below: Configuration) -> Draft:
+        draft = await off_loop(draft_of, texts, below, self.env)
+        tracker = await off_loop(tracker_of, draft, self.env)
+        await tracker.close()
+        keep_token_out(draft, tracker)
+        return draft
+
+    async def _apply(self, draft: Draft, below: Configuration) -> None:
+        """A task's settings depend on each other, so they wait for trust together."""
+        old, layer, problems = self._workflow, draft.layer, []
+        waiting = self._waiting(draft)
+        keys = [power.key for power in waiting]
+        workflow = holding_back(draft.workflow, old, keys)
+        if self._overlay and any(map(is_task_setting, keys)):
+            layer = self._overlay.settings
+        if waiting:
+            problems.append(
+                f"{self.path} has changed {_keys(waiting)}. "
+                "The trusted values apply until you run `orchestrata trust`."
+            )
+        try:
+            await off_loop(parsed, workflow)
+        except WorkflowError as error:
+            kept = (
+                " The last good prompt still applies." if old.template != workflow.template else ""
+            )
+            workflow = replace(workflow, template=old.template, template_line=old.template_line)
+            problems.append(f"{error}{kept}")
+        overlay = overlay_of(workflow, layer)
+        configuration = overlaid(below, overlay)
+        if overlay != self._overlay:
+            await off_loop(write_overlay, Path(self.env[OVERLAY_VARIABLE]), overlay)
+        self._workflow, self._overlay, self.configuration = workflow, overlay, configuration
+        self._report(*problems)
+
+    def _report(self, *problems: str) -> None:
+        redacted = tuple(map(self._services.redactor.redact, problems))
+        for problem in redacted:
+            if problem not in self.problems:
+                log.warning("%s", problem)
+        self.problems = redacted
+
+
+def _keys(powers: list[Power]) -> str:
+    return some([f"`{power.key}`" for power in powers])
