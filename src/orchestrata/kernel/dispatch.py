@@ -7,6 +7,7 @@ from typing import Any
 from msgspec.structs import replace
 
 from orchestrata.config.agents import Choice
+from orchestrata.config.overlay import OVERLAY_VARIABLE
 from orchestrata.config.providers import missing_keys
 from orchestrata.domain.errors import OrchestrataError
 from orchestrata.domain.records import ACTIVE, RunStatus
@@ -49,6 +50,8 @@ class Dispatcher:
         choice: Choice | None = None,
     ) -> tuple[Job, Executor]:
         """Raises a `UsageError` for whatever is missing. Nothing has been stored by then."""
+        if overlay := brief.env.get(OVERLAY_VARIABLE):
+            env = {**env, OVERLAY_VARIABLE: overlay}
         job = await plan(self._services, brief, repository, base, env, choice)
         if job.parent is None:
             self._notifier.watch(brief.task_id, job.notify, env)

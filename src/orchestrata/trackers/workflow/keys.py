@@ -42,6 +42,7 @@ def workflow_of(document: Document, env: Mapping[str, str]) -> Workflow:
     number("codex.read_timeout_ms")
     hooks = given(keys.get("hooks"))
     scripts = {name: hooks[name].text() for name in HOOKS if name in hooks}
+    scripts = {name: script for name, script in scripts.items() if script.strip()}
     pull_requests = keys.get("pull_requests")
     return Workflow(
         path=str(document.path),
@@ -49,10 +50,7 @@ def workflow_of(document: Document, env: Mapping[str, str]) -> Workflow:
         template_line=document.template_line,
         tracker=_tracker(document),
         workspace_root=_root(document, env),
-        hooks=Hooks(
-            **{name: script for name, script in scripts.items() if script.strip()},
-            **_without_nones(timeout_seconds=seconds("hooks.timeout_ms")),
-        ),
+        hooks=Hooks(**_without_nones(**scripts, timeout_seconds=seconds("hooks.timeout_ms"))),
         slots_by_state=_by_state(given(keys.get("agent")).get("max_concurrent_agents_by_state")),
         stall_seconds=min((each for each in silences if each > 0), default=None),
         pull_requests=switch(pull_requests) if pull_requests and not pull_requests.null else None,
@@ -76,7 +74,7 @@ def default_root(path: Path | str, env: Mapping[str, str]) -> str:
     return os.path.join(state_folder(env), "issues", key_of(path))
 
 
-def _without_nones(**fields: float | None) -> dict[str, Any]:
+def _without_nones(**fields: object) -> dict[str, Any]:
     return {name: value for name, value in fields.items() if value is not None}
 
 
