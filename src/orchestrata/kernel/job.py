@@ -128,14 +128,16 @@ async def plan(
     limits = with_limits(limits, intent.limits)
     locate(SANDBOX, env.get("PATH"))
     gates = services.gates(env)
-    charter = Charter(services, env, repository.checkout, str(repository.root))
+    charter = Charter(services, env, repository.checkout, services.fillings.project_of(repository))
     rulebook = await charter.rulebook()
     programs = named_programs(choice.agent, intent.checks or ())
     around = await off_loop(survey, settings, limits, programs, repository, services.state, env)
+    if filling := services.fillings.of(repository):
+        around = await off_loop(around.with_leavings, filling.mounted, filling.planted)
     egress = settings.sandbox.egress
     access = Access(
         services.ledger,
-        str(repository.root),
+        charter.root,
         egress,
         env,
         choice.login,

@@ -38,12 +38,18 @@ class Kernel:
         self.dispatcher = Dispatcher(self.services)
 
     async def session_in(self, repository: Repository) -> Session:
-        ledger, checkout, root = self.services.ledger, str(repository.checkout), repository.root
+        """A folder that a workflow's hook filled is a part of that workflow's session."""
+        if filling := self.services.fillings.of(repository):
+            return replace(filling.session, checkout=str(repository.checkout))
+        return await self.session_at(repository.checkout, repository.root)
+
+    async def session_at(self, folder: Path, root: Path) -> Session:
+        ledger, checkout = self.services.ledger, str(folder)
         async with self.services.lock(f"session {checkout}"):
             session = ledger.session_at(checkout)
             if session is None or session.project_root != str(root):
                 name = session.id if session else new_id("ses")
-                session = Session(name, repository.name, str(root), checkout)
+                session = Session(name, root.name.removesuffix(".git"), str(root), checkout)
                 await ledger.writer.write(session)
         return session
 

@@ -15,6 +15,7 @@ from orchestrata.drivers.masking import with_launch
 from orchestrata.kernel import prompt
 from orchestrata.kernel.access import TOOLS_PORT
 from orchestrata.kernel.executor import Unavailable
+from orchestrata.kernel.hooks import around_attempt
 from orchestrata.kernel.job import Job
 from orchestrata.kernel.journal import Journal
 from orchestrata.kernel.lines import line_for
@@ -49,8 +50,10 @@ class LocalExecutor:
                 await workspace.prepare(task.base, task.commit or task.base, task.branch)
             workspace.stand_by()
             live = LiveRun(job, journal, workspace)
-            with journal.stage("execute"), live.reachable():
-                reply = await _Run(self._driver, self.routing, live).to_its_end(interrupted)
+            with journal.stage("execute"):
+                async with around_attempt(job, journal, workspace):
+                    with live.reachable():
+                        reply = await _Run(self._driver, self.routing, live).to_its_end(interrupted)
         finally:
             summary = tail(reply.summary.strip(), _SUMMARY_CHARS)
             await to_the_end(save_work(job.services, job.repository, workspace, journal, summary))

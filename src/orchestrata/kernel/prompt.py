@@ -69,7 +69,7 @@ def _memory(job: Job) -> str:
     tools = [name for name in TOOLS if "memory" in name and (allowed is None or name in allowed)]
     if not tools:
         return ""
-    tags = job.brief.intent.labels or (job.repository.name,)
+    tags = job.brief.intent.labels or (job.charter.project,)
     return (
         f"Earlier runs may have left notes in a shared memory. Reach it with {', '.join(tools)}, "
         f"of the MCP server `orchestrata`. Your scope is {job.brief.scope}; "

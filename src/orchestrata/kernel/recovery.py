@@ -12,6 +12,7 @@ from orchestrata.kernel.journal import Journal
 from orchestrata.kernel.saving import save_work, set_aside
 from orchestrata.kernel.services import Services
 from orchestrata.workspace import refs
+from orchestrata.workspace.archive import Archive
 from orchestrata.workspace.checkout import remove_folder
 from orchestrata.workspace.clone import is_unsaved, origin_of
 from orchestrata.workspace.repository import Repository
@@ -28,8 +29,11 @@ async def repository_of(checkout: str, env: Mapping[str, str]) -> Repository:
     return await off_loop(Repository.find, Path(checkout), env)
 
 
-async def storage_of(task: Task, env: Mapping[str, str]) -> Repository:
-    """Where a task's commits are kept, which outlasts a linked worktree."""
+async def storage_of(services: Services, task: Task, env: Mapping[str, str]) -> Repository:
+    """Where a task's commits are kept, which outlasts a linked worktree or an issue's folder."""
+    archive = Archive(services.archives, task.project_root, task.base)
+    if archive.folder.exists() and (store := await off_loop(archive.holding, task.id, env)):
+        return store
     try:
         return await repository_of(task.checkout, env)
     except OrchestrataError:
@@ -42,7 +46,7 @@ async def salvage(services: Services, journal: Journal) -> None:
     """Save whatever the task's workspace holds that no commit does."""
     task = journal.task
     if is_unsaved(services.workspaces / task.id):
-        repository = await storage_of(task, services.briefs.load(task.id).env)
+        repository = await storage_of(services, task, services.briefs.load(task.id).env)
         await save_work(services, repository, services.workspace(task.id, repository), journal)
 
 
@@ -61,7 +65,7 @@ async def clear_away(services: Services, journal: Journal) -> None:
     task_id = journal.task.id
     try:
         await salvage(services, journal)
-        repository = await storage_of(journal.task, services.briefs.load(task_id).env)
+        repository = await storage_of(services, journal.task, services.briefs.load(task_id).env)
         await off_loop(_drop_refs, repository, journal.task, services.ledger.runs_of(task_id))
     except (OrchestrataError, OSError):
         log.exception("The workspace of %s is kept", task_id)

@@ -26,7 +26,10 @@ async def save_work(
     workspace: Workspace,
     journal: Journal,
     summary: str = "",
+    *,
+    amend: bool = False,
 ) -> None:
+    """With `amend`, the task keeps its commit unless the change itself is now another."""
     task = journal.task
     if not is_unsaved(services.workspaces / task.id):
         return
@@ -36,7 +39,9 @@ async def save_work(
         if tokens := services.lender.tokens_in(task):
             collected = await off_loop(_without, tokens, repository, task.base, collected)
         message = commit_message(services.redactor, task, summary)
-        commit, aside, paths = await off_loop(commit_work, repository, task, collected, message)
+        commit, aside, paths = await off_loop(
+            commit_work, repository, task, collected, message, amend
+        )
         left_out = collected.left_out[:_LISTED]
         if more := len(collected.left_out) - len(left_out):
             left_out += (f"{more:,} more",)
@@ -82,10 +87,15 @@ def _without(tokens: set[str], repository: Repository, base: str, work: Collecte
 
 
 def commit_work(
-    repository: Repository, task: Task, collected: Collected, message: str
+    repository: Repository, task: Task, collected: Collected, message: str, amend: bool = False
 ) -> tuple[str | None, str | None, tuple[str, ...]]:
     """The change is always one commit on the base. Each run's own stays under a ref."""
     whole = repository.commit(collected.tree, [task.base], message)
+    if amend and task.commit:
+        if repository.changes(task.commit, whole):
+            refs.pin(repository, task.id, {"amended": task.commit})
+        else:
+            whole = task.commit
     paths = tuple(change.path for change in repository.changes(task.base, whole))
     commit = whole if paths else None
     aside = None

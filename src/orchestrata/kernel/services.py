@@ -16,6 +16,7 @@ from orchestrata.config.overlay import overlay_in
 from orchestrata.config.system import PROLOG, locate
 from orchestrata.domain.threads import off_loop
 from orchestrata.kernel.brief import Briefs
+from orchestrata.kernel.filled import Fillings
 from orchestrata.kernel.loans import Lender
 from orchestrata.kernel.registry import Registry
 from orchestrata.kernel.scheduler import Scheduler
@@ -55,6 +56,8 @@ class Services:
         self.workspaces = state / "workspaces"
         self.checkouts = state / "checkouts"
         self.setups = state / "setups"
+        self.archives = state / "archives"
+        self.fillings = Fillings(state / "fillings")
         for folder in (self.workspaces, self.checkouts, state / "briefs"):
             folder.mkdir(mode=0o700, exist_ok=True)
         self.pool = Pool(state / "pool", state / "packs")
@@ -76,7 +79,7 @@ class Services:
         self._chores: set[asyncio.Task[None]] = set()
 
     def configuration(self, repository: Repository, env: Mapping[str, str]) -> Configuration:
-        trusted = self.ledger.trust(str(repository.root)).digests
+        trusted = self.ledger.trust(self.fillings.project_of(repository)).digests
         loaded = overlaid(load(user_file(env), repository.checkout, trusted), overlay_in(env))
         return replace(loaded, discovered=catalogue.facts(self.state))
 

@@ -73,7 +73,7 @@ class Setup:
         profile = self._around.profile
         self.dropped_edits = outputs.record.edited
         around = self._around.with_layers(outputs.layers(profile.cwd, profile.home))
-        return replace(around, seeds=outputs.seeds(profile.cwd))
+        return replace(around, seeds=(*around.seeds, *outputs.seeds(profile.cwd)))
 
     async def _outputs(self, base: str, commit: str, earlier: Outputs | None) -> Outputs:
         profile = self._around.profile

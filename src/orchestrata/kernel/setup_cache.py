@@ -76,17 +76,12 @@ class SetupCache:
     def keep(
         self, inputs: Inputs, usage: Usage, repository: Repository, tree: Path, home: Path
     ) -> Outputs:
-        names = list(_untracked(tree, inputs.files))
-        if len(names) > _MOST_OUTPUTS:
-            raise Blocked(
-                f"`setup` left {len(names):,} new paths, and the limit is {_MOST_OUTPUTS}.",
-                "Have it write into one folder, or make the build a part of the checks.",
-            )
-        mounted = _to_mount(repository, tree, names)
+        mounted, planted = left_behind(repository, tree, inputs.files, "setup")
+        names = (*mounted, *planted)
         made = [tree / name for name in names if not (tree / name).is_symlink()]
         record = _Record(
-            mounted=tuple(name for name in names if name in mounted),
-            planted=tuple(name for name in names if name not in mounted),
+            mounted=mounted,
+            planted=planted,
             sources=usage.sources(
                 [*made, home], has_built=not all(map(_INSTALLS.fullmatch, names))
             ),
@@ -105,6 +100,20 @@ class SetupCache:
             if time.time() - entry.stat().st_mtime > _UNUSED_SECONDS:
                 (entry / "record.json").unlink(missing_ok=True)
                 remove_folder(entry)
+
+
+def left_behind(
+    repository: Repository, tree: Path, files: dict[str, str], maker: str
+) -> tuple[tuple[str, ...], tuple[str, ...]]:
+    """The tree's paths beyond these files: those to mount, and those to plant."""
+    names = list(_untracked(tree, files))
+    if len(names) > _MOST_OUTPUTS:
+        raise Blocked(
+            f"`{maker}` left {len(names):,} new paths, and the limit is {_MOST_OUTPUTS}.",
+            "Have it write into one folder, or make the build a part of the checks.",
+        )
+    mounted = _to_mount(repository, tree, names)
+    return tuple(n for n in names if n in mounted), tuple(n for n in names if n not in mounted)
 
 
 def _untracked(tree: Path, files: dict[str, str]) -> Iterator[str]:

@@ -14,6 +14,7 @@ from orchestrata.sandbox.profile import Profile
 
 OnLine = Callable[[bytes], Awaitable[None]]
 
+STOPPED = "The command was stopped. "
 _OUTPUT_CHARS = 12_000
 
 
@@ -25,11 +26,12 @@ async def run_shell(
     policy: Policy | None = None,
     on_line: OnLine | None = None,
     unkept: re.Pattern[bytes] | None = None,
+    shell: tuple[str, ...] = ("bash", "-e", "-o", "pipefail"),
 ) -> CheckResult:
     """The result keeps the end of the output, less `unkept` lines. `on_line` sees all of it."""
     started, output, note = time.monotonic(), bytearray(), ""
     exit_code: int | None = None
-    argv = ["bash", "-e", "-o", "pipefail", "-c", command]
+    argv = [*shell, "-c", command]
     async with access.enter(profile, argv, policy=policy, merge_stderr=True) as sandbox:
         sandbox.pipe.close_input()
         try:
@@ -37,7 +39,7 @@ async def run_shell(
                 _read_to_the_end(sandbox.pipe, output, on_line, unkept)
             )
         except Stopped as stopped:
-            note = f"The command was stopped. {stopped}"
+            note = f"{STOPPED}{stopped}"
     text = tail(output.decode(errors="replace"), _OUTPUT_CHARS) + note
     return CheckResult(command, exit_code, text.rstrip(), round(time.monotonic() - started, 3))
 

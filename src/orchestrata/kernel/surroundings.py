@@ -73,6 +73,17 @@ class Surroundings(Struct, frozen=True):
         kept = [layer for layer in self.layers if not within(layer.target, covered)]
         return replace(self, layers=(*added, *kept))
 
+    def with_leavings(self, mounted: Iterable[str], planted: Iterable[str]) -> "Surroundings":
+        """With what a hook left in the checkout, beside the installs that are laid over already."""
+        checkout, shown = self.profile.cwd, [layer.target for layer in self.layers]
+
+        def paths(names: Iterable[str]) -> list[Path]:
+            return [path for name in names if (path := checkout / name) not in shown]
+
+        there = [path for path in paths(mounted) if path.exists() and path.resolve() == path]
+        around = self.with_layers(Mount(path, path, layered=path.is_dir()) for path in there)
+        return replace(around, seeds=tuple(Mount(path, path) for path in paths(planted)))
+
     @contextlib.contextmanager
     def over(self, mounts: tuple[Mount, ...]) -> Iterator[Profile]:
         """The whole profile. A layer never covers something that the workspace itself holds."""

@@ -28,7 +28,9 @@ async def try_checks(
     base = (await off_loop(repository.state)).commit
     brief = Brief(task_id=new_id("trial"), intent=Intent("-"))
     try:
-        job = await plan(services, brief, repository, base, env, _choice(services, repository, env))
+        job = await plan(
+            services, brief, repository, base, env, no_agent(services, repository, env)
+        )
         job = await equip(job, base)
         trials = [
             Trial(check, False, (f"The sandbox has no `{program}`. Install it, or add `setup`.",))
@@ -55,7 +57,7 @@ async def try_checks(
     return trials
 
 
-def _choice(services: Services, repository: Repository, env: Mapping[str, str]) -> Choice:
+def no_agent(services: Services, repository: Repository, env: Mapping[str, str]) -> Choice:
     """What checks may reach depends on whether the agent has a login."""
     configuration = services.configuration(repository, env)
     try:

@@ -8,7 +8,6 @@ import tempfile
 import threading
 from pathlib import Path
 
-from orchestrata.workspace.git import quoted
 from orchestrata.workspace.layout import Part
 from orchestrata.workspace.repository import Repository
 
@@ -35,13 +34,8 @@ def supply(part: Part, cache: Path, objects: Path) -> str:
 def _name(repository: Repository, base: str) -> str:
     """What a shallow or a partial clone has of a commit can grow, and differs between clones."""
     fetched = sorted(repository.common_folder.glob("objects/pack/*.promisor"))
-    extent = (repository.common_folder, _shallow(repository), fetched)
+    extent = (repository.common_folder, repository.shallow(), fetched)
     return f"{base}-{hashlib.sha256(ascii(extent).encode()).hexdigest()[:16]}"
-
-
-def _shallow(repository: Repository) -> list[str]:
-    file = repository.common_folder / "shallow"
-    return file.read_text().split() if file.exists() else []
 
 
 def _link(entry: Path, packs: Path) -> str | None:
@@ -80,15 +74,11 @@ def _build(repository: Repository, base: str, entry: Path, kept: int) -> None:
 def _oldest_commits(repository: Repository, base: str) -> list[str]:
     listing = repository.git.text("rev-list", "--parents", f"--max-count={DEPTH}", base)
     parents = {line.split()[0]: line.split()[1:] for line in listing.splitlines()}
-    already = set(_shallow(repository))
+    already = set(repository.shallow())
     return [c for c, older in parents.items() if c in already or not parents.keys() >= set(older)]
 
 
 def _pack(repository: Repository, objects: Path, listing: bytes, *how: str) -> None:
-    git = repository.git.using(
-        "pack.useBitmaps=false",
-        GIT_OBJECT_DIRECTORY=str(objects),
-        GIT_ALTERNATE_OBJECT_DIRECTORIES=quoted(repository.common_folder / "objects"),
-    )
+    git = repository.borrowed_by(objects)
     options = ("-q", "--window=0", "--delta-base-offset", "--missing=allow-any", *how)
     git("pack-objects", *options, str(objects / "pack/pack"), stdin=listing)

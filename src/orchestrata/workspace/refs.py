@@ -63,6 +63,16 @@ def unpin(repository: Repository, task_id: str, names: list[str]) -> None:
     _update(repository, [f"delete refs/orchestrata/{task_id}/{name}" for name in names])
 
 
+def named(repository: Repository, *folders: str) -> dict[str, str]:
+    """Each ref in these folders of refs, with what it names."""
+    lines = repository.git.text("for-each-ref", "--format=%(refname) %(objectname)", *folders)
+    return dict(line.split(" ") for line in lines.split("\n") if line)
+
+
+def point(repository: Repository, commits: Mapping[str, str]) -> None:
+    _update(repository, [f"update {ref} {commit}" for ref, commit in commits.items()])
+
+
 def _pins(task_id: str, commits: Mapping[str, str]) -> list[str]:
     return [f"update refs/orchestrata/{task_id}/{name} {oid}" for name, oid in commits.items()]
 

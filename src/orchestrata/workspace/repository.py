@@ -16,7 +16,7 @@ from orchestrata.domain.errors import UsageError
 from orchestrata.domain.places import home_folder
 from orchestrata.domain.work import Action, Change
 from orchestrata.workspace.clutter import is_clutter
-from orchestrata.workspace.git import Git, GitError, nul_joined, write_git_folder
+from orchestrata.workspace.git import Git, GitError, nul_joined, quoted, write_git_folder
 from orchestrata.workspace.lfs import Lfs, not_installed, parse
 
 # What git needs of the user's environment to find their settings and name.
@@ -31,6 +31,10 @@ _HIDDEN = (".git", ".bare")
 _ACTIONS: dict[str, Action] = {"A": "added", "D": "deleted"}
 # How many words come before the path in each kind of line of `status --porcelain=v2`.
 _WORDS_BEFORE_PATH = {"1": 8, "u": 10, "?": 1}
+
+
+class NoRepository(UsageError):
+    """A folder lies in no git repository."""
 
 
 class CheckoutState(Struct, frozen=True):
@@ -54,14 +58,14 @@ class Repository:
 
     @classmethod
     def find(cls, cwd: Path, env: Mapping[str, str]) -> Self:
-        git = _git_in(cwd, env)
+        git = git_in(cwd, env)
         asked = ("--path-format=absolute", "--show-toplevel", "--git-dir", "--git-common-dir")
         try:
             checkout, own, common = map(Path, git.text("rev-parse", *asked).split("\n"))
         except GitError as error:
             if "not a git repository" not in error.stderr:
                 raise UsageError(f"Git cannot use {cwd}: {error.stderr}") from error
-            raise UsageError(
+            raise NoRepository(
                 f"{cwd} is not in a git repository.",
                 "Change to your project's folder, or run `git init` and make a first commit.",
             ) from error
@@ -72,7 +76,7 @@ class Repository:
         """The objects and refs of a project or a git directory, whose work tree may be gone."""
         for folder in (*(root / name for name in _HIDDEN), root):
             if (folder / "HEAD").is_file() and (folder / "objects").is_dir():
-                git = _git_in(folder, env).using(GIT_DIR=str(folder), GIT_WORK_TREE=str(folder))
+                git = git_in(folder, env).using(GIT_DIR=str(folder), GIT_WORK_TREE=str(folder))
                 return cls(git, folder, folder)
         return None
 
@@ -107,10 +111,6 @@ class Repository:
         return os.fsdecode(file.read_bytes()) if is_on and file.is_file() else ""
 
     @property
-    def name(self) -> str:
-        return self.root.name.removesuffix(".git")
-
-    @property
     def is_partial(self) -> bool:
         return any(key.endswith((".promisor", ".partialclone")) for key in self.settings)
 
@@ -119,6 +119,19 @@ class Repository:
         email = self.git.env.get("EMAIL", "orchestrata@localhost")
         return self.settings.get("user.name") or "Orchestrata", self.settings.get(
             "user.email", email
+        )
+
+    def shallow(self) -> list[str]:
+        """The commits at which a shallow clone's history is cut off."""
+        file = self.common_folder / "shallow"
+        return file.read_text().split() if file.exists() else []
+
+    def borrowed_by(self, objects: Path) -> Git:
+        """Git that reads the repository's objects, and writes to this folder."""
+        return self.git.using(
+            "pack.useBitmaps=false",
+            GIT_OBJECT_DIRECTORY=str(objects),
+            GIT_ALTERNATE_OBJECT_DIRECTORIES=quoted(self.common_folder / "objects"),
         )
 
     def state(self, *, every_file: bool = False) -> CheckoutState:
@@ -200,7 +213,7 @@ class Repository:
             yield self.git.apart(Path(folder), GIT_DIR=folder, GIT_OBJECT_DIRECTORY=objects)
 
 
-def _git_in(cwd: Path, env: Mapping[str, str]) -> Git:
+def git_in(cwd: Path, env: Mapping[str, str]) -> Git:
     kept = {name: env[name] for name in GIT_VARIABLES if name in env}
     return Git(locate(GIT, env.get("PATH")), cwd, kept, _DURABLE)
 

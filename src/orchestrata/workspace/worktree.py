@@ -73,11 +73,15 @@ def _indexed(repository: Repository) -> Iterator[Git]:
     with scratch_index(repository.git) as (git, index):
         if (repository.git_folder / "index").exists():
             shutil.copy2(repository.git_folder / "index", index)
-        clutter = [f"--exclude={pattern}" for pattern in (*CACHES, *INSTALLS)]
         git("add", "--update")
-        paths = git.fields("ls-files", "-z", "-o", "--exclude-standard", *clutter)
-        git("update-index", "-z", "--add", "--replace", "--stdin", stdin=nul_joined(paths))
+        git("update-index", "-z", "--add", "--replace", "--stdin", stdin=nul_joined(untracked(git)))
         yield git
+
+
+def untracked(git: Git) -> list[str]:
+    """The new files that a snapshot takes. A repository among them ends in a slash."""
+    clutter = [f"--exclude={pattern}" for pattern in (*CACHES, *INSTALLS)]
+    return git.fields("ls-files", "-z", "-o", "--exclude-standard", *clutter)
 
 
 def _in_the_way(

@@ -64,8 +64,8 @@ async def list_tasks(caller: Caller, params: rq.ListTasks) -> list[Task]:
 @TABLE.add("task.review")
 async def review(caller: Caller, params: rq.OneTask) -> rq.Review:
     task = selection.task_to_read(caller, params.task)
-    repository = await storage_of(task, caller.env)
     services = caller.kernel.services
+    repository = await storage_of(services, task, caller.env)
     services.lender.tokens_in(task)
 
     async def diff(commit: str | None) -> str:

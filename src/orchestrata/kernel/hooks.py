@@ -1,0 +1,118 @@
+"""A workflow's hooks that run where an agent has written, and so in its sandbox."""
+
+import contextlib
+from collections.abc import AsyncIterator
+from pathlib import Path
+from typing import Literal
+
+from msgspec.structs import replace
+
+from orchestrata.config.units import format_duration
+from orchestrata.domain.errors import OrchestrataError
+from orchestrata.domain.events import Progress
+from orchestrata.domain.issues import Hooks
+from orchestrata.domain.records import Task
+from orchestrata.domain.text import one_line, printable, tail
+from orchestrata.domain.threads import to_the_end
+from orchestrata.kernel.executor import Unavailable
+from orchestrata.kernel.job import Job
+from orchestrata.kernel.journal import Journal
+from orchestrata.kernel.shell import STOPPED, run_shell
+from orchestrata.sandbox.profile import Mount
+from orchestrata.workspace.base import Workspace
+
+Name = Literal["before_run", "after_run", "before_remove"]
+
+# As in Symphony, the last command decides. A profile could put secrets back, so none is read.
+SHELL = ("bash", "--noprofile", "--norc")
+_OUTPUT_CHARS = 2_000
+_VALUE_CHARS = 1_000
+_TOLD_LINES = 200
+
+
+def variables(folder: Path, identifier: str, title: str) -> dict[str, str]:
+    """The only way in which an issue's text reaches a hook."""
+    values = {"ORCHESTRATA_ISSUE_IDENTIFIER": identifier, "ORCHESTRATA_ISSUE_TITLE": title}
+    texts = {name: printable(one_line(value, _VALUE_CHARS)) for name, value in values.items()}
+    return texts | {"ORCHESTRATA_WORKSPACE": str(folder)}
+
+
+def variables_of(task: Task) -> dict[str, str]:
+    identifier = task.issue.identifier if task.issue else ""
+    return variables(Path(task.checkout), identifier, task.title.removeprefix(f"{identifier}: "))
+
+
+def failure(name: str, hooks: Hooks, exit_code: int | None, output: str) -> str:
+    """`exit_code` is None if its time ran out, and `output` has been redacted."""
+    cause = f"failed with exit status {exit_code}."
+    if exit_code is None:
+        allowed = format_duration(hooks.timeout_seconds)
+        cause = f"timed out after {allowed}. Raise `hooks.timeout_ms` if it needs longer."
+    said = printable(tail(output.strip(), _OUTPUT_CHARS))
+    return f"The hook `{name}` {cause}" + (f" Its output ends:\n{said}" if said else "")
+
+
+@contextlib.asynccontextmanager
+async def around_attempt(job: Job, journal: Journal, workspace: Workspace) -> AsyncIterator[None]:
+    """`after_run` runs however the attempt ends, and has no say in that."""
+    hooks = job.brief.hooks
+    if hooks is None or job.parent:
+        yield
+        return
+
+    async def run(name: Name) -> str | None:
+        mounts = mounts_of(job, workspace)
+        return await run_hook(job, hooks, name, mounts, variables_of(journal.task))
+
+    try:
+        if failed := await run("before_run"):
+            raise Unavailable(failed)
+        yield
+    finally:
+        await to_the_end(run("after_run"))
+
+
+def mounts_of(job: Job, workspace: Workspace) -> tuple[Mount, ...]:
+    job.services.lender.recall(workspace.home)
+    return workspace.mounts(job.around.profile.home, writable=not job.brief.intent.read_only)
+
+
+async def run_hook(
+    job: Job, hooks: Hooks, name: Name, mounts: tuple[Mount, ...], env: dict[str, str]
+) -> str | None:
+    """Returns why it failed, if it did. What it says goes to the journal of the job's `access`."""
+    if not (script := getattr(hooks, name)):
+        return None
+    lines = 0
+
+    async def tell(text: str) -> None:
+        if job.access.journal:
+            await job.access.journal.emit(Progress(text))
+
+    async def on_line(line: bytes) -> None:
+        nonlocal lines
+        if (lines := lines + 1) <= _TOLD_LINES:
+            await tell(line.decode(errors="replace"))
+
+    await tell(f"[The hook `{name}` starts.]")
+    try:
+        with job.around.over(mounts) as profile:
+            limits = replace(profile.limits, timeout=hooks.timeout_seconds)
+            profile = replace(profile, env=profile.env | env, limits=limits)
+            result = await run_shell(job.access, profile, script, on_line=on_line, shell=SHELL)
+    except (OrchestrataError, OSError) as error:
+        failed = f"The hook `{name}` could not run. {error}"
+    else:
+        if lines > _TOLD_LINES:
+            await tell(f"[{lines - _TOLD_LINES:,} more lines of `{name}` are not recorded.]")
+        if result.passed:
+            return None
+        output, stopped, why = job.services.redactor.redact(result.output).rpartition(STOPPED)
+        if result.exit_code is not None:
+            failed = failure(name, hooks, result.exit_code, output + stopped + why)
+        elif result.seconds >= hooks.timeout_seconds:
+            failed = failure(name, hooks, None, output)
+        else:
+            failed = f"The hook `{name}` was stopped. {why}"
+    await tell(f"[{failed}]")
+    return failed

@@ -1,0 +1,98 @@
+"""Making, recognising and deleting the folder of an issue. Calls block."""
+
+import os
+import secrets
+import stat
+from collections.abc import Mapping
+from pathlib import Path
+
+from msgspec.structs import replace
+
+from orchestrata.domain.errors import Blocked, OrchestrataError
+from orchestrata.kernel.filled import Filling, Fillings
+from orchestrata.kernel.setup_cache import left_behind
+from orchestrata.trackers.places.names import IGNORE_FILE
+from orchestrata.workspace import worktree
+from orchestrata.workspace.adoption import adopt
+from orchestrata.workspace.checkout import remove_folder
+from orchestrata.workspace.layout import layout_of
+from orchestrata.workspace.repository import Repository
+
+Env = Mapping[str, str]
+
+# A hook needs its folder empty, so until it is done only this mode tells the folder from a user's.
+_UNFINISHED = stat.S_ISVTX | stat.S_IRWXU
+
+
+def finished(fillings: Fillings, folder: Path, env: Env) -> Repository | None:
+    """The checkout at this path, if it is one that a hook of ours filled."""
+    filling = fillings.at(folder)
+    if not (filling and filling.mark and os.path.lexists(folder / ".git")) or folder.is_symlink():
+        return None
+    try:
+        repository = Repository.find(folder, env)
+    except OrchestrataError:
+        return None
+    return repository if repository.checkout == folder and fillings.of(repository) else None
+
+
+def clear_unfinished(fillings: Fillings, folder: Path) -> None:
+    """Remove what is left of a folder whose filling or deletion was cut short."""
+    if (filling := fillings.at(folder)) and not filling.mark and os.path.lexists(folder):
+        mode = folder.lstat().st_mode
+        if stat.S_ISDIR(mode) and mode & stat.S_ISVTX:
+            remove_folder(folder)
+    if not os.path.lexists(folder):
+        fillings.delete(folder)
+
+
+def begin(fillings: Fillings, filling: Filling) -> None:
+    folder = Path(filling.folder)
+    clear_unfinished(fillings, folder)
+    if os.path.lexists(folder):
+        kind = "symlink" if folder.is_symlink() else "folder" if folder.is_dir() else "file"
+        raise Blocked(
+            f"{folder} is a {kind} that Orchestrata did not make, and it stays as it is.",
+            "Move it away, or set another `workspace.root`.",
+        )
+    try:
+        folder.parent.mkdir(mode=0o700, parents=True, exist_ok=True)
+        if not os.listdir(folder.parent):
+            # The root may lie in a repository, whose uncommitted work it must not become.
+            (folder.parent / IGNORE_FILE).write_text("*\n")
+        fillings.save(filling)
+        folder.mkdir(_UNFINISHED)
+        folder.chmod(_UNFINISHED)
+    except OSError as error:
+        raise Blocked(
+            f"The folder {folder} cannot be made: {error.strerror}.",
+            "Set `workspace.root` to a folder that you can write in.",
+        ) from error
+
+
+def finish(fillings: Fillings, filling: Filling, env: Env) -> Repository:
+    folder = Path(filling.folder)
+    if folder.is_symlink() or not folder.is_dir():
+        raise Blocked(f"The hook `after_create` took away its own folder, {folder}.")
+    repository = adopt(folder, env)
+    whole = worktree.snapshot(repository, repository.state().commit)
+    files = layout_of(repository, whole, whole).files()
+    mounted, planted = left_behind(repository, folder, files, "after_create")
+    filling = replace(filling, mark=secrets.token_hex(16), mounted=mounted, planted=planted)
+    fillings.save(filling, repository)
+    folder.chmod(stat.S_IRWXU)
+    return repository
+
+
+def delete(fillings: Fillings, filling: Filling, repository: Repository | None = None) -> None:
+    """Only for a folder that is known to be ours. A linked worktree leaves its parent too."""
+    folder = Path(filling.folder)
+    if folder.is_symlink() or not folder.is_dir():
+        folder.unlink(missing_ok=True)
+    else:
+        folder.chmod(_UNFINISHED)
+        fillings.save(replace(filling, mark=None))
+        remove_folder(folder)
+    if repository and repository.git_folder != repository.common_folder:
+        remove_folder(repository.git_folder)
+    fillings.delete(folder)
