@@ -80,3 +80,14 @@ def test_the_gateway_uses_the_proxy_and_certificates_of_whoever_starts_the_task(
         vendor.issued.append(KEY)
         cheap(user, SimpleNamespace(url="https://models.example.test"))
         assert user.intent("--read-only", check=None)["summary"] == "Through."
+
+
+def test_it_is_compacted_further_if_its_provider_finds_it_too_long(user):
+    user.commit({"AGENTS.md": "Be kind. " * 3000})
+    steps = [Fail(429, retry_after=1, times=1), Fail(400, "prompt is too long", times=1)]
+    with ScriptedModel(steps, key=KEY) as model:
+        cheap(user, model, "anthropic")
+        told = user.run("intent", "Why?", "--read-only").stderr
+    _, refused, fitted = (len(request.text) for request in model.requests)
+    assert fitted < 0.6 * refused and "compacted" in told
+    assert "a model call waits: The provider own answered with status 429" in told

@@ -1,5 +1,6 @@
 """The roles, served by free models, to the official client."""
 
+import contextlib
 import json
 import re
 import socket
@@ -193,3 +194,22 @@ def test_a_key_that_is_meant_for_another_address_is_not_taken(user):
         assert "$OPENAI_API_KEY" in refusal(424, ask, client)
         user.run("task", "list", env={"OPENAI_API_KEY": KEY})
         assert ask(client) == "Done."
+
+
+def test_a_window_that_the_provider_finds_too_large_is_shrunk_and_remembered(user):
+    too_long = Fail(400, "This endpoint's maximum context length is 4096 tokens.", times=1)
+    with ScriptedModel([too_long]) as model:
+        provide(user, "main", model, free=True)
+        # A call's own reservation, which is above this limit, must not hold up its summary.
+        user.configure(roles={"coder": "main/small"}, limits={"tokens_per_day": 100_000})
+        status = start(user)
+        address = "127.0.0.1", client_of(status).base_url.port
+        with contextlib.ExitStack() as stack:
+            idle = [stack.enter_context(socket.create_connection(address, 10)) for _ in range(129)]
+            assert idle[0].recv(1) == b""
+            messages = [*HELLO, {"role": "assistant", "content": "and so on " * 100}] * 30 + HELLO
+            for _ in range(2):
+                assert ask(client_of(status, timeout=20), messages=messages) == "Done."
+
+    refused, condensing, fitted, again = (request.text for request in model.requests)
+    assert "Condense it" in condensing and len(again) == len(fitted) < 0.6 * len(refused)

@@ -137,9 +137,12 @@ class Network:
     def __init__(self, stack):
         self.health = Health()
         self.gateway = Gateway(self.health)
-        self.fallbacks = []
+        self.fallbacks, self.delays = [], []
         self._stack = stack
         stack.push_async_callback(self.gateway.close)
+
+    def _tell(self, event):
+        (self.delays if event.kind == "route.wait" else self.fallbacks).append(event)
 
     async def providers(self, names, sample=CHAT):
         return [await self.provider(name, sample) for name in names]
@@ -155,6 +158,6 @@ class Network:
         rig = Rig(providers[0].sample)
         rig.budget = budget or rig.budget
         routes = tuple(each.route for each in providers)
-        grant = Grant("run", routes, rig.budget, on_fallback=self.fallbacks.append, **options)
+        grant = Grant("run", routes, rig.budget, tell=self._tell, **options)
         await rig.connect(self._stack, self.gateway, grant)
         return rig

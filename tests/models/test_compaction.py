@@ -34,7 +34,7 @@ def tool_turn(name, *results, arguments="{}"):
 
 def talk(number):
     return [
-        {"role": "assistant", "content": f"answer {number} " + "word " * 200},
+        {"role": "assistant", "content": f"answer {number} " + "said " * 200},
         {"role": "user", "content": f"question {number}"},
     ]
 
@@ -112,7 +112,7 @@ async def test_last_the_middle_is_cut_out_and_turns_still_alternate():
     messages[-1] = {"role": "user", "content": "start " + "long " * 20_000 + "end"}
     _, _, summary, last = await Compactor().fit(messages, 8000, Summariser(None))
     assert summary["role"] == "assistant"
-    for message, start, end in ((summary, "answer 0", "word"), (last, "start", "end")):
+    for message, start, end in ((summary, "answer 0", "said"), (last, "start", "end")):
         front, back = message["content"].split("characters left out")
         assert start in front and back.strip().endswith(end)
 

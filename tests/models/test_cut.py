@@ -1,3 +1,5 @@
+import base64
+import random
 import re
 
 from hypothesis import given, settings
@@ -20,6 +22,13 @@ def test_a_cut_fits_and_leaves_alone_what_already_does(text, tokens):
 @given(texts, texts)
 def test_joining_texts_adds_no_tokens(first, second):
     assert estimate_tokens(first + second) <= estimate_tokens(first) + estimate_tokens(second)
+
+
+def test_the_estimate_is_not_below_a_real_count_for_base64_or_german():
+    """The counts are GPT-2's."""
+    german = "Die Verkehrsbetriebe zweifeln, ob zwölf Werkzeugkästen wirklich jeweils vorkommen. "
+    assert estimate_tokens(base64.b64encode(random.Random(1).randbytes(900)).decode()) >= 915
+    assert estimate_tokens(german) >= 37
 
 
 def test_a_cut_keeps_more_of_the_start_than_of_the_end_and_says_what_is_missing():

@@ -9,7 +9,7 @@ from models.rig import BREAK, KEY
 from models.samples import CHAT, MESSAGES, RESPONSES, event
 
 from orchestrata.config.settings import Provider
-from orchestrata.models.gateway import MAX_CONNECTIONS
+from orchestrata.models.bounded_server import MAX_CONNECTIONS
 from orchestrata.models.grant import Route, local_url
 from orchestrata.models.request import MAX_REQUEST_BYTES, MAX_REQUEST_VALUES
 from orchestrata.models.scrubber import Scrubber
@@ -211,12 +211,15 @@ async def test_an_unreachable_provider_costs_nothing(start):
     assert "acme could not be reached" in rig.lease.last_error
 
 
-async def test_connections_beyond_the_limit_are_closed(rig):
-    opened = [
-        await asyncio.open_connection("127.0.0.1", rig.port) for _ in range(MAX_CONNECTIONS + 1)
-    ]
-    assert await asyncio.wait_for(opened[-1][0].read(), 10) == b""
-    assert not opened[-2][0].at_eof()
+async def test_beyond_the_limit_the_longest_idle_connection_is_closed(rig):
+    first, *rest = rig.sample.events
+    rig.stream(first, go_on := asyncio.Event(), *rest)
+    busy = await rig.open()
+    opened = [await asyncio.open_connection("127.0.0.1", rig.port) for _ in range(MAX_CONNECTIONS)]
+    assert await asyncio.wait_for(opened[0][0].read(), 10) == b""
+    assert not opened[1][0].at_eof()
+    go_on.set()
+    assert await busy.read() == b"".join(rig.sample.events)
     for _, writer in opened:
         writer.close()
 

@@ -1,11 +1,15 @@
 """At these prices, a call of the samples costs $1."""
 
 import asyncio
+import base64
+import random
 
+import pytest
 from models.rig import HANG, Budget
-from models.samples import CHAT
+from models.samples import CHAT, event
 
 from orchestrata.config.settings import ModelPrice
+from orchestrata.models import account
 
 DOLLAR_A_CALL = ModelPrice(0, 1e6 / 20)
 EXACT, FAR_TOO_HIGH = {"max_tokens": 20}, {"max_tokens": 20_000}
@@ -50,3 +54,44 @@ async def test_a_failed_or_cancelled_call_gives_its_reservation_back(network):
     waiting = asyncio.create_task(second.call(FAR_TOO_HIGH))
     await first.serving.aclose()
     assert (await asyncio.wait_for(waiting, 10)).status == 200
+
+
+@pytest.mark.parametrize(
+    ("body", "read", "written"),
+    [
+        ({}, 1, 100_000),
+        (
+            EXACT | {"text": base64.b64encode(random.Random(1).randbytes(99_999)).decode()},
+            99_999,
+            2,
+        ),
+    ],
+    ids=["a long answer", "dense input"],
+)
+async def test_unusually_costly_calls_also_pass_a_limit_by_one(network, body, read, written):
+    provider, budget = await network.provider("a", price=ModelPrice(10, 10)), Budget()
+    usage = {"prompt_tokens": read, "completion_tokens": written}
+    provider.stream(event({"choices": [], "usage": usage}), CHAT.events[-1])
+    budget.usd = 1.5
+    runs = [await network.run(provider, budget=budget) for _ in range(6)]
+    await asyncio.gather(*(run.call(body) for run in runs))
+    assert len(provider.received) == 2
+
+
+async def test_a_call_that_waits_its_turn_says_so_and_is_not_sent_once_abandoned(
+    network, monkeypatch
+):
+    monkeypatch.setattr(account, "_QUIET_SECONDS", 0.01)
+    provider, _, (first, second) = await shared(network, 500, 2)
+    provider.stream(CHAT.events[0], go_on := asyncio.Event(), *CHAT.events[1:])
+    reply = await first.open(FAR_TOO_HIGH)
+    waiting = asyncio.create_task(second.call(FAR_TOO_HIGH))
+    async with asyncio.timeout(10):
+        while not network.delays:
+            await asyncio.sleep(0.01)
+    waiting.cancel()
+    await asyncio.sleep(0.05)
+    go_on.set()
+    await reply.read()
+    assert (await second.call(FAR_TOO_HIGH)).status == 200
+    assert len(provider.received) == 2

@@ -98,6 +98,8 @@ async def test_a_short_limit_is_waited_out_for_as_long_as_the_provider_says(netw
     run, started = await network.run(only), time.time()
     assert (await run.call()).data == WHOLE
     assert (time.time() - started >= 0.3, counts(only), len(run.budget.calls)) == (True, [2], 1)
+    [delay] = network.delays
+    assert "status 429" in delay.reason and "a/a-1 will be tried again at" in delay.reason
 
 
 async def test_a_limit_that_never_lifts_ends_the_run(network, monkeypatch):

@@ -84,3 +84,7 @@ def test_a_short_limit_is_told_from_an_exhausted_quota(status, headers, error, k
 def test_a_harness_with_no_report_of_its_own_is_read_by_its_words(failure, seconds):
     trouble = of_subscription(None, failure, "", NOW)
     assert (trouble and trouble.until - NOW) == seconds
+
+
+def test_a_full_disk_is_no_used_up_subscription():
+    assert of_subscription(None, "EDQUOT: disk quota exceeded, write", "", NOW) is None

@@ -33,6 +33,8 @@ def line_for(event: Event[Payload]) -> str | None:  # noqa: C901
             return f"degraded: {agent} stands in. {reason}"
         case events.Fallback(source, target, reason) | events.Handover(source, target, reason):
             return f"fallback from {source} to {target}: {reason}"
+        case events.Delayed(reason):
+            return f"a model call waits: {reason}"
         case events.Paused(_, reason):
             return f"paused: {reason}"
         case events.Delegated(child, agent, text):

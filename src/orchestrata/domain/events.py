@@ -152,6 +152,13 @@ class Fallback(Struct, frozen=True):
     reason: str
 
 
+class Delayed(Struct, frozen=True):
+    """A model call waits in the gateway."""
+
+    kind: ClassVar[str] = "route.wait"
+    reason: str
+
+
 class Handover(Struct, frozen=True):
     """Another agent goes on from the saved work."""
 
@@ -239,6 +246,7 @@ _FixedKind = (
     | EgressRefused
     | Degraded
     | Fallback
+    | Delayed
     | Handover
     | Paused
     | Delegated

@@ -1,6 +1,6 @@
 """A task's limits on tokens and money, as the gateway and the gate ask about them."""
 
-from orchestrata.domain.events import Fallback, ModelCall
+from orchestrata.domain.events import Delayed, Fallback, ModelCall
 from orchestrata.domain.records import Run
 from orchestrata.kernel.job import Job
 from orchestrata.kernel.journal import Journal
@@ -35,8 +35,8 @@ class TaskBudget:
     async def charge(self, call: ModelCall) -> None:
         await self._journal.charge(call)
 
-    def record(self, fallback: Fallback) -> None:
-        self._journal.tell(fallback)
+    def record(self, event: Fallback | Delayed) -> None:
+        self._journal.tell(event)
 
     def _of_tasks(self) -> list[Allowance]:
         task, limits = self._journal.task, self._limits

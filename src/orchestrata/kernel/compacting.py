@@ -14,13 +14,16 @@ from orchestrata.kernel.routing import Payer, Routing, routing_of
 from orchestrata.kernel.services import Services
 from orchestrata.models.compaction.compactor import Compactor
 from orchestrata.models.compaction.cut import cut, estimate_tokens
+from orchestrata.models.compaction.messages import size
 from orchestrata.models.gateway import Gateway
 from orchestrata.models.grant import Route
-from orchestrata.models.single_call import ask
+from orchestrata.models.single_call import CallFailed, ask
+from orchestrata.models.trouble import is_too_long
 
 # For a model whose window neither discovery nor the settings give.
 USUAL_WINDOW = 128_000
 
+_MOST_REFUSALS, _SHRUNK_SHARE, _SMALLEST_WINDOW = 3, 0.6, 2000
 _ROLE = "summariser"
 _SECONDS = 90
 _MOST_CALLS = 4
@@ -40,6 +43,12 @@ _log = logging.getLogger(__name__)
 
 def window_of(route: Route) -> int:
     return route.facts.window or USUAL_WINDOW
+
+
+def smaller_window(refused_tokens: int, refusals: int) -> int | None:
+    """For a request that fitted by our estimate, and not by its provider's count."""
+    window = int(refused_tokens * _SHRUNK_SHARE)
+    return window if refusals <= _MOST_REFUSALS and window >= _SMALLEST_WINDOW else None
 
 
 def summarisers_for(
@@ -96,15 +105,15 @@ class Condenser:
         return "\n".join(summaries).strip()
 
 
-async def fit_turns(
+async def ask_within_window(
     services: Services,
     configuration: Configuration,
     env: Mapping[str, str],
     routing: Routing,
     payer: Payer,
     turns: Sequence[str],
-) -> list[str]:
-    """For turns as `ask` takes them, so that they fit each of the routes."""
+) -> tuple[str, bool]:
+    """As `ask`, with turns that fit each of the routes. Also says if they had to be compacted."""
     routes = tuple(replace(each, model=each.model or each.usual_model) for each in routing.routes)
     own = replace(routing, routes=routes)
 
@@ -114,9 +123,18 @@ async def fit_turns(
 
     roles = ("user", "assistant")
     messages = [{"role": roles[place % 2], "content": text} for place, text in enumerate(turns)]
-    condense = Condenser(await services.gateway(), payer, summarisers)
-    fitted = await Compactor().fit(messages, min(map(window_of, routes)), condense)
-    return [message["content"] for message in fitted]
+    gateway, window, refusals = await services.gateway(), min(map(window_of, routes)), 0
+    while True:
+        fitted = await Compactor().fit(messages, window, Condenser(gateway, payer, summarisers))
+        texts = [message["content"] for message in fitted]
+        try:
+            answer = await ask(gateway, routing.grant(payer), routes[0].model or "", texts)
+            return answer, fitted != messages
+        except CallFailed as failed:
+            smaller = smaller_window(size(fitted), refusals := refusals + 1)
+            if not (smaller and is_too_long(str(failed))):
+                raise
+            window = smaller
 
 
 def _divided(text: str, count: int) -> list[str]:

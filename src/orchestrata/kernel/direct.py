@@ -33,20 +33,17 @@ class DirectExecutor:
     async def execute(self, job: Job, journal: Journal, *, interrupted: bool) -> Candidate:
         task, brief = journal.task, job.brief
         with journal.stage("execute"):
-            gateway = await job.services.gateway()
-            from orchestrata.models.single_call import CallFailed, ask
+            await job.services.gateway()
+            from orchestrata.models.single_call import CallFailed
 
             context = await context_for(job.repository, task.base, brief.intent.allow)
             instructions = await off_loop(_instructions, job.repository, task.base)
             turns = [prompt.question(job, instructions, context)]
             if task.summary and brief.feedback:
                 turns += [task.summary, brief.feedback]
-            budget = TaskBudget(job, journal)
             try:
                 async with asyncio.timeout(job.limits.timeout):
-                    turns = await self._fitted(job, journal, budget, turns)
-                    grant = self.routing.grant(budget)
-                    answer = await ask(gateway, grant, self.choice.agent.model or "", turns)
+                    answer = await self._ask(job, journal, turns)
             except CallFailed as failed:
                 raise Unavailable(str(failed)) from failed
             except TimeoutError:
@@ -57,17 +54,17 @@ class DirectExecutor:
             await journal.emit(Progress(answer))
         return Candidate(None, answer.strip())
 
-    async def _fitted(
-        self, job: Job, journal: Journal, budget: TaskBudget, turns: list[str]
-    ) -> list[str]:
-        from orchestrata.kernel.compacting import fit_turns
+    async def _ask(self, job: Job, journal: Journal, turns: list[str]) -> str:
+        from orchestrata.kernel.compacting import ask_within_window
 
-        services, env = job.services, self._env
+        services, env, budget = job.services, self._env, TaskBudget(job, journal)
         configuration = services.configuration(job.repository, env)
-        fitted = await fit_turns(services, configuration, env, self.routing, budget, turns)
-        if fitted != turns:
+        answer, compacted = await ask_within_window(
+            services, configuration, env, self.routing, budget, turns
+        )
+        if compacted:
             await journal.emit(Progress("The context was compacted to fit the model's window."))
-        return fitted
+        return answer
 
 
 def _instructions(repository: Repository, base: str) -> str:

@@ -3,7 +3,7 @@
 import asyncio
 
 from orchestrata.config.settings import Limits
-from orchestrata.domain.events import Event, Fallback, ModelCall, Payload
+from orchestrata.domain.events import Delayed, Event, Fallback, ModelCall, Payload
 from orchestrata.kernel.stamps import now, start_of_today
 from orchestrata.ledger.ledger import Ledger
 from orchestrata.models.grant import Allowance
@@ -24,7 +24,7 @@ class OwnerBudget:
     async def charge(self, call: ModelCall) -> None:
         await self.record(call)
 
-    def record(self, payload: ModelCall | Fallback) -> asyncio.Future[None]:
+    def record(self, payload: ModelCall | Fallback | Delayed) -> asyncio.Future[None]:
         event = Event[Payload](
             ts=now(),
             project=self._project,

@@ -9,7 +9,7 @@ from msgspec.structs import replace
 from orchestrata.config.agents import Choice, key_cure, missing_key
 from orchestrata.config.load import Configuration
 from orchestrata.config.roles import ANY_API, Lineup, lineup_for
-from orchestrata.domain.events import Fallback
+from orchestrata.domain.events import Delayed, Fallback
 from orchestrata.domain.usage import Api, Strategy
 from orchestrata.kernel.keys import MissingKey, route_to
 from orchestrata.models.grant import Budget, Grant, Route
@@ -21,7 +21,7 @@ class Payer(Budget, Protocol):
 
     owner: str
 
-    def record(self, fallback: Fallback, /) -> object: ...
+    def record(self, event: Fallback | Delayed, /) -> object: ...
 
 
 class Routing(Struct, frozen=True):

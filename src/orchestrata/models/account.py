@@ -7,7 +7,7 @@ from collections.abc import AsyncIterator
 
 from msgspec.structs import replace
 
-from orchestrata.domain.events import ModelCall
+from orchestrata.domain.events import Delayed, ModelCall
 from orchestrata.domain.usage import Usage
 from orchestrata.models.endpoints import Refused
 from orchestrata.models.grant import Allowance, Grant, Route, binding, refusal
@@ -19,6 +19,9 @@ from orchestrata.models.request import ModelRequest
 from orchestrata.models.reservations import Reservation, Reservations
 from orchestrata.models.router import Router
 from orchestrata.models.sanitiser.sanitiser import Sanitiser
+
+_QUIET_SECONDS = 5
+_TAKING_TURNS = "Calls under way may use up what is left of a limit, so it goes after them."
 
 _log = logging.getLogger(__name__)
 
@@ -42,11 +45,18 @@ class Account:
         self._reservations = reservations
         self._charges: set[asyncio.Task[None]] = set()
         self._largest = Reservation(0, 0)
+        self._last_delay = ""
 
     def stop(self, reason: str, *, exhausted: bool = False) -> None:
         self.lease.last_error = reason if self.grant.lasting else self.lease.last_error
         if not self.grant.lasting:
             self.lease.stop(reason, exhausted=exhausted)
+
+    def delayed(self, reason: str) -> None:
+        """Calls that wait for the same thing tell of it once."""
+        if reason != self._last_delay:
+            self._last_delay = reason
+            self.grant.tell(Delayed(reason))
 
     @contextlib.asynccontextmanager
     async def reserved(self, route: Route, request: ModelRequest) -> AsyncIterator[None]:
@@ -67,7 +77,7 @@ class Account:
         if not price.done():
             price.add_done_callback(priced)
         try:
-            if reason := await self._reservations.take(held, lambda: self._allowances(route)):
+            if reason := await self._take(held, route):
                 self.stop(reason)
                 raise Refused(402, reason)
             if self.lease.stopped.done():
@@ -98,8 +108,15 @@ class Account:
         if self._charges:
             await asyncio.wait(self._charges)
 
-    def _allowances(self, route: Route) -> list[Allowance]:
-        return binding(self.grant.budget.allowances(), free=route.free)
+    async def _take(self, held: Reservation, route: Route) -> str | None:
+        def allowances() -> list[Allowance]:
+            return binding(self.grant.budget.allowances(), free=route.free)
+
+        notice = asyncio.get_running_loop().call_later(_QUIET_SECONDS, self.delayed, _TAKING_TURNS)
+        try:
+            return await self._reservations.take(held, allowances)
+        finally:
+            notice.cancel()
 
     async def _charge(self, route: Route, tier: str, tokens: Tokens, estimated: bool) -> None:
         price = await self._prices.price_of(route)

@@ -10,7 +10,16 @@ from orchestrata.models.endpoints import Refused, error_response
 from orchestrata.models.errand import Errand
 from orchestrata.models.grant import Route
 from orchestrata.models.relay import Relay, RouteFailed
-from orchestrata.models.trouble import Trouble
+from orchestrata.models.trouble import Trouble, is_too_long
+
+
+class TooLong(Refused):
+    """The provider finds `body` too long, though the grant had fitted it to the route."""
+
+    def __init__(self, route: Route, body: bytes, reason: str) -> None:
+        super().__init__(400, reason, "context_length_exceeded")
+        self.route = route
+        self.body = body
 
 
 class Call:
@@ -39,33 +48,43 @@ class Call:
                 if (response := await self._try(route)) is not None:
                     return response
             elif (soonest := self._soonest(ranked)) <= deadline:
+                self._account.delayed(self._health.outage(ranked))
                 await self._health.wait(soonest)
             else:
                 return self._give_up(ranked)
-            if self._errand.incoming.transport is None:
-                raise Refused(400, "The request was abandoned.")
+            self._require_caller()
+
+    def _require_caller(self) -> None:
+        if self._errand.incoming.transport is None:
+            raise Refused(400, "The request was abandoned.")
 
     async def _unmetered(self, route: Route) -> web.StreamResponse:
         try:
-            return await Relay(self._errand, route).run()
+            relay = Relay(self._errand, route)
+            return await relay.run(await relay.outgoing())
         except RouteFailed as failed:
             return failed.response
 
     async def _try(self, route: Route) -> web.StreamResponse | None:
         errand, health = self._errand, self._health
         lasting = int(self._account.grant.lasting)
+        has_backup = self._router.pick(self._router.routes, [route, *self._faulted])
+        relay = Relay(errand, route, has_backup=bool(has_backup))
         health.add_load(route, lasting)
         try:
+            # First, as fitting it may take calls that would wait for this one's reservation.
+            body = await relay.outgoing()
             async with self._account.reserved(errand.as_called(route), errand.request):
+                self._require_caller()
                 if health.hold(route):
                     return None
                 started = health.trying(route)
-                concluded = functools.partial(self._concluded, route, started)
-                has_backup = self._router.pick(self._router.routes, [route, *self._faulted])
-                return await Relay(errand, route, concluded, has_backup=bool(has_backup)).run()
+                return await relay.run(body, functools.partial(self._concluded, route, started))
         except RouteFailed as failed:
             if failed.trouble.kind == "request":
                 health.answered(route, started, None)
+                if self._account.grant.fit and is_too_long(failed.trouble.reason):
+                    raise TooLong(route, body, failed.trouble.reason) from None
                 return failed.response
             health.failed(route, started, failed.trouble)
             self._last = failed

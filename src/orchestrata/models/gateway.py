@@ -10,6 +10,7 @@ from typing import Any
 from aiohttp import web
 
 from orchestrata.models.account import Account
+from orchestrata.models.bounded_server import BoundedServer
 from orchestrata.models.call import Call
 from orchestrata.models.endpoints import Endpoint, Refused, error_response, find_endpoint
 from orchestrata.models.errand import Errand
@@ -26,8 +27,6 @@ from orchestrata.redaction.redactor import Redactor
 
 # For each grant. Further calls wait their turn, and meet the budget as it stands then.
 MAX_CALLS_IN_FLIGHT = 8
-# For each grant, so that no agent can use up the daemon's file descriptors.
-MAX_CONNECTIONS = 128
 
 
 class Gateway:
@@ -79,9 +78,9 @@ class Gateway:
         await self._prices.close()
 
 
-class _GrantServer(web.Server):
+class _GrantServer(BoundedServer):
     def __init__(self, gateway: Gateway, account: Account) -> None:
-        super().__init__(self._handle, access_log=None)
+        super().__init__(self._handle)
         self._account = account
         self._gateway = gateway
         self._turns = asyncio.Semaphore(MAX_CALLS_IN_FLIGHT)
@@ -90,9 +89,8 @@ class _GrantServer(web.Server):
 
     def connection_made(self, handler: web.RequestHandler, transport: asyncio.Transport) -> None:
         super().connection_made(handler, transport)
-        if not self._open or len(self.connections) > MAX_CONNECTIONS:
-            # aiohttp has yet to start the handler, which fails if the connection is gone by then.
-            asyncio.get_running_loop().call_soon(transport.abort)
+        if not self._open:
+            self.drop(handler)
 
     async def hang_up(self) -> None:
         self._open = False

@@ -9,7 +9,7 @@ from msgspec import Struct
 
 from orchestrata.config.providers import is_free
 from orchestrata.config.settings import ModelFacts, Provider
-from orchestrata.domain.events import Fallback, ModelCall
+from orchestrata.domain.events import Delayed, Fallback, ModelCall
 from orchestrata.domain.usage import Api, Strategy
 
 # How long one call waits for a route. Every harness waits longer than this for a reply.
@@ -105,7 +105,7 @@ class Grant(Struct, frozen=True):
     strategy: Strategy = "priority"
     free_only: bool = False
     lasting: bool = False
-    on_fallback: Callable[[Fallback], object] = lambda fallback: None
+    tell: Callable[[Fallback | Delayed], object] = lambda event: None
     patience_seconds: float = PATIENCE_SECONDS
     fit: Callable[[Route, dict[str, Any]], Awaitable[dict[str, Any]]] | None = None
 

@@ -42,15 +42,7 @@ class Relay:
     A reply that has begun ends in `concluded`: with its trouble, or the seconds to its first byte.
     """
 
-    def __init__(
-        self,
-        errand: Errand,
-        route: Route,
-        concluded: Callable[[Trouble | float], None] = lambda outcome: None,
-        *,
-        has_backup: bool = False,
-    ) -> None:
-        self._concluded = concluded
+    def __init__(self, errand: Errand, route: Route, *, has_backup: bool = False) -> None:
         self._first_byte_seconds = 0.0
         self._errand = errand
         self._account = errand.account
@@ -63,8 +55,13 @@ class Relay:
         usual = FIRST_BYTE_SECONDS if has_backup and request.streamed else None
         self._patience = route.settings.first_byte_timeout or usual
 
-    async def run(self) -> web.StreamResponse:
-        body, started = await self._passage.outgoing(), time.monotonic()
+    async def outgoing(self) -> bytes:
+        return await self._passage.outgoing()
+
+    async def run(
+        self, body: bytes, concluded: Callable[[Trouble | float], None] = lambda outcome: None
+    ) -> web.StreamResponse:
+        self._concluded, started = concluded, time.monotonic()
         try:
             async with contextlib.AsyncExitStack() as stack:
                 try:

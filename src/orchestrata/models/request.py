@@ -6,6 +6,7 @@ import msgspec
 from aiohttp import web
 from msgspec import Struct
 
+from orchestrata.models.compaction.cut import tokens_in
 from orchestrata.models.endpoints import Endpoint, Refused
 from orchestrata.models.rates import Tokens
 from orchestrata.models.withholding import withhold_gemini_network, withhold_network
@@ -16,8 +17,10 @@ MAX_REQUEST_VALUES = 500_000
 _MAX_MODEL_CHARS = 256
 _TIER_FIELDS = {"messages": "speed", "gemini": "serviceTier"}
 _OUTPUT_FIELDS = ("max_tokens", "max_completion_tokens", "max_output_tokens", "maxOutputTokens")
-_UNSTATED_OUTPUT = 32_000
-_FEWEST_BYTES_PER_TOKEN = 3
+# The most that the vendors' models write in one call, and about the most that they read.
+_UNSTATED_OUTPUT = 128_000
+_LARGEST_INPUT = 1_050_000
+_SAMPLE_BYTES = 4096
 _TOO_LARGE = f"The request is too large: the limit is {MAX_REQUEST_BYTES // 1024**2} MiB."
 
 
@@ -32,7 +35,9 @@ class ModelRequest(Struct, frozen=True):
 
     def most_tokens(self) -> Tokens:
         """At the dearest rate: with nothing read from the cache, and all written to it."""
-        return Tokens(cache_write=len(self.body) // _FEWEST_BYTES_PER_TOKEN, output=self.max_output)
+        step = len(self.body) // _SAMPLE_BYTES + 1
+        read = min(tokens_in(self.body[::step]) * step, _LARGEST_INPUT)
+        return Tokens(cache_write=read, output=self.max_output)
 
 
 async def read_request(incoming: web.BaseRequest, endpoint: Endpoint) -> ModelRequest:

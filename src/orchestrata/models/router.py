@@ -40,7 +40,7 @@ class Router:
         # A call beside this one may have made the same move, and told of it.
         if route is not instead_of and route is not self._kept:
             reason = self._health.last_failure(instead_of)
-            self._grant.on_fallback(Fallback(str(instead_of), str(route), reason))
+            self._grant.tell(Fallback(str(instead_of), str(route), reason))
         self._stumbled = None
         if not self._grant.lasting and route is not self._kept:
             self.leave()

@@ -25,7 +25,13 @@ _BILLING_WORDS = re.compile(
     r"(?i)credit balance is too low|insufficient balance|reached your [\w ]{0,30}usage limit"
 )
 _SUBSCRIPTION_WORDS = re.compile(
-    r"(?i)usage limit|exhausted your (?:capacity|daily quota)|quota (?:exceeded|will reset)"
+    r"(?i)usage limit|exhausted your (?:capacity|daily quota)"
+    r"|(?<!disk )quota (?:exceeded|will reset)"
+)
+# As Anthropic, Google, Groq, Moonshot and xAI put it. The others name the context.
+_TOO_LONG = re.compile(
+    r"(?i)context[ _](?:length|window|size|limit)|prompt is too long|input token count"
+    r"|reduce the length|model token limit|maximum prompt length"
 )
 _DAILY = re.compile(r"(?i)per[ _-]?day|daily|\b[RT]PD\b")
 _PASSING = re.compile(r"(?i)per[ _-]?min|check quota")
@@ -69,6 +75,10 @@ def of_subscription(report: UsedUp | None, failure: str, reason: str, now: float
     stated = report.until and now < report.until <= now + LONGEST_SECONDS
     until = report.until if stated else now + UNSTATED_QUOTA_SECONDS
     return Trouble("quota", reason, until, whole=not report.one_model)
+
+
+def is_too_long(refusal: str) -> bool:
+    return bool(_TOO_LONG.search(refusal))
 
 
 def status_of(error: object) -> int:

@@ -8,22 +8,23 @@ from orchestrata.domain.text import head, tail
 
 _HEAD_SHARE = 0.6
 _LONGEST_LINE = 200
-_ASCII = bytes(range(128))
-_IN_WORDS = (string.ascii_lowercase + " ").encode()
+# Few English words have these, so they mark another language, or no language at all.
+_RARE = b"jkqvwxz"
+_COMMON = (string.ascii_lowercase + " ").encode().translate(None, _RARE)
+_QUARTERS = bytes(
+    1 if byte in _COMMON else 5 if byte in _RARE else 4 if byte < 128 else 2 for byte in range(256)
+)
 _MOST_CHARS_PER_TOKEN = 4
 
 
 def estimate_tokens(text: str) -> int:
-    """Meant to be too high. Two texts joined never count for more than their sum.
+    """Meant to be too high. Two texts joined never count for more than their sum."""
+    return tokens_in(text.encode(errors="surrogatepass"))
 
-    Small letters and spaces make a quarter of a token each, other ASCII characters a whole one,
-    and each byte of the remaining characters a half.
-    """
-    data = text.encode(errors="surrogatepass")
-    in_words = len(data) - len(data.translate(None, _IN_WORDS))
-    beyond_ascii = len(data.translate(None, _ASCII))
-    quarters = 4 * len(data) - 3 * in_words - 2 * beyond_ascii
-    return -(-quarters // 4)
+
+def tokens_in(utf8: bytes) -> int:
+    weights = utf8.translate(_QUARTERS)
+    return -(-sum(quarters * weights.count(quarters) for quarters in (1, 2, 4, 5)) // 4)
 
 
 def cut(text: str, tokens: int) -> str:

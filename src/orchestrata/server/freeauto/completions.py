@@ -2,8 +2,10 @@
 
 import asyncio
 import functools
+import time
 from typing import Any
 
+import msgspec
 from aiohttp import web
 from msgspec.structs import replace
 
@@ -13,11 +15,12 @@ from orchestrata.config.settings import Limits
 from orchestrata.config.spelling import suggest
 from orchestrata.domain.errors import UsageError
 from orchestrata.domain.events import Fallback
-from orchestrata.kernel.compacting import Condenser, summarisers_for, window_of
+from orchestrata.kernel.compacting import Condenser, smaller_window, summarisers_for, window_of
 from orchestrata.kernel.outside import OwnerBudget
 from orchestrata.kernel.routing import Routing
 from orchestrata.kernel.services import Services
 from orchestrata.models.account import Account
+from orchestrata.models.call import TooLong
 from orchestrata.models.compaction.compactor import Compactor, TooLarge
 from orchestrata.models.compaction.messages import size
 from orchestrata.models.endpoints import Endpoint, Refused
@@ -31,6 +34,7 @@ OWNER = "freeauto"
 _CHAT = Endpoint("/chat/completions", "chat")
 # A person is watching, and would rather be told of a longer wait.
 _PATIENCE_SECONDS = 10
+_SHRUNK_SECONDS = 3600
 _OUTPUT_FIELDS = ("max_tokens", "max_completion_tokens")
 
 
@@ -47,9 +51,10 @@ class Completions:
         self._gateway = gateway
         self._keyring = keyring
         self._compactor = Compactor()
+        self._shrunk: dict[tuple[str, int], tuple[int, float]] = {}
         self._accounts: dict[str, tuple[tuple[Routing, Limits], Account]] = {}
 
-    async def answer(self, incoming: web.Request) -> web.StreamResponse:
+    async def answer(self, incoming: web.BaseRequest) -> web.StreamResponse:
         request = await read_request(incoming, _CHAT)
         configuration, role = await self._keyring.configuration(), request.model
         self.require_role(configuration, role)
@@ -61,11 +66,16 @@ class Completions:
         budget = OwnerBudget(self._services.ledger, OWNER, configuration.settings.limits)
         if left_out:
             budget.record(Fallback(str(lineup.models[0]), str(routing.routes[0]), left_out))
+        refusals = 0
         while True:
             try:
                 account = self._account(routing, budget, configuration.settings.limits)
                 return await self._gateway.call(account, _CHAT, incoming, request)
-            except _TooSmall as small:
+            except (TooLong, _TooSmall) as small:
+                if isinstance(small, TooLong) and await self._shrink(
+                    small, refusals := refusals + 1
+                ):
+                    continue
                 if not (others := tuple(each for each in routing.routes if each != small.route)):
                     raise
                 routing = replace(routing, routes=others)
@@ -104,6 +114,18 @@ class Completions:
             "Set a valid one, and run `orchestrata freeauto start`.",
         )
 
+    async def _shrink(self, refused: TooLong, refusals: int) -> bool:
+        """The window is kept for a while, as a refused request can count against a free quota."""
+        route, body = refused.route, msgspec.json.decode(refused.body)
+        tokens = await asyncio.to_thread(size, body) + max(_output_asked(body).values(), default=0)
+        if window := smaller_window(tokens, refusals):
+            self._shrunk[str(route), window_of(route)] = window, time.time() + _SHRUNK_SECONDS
+        return bool(window)
+
+    def _window(self, route: Route) -> int:
+        window, until = self._shrunk.get((str(route), window_of(route)), (0, 0))
+        return window if time.time() < until else window_of(route)
+
     async def _fit(
         self, routing: Routing, budget: OwnerBudget, route: Route, body: dict[str, Any]
     ) -> dict[str, Any]:
@@ -119,12 +141,17 @@ class Completions:
             return (await self._keyring.routing(lineup))[0] if lineup else routing
 
         condense = Condenser(self._gateway, budget, summarisers)
-        window, beside = window_of(route), size([body.get("tools"), body.get("response_format")])
+        window = self._window(route)
+        beside = size([body.get("tools"), body.get("response_format")])
         try:
             fitted = await self._compactor.fit(messages, window, condense, beside=beside)
         except TooLarge as error:
             raise _TooSmall(route, error) from None
         # Clients ask for a fixed amount, and a provider refuses one that its window cannot hold.
         left = window - beside - await asyncio.to_thread(size, fitted)
-        asked = {name: body[name] for name in _OUTPUT_FIELDS if isinstance(body.get(name), int)}
-        return body | {name: min(most, left) for name, most in asked.items()} | {"messages": fitted}
+        lowered = {name: min(most, left) for name, most in _output_asked(body).items()}
+        return body | lowered | {"messages": fitted}
+
+
+def _output_asked(body: dict[str, Any]) -> dict[str, int]:
+    return {name: body[name] for name in _OUTPUT_FIELDS if isinstance(body.get(name), int)}

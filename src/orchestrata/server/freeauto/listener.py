@@ -5,10 +5,10 @@ import hmac
 import socket
 
 from aiohttp import web
-from aiohttp.typedefs import Handler
 
 from orchestrata.domain.errors import OrchestrataError
 from orchestrata.kernel.services import Services
+from orchestrata.models.bounded_server import BoundedServer
 from orchestrata.models.endpoints import Refused, error_response
 from orchestrata.models.gateway import Gateway
 from orchestrata.server.freeauto.completions import Completions
@@ -29,22 +29,9 @@ class Listener:
         self._keyring = keyring
         self._completions = Completions(services, gateway, keyring)
         self._turns = asyncio.Semaphore(MAX_CALLS_IN_FLIGHT)
-
-        @web.middleware
-        async def guarded(request: web.Request, handler: Handler) -> web.StreamResponse:
-            return await self._answer(request, handler)
-
-        application = web.Application(middlewares=[guarded])
-        application.router.add_get("/v1/models", self._models)
-        application.router.add_get("/v1/models/{role}", self._model)
-        application.router.add_post("/v1/chat/completions", self._complete)
         # A call ends with its client, so that a local model stops working on it.
-        self._runner = web.AppRunner(
-            application,
-            access_log=None,
-            handler_cancellation=True,
-            shutdown_timeout=_CLOSING_SECONDS,
-        )
+        server = BoundedServer(self._answer, handler_cancellation=True)
+        self._runner = web.ServerRunner(server, shutdown_timeout=_CLOSING_SECONDS)
 
     async def open(self, bound: socket.socket) -> None:
         self.port = bound.getsockname()[1]
@@ -55,19 +42,16 @@ class Listener:
         await self._runner.cleanup()
         await self._completions.settle()
 
-    async def _answer(self, request: web.Request, handler: Handler) -> web.StreamResponse:
+    async def _answer(self, request: web.BaseRequest) -> web.StreamResponse:
         try:
             self._admit(request)
-            return await handler(request)
-        except web.HTTPClientError as error:
-            routes = "FreeAuto serves GET /v1/models and POST /v1/chat/completions."
-            return error_response("openai", Refused(error.status, routes))
+            return await self._route(request)
         except OrchestrataError as error:
             return error_response("openai", Refused(_NOT_SET_UP, str(error)))
         except Refused as refused:
             return error_response("openai", refused)
 
-    def _admit(self, request: web.Request) -> None:
+    def _admit(self, request: web.BaseRequest) -> None:
         """A web page can reach loopback, but must name itself in one of these two headers."""
         host = request.headers.get("Host", "").lower()
         if host not in (f"127.0.0.1:{self.port}", f"localhost:{self.port}"):
@@ -81,18 +65,18 @@ class Listener:
             cure = "`orchestrata freeauto status` names the file that holds it."
             raise Refused(401, f"The API key is not FreeAuto's token. {cure}", "invalid_api_key")
 
-    async def _models(self, request: web.Request) -> web.Response:
-        roles = (await self._keyring.configuration()).settings.roles
-        return web.json_response({"object": "list", "data": list(map(_as_model, roles))})
-
-    async def _model(self, request: web.Request) -> web.Response:
-        role = request.match_info["role"]
-        self._completions.require_role(await self._keyring.configuration(), role)
-        return web.json_response(_as_model(role))
-
-    async def _complete(self, request: web.Request) -> web.StreamResponse:
-        async with self._turns:
-            return await self._completions.answer(request)
+    async def _route(self, request: web.BaseRequest) -> web.StreamResponse:
+        match request.method, request.path.split("/")[1:]:
+            case "POST", ["v1", "chat", "completions"]:
+                async with self._turns:
+                    return await self._completions.answer(request)
+            case "GET", ["v1", "models"]:
+                roles = (await self._keyring.configuration()).settings.roles
+                return web.json_response({"object": "list", "data": list(map(_as_model, roles))})
+            case "GET", ["v1", "models", role]:
+                self._completions.require_role(await self._keyring.configuration(), role)
+                return web.json_response(_as_model(role))
+        raise Refused(404, "FreeAuto serves GET /v1/models and POST /v1/chat/completions.")
 
 
 def _as_model(role: str) -> dict[str, object]:
