@@ -69,14 +69,18 @@ def test_an_approved_call_is_authorised_again(user, what):
     user.error("memory", "get", "k", code=1)
 
 
-def test_a_timeout_denies(user):
+def test_a_timeout_denies_even_while_no_slot_is_free(user):
     own_policy(user, ASK_FIRST)
+    user.configure(limits={"concurrency": 1})
+    user.agent("sleep 600", "hog")
     user.agent_with_tools(STORE.format("v") + "; true", limits={"wait": "1s"})
     task = user.intent("--detach")
-    eventually(lambda: user.json("task", "show")["status"] == "resolved")
-    assert "Nobody answered in time" in user.file_in(user.settle(task), "a.txt")
+    hog = user.intent("--agent", "hog", "--detach")
+    eventually(lambda: user.events(task, "approval.resolved"), seconds=20)
     (approval,) = user.json("approval", "list")
     assert "already denied" in user.error("approval", "approve", approval["id"], code=1)
+    user.run("cancel", hog["id"])
+    assert "Nobody answered in time" in user.file_in(user.settle(task), "a.txt")
 
 
 def test_a_pending_approval_expires_with_its_daemon_or_its_run(user):

@@ -1,9 +1,11 @@
 """An agent asks, the task waits, and the answer is the result of that same call."""
 
+import json
 import time
 
 import pytest
 
+from orchestrata.kernel.asking import MAX_OPEN
 from support.user import eventually
 
 ASK = "tool ask_human question='Which colour?' > a.txt"
@@ -65,3 +67,27 @@ def test_a_waiting_task_can_be_cancelled(user):
     user.intent(code=5)
     task = user.json("cancel")
     assert (task["status"], user.file_in(task, "b.txt")) == ("cancelled", "half")
+
+
+@pytest.mark.parametrize(
+    "leaving", ["timeout 0.3 $ORCHESTRATA_MCP", "$ORCHESTRATA_MCP | sleep 0.3"]
+)
+def test_the_clock_runs_again_once_the_caller_has_gone(user, leaving):
+    user.agent(f"echo '{request(1)}' | {leaving}; sleep 600")
+    task = user.intent("--timeout", "1s", "--detach")
+    eventually(lambda: user.json("task", "show")["status"] == "blocked", seconds=20)
+    assert user.events(task, "question")
+
+
+def test_an_agent_that_keeps_asking_leaves_a_bounded_number_of_questions(user):
+    user.commit({f"ask{n}": "\n".join(request(n * 12 + i) for i in range(12)) for n in (0, 1)})
+    user.agent("for f in ask0 ask0 ask1; do $ORCHESTRATA_MCP < $f; done", limits={"wait": "1s"})
+    user.intent("--read-only", "--detach", check=None)
+    task = eventually(lambda: (t := user.json("task", "show"))["summary"] and user.settle(t, 5))
+    assert task["reasons"] == [f"It asks: Q{number}" for number in range(MAX_OPEN)]
+    assert task["summary"].count("was not asked") == 24 - MAX_OPEN
+
+
+def request(number):
+    params = {"name": "ask_human", "arguments": {"question": f"Q{number}"}}
+    return json.dumps({"id": number, "method": "tools/call", "params": params})

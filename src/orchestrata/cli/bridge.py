@@ -27,7 +27,7 @@ from orchestrata.domain.team_requests import Plan, Progress
 from orchestrata.domain.text import one_line
 from orchestrata.kernel.registry import Registry
 from orchestrata.kernel.tools.protocol import MAX_REQUEST_BYTES, Conversation
-from orchestrata.kernel.tools.shim import pump
+from orchestrata.kernel.tools.shim import pump, send_requests
 
 R = TypeVar("R")
 
@@ -156,12 +156,8 @@ class _Toolbox:
 async def serve() -> None:
     """The standard streams may be files, which an event loop cannot watch. Threads carry them."""
     ours, theirs = socket.socketpair()
-
-    def feed() -> None:
-        pump(sys.stdin.fileno(), theirs.fileno())
-        theirs.shutdown(socket.SHUT_WR)
-
-    threading.Thread(target=feed, daemon=True).start()
+    ends = sys.stdin.fileno(), theirs.fileno()
+    threading.Thread(target=send_requests, args=ends, daemon=True).start()
     written = asyncio.create_task(asyncio.to_thread(pump, theirs.fileno(), sys.stdout.fileno()))
     reader, writer = await asyncio.open_connection(sock=ours, limit=MAX_REQUEST_BYTES)
     with contextlib.closing(writer):

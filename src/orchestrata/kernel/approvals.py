@@ -43,8 +43,7 @@ class Pending:
             )
         )
         try:
-            await self._waits.for_person("approval", self._reason(), self._outcome)
-            self.resolve("denied", note="Nobody answered in time.")
+            await self._waits.for_person("approval", self._reason(), self._outcome, self._time_out)
         finally:
             self.expire()
         return self.approval
@@ -62,6 +61,9 @@ class Pending:
 
     def expire(self) -> None:
         self.resolve("expired", note="The call ended first.")
+
+    def _time_out(self) -> None:
+        self.resolve("denied", note="Nobody answered in time.")
 
     def _reason(self) -> str:
         """It quotes all of the command or none, as a part could mislead."""

@@ -10,6 +10,8 @@ from orchestrata.kernel.journal import Journal
 from orchestrata.kernel.waiting import Waits
 
 MAX_QUESTION_CHARS = 8_000
+MAX_OPEN = 20
+_TOO_MANY = f"This was not asked, as {MAX_OPEN} questions wait for an answer. End your turn now."
 
 
 class Questions:
@@ -27,24 +29,30 @@ class Questions:
 
     async def ask(self, text: str) -> str:
         text = head(text.strip(), MAX_QUESTION_CHARS)
+        self._drop_given_up(text)
+        if len(self._asked) >= MAX_OPEN:
+            return _TOO_MANY
         outcome: asyncio.Future[str] = asyncio.get_running_loop().create_future()
         self._asked[outcome] = text
         self._journal.amend_run(questions=self.open)
         self._waits.tell(Question(text))
-        return await self._waits.for_person("answer", asks(text), outcome) or ANSWER_LATER
+        return await self._waits.for_person("answer", asks(text), outcome, lambda: ANSWER_LATER)
 
     async def answer(self, outcome: asyncio.Future[str], text: str) -> None:
         """It is also kept for later runs, which may not have this one's conversation."""
-        question, brief = self._asked[outcome], self._job.brief
-        # A harness may have given up on the same question before, and asked again.
-        waiting = [need.outcome for need in self._waits.needs if need.outcome is not outcome]
-        self._asked = {o: q for o, q in self._asked.items() if q != question or o in waiting}
+        question, brief = self._asked.pop(outcome), self._job.brief
+        self._drop_given_up(question)
         brief.responses += (answer_to((question,), text),)
         self._journal.amend_run(questions=self.open)
         self._waits.tell(Answer(text))
         self._waits.withdraw(outcome)
         outcome.set_result(text)
         await asyncio.gather(self._journal.record(), self._job.services.briefs.save(brief))
+
+    def _drop_given_up(self, question: str) -> None:
+        """A harness may give up on a question, and ask it again."""
+        waiting = [need.outcome for need in self._waits.needs]
+        self._asked = {o: q for o, q in self._asked.items() if q != question or o in waiting}
 
 
 def asks(question: str) -> str:

@@ -3,7 +3,7 @@
 import asyncio
 import contextlib
 import time
-from collections.abc import AsyncIterator, Iterator
+from collections.abc import AsyncIterator, Callable, Iterator
 from typing import Any, NamedTuple, TypeVar
 
 from orchestrata.domain.events import Payload
@@ -49,11 +49,11 @@ class Waits:
         return (self._aside_since or time.monotonic()) - self._waited
 
     async def for_person(
-        self, kind: WaitingFor, reason: str, outcome: asyncio.Future[T]
-    ) -> T | None:
-        """The task is `waiting` until the outcome is set. None if that does not happen in time."""
+        self, kind: WaitingFor, reason: str, outcome: asyncio.Future[T], too_late: Callable[[], T]
+    ) -> T:
+        """The task is `waiting` until the outcome is set, or else `too_late` stands in for it."""
         if self._in_vain >= self._patience:
-            return None
+            return too_late()
         need, started = Need(kind, reason, self._journal.task.id, outcome), time.monotonic()
         async with self.aside():
             for each in self._line():
@@ -64,7 +64,8 @@ class Waits:
             finally:
                 self._in_vain = 0 if outcome.done() else self._in_vain + time.monotonic() - started
                 self.withdraw(outcome)
-        return outcome.result() if outcome.done() else None
+            # A slot may be long in coming, so this is settled first.
+            return outcome.result() if outcome.done() else too_late()
 
     def withdraw(self, outcome: asyncio.Future[Any]) -> None:
         """Stop showing a need. Whoever meets it calls this, to see the new status at once."""

@@ -13,6 +13,7 @@ from msgspec import UNSET, Struct, UnsetType
 from orchestrata import __version__
 from orchestrata.domain.errors import OrchestrataError
 from orchestrata.domain.text import encodable, head
+from orchestrata.kernel.tools.shim import LAST_LINE
 
 MAX_REQUEST_BYTES = 256 * 1024
 MAX_REPLY_CHARS = 100_000
@@ -58,18 +59,27 @@ class Conversation:
         self._calls: dict[Id, asyncio.Task[None]] = {}
 
     async def serve(self) -> None:
-        """Calls under way are finished when the input ends, and cancelled if this is."""
+        """Calls under way are finished after `LAST_LINE`, and cancelled if the caller goes."""
         try:
             async for line in self._lines():
+                if line == LAST_LINE:
+                    return await self._finish()
                 self._handle(line)
                 await self._writer.drain()
-            if self._calls:
-                await asyncio.wait(self._calls.values())
         finally:
             calls = list(self._calls.values())
             for call in calls:
                 call.cancel()
             await asyncio.gather(*calls, return_exceptions=True)
+
+    async def _finish(self) -> None:
+        gone = asyncio.create_task(self._reader.read(1))
+        try:
+            while self._calls and not gone.done():
+                await asyncio.wait([gone, *self._calls.values()], return_when="FIRST_COMPLETED")
+        finally:
+            if not gone.cancel():
+                gone.exception()
 
     async def _lines(self) -> AsyncIterator[bytes]:
         start, end = b"", b""

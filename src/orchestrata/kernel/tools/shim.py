@@ -8,12 +8,23 @@ import _thread
 import posix
 import sys
 
+# A line that says no request will follow. The stream's own end says that the caller has gone.
+LAST_LINE = b"\x04\n"
+
 
 def pump(source: int, target: int) -> None:
     try:
         while data := posix.read(source, 65536):
             while data:
                 data = data[posix.write(target, data) :]
+    except OSError:
+        pass
+
+
+def send_requests(source: int, server: int) -> None:
+    pump(source, server)
+    try:  # noqa: SIM105
+        posix.write(server, b"\n" + LAST_LINE)
     except OSError:
         pass
 
@@ -27,8 +38,13 @@ def main() -> None:
     server.sendall(f"{sys.argv[2]}\n".encode())
 
     def send() -> None:
-        pump(0, server.fileno())
-        server.shutdown(_socket.SHUT_WR)
+        send_requests(0, server.fileno())
+        import select
+
+        replies = select.poll()
+        replies.register(1, 0)
+        if replies.poll()[0][1] & (select.POLLERR | select.POLLHUP):
+            posix._exit(0)
 
     _thread.start_new_thread(send, ())
     pump(server.fileno(), 1)
