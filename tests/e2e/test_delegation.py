@@ -233,3 +233,13 @@ def test_what_would_wait_for_a_person_in_a_child_waits_in_its_parent(user):
     task = user.intent(code=5)
     assert task["waiting_for"] == "review"
     assert any(".envrc" in reason for reason in task["reasons"])
+
+
+def test_a_wish_for_a_review_holds_though_the_parent_ends_as_the_change_lands(user):
+    team(
+        user,
+        f"{HAND_OVER} & until [ -e new ]; do :; done",
+        "echo x > new; echo '{\"needs_review\": true}'",
+    )
+    assert user.intent(code=5)["waiting_for"] == "review"
+    assert children(user)[0]["status"] == "landed"

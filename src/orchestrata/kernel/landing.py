@@ -1,5 +1,6 @@
 """Landing a task's commit: in the user's checkout, or in the workspace of its parent."""
 
+import contextlib
 from collections.abc import Awaitable, Callable
 from typing import Any, Protocol
 
@@ -9,7 +10,7 @@ from orchestrata.domain.errors import UsageError
 from orchestrata.domain.events import Artifact, Payload
 from orchestrata.domain.records import Approval, Task
 from orchestrata.domain.text import some
-from orchestrata.domain.threads import Wait, off_loop
+from orchestrata.domain.threads import Wait, off_loop, to_the_end
 from orchestrata.kernel import prompt
 from orchestrata.kernel.integrate import Conflict, Merged, integrate
 from orchestrata.kernel.job import Job, equip
@@ -60,20 +61,28 @@ class Landing:
     async def land(self, commit: str, *approval: Approval) -> SentBack | None:
         task, journal = self._task, self._journal
         onto = await self._target.tip(commit)
-        evidence: dict[str, Any] = {}
-        told: list[Payload] = []
-        with journal.stage("land"):
+
+        async def apply_and_record(merged: Merged | None) -> None:
+            evidence: dict[str, Any] = {}
+            told: list[Payload] = []
             if onto == task.base:
                 await self._target.apply(onto, commit)
-            elif result := await self._wait(self._integrate(commit, onto)):
-                if isinstance(result, Conflict) or not self._covers(result):
-                    return await self._turn_back(result, onto)
-                await self._target.apply(onto, result.commit)
-                evidence = await self._adopt(result.commit, onto) | _evidence(result)
-                told.append(result.judgement.verdict)
-        if task.column:
-            evidence["column"] = "done"
-        await journal.become("landed", *told, *approval, **evidence)
+            elif merged:
+                await self._target.apply(onto, merged.commit)
+                evidence = await self._adopt(merged.commit, onto) | _evidence(merged)
+                told.append(merged.judgement.verdict)
+            stage.close()
+            if task.column:
+                evidence["column"] = "done"
+            await journal.become("landed", *told, *approval, **evidence)
+
+        with contextlib.ExitStack() as stage:
+            stage.enter_context(journal.stage("land"))
+            result = None if onto == task.base else await self._wait(self._integrate(commit, onto))
+            if isinstance(result, Conflict) or (result and not self._covers(result)):
+                return await self._turn_back(result, onto)
+            # A change that is in its target must be known to be, whatever is cancelled meanwhile.
+            await to_the_end(apply_and_record(result))
         return None
 
     async def _integrate(self, commit: str, onto: str) -> Merged | Conflict | None:

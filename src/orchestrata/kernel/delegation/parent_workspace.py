@@ -2,7 +2,7 @@
 
 from orchestrata.domain.errors import OrchestrataError
 from orchestrata.domain.text import some
-from orchestrata.domain.threads import off_loop, to_the_end
+from orchestrata.domain.threads import off_loop
 from orchestrata.kernel.live import LiveRun
 from orchestrata.workspace.review import holding
 
@@ -30,4 +30,4 @@ class ParentWorkspace:
         return True
 
     async def apply(self, onto: str, commit: str) -> None:
-        await to_the_end(self._parent.workspace.bring_in(onto, commit))
+        await self._parent.workspace.bring_in(onto, commit)
