@@ -243,3 +243,18 @@ def test_a_wish_for_a_review_holds_though_the_parent_ends_as_the_change_lands(us
     )
     assert user.intent(code=5)["waiting_for"] == "review"
     assert children(user)[0]["status"] == "landed"
+
+
+def test_a_child_is_told_only_of_its_own_tools_and_no_term_is_dropped_unsaid(user):
+    user.configure(limits={"depth": 2})
+    team(
+        user,
+        f"{HAND_OVER} tools:='[\"Bash\"]'; {HAND_OVER} read_only:=true checks:='[\"false\"]';"
+        f'{HAND_OVER} tools:=\'["shell", "edit", "memory_get", "delegate"]\'',
+        "cat > prompt",
+    )
+    task = user.intent()
+    assert "no tool `Bash`. Choose from shell, edit" in task["summary"]
+    assert "`checks` would not be run" in task["summary"]
+    prompt = user.file_in(task, "prompt")
+    assert "Reach it with memory_get, of" in prompt and "`delegate`" not in prompt

@@ -69,6 +69,11 @@ class Authority:
             return self.shell != "none"
         return self._edits if tool == "edit" else tool in self._hop.tools
 
+    def usable_tools(self) -> list[str]:
+        """Those that are worth telling the agent of."""
+        is_deepest = self.depth >= self._job.limits.depth
+        return [tool for tool in self._hop.tools if not (tool == "delegate" and is_deepest)]
+
     async def require(self, tool: str, detail: str = "") -> None:
         """Raises `Denied`. `detail` is the command, or the arguments of the call as JSON."""
         if tool == "delegate" and self.offers(tool):

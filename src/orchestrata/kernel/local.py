@@ -128,7 +128,8 @@ class _Run:
 
     def _turn(self, interrupted: bool, context: str) -> Turn:
         job, brief = self._job, self._job.brief
-        whole = prompt.whole_prompt(job, interrupted=interrupted, context=context)
+        tools = self._live.authority.usable_tools()
+        whole = prompt.whole_prompt(job, tools, interrupted=interrupted, context=context)
         profile = job.around.profile
         seen = {m.target: m.seen for m in self._workspace.mounts(profile.home, writable=False)}
         return Turn(

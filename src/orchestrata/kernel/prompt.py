@@ -1,8 +1,7 @@
 """What an agent is told."""
 
-from collections.abc import Iterable
+from collections.abc import Collection, Iterable
 
-from orchestrata.config.settings import TOOLS
 from orchestrata.domain.records import CheckResult
 from orchestrata.domain.text import encodable, some
 from orchestrata.kernel.job import Job
@@ -29,7 +28,7 @@ _AS_A_CHILD = (
 _INTERRUPTED = "An earlier run of this task was cut short. Its work is in place: go on from it."
 
 
-def whole_prompt(job: Job, *, interrupted: bool, context: str = "") -> str:
+def whole_prompt(job: Job, tools: Collection[str], *, interrupted: bool, context: str = "") -> str:
     """For an agent that may remember nothing."""
     intent = job.brief.intent
     own_checks = [check for check in job.checks if check not in job.inherited]
@@ -44,8 +43,8 @@ def whole_prompt(job: Job, *, interrupted: bool, context: str = "") -> str:
         _listed("These checks will be run on a clean checkout of your work:", own_checks),
         _listed("These will be run too. Break none of them that passes now:", job.inherited),
         _listed(_SUBMODULES, () if intent.read_only else job.submodules),
-        _memory(job),
-        _colleagues(job),
+        _memory(job, [name for name in tools if name.startswith("memory_")]),
+        _colleagues(job) if job.colleagues and "delegate" in tools else "",
         _AS_A_CHILD if job.duty == "work" else "",
         _READ_ONLY if intent.read_only else _SETTING,
         _INTERRUPTED if interrupted else "",
@@ -63,10 +62,8 @@ def question(job: Job, instructions: str, context: str) -> str:
     )
 
 
-def _memory(job: Job) -> str:
+def _memory(job: Job, tools: list[str]) -> str:
     """A reference, and never the contents."""
-    allowed = job.choice.agent.tools
-    tools = [name for name in TOOLS if "memory" in name and (allowed is None or name in allowed)]
     if not tools:
         return ""
     tags = job.brief.intent.labels or (job.charter.project,)
@@ -78,9 +75,6 @@ def _memory(job: Job) -> str:
 
 
 def _colleagues(job: Job) -> str:
-    tools = job.choice.agent.tools
-    if not job.colleagues or (tools is not None and "delegate" not in tools):
-        return ""
     return f"With the tool `delegate`, you may hand work to: {some(job.colleagues, 20)}."
 
 

@@ -6,10 +6,13 @@ import msgspec
 from msgspec import Meta
 
 from orchestrata.config.agents import choose_agent
+from orchestrata.config.settings import TOOLS
 from orchestrata.domain.errors import UsageError
 from orchestrata.domain.requests import Intent, Params
+from orchestrata.domain.text import one_line
 from orchestrata.domain.threads import to_the_end
 from orchestrata.kernel import intake
+from orchestrata.kernel.charter import tools_of
 from orchestrata.kernel.delegation.context import transcript
 from orchestrata.kernel.delegation.order import Order
 from orchestrata.kernel.delegation.parent_workspace import ParentWorkspace
@@ -21,6 +24,7 @@ from orchestrata.kernel.stamps import new_id
 from orchestrata.models.compaction.cut import cut
 
 _SHARED_TOKENS = 8_000
+_NAMES = f"Choose from {', '.join(TOOLS)}."
 _Few = Annotated[tuple[str, ...], Meta(max_length=32)]
 
 
@@ -30,7 +34,7 @@ class Delegation(Params, frozen=True):
     read_only: Annotated[bool, Meta(description="For an answer, and no change.")] = False
     allow: Annotated[_Few, Meta(description="Globs of the only paths it may change.")] = ()
     checks: Annotated[_Few, Meta(description="Shell commands that its work must pass.")] = ()
-    tools: Annotated[_Few, Meta(description="Its only tools. By default, all that you have.")] = ()
+    tools: Annotated[_Few, Meta(description=f"Its only tools, if not all of yours. {_NAMES}")] = ()
     context: Annotated[
         Literal["default", "isolated", "fork", "shared"],
         Meta(
@@ -64,11 +68,20 @@ async def delegate(kernel: Kernel, parent: LiveRun, request: Delegation) -> dict
 
 async def _order(parent: LiveRun, request: Delegation) -> Order:
     job = parent.job
+    for tool in request.tools:
+        if tool not in TOOLS:
+            raise UsageError(f"There is no tool `{one_line(tool, 80)}`.", _NAMES)
     configuration, logins = job.charter.configuration(), job.services.lender.logins
     try:
         choice = choose_agent(configuration, request.agent, job.env, logins)
     except UsageError as error:
         raise parent.authority.refuse_delegation(str(error)) from None
+    may_edit = "edit" in (request.tools or tools_of(choice.agent)) and choice.agent.kind != "direct"
+    if request.checks and (request.read_only or job.brief.intent.read_only or not may_edit):
+        raise UsageError(
+            "This child can change nothing, so `checks` would not be run.",
+            "Leave them out, and name the commands in its task.",
+        )
     for check in intake.checked_checks(request.checks) or ():
         await parent.authority.require("shell", check)
     return Order(
