@@ -12,7 +12,15 @@ import msgspec
 from orchestrata import __version__
 from orchestrata.domain.errors import Blocked, OrchestrataError, SecondFactorNeeded, UsageError
 from orchestrata.domain.places import LOG_NAME, SOCKET_NAME, state_folder
-from orchestrata.domain.requests import CODE_PARAMETER, Opened, OpenSession, Params, Stop, Stopping
+from orchestrata.domain.requests import (
+    CODE_PARAMETER,
+    MAX_REQUEST_BYTES,
+    Opened,
+    OpenSession,
+    Params,
+    Stop,
+    Stopping,
+)
 from orchestrata.domain.text import encodable
 
 R = TypeVar("R")
@@ -98,7 +106,10 @@ class Client:
     ) -> R:
         request = {"jsonrpc": "2.0", "id": 1, "method": method, "params": params}
         try:
-            self._socket.sendall(msgspec.json.encode(request) + b"\n")
+            if len(line := msgspec.json.encode(request)) > MAX_REQUEST_BYTES:
+                most = MAX_REQUEST_BYTES // 2**20
+                raise UsageError(f"The input is larger than {most} MiB.", "Shorten it.")
+            self._socket.sendall(line + b"\n")
         except UnicodeEncodeError as error:
             raise UsageError("An argument is not valid UTF-8.", "Retype it.") from error
         except ConnectionError as error:

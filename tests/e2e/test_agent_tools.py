@@ -77,7 +77,7 @@ def test_a_bad_call_gets_a_tool_error_and_the_next_one_works(user):
     assert "Expected `object`" in problem(got[3])
     assert "larger than 256 KiB" in problem(got[4])
     assert "larger than 256 KiB" in problem(got["five"])
-    assert "32000" in problem(got[6])
+    assert "longer than 32,000 characters" in problem(got[6])
     assert "cannot be read" in problem(got[7])
     assert "scope" in problem(got[8])
     assert "empty" in problem(got[9])

@@ -55,6 +55,7 @@ def test_check_and_explain_name_file_and_line_and_a_broken_policy_starts_nothing
     assert "own.cedar, line 4, does not parse" in cedar and "r.pl, line 2" in prolog
     assert "own.cedar, line 4" in user.error("intent", "Do it")
     assert user.json("task", "list") == []
+    user.run("usage")
 
 
 def test_a_high_risk_command_needs_a_fresh_code(user):

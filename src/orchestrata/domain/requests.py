@@ -9,6 +9,7 @@ from orchestrata.domain.subagents import Pattern
 
 # Any method takes it: a code from the second factor.
 CODE_PARAMETER = "totp"
+MAX_REQUEST_BYTES = 16 * 2**20
 
 
 class Params(Struct, frozen=True, forbid_unknown_fields=True):

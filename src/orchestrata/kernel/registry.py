@@ -1,6 +1,7 @@
 """Named operations, each with a schema and a handler: the shape of RPC methods and agent tools."""
 
 import inspect
+import re
 from collections.abc import Awaitable, Callable
 from typing import Any, Generic, NamedTuple, TypeVar, get_type_hints
 
@@ -10,6 +11,8 @@ from orchestrata.domain.errors import UsageError
 
 Context = TypeVar("Context")
 Handler = TypeVar("Handler", bound=Callable[[Any, Any], Awaitable[Any]])
+
+_BOUND = re.compile(r"Expected `(\w+)`(?: of length)? ([<>])= (\d+) - at `\$\.(.+)`")
 
 
 class UnknownName(UsageError):
@@ -56,4 +59,21 @@ class Registry(Generic[Context]):
         try:
             return msgspec.convert(arguments, self.entries[name].schema)
         except msgspec.ValidationError as error:
-            raise BadArguments(f"Bad arguments for `{name}`: {error}.") from error
+            raise _out_of_bounds(str(error)) or BadArguments(
+                f"Bad arguments for `{name}`: {error}."
+            ) from error
+
+
+def _out_of_bounds(error: str) -> BadArguments | None:
+    """A person can pass a bound from the CLI, and so it is put in a person's words."""
+    match found.groups() if (found := _BOUND.fullmatch(error)) else None:
+        case "str", ">", "1", name:
+            return BadArguments(f"`{name}` is empty.", "Give it some text.")
+        case "str", "<", most, name:
+            return BadArguments(f"`{name}` is longer than {int(most):,} characters.", "Shorten it.")
+        case "array", "<", most, name:
+            return BadArguments(f"`{name}` has more than {most} items.", "Give fewer.")
+        case "int", side, bound, name:
+            which = "at most" if side == "<" else "at least"
+            return BadArguments(f"`{name}` must be {which} {int(bound):,}.")
+    return None

@@ -14,7 +14,6 @@ from orchestrata.kernel.registry import BadArguments, UnknownName
 from orchestrata.server import guard
 from orchestrata.server.caller import Activity, Caller
 
-MAX_REQUEST_BYTES = 16 * 2**20
 _PARSE_ERROR, _INVALID_REQUEST, _INTERNAL_ERROR, _OURS = -32700, -32600, -32603, -32000
 _CODES: dict[type, int] = {UnknownName: -32601, BadArguments: -32602}
 

@@ -12,6 +12,7 @@ from pathlib import Path
 
 from orchestrata.domain.errors import UsageError
 from orchestrata.domain.places import SOCKET_NAME
+from orchestrata.domain.requests import MAX_REQUEST_BYTES
 from orchestrata.kernel.approvals import expire_leftovers
 from orchestrata.kernel.kernel import Kernel
 from orchestrata.kernel.recovery import sweep
@@ -19,7 +20,7 @@ from orchestrata.kernel.stamps import named_by_us
 from orchestrata.redaction.redactor import Redactor
 from orchestrata.server import agent_tools, guard, teams
 from orchestrata.server.caller import Activity
-from orchestrata.server.connection import MAX_REQUEST_BYTES, Connection
+from orchestrata.server.connection import Connection
 from orchestrata.server.freeauto.switch import freeauto_of
 
 IDLE_SECONDS = 600

@@ -19,7 +19,7 @@ from orchestrata.server.methods import TABLE
 # A method only reads if its name ends in one of these. So a new one is governed unless it says so.
 _READING = frozenset(
     {"get", "list", "show", "search", "watch", "review", "settings", "uncommitted"}
-    | {"open", "check", "explain", "verify"}
+    | {"open", "check", "explain", "verify", "report"}
 )
 # No policy, broken or a stranger's, may keep a user from stopping something.
 _BRAKES = ("task.cancel", "approval.deny", "daemon.stop", "freeauto.stop")

@@ -25,7 +25,7 @@ def search(words: tuple[str, ...], limit: int, as_json: bool) -> None:
 
 
 @memory.command("list")
-@click.option("--limit", metavar="N", type=click.IntRange(1), default=100, help="100 by default.")
+@common.entries_option
 @common.json_option
 def list_entries(limit: int, as_json: bool) -> None:
     """List the entries, the newest first."""
