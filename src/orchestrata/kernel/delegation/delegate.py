@@ -12,7 +12,6 @@ from orchestrata.domain.requests import Intent, Params
 from orchestrata.domain.text import one_line
 from orchestrata.domain.threads import to_the_end
 from orchestrata.kernel import intake
-from orchestrata.kernel.charter import tools_of
 from orchestrata.kernel.delegation.context import transcript
 from orchestrata.kernel.delegation.order import Order
 from orchestrata.kernel.delegation.parent_workspace import ParentWorkspace
@@ -76,12 +75,6 @@ async def _order(parent: LiveRun, request: Delegation) -> Order:
         choice = choose_agent(configuration, request.agent, job.env, logins)
     except UsageError as error:
         raise parent.authority.refuse_delegation(str(error)) from None
-    may_edit = "edit" in (request.tools or tools_of(choice.agent)) and choice.agent.kind != "direct"
-    if request.checks and (request.read_only or job.brief.intent.read_only or not may_edit):
-        raise UsageError(
-            "This child can change nothing, so `checks` would not be run.",
-            "Leave them out, and name the commands in its task.",
-        )
     for check in intake.checked_checks(request.checks) or ():
         await parent.authority.require("shell", check)
     return Order(

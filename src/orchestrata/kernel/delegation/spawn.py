@@ -3,6 +3,7 @@
 from msgspec.structs import replace
 
 from orchestrata.config.load import lowered, with_limits
+from orchestrata.domain.errors import UsageError
 from orchestrata.domain.events import Delegated
 from orchestrata.domain.requests import Intent
 from orchestrata.domain.subagents import Spec
@@ -85,6 +86,11 @@ async def _terms(parent: LiveRun, order: Order, task_id: str) -> tuple[Brief, Sp
     )
     if "edit" not in spec.tools or agent.kind == "direct":
         intent = replace(intent, read_only=True)
+    if intent.read_only and order.checks and not order.step:
+        raise UsageError(
+            "This child can change nothing, so `checks` would not be run.",
+            "Leave them out, and name the commands in its task.",
+        )
     scope = job.brief.scope if spec.context == "shared" else None
     shown = filter(None, (await context_for(parent, spec.context), order.background))
     descent = Descent(job.brief.task_id, scope, order.checks, "\n\n".join(shown), order.duty)
