@@ -16,6 +16,10 @@ def team(user, parent, child, **settings):
     user.agent_with_tools(parent, "parent")
 
 
+def until(user, name):
+    return f"until [ -e {user.bin}/{name} ]; do sleep 0.02; done"
+
+
 def output(user, task, name="out"):
     return json.loads(user.file_in(task, name))
 
@@ -202,17 +206,14 @@ def test_what_a_child_is_shown_follows_its_context_mode(user):
 
 
 def test_a_file_that_the_parent_changes_during_the_merge_is_not_overwritten(user):
-    def until(name):
-        return f"until [ -e {user.bin}/{name} ]; do sleep 0.02; done"
-
     marker = uuid.uuid4().hex
     team(
         user,
-        f"{HAND_OVER} > ~/out & {until('started')}; echo moved > b.txt; echo parent-moved;"
-        f"{until('merging')}; echo mine > a.txt; echo parent-wrote; wait; mv ~/out .",
-        f"echo theirs > a.txt; touch new; {until('moved')}",
+        f"{HAND_OVER} > ~/out & {until(user, 'started')}; echo moved > b.txt; echo parent-moved;"
+        f"{until(user, 'merging')}; echo mine > a.txt; echo parent-wrote; wait; mv ~/out .",
+        f"echo theirs > a.txt; touch new; {until(user, 'moved')}",
     )
-    waiting = f"sh -c '{until('wrote')}' {marker[:9]}''{marker[9:]}"
+    waiting = f"sh -c '{until(user, 'wrote')}' {marker[:9]}''{marker[9:]}"
     task = user.intent("--detach", check=f"if grep moved b.txt; then {waiting}; fi")
     for name, condition in {
         "started": lambda: children(user),
@@ -258,3 +259,14 @@ def test_a_child_is_told_only_of_its_own_tools_and_no_term_is_dropped_unsaid(use
     assert "`checks` would not be run" in task["summary"]
     prompt = user.file_in(task, "prompt")
     assert "Reach it with memory_get, of" in prompt and "`delegate`" not in prompt
+
+
+def test_a_child_whose_check_passes_only_on_the_merge_needs_no_review(user):
+    parent = f"{HAND_OVER} & {until(user, 'started')}; touch done; echo parent-moved; wait"
+    team(user, parent, f"touch new; {until(user, 'moved')}")
+    task = user.intent("--detach", check="test -e done")
+    eventually(lambda: children(user))
+    (user.bin / "started").touch()
+    user.wait_until_said(task, "parent-moved")
+    (user.bin / "moved").touch()
+    assert user.settle(task)["artifacts"] == ["done", "new"]

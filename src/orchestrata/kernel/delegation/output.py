@@ -15,6 +15,7 @@ from orchestrata.domain.events import (
     Returned,
     ToolCall,
     ToolResult,
+    Verdict,
 )
 from orchestrata.domain.records import Task
 from orchestrata.domain.subagents import EvidenceRef, Output
@@ -38,12 +39,9 @@ _CLAIMS: dict[str, Any] = {
 
 
 def output_of(ledger: Ledger, child: Task) -> Output:
-    """The gate's holds ask for a review, but for the one that says that no check ran."""
     summary, claims = _split(child.summary)
     events = ledger.latest_events(child.id, _KINDS, _EVENTS)
     named = [*(f"check:{check.command}" for check in child.checks), *claims.get("evidence", ())]
-    run = ledger.run(child.runs[-1]) if child.runs else None
-    holds = run.reasons if run and run.passed else ()
     obstacles = claims.get("obstacles", [])[:_ITEMS]
     return Output(
         summary=cut(summary, SUMMARY_TOKENS),
@@ -52,9 +50,17 @@ def output_of(ledger: Ledger, child: Task) -> Output:
         ),
         artifacts=child.artifacts[:_ARTIFACTS],
         confidence=claims.get("confidence"),
-        needs_review=claims.get("needs_review", False) or len(holds) > (not child.checks),
+        needs_review=claims.get("needs_review", False) or _is_held(ledger, child),
         obstacles=tuple(one_line(each, _ITEM_CHARS) for each in obstacles),
     )
+
+
+def _is_held(ledger: Ledger, child: Task) -> bool:
+    """For any cause but that no check ran. Like its checks, the verdict may be a merge's."""
+    match ledger.latest_events(child.id, [Verdict.kind], 1):
+        case [Event(payload=Verdict(holds=holds))]:
+            return len(holds) > (not child.checks)
+    return False
 
 
 def _split(message: str) -> tuple[str, dict[str, Any]]:
