@@ -127,6 +127,8 @@ agents:
         ("agents: {a: {kind: codex}}", "trust 3; the tools shell"),
         ("agents: {new: {kind: codex, trust: 5}}", "trust 5"),
         ("default_agent: codex", "unlike your a may have trust 3"),
+        ("routing: [{path: src, agent: codex}]", "unlike your a may have trust 3"),
+        ("routing: [{path: src, agent: a}]", None),
         ("agents: {a: {trust: 1, tools: [], stage: retired, limits: {usd: 0.5}}}", None),
         ("agents: {new: {kind: codex}}", None),
     ],
@@ -136,3 +138,19 @@ def test_loosening_an_agent_needs_trust_and_tightening_does_not(configure, text,
     untrusted = configure(project=text)
     assert [value in power.value for power in untrusted.withheld] == ([True] if value else [])
     assert (untrusted.settings == own) == bool(value)
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
+        "agents: {claude: {role: other}}",
+        "agents: {claude: {kind: codex}}",
+        "agents: {claude: {fallback: codex}}",
+        "agents: {claude: {degrade_to: cheap}}",
+        "default_agent: codex",
+        "routing: [{path: src, agent: codex}]",
+    ],
+)
+def test_no_way_round_a_free_only_role_applies_without_trust(configure, text):
+    user = "default_agent: claude\nagents: {claude: {role: own}}\nroles: {own: {free_only: yes}}"
+    assert configure(user).settings == configure(project=text).settings

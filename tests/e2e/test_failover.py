@@ -38,7 +38,10 @@ def test_roles_are_assigned_listed_and_cleared(user):
     assert "provider" in user.error("models", "assign", "coder", "gpt-5")
     assert "`openai`" in user.error("models", "assign", "coder", "opnai/gpt-5")
     user.run("models", "assign", "critic", "openai/gpt-5", "ollama/qwen3:8b", "--free-only")
-    user.run("models", "assign", "critic", "--strategy", "cheapest")
+    roles = user.state / "roles.yaml"
+    roles.write_text(f"{roles.read_text()}  coder: ~\n")
+    told = user.run("models", "assign", "critic", "--strategy", "cheapest").stderr
+    assert "`agents.NAME.role: critic`" in told
     role = user.json("models", "list", cwd=user.folder)[-1]
     assert (role["role"], role["strategy"], role["free_only"]) == ("critic", "cheapest", True)
     assert [bool(model["problem"]) for model in role["models"]] == [True, False]

@@ -6,7 +6,7 @@ from typing import Any
 
 from orchestrata.config.load import Configuration
 from orchestrata.config.model_values import MODEL_CURE, is_model
-from orchestrata.config.node import harmless
+from orchestrata.config.node import Node, harmless
 from orchestrata.config.private_files import write_private
 from orchestrata.config.spelling import suggest
 from orchestrata.domain.errors import UsageError
@@ -19,8 +19,10 @@ def assign(file: Path, configuration: Configuration, request: Assign) -> None:
     """`configuration` is the user's own, as it was just loaded with that file."""
     import yaml
 
+    from orchestrata.config.document import parse
+
     _check(configuration, request)
-    document = (yaml.load(file.read_bytes(), yaml.CBaseLoader) if file.exists() else None) or {}
+    document = (_plain(parse(file, file.read_bytes())) if file.exists() else None) or {}
     roles = document["roles"] = document.get("roles") or {}
     before = roles.pop(request.role, {})
     if not request.clear:
@@ -33,6 +35,12 @@ def assign(file: Path, configuration: Configuration, request: Assign) -> None:
         raise UsageError(
             f"{file} cannot be written: {error.strerror}.", "Set `roles` in config.yaml instead."
         ) from None
+
+
+def _plain(node: Node) -> Any:
+    if isinstance(node.value, dict):
+        return {name: _plain(each) for name, each in node.value.items() if not each.null}
+    return list(map(_plain, node.value)) if isinstance(node.value, list) else node.value
 
 
 def _fields(role: Any) -> dict[str, Any]:

@@ -1,13 +1,14 @@
 """One settings file, read as a list of changes to the settings below it."""
 
 import re
-from collections.abc import Callable, Iterator, Mapping
+from collections.abc import Iterator
 from typing import Any, get_args
 
 from msgspec import Struct
 from msgspec.structs import asdict, replace
 
 from orchestrata.config import model_values, values
+from orchestrata.config.model_values import Readers, read_fields
 from orchestrata.config.node import Node
 from orchestrata.config.settings import (
     TOOLS,
@@ -23,8 +24,7 @@ from orchestrata.config.settings import (
 from orchestrata.domain.subagents import ContextMode
 from orchestrata.domain.usage import Api
 
-_Readers = Mapping[str, Callable[[Node], Any]]
-_AGENT: _Readers = {
+_AGENT: Readers = {
     "kind": lambda node: node.one_of(get_args(ConfiguredKind)),
     "model": Node.filled,
     "provider": Node.filled,
@@ -40,7 +40,7 @@ _AGENT: _Readers = {
     "context": lambda node: node.one_of(get_args(ContextMode)),
     "limits": values.agent_limits,
 }
-_PROVIDER: _Readers = {
+_PROVIDER: Readers = {
     "api": lambda node: node.one_of(get_args(Api)),
     "base_url": values.base_url,
     "api_key": values.api_key,
@@ -50,8 +50,8 @@ _PROVIDER: _Readers = {
     "first_byte_timeout": model_values.duration,
     "models": model_values.models,
 }
-_NOTIFY: _Readers = {"command": values.command, "webhook": values.webhook}
-_SANDBOX: _Readers = {"read": values.readable_path, "env": values.variable, "egress": values.host}
+_NOTIFY: Readers = {"command": values.command, "webhook": values.webhook}
+_SANDBOX: Readers = {"read": values.readable_path, "env": values.variable, "egress": values.host}
 
 
 class Setting(Struct, frozen=True):
@@ -100,7 +100,7 @@ def _section(section: str, node: Node, below: Settings) -> Iterator[Setting]:  #
         case "routing":
             yield Setting(section, "", tuple(map(_rule, node.items())), node)
         case "notify":
-            yield Setting(section, "", Notify(**_read(node, _NOTIFY)), node)
+            yield Setting(section, "", Notify(**read_fields(node, _NOTIFY)), node)
         case "agents":
             for name, entry in _named(node):
                 yield _agent(name, entry, below.agents.get(name))
@@ -125,12 +125,8 @@ def _named(node: Node) -> Iterator[tuple[str, Node]]:
         yield name, entry
 
 
-def _read(node: Node, readers: _Readers) -> dict[str, Any]:
-    return {name: readers[name](entry) for name, entry in node.fields(readers).items()}
-
-
 def _rule(node: Node) -> Rule:
-    given = _read(node, dict.fromkeys(("agent", "label", "path", "class"), Node.filled))
+    given = read_fields(node, dict.fromkeys(("agent", "label", "path", "class"), Node.filled))
     if "agent" not in given or len(given) == 1:
         raise node.error(
             "has a rule that lacks an `agent`, or a `label`, `path` or `class`",
@@ -140,7 +136,7 @@ def _rule(node: Node) -> Rule:
 
 
 def _agent(name: str, node: Node, below: Agent | None) -> Setting:
-    given = _read(node, _AGENT)
+    given = read_fields(node, _AGENT)
     inherits = below is not None and given.get("kind", below.kind) == below.kind
     fields = asdict(below) | given if below and inherits else given
     if "kind" not in fields:
@@ -161,7 +157,7 @@ def _role(name: str, node: Node, below: Settings) -> Setting:
 
 
 def _provider(name: str, node: Node, below: Provider | None) -> Setting:
-    given = _read(node, _PROVIDER)
+    given = read_fields(node, _PROVIDER)
     fields = asdict(below) | given if below else given
     if below:
         fields["models"] = below.models | fields["models"]

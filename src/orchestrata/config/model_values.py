@@ -12,6 +12,8 @@ from orchestrata.config.settings import FREE, ModelFacts, ModelPrice, Role
 from orchestrata.config.units import parse_count, parse_duration
 from orchestrata.domain.usage import Strategy
 
+Readers = Mapping[str, Callable[[Node], Any]]
+
 MODEL_CURE = "Write the provider and then its name for the model, as in openai/gpt-5-mini."
 
 _MODEL = re.compile(r"\w[\w.-]*/[!-~]{1,256}")
@@ -27,7 +29,7 @@ def is_model(text: str) -> bool:
 def role(node: Node, below: Role) -> tuple[Role, tuple[str, ...]]:
     """The role, and the fields that were written. A list is the main model and its backups."""
     if isinstance(node.value, dict) or node.null or not node.value:
-        given = _read(node, _ROLE)
+        given = read_fields(node, _ROLE)
     else:
         main, *backups = _models(node)
         given = {"model": main, "backups": tuple(backups)}
@@ -38,7 +40,9 @@ def role(node: Node, below: Role) -> tuple[Role, tuple[str, ...]]:
 
 
 def models(node: Node) -> dict[str, ModelFacts]:
-    return {name: ModelFacts(**_read(entry, _FACTS)) for name, entry in node.entries().items()}
+    return {
+        name: ModelFacts(**read_fields(entry, _FACTS)) for name, entry in node.entries().items()
+    }
 
 
 def switch(node: Node) -> bool:
@@ -51,7 +55,7 @@ def duration(node: Node) -> float:
     return _parsed(node, parse_duration)
 
 
-def _read(node: Node, readers: Mapping[str, Callable[[Node], Any]]) -> dict[str, Any]:
+def read_fields(node: Node, readers: Readers) -> dict[str, Any]:
     return {name: readers[name](entry) for name, entry in node.fields(readers).items()}
 
 
@@ -79,7 +83,7 @@ def _strategy(node: Node) -> str:
 def _price(node: Node) -> ModelPrice:
     if node.value in ("free", "0"):
         return FREE
-    rates = _read(node, dict.fromkeys(ModelPrice.__struct_fields__, _rate))
+    rates = read_fields(node, dict.fromkeys(ModelPrice.__struct_fields__, _rate))
     if not {"input", "output"} <= rates.keys():
         raise node.error(
             "needs both `input` and `output`",

@@ -13,11 +13,12 @@ import msgspec
 from msgspec import Struct
 
 from orchestrata.config.layer import Setting
-from orchestrata.config.settings import TOOLS, Agent, Notify, Provider, Settings
+from orchestrata.config.settings import TOOLS, Agent, Notify, Provider, Role, Settings
 from orchestrata.config.units import format_duration, format_size
 from orchestrata.domain.text import visible
 
 _ALWAYS_VISIBLE = ("/usr", "/bin")
+_ANY = Agent("command")
 # Each from the least power to the most.
 _STAGES = ("retired", "development", "staging", "production")
 _CONTEXTS = ("isolated", "fork", "shared")
@@ -69,12 +70,15 @@ def _describe(setting: Setting, below: Settings, checkout: Path) -> str | None:
             return _describe_agent(setting, below, checkout)
         case "default_agent":
             return _describe_default(value, below)
+        case "routing":
+            agents = dict.fromkeys(rule.agent for rule in value)
+            return "; ".join(filter(None, (_describe_default(a, below) for a in agents))) or None
     return None
 
 
 def _describe_agent(setting: Setting, below: Settings, checkout: Path) -> str | None:
     agent = setting.value
-    parts = list(_loosened(below.agents.get(setting.name) or Agent(agent.kind), agent))
+    parts = list(_loosened(below.agents.get(setting.name) or Agent(agent.kind), agent, below))
     if "command" in setting.given and any(_reaches_out(each, checkout) for each in agent.command):
         parts.insert(0, shlex.join(agent.command))
     return "; ".join(parts) or None
@@ -83,12 +87,12 @@ def _describe_agent(setting: Setting, below: Settings, checkout: Path) -> str | 
 def _describe_default(name: str, below: Settings) -> str | None:
     """An agent that the project defines can be as free as any is by default."""
     own = below.agents.get(below.default_agent or "")
-    if own and (parts := "; ".join(_loosened(own, below.agents.get(name) or Agent(own.kind)))):
+    if own and (parts := "; ".join(_loosened(own, below.agents.get(name, _ANY), below))):
         return f"{name}, which unlike your {below.default_agent} may have {parts}"
     return None
 
 
-def _loosened(below: Agent, agent: Agent) -> Iterator[str]:
+def _loosened(below: Agent, agent: Agent, settings: Settings) -> Iterator[str]:
     """The values are compared, not what the file wrote: a new `kind` resets them all."""
     if agent.trust > below.trust:
         yield f"trust {agent.trust}"
@@ -104,7 +108,10 @@ def _loosened(below: Agent, agent: Agent) -> Iterator[str]:
     for name, cap in below.limits.items():
         if agent.limits.get(name, math.inf) > cap:
             yield f"a higher limit on {name}"
-    if agent.fallback not in (None, below.fallback) and any(_loosened(below, Agent(below.kind))):
+    was_free, is_free = (settings.roles.get(a.role or "", Role()).free_only for a in (below, agent))
+    if was_free and not (is_free and agent.degrade_to in (None, below.degrade_to)):
+        yield "paid models"
+    if agent.fallback not in (None, below.fallback) and any(_loosened(below, _ANY, settings)):
         yield f"a fallback to {agent.fallback}, which may be less restricted"
 
 

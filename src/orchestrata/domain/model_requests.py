@@ -30,13 +30,17 @@ class ModelView(Struct, frozen=True):
 
 
 class RoleView(Struct, frozen=True):
-    """`file` is the last to set the role, and None for one that has its defaults."""
+    """`file` is the last to set the role, and None for one that has its defaults.
+
+    `agents` are those that have the role.
+    """
 
     role: str
     models: list[ModelView]
     strategy: Strategy
     free_only: bool
     file: str | None
+    agents: list[str]
     problem: str | None = None
 
 

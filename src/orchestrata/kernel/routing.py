@@ -1,16 +1,15 @@
 """From a role or an agent to routes with their keys, and to a grant for the gateway."""
 
-from collections.abc import Collection, Mapping
+from collections.abc import Mapping
 from typing import Protocol
 
 from msgspec import Struct
 from msgspec.structs import replace
 
 from orchestrata.config.agents import Choice, key_cure, missing_key
-from orchestrata.config.load import Configuration
-from orchestrata.config.roles import ANY_API, Lineup, lineup_for
+from orchestrata.config.roles import Lineup
 from orchestrata.domain.events import Delayed, Fallback
-from orchestrata.domain.usage import Api, Strategy
+from orchestrata.domain.usage import Strategy
 from orchestrata.kernel.keys import MissingKey, route_to
 from orchestrata.models.grant import Budget, Grant, Route
 from orchestrata.redaction.redactor import Redactor
@@ -42,23 +41,6 @@ class Routing(Struct, frozen=True):
             lasting,
             payer.record,
         )
-
-
-async def role_grant(
-    configuration: Configuration,
-    role: str,
-    payer: Payer,
-    redactor: Redactor,
-    env: Mapping[str, str],
-    *,
-    apis: Collection[Api] = ANY_API,
-    free_only: bool = False,
-    near: str | None = None,
-    lasting: bool = False,
-) -> Grant:
-    """Raises `NoModel` or `MissingKey`, each with its cure."""
-    lineup = lineup_for(configuration, role, env, apis=apis, free_only=free_only, near=near)
-    return (await routing_of(lineup, redactor, env)).grant(payer, lasting=lasting)
 
 
 async def routing_for(choice: Choice, redactor: Redactor, env: Mapping[str, str]) -> Routing | None:

@@ -11,7 +11,9 @@ from orchestrata.domain.model_requests import Assign, RoleView
 from orchestrata.domain.requests import Params
 from orchestrata.domain.usage import Strategy
 
-_HEADINGS = ("ROLE", "STRATEGY", "SET IN", "MODELS", "API", "")
+_HEADINGS = ("ROLE", "STRATEGY", "SET IN", "AGENTS", "MODELS", "API", "")
+# Roles that Orchestrata plays itself.
+_OUR_OWN = ("router", "summariser")
 
 
 @click.group()
@@ -70,6 +72,11 @@ def assign(
         say_table([_HEADINGS, *_rows(assigned)])
     if assigned.file and assigned.file.endswith("orchestrata.yaml"):
         note(f"In this project, {assigned.file} sets the role and comes first.")
+    if not (clear or assigned.agents or role in _OUR_OWN):
+        note(
+            f"No agent has the role `{role}`, so only FreeAuto uses it, and tasks keep their"
+            f" models. To change that, set `agents.NAME.role: {role}` in your config.yaml."
+        )
 
 
 @models.command()
@@ -88,9 +95,14 @@ def reset(as_json: bool) -> None:
 
 def _rows(role: RoleView) -> Iterator[tuple[str, ...]]:
     strategy = role.strategy + ", free only" * role.free_only
-    lead = (role.role, strategy, os.path.basename(role.file or "default"))
+    lead = (
+        role.role,
+        strategy,
+        os.path.basename(role.file or "default"),
+        ", ".join(role.agents) or "-",
+    )
     if not role.models:
         yield *lead, "none", "", role.problem or ""
     for model in role.models:
         yield *lead, model.model, model.api, model.problem or "free" * model.free
-        lead = ("", "", "")
+        lead = ("", "", "", "")

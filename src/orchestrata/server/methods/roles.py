@@ -49,15 +49,16 @@ def configuration_of(caller: Caller) -> Configuration:
 def _view(caller: Caller, configuration: Configuration, name: str) -> RoleView:
     role = configuration.settings.roles.get(name, Role())
     file = str(configuration.role_files.get(name, "")) or None
+    agents = [each for each, agent in configuration.settings.agents.items() if agent.role == name]
     try:
         models = models_of(configuration, name, caller.env)
     except UsageError as error:
-        return RoleView(name, [], role.strategy, role.free_only, file, str(error))
+        return RoleView(name, [], role.strategy, role.free_only, file, agents, str(error))
     views = [
         ModelView(str(model), model.provider.api, model.free, _problem(caller, role, model))
         for model in models
     ]
-    return RoleView(name, views, role.strategy, role.free_only, file)
+    return RoleView(name, views, role.strategy, role.free_only, file, agents)
 
 
 def _problem(caller: Caller, role: Role, model: Model) -> str | None:
