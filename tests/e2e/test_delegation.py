@@ -164,7 +164,7 @@ def test_a_child_ends_with_its_parents_run_and_its_work_is_kept(user, ending):
     if ending == "crash":
         user.kill_daemon()
     else:
-        user.run(ending)
+        assert children(user)[0]["id"] not in user.run(ending).stdout
     user.settle(task, code=130 if ending == "cancel" else 0)
     (child,) = children(user)
     assert (child["status"], user.file_in(child, "b.txt")) == ("cancelled", "half")
@@ -270,3 +270,11 @@ def test_a_child_whose_check_passes_only_on_the_merge_needs_no_review(user):
     user.wait_until_said(task, "parent-moved")
     (user.bin / "moved").touch()
     assert user.settle(task)["artifacts"] == ["done", "new"]
+
+
+def test_a_parent_is_told_that_the_user_cancelled_its_child_and_goes_on(user):
+    team(user, f"{HAND_OVER} > out", "tool ask_human question=Which")
+    task = user.intent(code=5)
+    user.run("cancel", children(user)[0]["id"])
+    eventually(lambda: user.events(task, "returned"))
+    assert output(user, user.settle(task))["reasons"] == ["The user cancelled it."]

@@ -125,3 +125,18 @@ def test_a_run_with_a_forged_token_never_starts(user):
     assert "token is forged" in user.json("resume", code=4)["reasons"][0]
     assert user.said(task) == "started"
     assert user.json("audit", "list")[-1]["outcome"] == "denied"
+
+
+def test_explain_sees_arguments_as_a_call_has_them_and_check_names_a_misspelt_agent(user):
+    user.agent("true")
+    own_policy(
+        user,
+        r"""@layer("tool") forbid (principal, action == Action::"memory_get", resource)
+        when { context.arguments == "{\"key\":\"é\"}" }
+        unless { principal in [Agent::"shel", Agent::"claude"] };""",
+    )
+    explain = ("policy", "explain", "memory_get")
+    assert user.json(*explain, '{ "key": "\\u00e9" }')["decision"] == "denied"
+    assert user.json(*explain, '{ "key": "e" }')["decision"] == "allowed"
+    assert "Give them as JSON" in user.error(*explain, "key=e")
+    assert [each["unknown_agents"] for each in user.json("policy", "check")] == [["shel"]]

@@ -73,11 +73,15 @@ class FactorStatus(Struct, frozen=True):
 
 
 class PolicyFile(Struct, frozen=True):
-    """`untrusted` holds the lines of the permits that wait for trust."""
+    """`untrusted` holds the lines of the permits that wait for trust.
+
+    `unknown_agents` are named in it but not configured here, and so may be misspelt.
+    """
 
     file: str
     problem: str | None = None
     untrusted: tuple[int, ...] = ()
+    unknown_agents: tuple[str, ...] = ()
 
 
 class Explain(Params, frozen=True):

@@ -2,11 +2,11 @@
 
 import asyncio
 import contextlib
-import json
 import time
 from collections.abc import AsyncIterator, Callable, Coroutine
 from typing import Any
 
+import msgspec
 from msgspec.structs import replace
 
 from orchestrata.domain.errors import Exhausted
@@ -64,8 +64,9 @@ class Line:
         """The gateway's own count is the better one."""
 
     async def ask(self, question: str) -> str:
+        arguments = msgspec.json.encode({"question": question}).decode()
         try:
-            await self._run.authority.require("ask_human", json.dumps({"question": question}))
+            await self._run.authority.require("ask_human", arguments)
         except Denied as denied:
             return str(denied)
         return await self._run.questions.ask(question)

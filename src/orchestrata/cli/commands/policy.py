@@ -34,6 +34,8 @@ def check(as_json: bool) -> int:
         say(f"problem  {each.problem}" if each.problem else f"ok       {each.file}")
         for line in each.untrusted:
             say(f"         The permit on line {line} waits for `orchestrata trust`.")
+        for name in each.unknown_agents:
+            say(f"         No agent here is named `{name}`. Check its spelling.")
     return exit_codes.USAGE if any(each.problem for each in files) else exit_codes.SUCCESS
 
 

@@ -60,6 +60,8 @@ async def delegate(kernel: Kernel, parent: LiveRun, request: Delegation) -> dict
         else:
             parent.children.discard(task_id)
     result = {name: getattr(child, name) for name in ("id", "status", "verified", "reasons")}
+    if child.status == "cancelled" and not child.reasons:
+        result["reasons"] = ["The user cancelled it."]
     if child.spec and child.spec.context == "shared":
         result["context"] = cut(transcript(ledger, task_id), _SHARED_TOKENS)
     return {**result, **msgspec.to_builtins(child.output)}

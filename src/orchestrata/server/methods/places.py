@@ -64,7 +64,10 @@ async def allow(caller: Caller, params: rq.Allow) -> tuple[str, ...]:
 
 @TABLE.add("daemon.stop")
 async def stop(caller: Caller, params: rq.Stop) -> rq.Stopping:
-    active = tuple(caller.kernel.dispatcher.active)
+    # A child ends with its parent's run, and only the parent is taken up again.
+    active = tuple(
+        t for t in caller.kernel.dispatcher.active if not caller.kernel.stored(t).parent_id
+    )
     in_use = caller.activity.connections > 1 or freeauto_of(caller.kernel.services).listening
     if params.only_if_idle and (active or in_use):
         return rq.Stopping(False, ())

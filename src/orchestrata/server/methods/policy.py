@@ -1,8 +1,10 @@
 """Methods that check the user's and the project's policy, and explain it. They change nothing."""
 
+import re
 from pathlib import Path
 from typing import Literal
 
+import msgspec
 from msgspec.structs import replace
 
 from orchestrata.config.agents import choose_agent, resolved_agent
@@ -14,7 +16,7 @@ from orchestrata.domain.errors import UsageError
 from orchestrata.domain.requests import Params
 from orchestrata.domain.threads import off_loop
 from orchestrata.kernel.charter import actor
-from orchestrata.policy.cedar.requests import Actor, Needs, Request, Ruling
+from orchestrata.policy.cedar.requests import CONTAINED, Actor, Needs, Request, Ruling
 from orchestrata.policy.cedar.rulebook import digest_of, rules_of, sources
 from orchestrata.policy.gates import rule_files
 from orchestrata.policy.sources import BrokenRule, files_in
@@ -48,7 +50,9 @@ async def _cedar(caller: Caller, file: Path, trusted: tuple[str, ...] | None) ->
         return rq.PolicyFile(str(file), str(broken))
     permits = [rule for rule in rules if rule.effect == "permit" and trusted is not None]
     waiting = (rule.line for rule in permits if digest_of(rule) not in (trusted or ()))
-    return rq.PolicyFile(str(file), untrusted=tuple(waiting))
+    named = {name for rule in rules for name in re.findall(r'Agent::"([^"]*)"', rule.text)}
+    unknown = sorted(named - caller.charter.agents().keys()) if named else ()
+    return rq.PolicyFile(str(file), untrusted=tuple(waiting), unknown_agents=tuple(unknown))
 
 
 async def _prolog(caller: Caller, files: list[Path]) -> list[rq.PolicyFile]:
@@ -69,9 +73,10 @@ async def explain(caller: Caller, params: rq.Explain) -> rq.Explanation:
         raise UsageError("--to goes with `delegate`.", "Give both, or neither.")
     if action in methods and params.agents:
         raise UsageError(f"Only the user can call `{action}`.", "Drop --agent.")
-    request = Request(
-        action=action, user=charter.user(), project=charter.project, detail=params.detail
-    )
+    detail = params.detail
+    if detail and action not in CONTAINED:
+        detail = _as_called(caller, action, detail)
+    request = Request(action=action, user=charter.user(), project=charter.project, detail=detail)
     if action in TOOLS:
         request = _by_agents(caller, charter.configuration(), request, params)
     rulebook = await charter.rulebook()
@@ -83,6 +88,18 @@ async def explain(caller: Caller, params: rq.Explain) -> rq.Explanation:
         f"The permit in {r.place}, waits for `orchestrata trust`." for r in rulebook.withheld
     ]
     return rq.Explanation(_DECISIONS[needs], tuple(map(_answer, decision.rulings)), tuple(notices))
+
+
+def _as_called(caller: Caller, action: str, arguments: str) -> str:
+    """A policy sees a call's arguments in one form, however they were written."""
+    try:
+        given = msgspec.json.decode(arguments)
+    except (msgspec.DecodeError, RecursionError) as error:
+        raise UsageError(
+            f"The arguments cannot be read: {error}.", 'Give them as JSON, such as {"key": "k"}.'
+        ) from None
+    registry = caller.kernel.services.tools if action in TOOLS else TABLE
+    return msgspec.json.encode(registry.parse(action, given)).decode()
 
 
 def _by_agents(
