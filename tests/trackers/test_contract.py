@@ -6,10 +6,12 @@ import pytest
 
 from orchestrata.domain.issues import TrackerError
 from orchestrata.trackers.registry import KINDS, tracker_for
+from support.linear import MockLinear
 from support.trackers import FolderBench
 
 BENCHES = {
     "folder": FolderBench,
+    "linear": MockLinear,
 }
 LONG_AGO = "2020-01-01T00:00:00Z"
 

@@ -25,6 +25,11 @@ class Kind(Struct, frozen=True):
 
 KINDS = {
     "folder": Kind("folder.tracker:FolderTracker"),
+    "linear": Kind(
+        "linear.tracker:LinearTracker",
+        {"api_key": "LINEAR_API_KEY", "assignee": "LINEAR_ASSIGNEE"},
+        secret="api_key",
+    ),
 }
 
 
