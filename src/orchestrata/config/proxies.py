@@ -1,11 +1,17 @@
-"""The user's own proxy, as their environment names it."""
+"""The user's own proxy and certificates, as their environment names them."""
 
 import contextlib
+import functools
 import ipaddress
+import ssl
 import urllib.request
 from collections.abc import Mapping
+from typing import TYPE_CHECKING, Any
 
 from orchestrata.config.hosts import HostRule, as_address, is_loopback
+
+if TYPE_CHECKING:
+    from yarl import URL
 
 
 def proxy_for(
@@ -18,6 +24,27 @@ def proxy_for(
                 return None
             return name.upper(), url if "://" in url else f"http://{url}"
     return None
+
+
+def way_to(env: Mapping[str, str], url: "URL") -> dict[str, Any]:
+    """A request's options: the user's proxy and certificates, and no redirect to carry the key."""
+    secure = url.scheme == "https"
+    proxy = proxy_for(env, url.raw_host or "", url.port or 0, secure=secure)
+    authorities = (env.get("SSL_CERT_FILE") or None, env.get("SSL_CERT_DIR") or None)
+    return {
+        "allow_redirects": False,
+        "proxy": proxy[1] if proxy else None,
+        "ssl": _trusting(*authorities) if secure and any(authorities) else True,
+    }
+
+
+@functools.lru_cache(maxsize=8)
+def _trusting(file: str | None, folder: str | None) -> ssl.SSLContext:
+    """The system's certificate authorities, and the user's."""
+    context = ssl.create_default_context()
+    with contextlib.suppress(OSError):
+        context.load_verify_locations(file, folder)
+    return context
 
 
 def _variable(env: Mapping[str, str], name: str) -> str:

@@ -1,17 +1,13 @@
 """The gateway's HTTP client: what is sent to a provider, and which of its headers come back."""
 
-import contextlib
-import functools
-import ssl
 from collections.abc import Callable
 from types import SimpleNamespace
-from typing import Any
 
 import aiohttp
 from aiohttp import web
 from yarl import URL
 
-from orchestrata.config.proxies import proxy_for
+from orchestrata.config.proxies import way_to
 from orchestrata.models.endpoints import Endpoint
 from orchestrata.models.grant import Route
 from orchestrata.models.scrubber import Scrubber
@@ -67,38 +63,17 @@ class Upstream:
             headers=[*headers, ("Content-Type", "application/json"), *key_header(route).items()],
             data=body,
             trace_request_ctx={"on_sent": on_sent},
-            **way_to(route, url),
+            **way_to(route.network, url),
         )
 
     async def close(self) -> None:
         await self._session.close()
 
 
-def way_to(route: Route, url: URL) -> dict[str, Any]:
-    """A request's options: the user's proxy and certificates, and no redirect to carry the key."""
-    secure, env = url.scheme == "https", route.network
-    proxy = proxy_for(env, url.raw_host or "", url.port or 0, secure=secure)
-    authorities = (env.get("SSL_CERT_FILE") or None, env.get("SSL_CERT_DIR") or None)
-    return {
-        "allow_redirects": False,
-        "proxy": proxy[1] if proxy else None,
-        "ssl": _trusting(*authorities) if secure and any(authorities) else True,
-    }
-
-
 def key_header(route: Route) -> dict[str, str]:
     if route.key and route.api in _KEY_HEADERS:
         return {_KEY_HEADERS[route.api]: route.key}
     return {"Authorization": f"Bearer {route.key}"} if route.key else {}
-
-
-@functools.lru_cache(maxsize=8)
-def _trusting(file: str | None, folder: str | None) -> ssl.SSLContext:
-    """The system's certificate authorities, and the user's."""
-    context = ssl.create_default_context()
-    with contextlib.suppress(OSError):
-        context.load_verify_locations(file, folder)
-    return context
 
 
 def reply_headers(reply: aiohttp.ClientResponse, key: str | None) -> list[tuple[str, str]]:

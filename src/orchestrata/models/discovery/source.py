@@ -7,12 +7,13 @@ import msgspec
 from msgspec import Struct
 from yarl import URL
 
+from orchestrata.config.proxies import way_to
 from orchestrata.config.settings import ModelPrice
 from orchestrata.domain.errors import OrchestrataError
 from orchestrata.models import failures
 from orchestrata.models.grant import Route
 from orchestrata.models.single_call import HEADERS
-from orchestrata.models.upstream import key_header, way_to
+from orchestrata.models.upstream import key_header
 
 T = TypeVar("T")
 
@@ -48,7 +49,7 @@ class Source:
                 json=body,
                 headers=key_header(route) | HEADERS.get(route.api, {}),
                 timeout=_TIMEOUT,
-                **way_to(route, url),
+                **way_to(route.network, url),
             ) as reply:
                 data = bytearray()
                 while len(data) <= _MAX_PAGE_BYTES and (chunk := await reply.content.readany()):

@@ -137,7 +137,9 @@ def _number(headers: Mapping[str, str], name: str) -> int | None:
 
 
 def _low(headers: Mapping[str, str], bucket: str) -> bool:
-    left, limit = (_number(headers, f"X-RateLimit-{bucket}-{end}") for end in ("Remaining", "Limit"))
+    left, limit = (
+        _number(headers, f"X-RateLimit-{bucket}-{end}") for end in ("Remaining", "Limit")
+    )
     return left is not None and left <= (limit or 0) // 10
 
 

@@ -85,7 +85,7 @@ class Confined:
         return own
 
     def _variable(self, type: str, value: object) -> str:
-        """Equal values share one, since a field that is asked for twice must have equal arguments."""
+        """Equal values share one: a field that is asked for twice needs equal arguments."""
         for name, known in self.variables.items():
             if known == value and f"${name}: {type}" in self._declared:
                 return f"${name}"

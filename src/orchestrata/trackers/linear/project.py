@@ -1,4 +1,4 @@
-"""The one project that a workflow works on, and the look-ups that the tracker and its tool share."""
+"""A workflow's one project, and the look-ups that the tracker and its tool share."""
 
 import re
 

@@ -24,7 +24,9 @@ def read(query: str, variables: dict[str, Any]) -> tuple[str, list[Field]]:
     """The kind of operation, and its fields."""
     try:
         document = graphql.parse(query, no_location=True, max_tokens=_MOST_TOKENS)
-        operations = [d for d in document.definitions if isinstance(d, graphql.OperationDefinitionNode)]
+        operations = [
+            d for d in document.definitions if isinstance(d, graphql.OperationDefinitionNode)
+        ]
         if len(operations) != 1:
             raise UsageError("A call takes exactly one operation.", "Send each in its own call.")
         reader = _Reader(document, operations[0], variables)
