@@ -39,6 +39,8 @@ def decode(path: Path, data: bytes) -> str:
 def read_issue(path: Path, data: bytes, first_state: str) -> Issue:
     """Its blockers have no state yet. A malformed file is a `UsageError`."""
     text = decode(path, data).removeprefix("\ufeff").replace("\r\n", "\n")
+    if text.startswith("<<<<<<< "):
+        raise UsageError(f"{path} starts with a merge conflict.", "Resolve it.")
     keys: dict[str, Node] = {}
     if span := _front_matter(path, text):
         keys = _keys(path, text[: span[1]])
@@ -68,7 +70,11 @@ def with_state(path: Path, data: bytes, state: str) -> bytes:
     before = read_issue(path, data, "")
     text = decode(path, data)
     newline = "\r\n" if "\r\n" in text else "\n"
-    value = state if re.fullmatch(r"\w+( \w+)*", state) else json.dumps(state, ensure_ascii=False)
+    value = (
+        state
+        if re.fullmatch(r"(?!(?i:null)$)\w+( \w+)*", state)
+        else json.dumps(state, ensure_ascii=False)
+    )
     if not (span := _front_matter(path, text)):
         start = int(text.startswith("\ufeff"))
         edits = [(start, start, f"---{newline}state: {value}{newline}---{newline}")]
@@ -103,10 +109,12 @@ def _front_matter(path: Path, text: str) -> tuple[int, int] | None:
 
 
 def _keys(path: Path, text: str) -> dict[str, Node]:
-    entries = parse(path, text.replace("---", "", 1).encode()).entries()
-    return {
-        re.sub("[- ]", "_", fold(name)): node for name, node in entries.items() if not node.null
-    }
+    keys: dict[str, Node] = {}
+    for name, node in parse(path, text.replace("---", "", 1).encode()).entries().items():
+        key = re.sub("[- ]", "_", fold(name))
+        if not node.null and keys.setdefault(key, node) is not node:
+            raise node.error(f"repeats the key on line {keys[key].line}", "Keep one of them.")
+    return keys
 
 
 def _names(node: Node | None) -> list[str]:
