@@ -283,6 +283,7 @@ def test_a_fallback_keeps_the_limits_of_the_login_whose_workspace_it_gets(user):
         assert (task["agent"], task["refused_hosts"]) == ("spare", ["docs.example.test"])
         assert task["reasons"] == ["A token of the agent's own login is in b.txt."]
 
-        user.agent(send, "claude")
+        user.run("stop")
+        user.agent(f"grep -o 'refresh-number[^\"]*' b.txt; sleep 0.2; {send}", "claude")
         assert user.json("resume", code=3)["reasons"] == task["reasons"]
-    assert outside.asked == []
+    assert outside.asked == [] and b"refresh-number" not in user.stored_bytes()

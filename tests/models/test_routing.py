@@ -24,6 +24,7 @@ def counts(*providers):
     [
         *((status, str(status)) for status in (402, 404, 429, 500, 529)),
         (401, "rejected the API key"),
+        (400, "a-1 is not a valid model ID"),
         ([HANG], "in time"),
         ([b": still here\n\n", HANG], "in time"),
         ([b": still here\n\n", BREAK], "broke off"),
@@ -39,7 +40,9 @@ async def test_a_failure_before_the_first_byte_goes_to_the_backup_for_good(
         await network.provider("a", first_byte_timeout=patience),
         await network.provider("b"),
     )
-    main.fail(failure) if isinstance(failure, int) else main.stream(*failure)
+    main.fail(failure, reason if failure == 400 else "No.") if isinstance(
+        failure, int
+    ) else main.stream(*failure)
     run = await network.run(main, backup)
 
     assert [(await run.call({"stream": True})).data for _ in range(2)] == [WHOLE] * 2

@@ -57,6 +57,8 @@ class Failover:
                 await self._pause()
         if job.choice.name != self._journal.task.agent:
             await hand_over(job, self._journal, executor, reason)
+        # From here on they are redacted, also in a new daemon that has yet to lend the login.
+        self._services.lender.tokens_in(self._journal.task)
         self._ready_at = time.time()
         return job, executor
 

@@ -14,7 +14,7 @@ from orchestrata.models.grant import Route
 from orchestrata.models.health import Health, key_of
 from orchestrata.models.request import ModelRequest
 from orchestrata.models.signatures import Signatures
-from orchestrata.models.trouble import Trouble, classify
+from orchestrata.models.trouble import Trouble, classify, lacks_model
 from orchestrata.models.upstream import Upstream
 
 
@@ -45,7 +45,7 @@ class Errand(Struct, frozen=True):
         trouble = classify(status, headers, error, reason, time.time())
         if route.model:
             # The model was our choice and not the request's, and models are withdrawn.
-            return Trouble("fault", reason) if status == 404 else trouble
+            return Trouble("fault", reason) if lacks_model(status, error) else trouble
         if trouble.kind == "quota" and self.request.model not in str(error):
             return replace(trouble, whole=True)
         return trouble

@@ -33,6 +33,8 @@ _TOO_LONG = re.compile(
     r"(?i)context[ _](?:length|window|size|limit)|prompt is too long|input token count"
     r"|reduce the length|model token limit|maximum prompt length"
 )
+# OpenRouter, Groq and OpenAI's Responses say these with a 400.
+_NO_SUCH_MODEL = re.compile(r"is not a valid model ID|model_decommissioned|model_not_found")
 _DAILY = re.compile(r"(?i)per[ _-]?day|daily|\b[RT]PD\b")
 _PASSING = re.compile(r"(?i)per[ _-]?min|check quota")
 _STATUS_OF_TYPE = {
@@ -79,6 +81,10 @@ def of_subscription(report: UsedUp | None, failure: str, reason: str, now: float
 
 def is_too_long(refusal: str) -> bool:
     return bool(_TOO_LONG.search(refusal))
+
+
+def lacks_model(status: int, error: object) -> bool:
+    return status == 404 or (status == 400 and bool(_NO_SUCH_MODEL.search(str(error))))
 
 
 def status_of(error: object) -> int:
