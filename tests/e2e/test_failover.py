@@ -122,6 +122,19 @@ def test_an_unknown_fallback_is_refused_before_anything_runs(user):
     assert "`codex`" in user.error("intent", "Fix it")
 
 
+def test_after_a_restart_a_role_with_default_models_waits_for_their_key(user):
+    with ScriptedModel([Fail(429, retry_after=3600, times=1)]) as model:
+        own = {"base_url": f"{model.url}/v1", "free": True, "models": {"m": {"quality": 1}}}
+        user.configure(providers={"openai": own}, roles={"coder": {"free_only": True}})
+        user.agent(WORKS, role="coder")
+        key = {"OPENAI_API_KEY": "the-real-key-0123"}
+        paused(user, task := user.intent("--detach", env=key))
+        user.kill_daemon()
+        assert user.json("task", "show", task["id"])["waiting_for"] == "key"
+        user.run("models", "reset", env=key)
+        assert user.settle(task)["status"] == "resolved"
+
+
 @pytest.mark.parametrize("failure", [USED_UP, Fail(500)], ids=["quota", "outage"])
 def test_free_only_pauses_rather_than_pay(user, failure):
     with ScriptedModel([failure]) as free, ScriptedModel() as paid:

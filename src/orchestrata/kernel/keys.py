@@ -54,8 +54,11 @@ def sort_environment(job: Job, env: Mapping[str, str]) -> dict[str, str]:
     job.brief.spare_keys |= {source: name for source, name in variables.items() if env.get(name)}
     keys = {name: env[name] for name in variables.values() if env.get(name)}
     job.brief.env = {name: value for name, value in wanted.items() if name not in secrets | keys}
-    # Any provider may come to serve a team, so after a restart it waits for all of the keys.
-    needed = secrets | keys if job.brief.flow else secrets
+    # After a restart it waits for these. Any provider may come to serve a team, and a role's
+    # default models depend on which keys there are.
+    lineups = [each.lineup for each in (job.choice, job.stand_in) if each and each.lineup]
+    of_roles = {model.provider.key_variable for lineup in lineups for model in lineup.models}
+    needed = secrets | {name: keys[name] for name in keys if job.brief.flow or name in of_roles}
     job.brief.secret_names = tuple(needed)
     for value in needed.values():
         redactor.add_secret(value)
