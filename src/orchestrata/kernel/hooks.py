@@ -11,7 +11,7 @@ from orchestrata.config.units import format_duration
 from orchestrata.domain.errors import OrchestrataError
 from orchestrata.domain.events import Progress
 from orchestrata.domain.issues import Hooks
-from orchestrata.domain.records import Task
+from orchestrata.domain.records import CheckResult, Task
 from orchestrata.domain.text import one_line, printable, tail
 from orchestrata.domain.threads import to_the_end
 from orchestrata.kernel.executor import Unavailable
@@ -28,6 +28,7 @@ SHELL = ("bash", "--noprofile", "--norc")
 _OUTPUT_CHARS = 2_000
 _VALUE_CHARS = 1_000
 _TOLD_LINES = 200
+_ITS_OUTPUT = " Its output ends:\n"
 
 
 def variables(folder: Path, identifier: str, title: str) -> dict[str, str]:
@@ -49,7 +50,7 @@ def failure(name: str, hooks: Hooks, exit_code: int | None, output: str) -> str:
         allowed = format_duration(hooks.timeout_seconds)
         cause = f"timed out after {allowed}. Raise `hooks.timeout_ms` if it needs longer."
     said = printable(tail(output.strip(), _OUTPUT_CHARS))
-    return f"The hook `{name}` {cause}" + (f" Its output ends:\n{said}" if said else "")
+    return f"The hook `{name}` {cause}" + (_ITS_OUTPUT + said if said else "")
 
 
 @contextlib.asynccontextmanager
@@ -107,12 +108,14 @@ async def run_hook(
             await tell(f"[{lines - _TOLD_LINES:,} more lines of `{name}` are not recorded.]")
         if result.passed:
             return None
-        output, stopped, why = job.services.redactor.redact(result.output).rpartition(STOPPED)
-        if result.exit_code is not None:
-            failed = failure(name, hooks, result.exit_code, output + stopped + why)
-        elif result.seconds >= hooks.timeout_seconds:
-            failed = failure(name, hooks, None, output)
-        else:
-            failed = f"The hook `{name}` was stopped. {why}"
-    await tell(f"[{failed}]")
+        failed = _why(name, hooks, result, job.services.redactor.redact(result.output))
+    await tell(f"[{failed if lines > _TOLD_LINES else failed.partition(_ITS_OUTPUT)[0]}]")
     return failed
+
+
+def _why(name: Name, hooks: Hooks, result: CheckResult, output: str) -> str:
+    if result.exit_code is None:
+        output, _, limit = output.rpartition(STOPPED)
+        if result.seconds < hooks.timeout_seconds:
+            return f"The hook `{name}` was stopped. {limit}"
+    return failure(name, hooks, result.exit_code, output)

@@ -131,9 +131,8 @@ async def plan(
     charter = Charter(services, env, repository.checkout, services.fillings.project_of(repository))
     rulebook = await charter.rulebook()
     programs = named_programs(choice.agent, intent.checks or ())
-    around = await off_loop(survey, settings, limits, programs, repository, services.state, env)
-    if filling := services.fillings.of(repository):
-        around = await off_loop(around.with_leavings, filling.mounted, filling.planted)
+    filling, state = services.fillings.of(repository), services.state
+    around = await off_loop(survey, settings, limits, programs, repository, state, env, filling)
     egress = settings.sandbox.egress
     access = Access(
         services.ledger,

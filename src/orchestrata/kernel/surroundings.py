@@ -12,6 +12,7 @@ from orchestrata.config.settings import Agent, Limits, Settings
 from orchestrata.domain.errors import UsageError
 from orchestrata.domain.places import config_folder, expanded, home_folder
 from orchestrata.kernel.commands import executed, simple_commands
+from orchestrata.kernel.filled import Filling
 from orchestrata.sandbox import installs
 from orchestrata.sandbox.exposure import SYSTEM_FOLDERS, is_program, within
 from orchestrata.sandbox.mirrors import Mirrors, find_mirrors, scrubbed_settings
@@ -73,17 +74,6 @@ class Surroundings(Struct, frozen=True):
         kept = [layer for layer in self.layers if not within(layer.target, covered)]
         return replace(self, layers=(*added, *kept))
 
-    def with_leavings(self, mounted: Iterable[str], planted: Iterable[str]) -> "Surroundings":
-        """With what a hook left in the checkout, beside the installs that are laid over already."""
-        checkout, shown = self.profile.cwd, [layer.target for layer in self.layers]
-
-        def paths(names: Iterable[str]) -> list[Path]:
-            return [path for name in names if (path := checkout / name) not in shown]
-
-        there = [path for path in paths(mounted) if path.exists() and path.resolve() == path]
-        around = self.with_layers(Mount(path, path, layered=path.is_dir()) for path in there)
-        return replace(around, seeds=tuple(Mount(path, path) for path in paths(planted)))
-
     @contextlib.contextmanager
     def over(self, mounts: tuple[Mount, ...]) -> Iterator[Profile]:
         """The whole profile. A layer never covers something that the workspace itself holds."""
@@ -139,6 +129,7 @@ def survey(
     repository: Repository,
     state: Path,
     env: Mapping[str, str],
+    filling: Filling | None,
 ) -> Surroundings:
     """`programs` are files that the user named for us to run, wherever they lie."""
     checkout, user_home = repository.checkout, Path(home_folder(env))
@@ -165,7 +156,8 @@ def survey(
     passed = {name: env[name] for name in settings.sandbox.env if name in env}
     exposed = toolchain.exposed | finder.exposure()
     prefixes = shown_prefixes(exposed)
-    fresh = _fresh_sources([*(mount.source for mount in own), *prefixes], repository)
+    root = Path(filling.session.project_root) if filling else repository.root
+    fresh = _fresh_sources([*(mount.source for mount in own), *prefixes], checkout, root)
     profile = Profile(
         cwd=checkout,
         home=home,
@@ -180,7 +172,20 @@ def survey(
     )
     caches = installs.package_caches(manifests, env, user_home, home)
     ignored = [Mount(path, path) for path in reads if within(path, [checkout]) and path.exists()]
-    return Surroundings(profile, mirrors, (*own, *caches), (), tuple(own)).with_layers(ignored)
+    around = Surroundings(profile, mirrors, (*own, *caches), (), tuple(own)).with_layers(ignored)
+    return _with_leavings(around, filling) if filling else around
+
+
+def _with_leavings(around: Surroundings, filling: Filling) -> Surroundings:
+    """With what a hook left in the checkout, beside the installs that are laid over already."""
+    checkout, shown = around.profile.cwd, [layer.target for layer in around.layers]
+
+    def paths(names: Iterable[str]) -> list[Path]:
+        return [path for name in names if (path := checkout / name) not in shown]
+
+    there = [path for path in paths(filling.mounted) if path.exists() and path.resolve() == path]
+    around = around.with_layers(Mount(path, path, layered=path.is_dir()) for path in there)
+    return replace(around, seeds=tuple(Mount(path, path) for path in paths(filling.planted)))
 
 
 def named_programs(agent: Agent, own_checks: tuple[str, ...]) -> list[str]:
@@ -188,11 +193,9 @@ def named_programs(agent: Agent, own_checks: tuple[str, ...]) -> list[str]:
     return [name for command in commands if command for name in executed(command)]
 
 
-def _fresh_sources(prefixes: list[Path], repository: Repository) -> dict[str, str]:
+def _fresh_sources(prefixes: list[Path], checkout: Path, root: Path) -> dict[str, str]:
     """Put the workspace's code before any copy of the user's that an environment holds."""
-    sources = dict.fromkeys(
-        map(str, copied_sources(prefixes, repository.checkout, repository.root))
-    )
+    sources = dict.fromkeys(map(str, copied_sources(prefixes, checkout, root)))
     return {"PYTHONPATH": ":".join(sources)} if sources else {}
 
 

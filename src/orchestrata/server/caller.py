@@ -31,7 +31,8 @@ class Activity:
 class Caller:
     """One connection. `session.open` tells it where the user is, and their environment.
 
-    `code` is what the current call gave from the second factor.
+    `code` is what the current call gave from the second factor. `folder` is the session of a
+    workflow whose folder is no repository, and so has no `place`.
     """
 
     def __init__(
@@ -48,17 +49,22 @@ class Caller:
         self.env: dict[str, str] = {}
         self.code: str | None = None
         self.has_proved = False
+        self.folder: Session | None = None
         self.place: tuple[Session, Repository] | OrchestrataError = UsageError(
             "No session is open.", "Call `session.open` first."
         )
 
     @property
     def in_project(self) -> bool:
+        return self.in_repository or self.folder is not None
+
+    @property
+    def in_repository(self) -> bool:
         return not isinstance(self.place, OrchestrataError)
 
     @property
     def session(self) -> Session:
-        return self._place()[0]
+        return self.folder or self._place()[0]
 
     @property
     def repository(self) -> Repository:
@@ -66,7 +72,7 @@ class Caller:
 
     @property
     def charter(self) -> Charter:
-        checkout = self.repository.checkout if self.in_project else None
+        checkout = self.repository.checkout if self.in_repository else None
         root = self.session.project_root if self.in_project else ""
         return Charter(self.kernel.services, self.env, checkout, root)
 

@@ -111,6 +111,10 @@ class Repository:
         return os.fsdecode(file.read_bytes()) if is_on and file.is_file() else ""
 
     @property
+    def is_linked(self) -> bool:
+        return self.git_folder != self.common_folder
+
+    @property
     def is_partial(self) -> bool:
         return any(key.endswith((".promisor", ".partialclone")) for key in self.settings)
 

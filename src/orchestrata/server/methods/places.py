@@ -1,5 +1,6 @@
 """Methods on the session, the project and the daemon itself."""
 
+import os
 from pathlib import Path
 
 from orchestrata import __version__
@@ -12,21 +13,25 @@ from orchestrata.server import project
 from orchestrata.server.caller import Caller
 from orchestrata.server.freeauto.switch import freeauto_of
 from orchestrata.server.methods.table import TABLE
-from orchestrata.workspace.repository import Repository
+from orchestrata.workspace.repository import NoRepository, Repository
 
 
 @TABLE.add("session.open")
 async def open_session(caller: Caller, params: rq.OpenSession) -> rq.Opened:
-    caller.env = params.env
+    caller.env, caller.folder = params.env, None
     await freeauto_of(caller.kernel.services).offer(params.env)
     try:
         repository = await off_loop(Repository.find, Path(params.cwd), params.env)
     except OrchestrataError as error:
         caller.place = error
-        return rq.Opened(__version__, None)
-    session = await caller.kernel.session_in(repository)
-    caller.place = session, repository
-    await caller.kernel.offer(session, params.env)
+        if isinstance(error, NoRepository):
+            caller.folder = caller.ledger.session_at(os.path.realpath(params.cwd))
+        session = caller.folder
+    else:
+        session = await caller.kernel.session_in(repository)
+        caller.place = session, repository
+    if session:
+        await caller.kernel.offer(session, params.env)
     return rq.Opened(__version__, session)
 
 

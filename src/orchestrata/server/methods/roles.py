@@ -41,7 +41,7 @@ async def reset(caller: Caller, params: Params) -> list[str]:
 
 def configuration_of(caller: Caller) -> Configuration:
     services = caller.kernel.services
-    if caller.in_project:
+    if caller.in_repository:
         return services.configuration(caller.repository, caller.env)
     return services.own_configuration(caller.env)
 

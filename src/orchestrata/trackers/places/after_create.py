@@ -14,6 +14,7 @@ from orchestrata.kernel.hooks import SHELL, failure, variables
 from orchestrata.redaction.names import looks_secret
 from orchestrata.redaction.redactor import Redactor
 from orchestrata.sandbox.profile import PYTHON
+from orchestrata.trackers.places.folders import UNFINISHED
 
 _REAPER = Path(__file__).with_name("reaper.py")
 _KEPT_BYTES = 2**16
@@ -28,6 +29,7 @@ _PRELUDE = (
 )
 
 log = logging.getLogger(__name__)
+log.setLevel(logging.INFO)
 
 
 async def run_after_create(
@@ -47,7 +49,9 @@ async def run_after_create(
         of_the_user.add_secret(env[name])
     output = redactor.redact(of_the_user.without_held(said))
     if exit_code != 0:
-        raise Blocked(failure("after_create", hooks, exit_code, output))
+        cause = failure("after_create", hooks, exit_code, output)
+        log.warning("hook=after_create outcome=failed workspace=%s reason=%r", folder, cause)
+        raise Blocked(cause)
     shown = printable(tail(output.strip(), _LOGGED_CHARS))
     log.info("hook=after_create outcome=completed workspace=%s output=%r", folder, shown)
 
@@ -57,7 +61,7 @@ async def _run(
 ) -> tuple[int | None, str]:
     starting = asyncio.ensure_future(
         asyncio.create_subprocess_exec(
-            *(PYTHON, "-I", "-S", _REAPER, *SHELL, "-c", script),
+            *(PYTHON, "-I", "-S", _REAPER, str(UNFINISHED), *SHELL, "-c", script),
             cwd=folder,
             env=env,
             stdin=subprocess.PIPE,

@@ -21,7 +21,7 @@ from orchestrata.workspace.repository import Repository
 Env = Mapping[str, str]
 
 # A hook needs its folder empty, so until it is done only this mode tells the folder from a user's.
-_UNFINISHED = stat.S_ISVTX | stat.S_IRWXU
+UNFINISHED = stat.S_ISVTX | stat.S_IRWXU
 
 
 def finished(fillings: Fillings, folder: Path, env: Env) -> Repository | None:
@@ -61,8 +61,8 @@ def begin(fillings: Fillings, filling: Filling) -> None:
             # The root may lie in a repository, whose uncommitted work it must not become.
             (folder.parent / IGNORE_FILE).write_text("*\n")
         fillings.save(filling)
-        folder.mkdir(_UNFINISHED)
-        folder.chmod(_UNFINISHED)
+        folder.mkdir(UNFINISHED)
+        folder.chmod(UNFINISHED)
     except OSError as error:
         raise Blocked(
             f"The folder {folder} cannot be made: {error.strerror}.",
@@ -90,9 +90,9 @@ def delete(fillings: Fillings, filling: Filling, repository: Repository | None =
     if folder.is_symlink() or not folder.is_dir():
         folder.unlink(missing_ok=True)
     else:
-        folder.chmod(_UNFINISHED)
+        folder.chmod(UNFINISHED)
         fillings.save(replace(filling, mark=None))
         remove_folder(folder)
-    if repository and repository.git_folder != repository.common_folder:
+    if repository and repository.is_linked:
         remove_folder(repository.git_folder)
     fillings.delete(folder)

@@ -157,7 +157,7 @@ def _worth_keeping(repository: Repository, head: str, tasks: list[Task]) -> dict
             commits |= refs.named(repository, own) | {f"{own}/{refs.BASE}": task.base}
     theirs = {"files": worktree.snapshot(repository, head)}
     # A linked worktree's branches and stashes are its parent's, and stay there.
-    if repository.git_folder == repository.common_folder:
+    if not repository.is_linked:
         theirs |= {
             r.removeprefix("refs/"): c for r, c in refs.named(repository, "refs/heads").items()
         }

@@ -78,6 +78,10 @@ class Places:
     ) -> None:
         """Raises, and keeps the folder, if any of its work cannot be saved or is still wanted."""
         folder = self.path_for(workflow, identifier)
+        # The root, or the issue's identifier, may have changed since the task began.
+        own = self._fillings.at(Path(self._kernel.stored(task_id).checkout)) if task_id else None
+        if own and own.workflow == workflow.path:
+            folder = Path(own.folder)
         async with self._services.lock(f"place {folder}".casefold()):
             repository = await off_loop(folders.finished, self._fillings, folder, env)
             await leaving.take_leave(

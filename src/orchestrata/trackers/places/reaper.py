@@ -1,6 +1,7 @@
 """A program that runs a command on the host, and ends every process that the command started.
 
 It does so when the command exits, and when its own input closes, as it does if the daemon dies.
+Its arguments are the mode to give its folder in the end, and the command.
 """
 
 import contextlib
@@ -15,7 +16,7 @@ from pathlib import Path
 _PR_SET_CHILD_SUBREAPER = 36
 
 
-def main(argv: list[str]) -> int:
+def main(mode: int, argv: list[str]) -> int:
     if sys.platform == "linux":
         # A process that leaves the command's group still becomes our child when its parent ends.
         ctypes.CDLL(None).prctl(_PR_SET_CHILD_SUBREAPER, 1, 0, 0, 0)
@@ -35,6 +36,8 @@ def main(argv: list[str]) -> int:
     while ended := [pid for pid in _children() if _killed(pid)]:
         for pid in ended:
             os.waitpid(pid, 0)
+    with contextlib.suppress(OSError):
+        os.chmod(".", mode)
     return status if status >= 0 else 128 - status
 
 
@@ -56,4 +59,4 @@ def _killed(pid: int) -> bool:
 
 
 if __name__ == "__main__":
-    sys.exit(main(sys.argv[1:]))
+    sys.exit(main(int(sys.argv[1]), sys.argv[2:]))
