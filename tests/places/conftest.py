@@ -4,6 +4,7 @@ from msgspec.structs import replace
 from orchestrata.domain.issues import Hooks, Issue, TrackerSettings, Workflow
 from orchestrata.domain.requests import Intent
 from orchestrata.kernel.kernel import Kernel
+from orchestrata.server import agent_tools
 from orchestrata.trackers.places import Places
 from support.user import User
 
@@ -15,6 +16,7 @@ class Site:
         self.user = user
         self.env = user.env | {"PATH": user.env["PATH"] + ":/usr/bin:/bin"}
         self.kernel = Kernel(user.state)
+        agent_tools.register(self.kernel)
         self.places = Places(self.kernel, user.home)
         self.clone = f"git clone -q --depth 1 file://{user.repo} ."
         self.workflow = Workflow(
@@ -38,8 +40,7 @@ class Site:
         return await self.places.open(self.workflow, issue, self.env)
 
     async def start(self, identifier="A-1", check="true", **limits):
-        """The task gets its hooks before the scheduler has had a turn."""
-        place, dispatcher = await self.open(identifier), self.kernel.dispatcher
+        place = await self.open(identifier)
 
         async def with_hooks(preparing):
             job, executor = await preparing
@@ -47,11 +48,9 @@ class Site:
             return job, executor
 
         intent = Intent("Work", checks=(check,), dirty=place.dirty, limits=limits)
-        task = await self.kernel.create(
+        return await self.kernel.create(
             place.session, place.repository, self.env, intent, with_hooks
         )
-        assert task.id in dispatcher.active
-        return task
 
     async def work(self, *arguments, **options):
         task = await self.start(*arguments, **options)

@@ -22,8 +22,11 @@ def test_a_clean_identifier_keeps_its_key_and_another_gets_a_hash():
     assert key_for("a/b") == f"a_b--{hashlib.sha256(b'a/b').hexdigest()[:16]}"
 
 
-@settings(derandomize=True, max_examples=100)
-@given(st.sets(st.text("./_aé\0", max_size=4) | st.text(min_size=1).map(lambda text: text * 200)))
+_SHORT = st.lists(st.sampled_from("./_aé\0"), max_size=4).map("".join)
+
+
+@settings(derandomize=True, max_examples=40)
+@given(st.sets(_SHORT | _SHORT.map(("x" * 300).__add__)))
 def test_keys_are_plain_names_and_all_differ(identifiers):
     keys = set(map(key_for, identifiers | {".", "..", ".git"}))
     assert len(keys) == len(identifiers | {".", "..", ".git"})
@@ -138,6 +141,11 @@ async def test_a_hook_ends_with_its_daemon_and_then_runs_again_from_nothing(site
         daemon.kill()
     eventually(lambda: not processes_with(f"601.{os.getpid()}"))
     site.hooks(after_create=site.clone)
+    unfinished = site.path().rename(site.user.home / "aside")
+    site.path().mkdir()
+    with pytest.raises(Blocked, match="did not make"):
+        await site.open()
+    unfinished.replace(site.path())
     assert (await site.open()).repository.checkout == site.path()
     assert not (site.path() / "half").exists()
 

@@ -5,6 +5,7 @@ import asyncio
 import pytest
 
 from orchestrata.domain.errors import Blocked
+from orchestrata.domain.records import Trust
 from orchestrata.domain.requests import Resume
 
 
@@ -111,15 +112,18 @@ async def test_a_workflow_outside_any_repository_is_one_project(site):
     user = site.user
     (folder := user.home / "flows").mkdir()
     site.change(path=str(folder / "WORKFLOW.md"))
-    site.hooks(after_create=site.clone)
+    server = await asyncio.start_server(lambda _, writer: writer.close(), "127.0.0.1")
+    port = server.sockets[0].getsockname()[1]
+    await site.kernel.services.ledger.writer.write(Trust(str(folder), hosts=(f"localhost:{port}",)))
+    site.hooks(after_create=site.clone, before_run=f": </dev/tcp/127.0.0.1/{port}")
     user.agent_with_tools(
-        "tool memory_search query=zebra > found; tool memory_write key=k content=zebra-$PWD"
+        "tool memory_search query=zebra > found; tool memory_upsert key=k value=zebra-$PWD"
     )
     first, second = await site.work("A-1"), await site.work("A-2")
     assert f"zebra-{site.path('A-1')}" in shown(site, second, "found")
+    server.close()
     await site.close()
-    user.run("allow", "example.com", cwd=folder)
-    assert user.json("allow", "example.org", cwd=site.path()) == ["example.com", "example.org"]
-    assert "zebra" in user.run("memory", "search", "zebra", cwd=folder).stdout
+    assert user.json("allow", "example.org", cwd=folder) == [f"localhost:{port}", "example.org"]
+    assert "zebra" in user.run("memory", "search", "zebra", "--json", cwd=folder).stdout
     told = user.run("watch", "--no-follow", "--json", cwd=folder).stdout
     assert first.id in told and second.id in told
