@@ -99,7 +99,7 @@ async def test_a_failed_hook_says_why_and_runs_again_from_nothing(site):
     site.hooks(after_create="git clone -q ~/nowhere .\necho carried on")
     with pytest.raises(Blocked, match="does not exist"):
         await site.open()
-    site.hooks(after_create=f"false\n{site.clone}")
+    site.hooks(after_create=f"false\n{site.clone}; git clone -q . vendored")
     assert not (await site.open()).dirty
 
 
@@ -150,7 +150,7 @@ async def test_a_hook_ends_with_its_daemon_and_then_runs_again_from_nothing(site
     assert not (site.path() / "half").exists()
 
 
-@pytest.mark.parametrize("start", ["", "git init -q;"])
+@pytest.mark.parametrize("start", ["", "git init -q --object-format=sha256;"])
 async def test_plain_files_become_a_first_commit_even_inside_a_repository(site, start):
     site.change(workspace_root=str(site.user.repo / "spaces"))
     site.hooks(

@@ -31,7 +31,7 @@ class Archive:
     def take(self, source: Repository, commits: Mapping[str, str]) -> None:
         """Keep each commit under its ref, with as much of its history as the source has."""
         if not (self.folder / "config").exists():
-            write_git_folder(self.folder, self._commit, {"config": "bare = true\n"})
+            write_git_folder(self.folder, self._commit, {"config": "[core]\nbare = true\n"})
         store = Repository.without_checkout(self.folder, source.git.env)
         assert store is not None
         options = ("--objects", "--no-object-names", "--missing=allow-any", "--stdin")

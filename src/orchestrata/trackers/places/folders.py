@@ -9,6 +9,7 @@ from pathlib import Path
 from msgspec.structs import replace
 
 from orchestrata.domain.errors import Blocked, OrchestrataError
+from orchestrata.kernel import intake
 from orchestrata.kernel.filled import Filling, Fillings
 from orchestrata.kernel.setup_cache import left_behind
 from orchestrata.trackers.places.names import IGNORE_FILE
@@ -82,6 +83,14 @@ def finish(fillings: Fillings, filling: Filling, env: Env) -> Repository:
     fillings.save(filling, repository)
     folder.chmod(stat.S_IRWXU)
     return repository
+
+
+def is_dirty(repository: Repository) -> bool:
+    """A repository in a subfolder is uncommitted too, but no snapshot takes it."""
+    state = repository.state()
+    if not intake.unseen_work(state):
+        return False
+    return bool(repository.changes(state.commit, worktree.snapshot(repository, state.commit)))
 
 
 def delete(fillings: Fillings, filling: Filling, repository: Repository | None = None) -> None:

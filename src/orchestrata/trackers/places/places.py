@@ -10,7 +10,6 @@ from orchestrata.domain.errors import UsageError
 from orchestrata.domain.issues import Issue, Workflow
 from orchestrata.domain.records import Session
 from orchestrata.domain.threads import off_loop, to_the_end
-from orchestrata.kernel import intake
 from orchestrata.kernel.filled import Filling
 from orchestrata.kernel.kernel import Kernel
 from orchestrata.trackers.places import folders, leaving
@@ -70,7 +69,7 @@ class Places:
                     found = await off_loop(folders.finished, self._fillings, folder, env)
                     repository = found or await self._fill(workflow, issue, folder, env)
                     break
-        dirty = bool(intake.unseen_work(await off_loop(repository.state)))
+        dirty = await off_loop(folders.is_dirty, repository)
         return Place(await self._kernel.session_in(repository), repository, dirty)
 
     async def remove(
