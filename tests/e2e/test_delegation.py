@@ -6,6 +6,7 @@ import uuid
 import pytest
 
 from support.model import ScriptedModel, Shell
+from support.policies import own_policy
 from support.user import eventually, processes_with
 
 HAND_OVER = "tool delegate agent=child task='Write it'"
@@ -272,9 +273,16 @@ def test_a_child_whose_check_passes_only_on_the_merge_needs_no_review(user):
     assert user.settle(task)["artifacts"] == ["done", "new"]
 
 
-def test_a_parent_is_told_that_the_user_cancelled_its_child_and_goes_on(user):
-    team(user, f"{HAND_OVER} > out", "tool ask_human question=Which")
+def test_a_parent_goes_on_after_its_child_is_cancelled_and_a_check_is_its_own_command(user):
+    pushing = f"{HAND_OVER} checks:='[\"git push\"]' > refused"
+    team(user, f"{HAND_OVER} > out; {pushing}; true", "tool ask_human question=Which")
     task = user.intent(code=5)
+    own_policy(
+        user,
+        """@layer("tool") forbid (principal == Agent::"parent", action == Action::"shell", resource)
+        when { context.command like "git push*" };""",
+    )
     user.run("cancel", children(user)[0]["id"])
-    eventually(lambda: user.events(task, "returned"))
-    assert output(user, user.settle(task))["reasons"] == ["The user cancelled it."]
+    task = user.settle(task)
+    assert output(user, task)["reasons"] == ["The user cancelled it."]
+    assert "`shell` was refused" in user.file_in(task, "refused")

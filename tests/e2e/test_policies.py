@@ -97,6 +97,9 @@ def test_a_project_can_make_landing_high_risk_and_both_gates_are_audited_there(u
         )
     database.close()
     assert "Entry 2 is altered" in user.run("audit", "verify", code=1).stdout
+    user.run("stop")
+    (user.state / "audit.key").unlink()
+    assert "audit.key is not the one" in user.run("audit", "verify", code=1).stdout
 
 
 def test_a_real_harness_runs_only_the_commands_that_pass_or_are_approved(user):

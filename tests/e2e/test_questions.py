@@ -69,11 +69,9 @@ def test_a_waiting_task_can_be_cancelled(user):
     assert (task["status"], user.file_in(task, "b.txt")) == ("cancelled", "half")
 
 
-@pytest.mark.parametrize(
-    "leaving", ["timeout 0.3 $ORCHESTRATA_MCP", "$ORCHESTRATA_MCP | sleep 0.3"]
-)
-def test_the_clock_runs_again_once_the_caller_has_gone(user, leaving):
-    user.agent(f"echo '{request(1)}' | {leaving}; sleep 600")
+def test_the_clock_runs_again_once_each_caller_is_killed_or_stops_reading(user):
+    ask = f"echo '{request(1)}' |"
+    user.agent(f"{ask} timeout 0.3 $ORCHESTRATA_MCP & {ask} $ORCHESTRATA_MCP | sleep 0.3; sleep 99")
     task = user.intent("--timeout", "1s", "--detach")
     eventually(lambda: user.json("task", "show")["status"] == "blocked", seconds=20)
     assert user.events(task, "question")

@@ -12,11 +12,14 @@ from msgspec.structs import replace
 
 from orchestrata.config.settings import TOOLS, Limits
 from orchestrata.domain.authority import AuditEntry
+from orchestrata.domain.errors import OrchestrataError
+from orchestrata.domain.memory import Get, Put
 from orchestrata.domain.requests import Intent
-from orchestrata.kernel import authority, waiting
+from orchestrata.kernel import authority, recall, waiting
 from orchestrata.kernel.authority import Denied
 from orchestrata.kernel.kernel import Kernel
 from orchestrata.kernel.tokens import BadToken, Hop, Signer, Token
+from orchestrata.kernel.tools import toolbox
 from orchestrata.ledger.writer import Writer
 from orchestrata.server import guard
 from orchestrata.server.caller import Activity, Caller
@@ -141,6 +144,24 @@ async def test_a_child_gets_no_more_than_its_parent_and_a_loop_cannot_fill_the_d
     entries = run.job.services.ledger.audit.newest(None, 1000)
     assert len(entries) < 60 and entries[0].action == "every further call"
     assert ["more calls than can be audited" in each for each in told] == [True]
+
+
+async def test_a_call_is_bounded_in_time_and_a_task_in_entries(run, monkeypatch):
+    @run.job.services.tools.add("memory_get")
+    async def endless(_, params: Get):
+        await asyncio.sleep(10)
+
+    monkeypatch.setattr(toolbox, "CALL_SECONDS", 0.01)
+    with pytest.raises(OrchestrataError, match="did not finish"):
+        await toolbox.RunToolbox(run).call("memory_get", {"key": "k"})
+
+    monkeypatch.setattr(recall, "MAX_ENTRIES", 1)
+    memory = recall.Recall(run)
+    await memory.put(Put("k", "old"))
+    await memory.put(Put("k", "new"))
+    with pytest.raises(OrchestrataError, match="Rewrite one"):
+        await memory.put(Put("other", "v"))
+    assert (await memory.get("k")).value == "new"
 
 
 async def test_a_plain_task_commits_each_entry_with_what_it_records(tmp_path, monkeypatch):

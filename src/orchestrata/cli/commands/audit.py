@@ -39,6 +39,8 @@ def verify(as_json: bool) -> int:
         say_json(result)
     elif result.intact:
         say(f"The audit chain is intact. Entries: {result.entries:,}.", "green")
+    elif (result.first_bad, result.problem) == (1, "altered"):
+        say("Entry 1 is altered, or audit.key is not the one that belongs to this ledger.", "red")
     else:
         say(f"Entry {result.first_bad} is {result.problem}. Those before it are sound.", "red")
     return exit_codes.SUCCESS if result.intact else exit_codes.FAILURE
