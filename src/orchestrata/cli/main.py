@@ -18,6 +18,7 @@ SECTIONS = {
     "Everyday": ("intent", "review", "approve", "respond", "watch"),
     "Steering": ("cancel", "resume", "reject", "task", "run", "memory"),
     "Teams": ("plan", "roadmap", "board", "council", "build", "mcp"),
+    "Trackers": ("workflow",),
     "Authority": ("approval", "policy", "totp", "audit"),
     "Models": ("models", "usage", "freeauto", "kilo"),
     "Set-up": ("demo", "init", "login", "trust", "allow", "doctor", "serve", "stop"),

@@ -29,6 +29,7 @@ _AGENT: Readers = {
     "model": Node.filled,
     "provider": Node.filled,
     "command": values.command,
+    "flags": values.command,
     "degrade_to": Node.filled,
     "fallback": Node.filled,
     "role": Node.filled,
@@ -148,6 +149,8 @@ def _agent(name: str, node: Node, below: Agent | None) -> Setting:
         raise node.error("needs a `provider` and a `model`", "Name both, or give it a `role`.")
     if fields["kind"] == "direct" and fields.get("command"):
         raise node.error("runs no program, so it takes no `command`", "Remove that.")
+    if fields["kind"] != "codex" and fields.get("flags"):
+        raise node.error("has `flags`, which only Codex takes", "Put them in its `command`.")
     return Setting("agents", name, Agent(**fields), node, tuple(given))
 
 

@@ -3,6 +3,8 @@
 They are in a private file, which a variable in those tasks' environment names.
 """
 
+import hashlib
+import os
 from collections.abc import Mapping
 from pathlib import Path
 
@@ -25,16 +27,31 @@ class Overlay(Struct, frozen=True):
     slots: int
 
 
+def key_of(path: Path | str) -> str:
+    """A name for a folder or file that stands for the path."""
+    return hashlib.sha256(os.fsencode(path)).hexdigest()[:16]
+
+
+def overlay_file(state: Path, project_root: Path | str, workflow: Path) -> Path:
+    return state / "workflows" / key_of(project_root) / f"{key_of(workflow)}.json"
+
+
+def served_in(state: Path, project_root: Path) -> list[Path]:
+    """Each workflow that has been served in the project."""
+    files = sorted(overlay_file(state, project_root, Path()).parent.glob("*.json"))
+    return [Path(_read(file).workflow) for file in files]
+
+
 def overlay_in(env: Mapping[str, str]) -> Overlay | None:
-    return read_overlay(Path(env[OVERLAY_VARIABLE])) if env.get(OVERLAY_VARIABLE) else None
+    return _read(Path(env[OVERLAY_VARIABLE])) if env.get(OVERLAY_VARIABLE) else None
 
 
-def read_overlay(file: Path) -> Overlay:
+def _read(file: Path) -> Overlay:
     try:
         return msgspec.json.decode(file.read_bytes(), type=Overlay, dec_hook=lambda _, v: Path(v))
     except (OSError, msgspec.DecodeError) as error:
         raise UsageError(
-            f"The settings of the task's workflow cannot be read: {error}.",
+            f"A workflow's settings in {file} cannot be read: {error}.",
             "Serve the workflow again, which restores them.",
         ) from None
 

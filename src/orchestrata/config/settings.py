@@ -25,6 +25,7 @@ TOOLS = ("shell", "edit", "memory_search", "memory_get", "memory_upsert", "ask_h
 class Agent(Struct, frozen=True):
     """`command` is the whole command of a `command` agent, or a harness's own executable.
 
+    `flags` are Codex's own. Unlike a `command`, they leave it the harness's login.
     `degrade_to` names a `direct` agent that may answer a read-only task if this one is unavailable.
     `tools` of None means all. `limits` holds fields of `Limits`, and can only lower them.
     `context` is what it is shown of an agent that delegates to it.
@@ -45,6 +46,7 @@ class Agent(Struct, frozen=True):
     stage: LifecycleStage = "production"
     context: ContextMode = "isolated"
     limits: dict[str, float] = field(default_factory=dict)
+    flags: tuple[str, ...] = ()
 
 
 class ModelPrice(Struct, frozen=True):

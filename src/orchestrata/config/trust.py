@@ -81,6 +81,8 @@ def _describe_agent(setting: Setting, below: Settings, checkout: Path) -> str | 
     parts = list(_loosened(below.agents.get(setting.name) or Agent(agent.kind), agent, below))
     if "command" in setting.given and any(_reaches_out(each, checkout) for each in agent.command):
         parts.insert(0, shlex.join(agent.command))
+    if "flags" in setting.given:
+        parts.append(f"the flags {shlex.join(agent.flags)}")
     return "; ".join(parts) or None
 
 

@@ -70,7 +70,8 @@ def launch(turn: Turn) -> Launch:
         files[MESSAGE_FILE] = turn.message.encode()
     # It runs `git status` by itself. The model's commands still have git.
     env = _ENV | ({} if turn.shell == "free" else NO_GIT)
-    return Launch((*turn.agent.command, "app-server"), env, files, kept=(".codex/sessions",))
+    argv = (*turn.agent.command, *turn.agent.flags, "app-server")
+    return Launch(argv, env, files, kept=(".codex/sessions",))
 
 
 def _config(turn: Turn) -> bytes:

@@ -124,14 +124,15 @@ def _describe(
 ) -> tuple[ChangeFacts, ...]:
     repository, allow = job.repository, job.brief.intent.allow
     allowlists = list(map(matcher, job.allowlists()))
+    our_files = sensitive.configuration_of(repository, job.services.state)
     # Our own files may change only if the user asked for that by name.
-    asked = matcher([pattern for pattern in allow if sensitive.CONFIGURATION.fullmatch(pattern)])
+    asked = matcher([pattern for pattern in allow if our_files.fullmatch(pattern)])
     host_files = sensitive.HostFiles(repository)
     tokens = job.services.lender.tokens_in(task)
     leaks = holding(repository, commit, tokens) if tokens and commit else set()
 
     def describe(change: Change) -> ChangeFacts:
-        path, ours = change.path, bool(sensitive.CONFIGURATION.fullmatch(change.path))
+        path, ours = change.path, bool(our_files.fullmatch(change.path))
         return ChangeFacts(
             path=path,
             action=change.action,

@@ -5,14 +5,18 @@ import posixpath
 import re
 import sys
 from collections.abc import Collection, Iterable, Mapping
-from pathlib import PurePosixPath
+from pathlib import Path, PurePosixPath
 
-from orchestrata.config.load import PROJECT_FILE, PROJECT_FOLDER
+from orchestrata.config.load import (
+    PROJECT_FILE,
+    PROJECT_FOLDER,
+    WORKFLOW_FILE,
+    WORKFLOW_SETTINGS_FILE,
+)
+from orchestrata.config.overlay import served_in
 from orchestrata.domain.work import Change
 from orchestrata.kernel.globs import anywhere, matcher
 from orchestrata.workspace.repository import Repository
-
-CONFIGURATION = matcher([PROJECT_FILE, PROJECT_FOLDER], ignore_case=True)
 
 _HOST_RUNS = {
     "a git hook": anywhere(
@@ -56,6 +60,20 @@ _RUNNER_FILES = anywhere(
 _EXPECTED = anywhere("expected expected[._-]* *[._-]expected *[._-]expected.* golden* *.golden")
 _CHECKERS = re.compile(r"\.(ba)?sh$|check|verif|valid|lint|smoke|test|(^|/)(ci|scripts?|tools)/")
 _RUNNER_MODULES = {"pytest", "_pytest", "pluggy", "iniconfig", "py", *sys.stdlib_module_names}
+
+
+def configuration_of(repository: Repository, state: Path) -> re.Pattern[str]:
+    """Our own files. They include each workflow, and the file that a linked one leads to."""
+    checkout, root = repository.checkout, repository.root
+    usual = [checkout / WORKFLOW_FILE] if os.path.lexists(checkout / WORKFLOW_FILE) else []
+    paths = {
+        os.path.relpath(form(file), folder)
+        for workflow in (*usual, *served_in(state, root))
+        for file in (workflow, workflow.with_name(WORKFLOW_SETTINGS_FILE))
+        for form in (os.path.normpath, os.path.realpath)
+        for folder in (checkout, root)
+    }
+    return matcher([PROJECT_FILE, PROJECT_FOLDER, WORKFLOW_FILE, *paths], ignore_case=True)
 
 
 class HostFiles:

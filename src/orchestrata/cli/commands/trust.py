@@ -12,7 +12,7 @@ from orchestrata.domain.requests import Params, Setting, TrustSettings
 def trust(yes: bool, as_json: bool) -> None:
     """Let the project's settings widen the sandbox, raise a limit or use a key.
 
-    It trusts those settings as they stand. One that changes needs trust again.
+    It trusts those settings, and its workflows', as they stand. One that changes needs trust again.
     """
     client = common.connect()
     settings = client.call("project.settings", Params(), list[Setting])

@@ -1,5 +1,6 @@
-"""`codex.command` as an agent's `command` and `model`. The driver adds `app-server` itself."""
+"""`codex.command` as an agent's `command`, `flags` and `model`. The driver adds `app-server`."""
 
+import itertools
 import re
 import shlex
 from collections.abc import Mapping
@@ -12,6 +13,7 @@ from orchestrata.trackers.workflow.values import VARIABLE, made, resolved
 _SERVER = "app-server"
 _ENDS_IN_SERVER = re.compile(rf"(.*\S)\s+{_SERVER}", re.DOTALL)
 _PROGRAM = re.compile(rf'("?)(?:{VARIABLE.pattern})[\w./-]*\1(?=\s)', re.ASCII)
+_CODEX = re.compile(r"([^=]*/)?codex")
 _MODEL_SETTING = re.compile(r"""model\s*=\s*(["']?)(.+?)\1""")
 
 
@@ -49,11 +51,13 @@ def from_words(node: Node, words: tuple[str, ...]) -> dict[str, Node]:
             if flag == "--listen" and value != "stdio://":
                 raise node.error("makes Codex listen on a socket", "Remove `--listen`.")
             model = model if flag == "--listen" else value
-        elif word != _SERVER:
+        elif word not in (_SERVER, "--analytics-default-enabled"):
             kept.append(word)
     fields = {"model": made(node, model)} if (model := model or _model_set_in(kept)) else {}
-    if kept != ["codex"]:
-        fields["command"] = made(node, [made(node, word) for word in kept])
+    end = next((n + 1 for n, word in enumerate(kept) if _CODEX.fullmatch(word)), len(kept))
+    for name, part in (("command", kept[:end]), ("flags", kept[end:])):
+        if part not in ([], ["codex"]):
+            fields[name] = made(node, [made(node, word) for word in part])
     return fields
 
 
@@ -78,5 +82,5 @@ def _in_shell(node: Node, text: str) -> dict[str, Node]:
         )
     shell = ("bash", "-c", f'{found[1]} "$@"', "codex")
     fields = {"command": made(node, [made(node, word) for word in shell])}
-    model = words[words.index("--model") + 1] if "--model" in words else _model_set_in(words)
+    model = dict(itertools.pairwise(words)).get("--model") or _model_set_in(words)
     return fields | ({"model": made(node, model)} if model and "$" not in model else {})

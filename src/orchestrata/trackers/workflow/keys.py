@@ -1,6 +1,5 @@
 """Symphony's keys, and our extensions to them, as a `Workflow`."""
 
-import hashlib
 import os
 from collections.abc import Mapping
 from pathlib import Path
@@ -8,6 +7,7 @@ from typing import Any
 
 from orchestrata.config.model_values import switch
 from orchestrata.config.node import Node
+from orchestrata.config.overlay import key_of
 from orchestrata.domain.issues import Hooks, TrackerSettings, Workflow
 from orchestrata.domain.places import expanded, state_folder
 from orchestrata.trackers.workflow.document import Document
@@ -65,9 +65,8 @@ def workflow_of(document: Document, env: Mapping[str, str]) -> Workflow:
     )
 
 
-def key_of(path: Path | str) -> str:
-    """A name for a folder or file that stands for the path."""
-    return hashlib.sha256(os.fsencode(path)).hexdigest()[:16]
+def scripts_of(hooks: Hooks) -> dict[str, str]:
+    return {name: script for name in HOOKS if (script := getattr(hooks, name))}
 
 
 def default_root(path: Path | str, env: Mapping[str, str]) -> str:

@@ -14,12 +14,13 @@ from orchestrata.config.trust import Power, power_of
 from orchestrata.domain.issues import TrackerSettings, Workflow
 from orchestrata.domain.text import visible
 from orchestrata.redaction.names import looks_secret
-from orchestrata.trackers.workflow.keys import HOOKS, default_root
-from orchestrata.trackers.workflow.values import VARIABLE
+from orchestrata.trackers.workflow.keys import default_root, scripts_of
+from orchestrata.trackers.workflow.values import VARIABLE, plain
 
 _FIELDS = {
     "tracker": "tracker",
     "workspace.root": "workspace_root",
+    "hooks": "hooks",
     "pull_requests": "pull_requests",
     "server.port": "port",
 }
@@ -37,13 +38,12 @@ def powers_of(
 
 def holding_back(new: Workflow, old: Workflow, keys: Collection[str]) -> Workflow:
     """The new workflow, with the old one's values for those keys."""
-    hooks = {name: getattr(old.hooks, name) for name in HOOKS if f"hooks.{name}" in keys}
     fields = {field: getattr(old, field) for key, field in _FIELDS.items() if key in keys}
-    return replace(new, hooks=replace(new.hooks, **hooks), **fields)
+    return replace(new, **fields)
 
 
 def is_task_setting(key: str) -> bool:
-    return key not in _FIELDS and not key.startswith("hooks.")
+    return key not in _FIELDS
 
 
 def _digest(*value: object) -> str:
@@ -55,9 +55,9 @@ def _of_workflow(workflow: Workflow, env: Mapping[str, str]) -> Iterator[tuple[s
     yield "tracker", visible(_describe_tracker(tracker)), (tracker.kind, tracker.provider)
     if (root := workflow.workspace_root) != default_root(workflow.path, env):
         yield "workspace.root", visible(f"makes and removes folders in {root}"), root
-    for name in HOOKS:
-        if script := getattr(workflow.hooks, name):
-            yield f"hooks.{name}", _quoted(script), script
+    # To take away a hook or a check may take away a guard, so having none needs trust too.
+    scripts = scripts_of(workflow.hooks)
+    yield "hooks", "".join(map(_quoted, scripts, scripts.values())) or "none", scripts
     if workflow.pull_requests is not False:
         when = "for each issue" if workflow.pull_requests else "when an agent asks"
         shown = f"pushes a branch and opens a pull request {when}"
@@ -70,6 +70,8 @@ def _of_settings(
     settings: list[Setting], below: Settings, path: Path
 ) -> Iterator[tuple[str, str, object]]:
     """Beyond what needs trust in a project's file, every command does."""
+    if not any(setting.key == "checks" for setting in settings):
+        yield "checks", "those of any task", None
     for setting in settings:
         power = power_of(setting, below, path.parent)
         shown = power.value if power else ""
@@ -79,11 +81,12 @@ def _of_settings(
             line = visible(shlex.join(setting.value.command))
             shown = shown if shown.startswith(line) else f"{line}; {shown}".removesuffix("; ")
         if shown:
-            yield setting.key, shown, setting.value
+            yield setting.key, shown, plain(setting.node)
 
 
-def _quoted(script: str) -> str:
-    return "".join(f"\n    | {visible(line)}" for line in script.strip("\n").split("\n"))
+def _quoted(name: str, script: str) -> str:
+    lines = script.strip("\n").split("\n")
+    return f"\n    {name}:" + "".join(f"\n    | {visible(line)}" for line in lines)
 
 
 def _describe_tracker(tracker: TrackerSettings) -> str:

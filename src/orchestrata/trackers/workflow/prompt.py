@@ -16,9 +16,17 @@ if TYPE_CHECKING:
 _AGENT_LABEL = "agent:"
 
 
+class _Labels(tuple[str, ...]):
+    """Liquid would print a list with nothing between its items."""
+
+    def __str__(self) -> str:
+        return ", ".join(self)
+
+
 def render(workflow: Workflow, issue: Issue, attempt: int | None) -> str:
     """The issue's text is data, and is never read as a template."""
     fields = msgspec.json.decode(msgspec.json.encode(issue))
+    fields["labels"] = _Labels(issue.labels) or []
     if text := filled(workflow, {"issue": fields, "attempt": attempt}).strip():
         return text
     raise WorkflowError(

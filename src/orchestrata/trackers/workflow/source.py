@@ -10,7 +10,7 @@ from pathlib import Path
 from msgspec.structs import replace
 
 from orchestrata.config.load import Configuration, load, overlaid, user_file
-from orchestrata.config.overlay import OVERLAY_VARIABLE, Overlay, write_overlay
+from orchestrata.config.overlay import OVERLAY_VARIABLE, Overlay, overlay_file, write_overlay
 from orchestrata.config.trust import Power
 from orchestrata.domain.errors import OrchestrataError
 from orchestrata.domain.issues import Workflow
@@ -26,17 +26,11 @@ from orchestrata.trackers.workflow.draft import (
     tracker_of,
 )
 from orchestrata.trackers.workflow.errors import Untrusted, WorkflowError
-from orchestrata.trackers.workflow.keys import key_of
 from orchestrata.trackers.workflow.powers import holding_back, is_task_setting
 from orchestrata.trackers.workflow.template import parsed
 from orchestrata.workspace.repository import Repository
 
 log = logging.getLogger(__name__)
-
-
-def overlays_of(state: Path, project_root: str) -> Path:
-    """The folder with a file for each workflow that has been served in the project."""
-    return state / "workflows" / key_of(project_root)
 
 
 class WorkflowSource:
@@ -48,6 +42,7 @@ class WorkflowSource:
 
     configuration: Configuration
     _workflow: Workflow
+    _began_empty: bool
 
     def __init__(
         self,
@@ -66,6 +61,7 @@ class WorkflowSource:
         self._repository = repository
         self._overlay: Overlay | None = None
         self._seen: object = None
+        self._good_prompt: Workflow | None = None
         self._lock = asyncio.Lock()
 
     async def load(self) -> Workflow:
@@ -75,6 +71,7 @@ class WorkflowSource:
             )
         texts, below = await off_loop(self._read, self._trusted())
         draft = await self._checked(texts, below)
+        self._began_empty = not texts[self.path].strip()
         if waiting := self._waiting(draft):
             if not self._named:
                 raise Untrusted(
@@ -85,8 +82,7 @@ class WorkflowSource:
             known = ledger.trust(self._root)
             digests = (*known.digests, *(power.digest for power in waiting))
             await ledger.writer.write(replace(known, digests=digests))
-        file = overlays_of(self._services.state, self._root) / f"{key_of(self.path)}.json"
-        self.env[OVERLAY_VARIABLE] = str(file)
+        self.env[OVERLAY_VARIABLE] = str(overlay_file(self._services.state, self._root, self.path))
         self._workflow = draft.workflow
         await self._apply(draft, below)
         return self._workflow
@@ -98,6 +94,7 @@ class WorkflowSource:
                 trusted = self._trusted()
                 texts, below = await off_loop(self._read, trusted)
                 if (texts, below, trusted) != self._seen:
+                    self._refuse_emptied(texts[self.path])
                     await self._apply(await self._checked(texts, below), below)
                     self._seen = texts, below, trusted
             except (OrchestrataError, OSError) as error:
@@ -119,6 +116,11 @@ class WorkflowSource:
     def _read(self, trusted: tuple[str, ...]) -> tuple[dict[Path, str], Configuration]:
         checkout = self._repository.checkout if self._repository else None
         return read_texts(self.path), load(user_file(self.env), checkout, trusted)
+
+    def _refuse_emptied(self, text: str) -> None:
+        """An editor that is saving the file empties it first."""
+        if not text.strip() and not self._began_empty:
+            raise WorkflowError("workflow_parse_error", f"{self.path}, line 1: the file is empty.")
 
     async def _checked(self, texts: dict[Path, str], below: Configuration) -> Draft:
         draft = await off_loop(draft_of, texts, below, self.env)
@@ -142,12 +144,13 @@ class WorkflowSource:
             )
         try:
             await off_loop(parsed, workflow)
+            self._good_prompt = workflow
         except WorkflowError as error:
-            kept = (
-                " The last good prompt still applies." if old.template != workflow.template else ""
-            )
-            workflow = replace(workflow, template=old.template, template_line=old.template_line)
-            problems.append(f"{error}{kept}")
+            if good := self._good_prompt:
+                workflow = replace(
+                    workflow, template=good.template, template_line=good.template_line
+                )
+            problems.append(f"{error} The last good prompt still applies." if good else str(error))
         overlay = overlay_of(workflow, layer)
         configuration = overlaid(below, overlay)
         if overlay != self._overlay:

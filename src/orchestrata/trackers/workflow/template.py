@@ -1,32 +1,54 @@
 """Strict Liquid, with bounds on what a template may cost and no way to read a file."""
 
 import functools
-import re
-from collections.abc import Mapping
+from collections.abc import Callable, Iterator, Mapping, Sized
+from typing import Any
 
 from liquid import BoundTemplate, Environment, StrictUndefined
 from liquid.exceptions import LiquidError
 
-from orchestrata.domain.issues import Workflow
+from orchestrata.domain.issues import Issue, Workflow
 from orchestrata.domain.text import one_line
 from orchestrata.kernel.intake import MAX_TEXT_CHARS
 from orchestrata.trackers.workflow.errors import WorkflowError
 
 _DEFAULT = "{{ issue.identifier }}: {{ issue.title }}\n\n{{ issue.description }}"
+_MOST_ITEMS = 10_000
+_LONGEST_VALUE = 8 * MAX_TEXT_CHARS
 _CURE = "A prompt can use `issue`, `attempt` and Liquid's standard tags and filters."
 
 
 class _Liquid(Environment):
-    loop_iteration_limit = 10_000
+    loop_iteration_limit = _MOST_ITEMS
     output_stream_limit = MAX_TEXT_CHARS
-    local_namespace_limit = 8 * MAX_TEXT_CHARS
+    local_namespace_limit = _LONGEST_VALUE
 
 
 @functools.lru_cache(maxsize=8)
 def _parse(text: str) -> BoundTemplate:
     liquid = _Liquid(undefined=StrictUndefined)
     del liquid.tags["include"], liquid.tags["render"]
+    liquid.filters = {name: _bounded(name, each) for name, each in liquid.filters.items()}
     return liquid.from_string(text)
+
+
+def _bounded(name: str, function: Callable[..., object]) -> Callable[..., object]:
+    """Liquid's own limits do not see what passes from one filter to the next."""
+
+    @functools.wraps(function)
+    def bounded(value: Any, *arguments: Any, **options: Any) -> object:
+        sizes = [len(each) if isinstance(each, Sized) else 1 for each in (value, *arguments)]
+        size = sum(sizes)
+        if name == "replace" and len(arguments) == 2:
+            size += str(value).count(str(arguments[0])) * sizes[2]
+        elif name == "join" and arguments and not isinstance(value, str):
+            size += sizes[0] * sizes[1]
+        vast = any(isinstance(each, range) and each[_MOST_ITEMS:] for each in (value, *arguments))
+        if vast or size > _LONGEST_VALUE:
+            raise LiquidError(f"the filter '{name}' is given too much", token=None)
+        return function(value, *arguments, **options)
+
+    return bounded
 
 
 def parsed(workflow: Workflow) -> BoundTemplate:
@@ -44,9 +66,32 @@ def filled(workflow: Workflow, variables: Mapping[str, object]) -> str:
         raise _named("template_render_error", workflow, error) from None
 
 
+def require_known_names(workflow: Workflow) -> None:
+    """Finds, in every branch, what would fail once an issue took that branch."""
+    if first := min(_unknown(parsed(workflow)), default=None):
+        raise _at("template_render_error", workflow, *first)
+
+
+def _unknown(template: BoundTemplate) -> Iterator[tuple[int, str]]:
+    found = template.analyze(include_partials=False)
+    for name, spans in found.filters.items():
+        if name not in template.env.filters:
+            yield spans[0].index, f"unknown filter '{name}'"
+    for name, uses in found.globals.items():
+        for use in uses if name not in found.locals else ():
+            field = use.segments[1] if name == "issue" and use.segments[1:] else "id"
+            is_field = not isinstance(field, str) or field in Issue.__struct_fields__
+            if name not in ("issue", "attempt", "now", "today") or not is_field:
+                yield use.span.index, f"{use} is undefined"
+
+
 def _named(code: str, workflow: Workflow, error: Exception) -> WorkflowError:
-    line, message = workflow.template_line, str(error.args[0] if error.args else error)
-    if isinstance(error, LiquidError) and error.token and error.token.start_index >= 0:
-        line += workflow.template.count("\n", 0, error.token.start_index)
-    said = re.sub(r"\.$", "", one_line(message, 200))
+    token = error.token if isinstance(error, LiquidError) else None
+    message = str(error.args[0] if error.args else error)
+    return _at(code, workflow, max(token.start_index, 0) if token else 0, message)
+
+
+def _at(code: str, workflow: Workflow, index: int, message: str) -> WorkflowError:
+    line = workflow.template_line + workflow.template.count("\n", 0, index)
+    said = one_line(message, 200).removesuffix(".")
     return WorkflowError(code, f"{workflow.path}, line {line}: {said}.", _CURE)
