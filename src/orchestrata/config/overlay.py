@@ -32,11 +32,20 @@ def key_of(path: Path | str) -> str:
     return hashlib.sha256(os.fsencode(path)).hexdigest()[:16]
 
 
-def overlay_file(state: Path, project_root: Path | str, workflow: Path) -> Path:
+def located(workflow: Path) -> Path:
+    """The one spelling of a workflow's path. The file itself may be a link."""
+    return Path(os.path.realpath(workflow.parent), workflow.name)
+
+
+def checkout_holding(workflow: Path) -> Path | None:
+    return next((each for each in workflow.parents if os.path.lexists(each / ".git")), None)
+
+
+def overlay_file(state: Path, project_root: str, workflow: Path) -> Path:
     return state / "workflows" / key_of(project_root) / f"{key_of(workflow)}.json"
 
 
-def served_in(state: Path, project_root: Path) -> list[Path]:
+def served_in(state: Path, project_root: str) -> list[Path]:
     """Each workflow that has been served in the project."""
     files = sorted(overlay_file(state, project_root, Path()).parent.glob("*.json"))
     return [Path(_read(file).workflow) for file in files]

@@ -96,8 +96,15 @@ class Review(Struct, frozen=True):
     approvals: list[Approval]
 
 
+class AskedSettings(Params, frozen=True):
+    """`workflow` is the absolute path of a file, to ask of it and not of the project."""
+
+    workflow: str | None = None
+
+
 class TrustSettings(Params, frozen=True):
     digests: tuple[str, ...]
+    workflow: str | None = None
 
 
 class Allow(Params, frozen=True):

@@ -6,6 +6,7 @@ import re
 from msgspec import Struct
 from msgspec.structs import replace
 
+from orchestrata.config.overlay import served_in
 from orchestrata.domain.errors import OrchestrataError
 from orchestrata.domain.events import Verdict
 from orchestrata.domain.records import CheckResult, Task
@@ -124,7 +125,8 @@ def _describe(
 ) -> tuple[ChangeFacts, ...]:
     repository, allow = job.repository, job.brief.intent.allow
     allowlists = list(map(matcher, job.allowlists()))
-    our_files = sensitive.configuration_of(repository, job.services.state)
+    served = served_in(job.services.state, job.charter.root)
+    our_files = sensitive.configuration_of(repository.checkout, served)
     # Our own files may change only if the user asked for that by name.
     asked = matcher([pattern for pattern in allow if our_files.fullmatch(pattern)])
     host_files = sensitive.HostFiles(repository)

@@ -13,7 +13,7 @@ from orchestrata.config.load import (
     WORKFLOW_FILE,
     WORKFLOW_SETTINGS_FILE,
 )
-from orchestrata.config.overlay import served_in
+from orchestrata.config.overlay import checkout_holding
 from orchestrata.domain.work import Change
 from orchestrata.kernel.globs import anywhere, matcher
 from orchestrata.workspace.repository import Repository
@@ -62,16 +62,18 @@ _CHECKERS = re.compile(r"\.(ba)?sh$|check|verif|valid|lint|smoke|test|(^|/)(ci|s
 _RUNNER_MODULES = {"pytest", "_pytest", "pluggy", "iniconfig", "py", *sys.stdlib_module_names}
 
 
-def configuration_of(repository: Repository, state: Path) -> re.Pattern[str]:
-    """Our own files. They include each workflow, and the file that a linked one leads to."""
-    checkout, root = repository.checkout, repository.root
+def configuration_of(checkout: Path, served: Iterable[Path]) -> re.Pattern[str]:
+    """Our own files. They include each workflow, and the file that a linked one leads to.
+
+    A task may work in another clone than the one that holds its workflow.
+    """
     usual = [checkout / WORKFLOW_FILE] if os.path.lexists(checkout / WORKFLOW_FILE) else []
     paths = {
-        os.path.relpath(form(file), folder)
-        for workflow in (*usual, *served_in(state, root))
+        os.path.relpath(form(file), holder)
+        for workflow in (*usual, *served)
+        if (holder := checkout_holding(workflow))
         for file in (workflow, workflow.with_name(WORKFLOW_SETTINGS_FILE))
         for form in (os.path.normpath, os.path.realpath)
-        for folder in (checkout, root)
     }
     return matcher([PROJECT_FILE, PROJECT_FOLDER, WORKFLOW_FILE, *paths], ignore_case=True)
 

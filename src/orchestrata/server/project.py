@@ -1,22 +1,19 @@
 """Setting a project up: its first configuration file, and trust in what a file asks for."""
 
-import importlib
 import json
-import os
 from pathlib import Path
 
 from msgspec.structs import replace
 
 from orchestrata.config.agents import choose_agent, installed_harnesses
 from orchestrata.config.hosts import parse_host
-from orchestrata.config.load import PROJECT_FILE, WORKFLOW_FILE
-from orchestrata.config.overlay import served_in
+from orchestrata.config.load import PROJECT_FILE
 from orchestrata.config.propose import propose_checks, propose_setup
 from orchestrata.domain.errors import UsageError
 from orchestrata.domain.requests import Allow, Initialised, Setting
 from orchestrata.domain.text import allow_command, visible
-from orchestrata.domain.threads import off_loop
 from orchestrata.policy.cedar.rulebook import digest_of
+from orchestrata.server import workflow_trust
 from orchestrata.server.caller import Caller
 
 
@@ -66,34 +63,13 @@ async def settings(caller: Caller) -> list[Setting]:
             )
             for rule in rulebook.grants
         ),
-        *await _workflow_settings(caller),
-    ]
-
-
-async def _workflow_settings(caller: Caller) -> list[Setting]:
-    checkout = caller.repository.checkout
-    served = await off_loop(served_in, caller.kernel.services.state, caller.repository.root)
-    paths = list(filter(os.path.exists, dict.fromkeys([checkout / WORKFLOW_FILE, *served])))
-    if not paths:
-        return []
-    drafts = await off_loop(importlib.import_module, "orchestrata.trackers.workflow.draft")
-    trusted = caller.ledger.trust(caller.session.project_root).digests
-    return [
-        Setting(
-            f"{visible(os.path.relpath(path, checkout))}, {power.key}",
-            power.value,
-            power.digest,
-            power.digest in trusted,
-        )
-        for path in paths
-        for power in await off_loop(drafts.asked_by, path, checkout, caller.env)
+        *await workflow_trust.in_project(caller),
     ]
 
 
 async def trust(caller: Caller, digests: tuple[str, ...]) -> list[Setting]:
     """The digests are those that the user was shown, whatever the file has become since."""
-    known = caller.ledger.trust(caller.session.project_root)
-    await caller.ledger.writer.write(replace(known, digests=tuple({*known.digests, *digests})))
+    await workflow_trust.grant(caller, caller.session.project_root, digests)
     return await settings(caller)
 
 

@@ -9,7 +9,7 @@ from orchestrata.domain.errors import OrchestrataError
 from orchestrata.domain.text import encodable
 from orchestrata.domain.threads import off_loop
 from orchestrata.kernel import intake, trial
-from orchestrata.server import project
+from orchestrata.server import project, workflow_trust
 from orchestrata.server.caller import Caller
 from orchestrata.server.freeauto.switch import freeauto_of
 from orchestrata.server.methods.table import TABLE
@@ -46,7 +46,9 @@ async def initialise(caller: Caller, params: rq.Params) -> rq.Initialised:
 
 
 @TABLE.add("project.settings")
-async def settings(caller: Caller, params: rq.Params) -> list[rq.Setting]:
+async def settings(caller: Caller, params: rq.AskedSettings) -> list[rq.Setting]:
+    if params.workflow:
+        return await workflow_trust.of_file(caller, Path(params.workflow), ())
     return await project.settings(caller)
 
 
@@ -59,6 +61,8 @@ async def try_checks(caller: Caller, params: rq.Params) -> list[rq.Trial]:
 
 @TABLE.add("project.trust")
 async def trust(caller: Caller, params: rq.TrustSettings) -> list[rq.Setting]:
+    if params.workflow:
+        return await workflow_trust.of_file(caller, Path(params.workflow), params.digests)
     return await project.trust(caller, params.digests)
 
 

@@ -1,13 +1,13 @@
 """Validating a workflow file. It uses no network, runs nothing and trusts nothing."""
 
 import asyncio
-import os
 from collections.abc import Mapping
 from pathlib import Path
 
 from msgspec import Struct
 from msgspec.structs import replace
 
+from orchestrata.config.overlay import checkout_holding, located
 from orchestrata.trackers.base import Tracker
 from orchestrata.trackers.registry import KINDS
 from orchestrata.trackers.workflow.differences import differences, ignored
@@ -16,11 +16,11 @@ from orchestrata.trackers.workflow.draft import (
     Draft,
     draft_of,
     keep_token_out,
-    once_trusted,
     tracker_of,
 )
 from orchestrata.trackers.workflow.errors import WorkflowError
 from orchestrata.trackers.workflow.needs import Need, hosts_of, tools_of
+from orchestrata.trackers.workflow.project import once_trusted
 from orchestrata.trackers.workflow.template import require_known_names
 from orchestrata.trackers.workflow.values import given
 
@@ -41,10 +41,9 @@ class Report(Struct, frozen=True, kw_only=True):
 
 
 def check(path: Path, env: Mapping[str, str]) -> Report:
-    path = Path(os.path.realpath(path.parent), path.name)
+    path = located(path)
     texts = read_texts(path)
-    checkout = next((each for each in path.parents if os.path.lexists(each / ".git")), None)
-    draft = draft_of(texts, once_trusted(checkout, env), env)
+    draft = draft_of(texts, once_trusted(checkout_holding(path), env), env)
     tracker, notes = _tracker(draft, env)
     asyncio.run(tracker.close())
     keep_token_out(draft, tracker)

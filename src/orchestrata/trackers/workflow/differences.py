@@ -28,7 +28,7 @@ _SECTIONS = {
 }
 _TOP = (*_SECTIONS, *OUR_KEYS, "tracker", "agents", "egress_allowlist", "pull_requests")
 _WHY_IGNORED = {
-    "workspace": "Tasks start from the repository in which you run `serve`.",
+    "workspace": "Tasks start from the repository that holds this file.",
     "assignee": "Linear takes it as `tracker.provider.assignee`.",
     "codex.read_timeout_ms": "The driver has its own limit on a handshake.",
     "server.host": "The API listens on loopback.",
@@ -59,7 +59,7 @@ def differences(draft: Draft) -> Iterator[str]:
         f"{workflow.max_fruitless} without progress."
     )
     if limits.concurrency < workflow.slots:
-        yield f"Your `limits.concurrency` lets {limits.concurrency} agents run, not {workflow.slots}."
+        yield f"Your `limits.concurrency` lets only {limits.concurrency} agents run at once."
     checks = "; ".join(draft.settings.checks or ())
     yield "Work counts only once the gate has passed it, " + (
         f"with these checks: {checks}." if checks else "and no file names any `checks`."

@@ -6,7 +6,7 @@ from pathlib import Path
 from msgspec import Struct
 
 from orchestrata.config.layer import read_layer
-from orchestrata.config.load import Configuration, load, overlaid, user_file
+from orchestrata.config.load import Configuration, overlaid
 from orchestrata.config.node import Node, harmless
 from orchestrata.config.overlay import Overlay
 from orchestrata.config.settings import Settings
@@ -15,7 +15,7 @@ from orchestrata.config.trust import Power
 from orchestrata.domain.issues import TrackerError, Workflow
 from orchestrata.trackers.base import Tracker
 from orchestrata.trackers.registry import tracker_for
-from orchestrata.trackers.workflow.document import Document, document_of, read_texts
+from orchestrata.trackers.workflow.document import Document, document_of
 from orchestrata.trackers.workflow.errors import INVALID, WorkflowError, named_as
 from orchestrata.trackers.workflow.keys import workflow_of
 from orchestrata.trackers.workflow.layer import layer_of
@@ -47,20 +47,6 @@ def draft_of(texts: dict[Path, str], below: Configuration, env: Mapping[str, str
                 _require("providers", each.value.provider, each.node, settings, waiting)
     powers = powers_of(workflow, own, below.settings, env)
     return Draft(document, workflow, layer, settings, powers)
-
-
-def once_trusted(checkout: Path | None, env: Mapping[str, str]) -> Configuration:
-    """What lies below a workflow, as it will be when the project's own file is trusted."""
-    powers = load(user_file(env), checkout, ()).powers
-    return load(user_file(env), checkout, [power.digest for power in powers])
-
-
-def asked_by(path: Path, checkout: Path, env: Mapping[str, str]) -> tuple[Power, ...]:
-    """A broken file asks for nothing, and does not stand in the way of trusting the others."""
-    try:
-        return draft_of(read_texts(path), once_trusted(checkout, env), env).powers
-    except WorkflowError:
-        return ()
 
 
 def overlay_of(workflow: Workflow, layer: Node) -> Overlay:

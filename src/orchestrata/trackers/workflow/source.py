@@ -1,16 +1,21 @@
 """A workflow file that is being served: its last good version, as far as that is trusted."""
 
 import asyncio
-import contextlib
 import logging
-import os
+import shlex
 from collections.abc import Mapping
 from pathlib import Path
 
 from msgspec.structs import replace
 
-from orchestrata.config.load import Configuration, load, overlaid, user_file
-from orchestrata.config.overlay import OVERLAY_VARIABLE, Overlay, overlay_file, write_overlay
+from orchestrata.config.load import WORKFLOW_FILE, Configuration, load, overlaid, user_file
+from orchestrata.config.overlay import (
+    OVERLAY_VARIABLE,
+    Overlay,
+    located,
+    overlay_file,
+    write_overlay,
+)
 from orchestrata.config.trust import Power
 from orchestrata.domain.errors import OrchestrataError
 from orchestrata.domain.issues import Workflow
@@ -27,48 +32,38 @@ from orchestrata.trackers.workflow.draft import (
 )
 from orchestrata.trackers.workflow.errors import Untrusted, WorkflowError
 from orchestrata.trackers.workflow.powers import holding_back, is_task_setting
+from orchestrata.trackers.workflow.project import Project, project_of
 from orchestrata.trackers.workflow.template import parsed
-from orchestrata.workspace.repository import Repository
 
 log = logging.getLogger(__name__)
 
 
 class WorkflowSource:
-    """`repository` is the project that it works on: by default, the one that holds the file.
+    """Once it is loaded, a task that is created with `env` has the workflow's settings.
 
-    Once it is loaded, a task that is created with `env` has the workflow's settings, which
-    `configuration` shows. `problems` says why the file does not apply as it stands.
+    `configuration` shows them. `problems` says why the file does not apply as it stands.
     """
 
     configuration: Configuration
+    _project: Project
     _workflow: Workflow
     _began_empty: bool
 
     def __init__(
-        self,
-        services: Services,
-        path: Path,
-        env: Mapping[str, str],
-        *,
-        named: bool,
-        repository: Repository | None = None,
+        self, services: Services, path: Path, env: Mapping[str, str], *, named: bool
     ) -> None:
-        self.path = Path(os.path.realpath(path.parent), path.name)
+        self.path = located(path)
         self.env = {name: value for name, value in env.items() if name != OVERLAY_VARIABLE}
         self.problems: tuple[str, ...] = ()
         self._services = services
         self._named = named
-        self._repository = repository
         self._overlay: Overlay | None = None
         self._seen: object = None
         self._good_prompt: Workflow | None = None
         self._lock = asyncio.Lock()
 
     async def load(self) -> Workflow:
-        with contextlib.suppress(OrchestrataError, OSError):
-            self._repository = self._repository or await off_loop(
-                Repository.find, self.path.parent, self.env
-            )
+        self._project = await off_loop(project_of, self.path, self.env)
         texts, below = await off_loop(self._read, self._trusted())
         draft = await self._checked(texts, below)
         self._began_empty = not texts[self.path].strip()
@@ -76,13 +71,15 @@ class WorkflowSource:
             if not self._named:
                 raise Untrusted(
                     f"{self.path} sets {_keys(waiting)}, which you have not trusted.",
-                    "Review it with `orchestrata trust`, or name the file to trust it as it is.",
+                    f"Review it with `{self._trusting}`, or name the file to trust it as it is.",
                 )
             ledger = self._services.ledger
-            known = ledger.trust(self._root)
+            known = ledger.trust(self._project.root)
             digests = (*known.digests, *(power.digest for power in waiting))
             await ledger.writer.write(replace(known, digests=digests))
-        self.env[OVERLAY_VARIABLE] = str(overlay_file(self._services.state, self._root, self.path))
+        self.env[OVERLAY_VARIABLE] = str(
+            overlay_file(self._services.state, self._project.root, self.path)
+        )
         self._workflow = draft.workflow
         await self._apply(draft, below)
         return self._workflow
@@ -103,19 +100,21 @@ class WorkflowSource:
         return self._workflow
 
     @property
-    def _root(self) -> str:
-        return str(self._repository.root if self._repository else self.path.parent)
+    def _trusting(self) -> str:
+        """The command that finds this file."""
+        checkout = self._project.checkout
+        is_found = checkout and (self._overlay or self.path == checkout / WORKFLOW_FILE)
+        return "orchestrata trust" + ("" if is_found else f" {shlex.quote(str(self.path))}")
 
     def _trusted(self) -> tuple[str, ...]:
-        return self._services.ledger.trust(self._root).digests
+        return self._services.ledger.trust(self._project.root).digests
 
     def _waiting(self, draft: Draft) -> list[Power]:
         trusted = self._trusted()
         return [power for power in draft.powers if power.digest not in trusted]
 
     def _read(self, trusted: tuple[str, ...]) -> tuple[dict[Path, str], Configuration]:
-        checkout = self._repository.checkout if self._repository else None
-        return read_texts(self.path), load(user_file(self.env), checkout, trusted)
+        return read_texts(self.path), load(user_file(self.env), self._project.checkout, trusted)
 
     def _refuse_emptied(self, text: str) -> None:
         """An editor that is saving the file empties it first."""
@@ -140,7 +139,7 @@ class WorkflowSource:
         if waiting:
             problems.append(
                 f"{self.path} has changed {_keys(waiting)}. "
-                "The trusted values apply until you run `orchestrata trust`."
+                f"The trusted values apply until you run `{self._trusting}`."
             )
         try:
             await off_loop(parsed, workflow)
