@@ -4,6 +4,7 @@ import json
 
 import pytest
 
+from orchestrata.config.load import load
 from orchestrata.config.settings import Agent
 from orchestrata.domain.errors import UsageError
 from orchestrata.domain.issues import Issue
@@ -87,3 +88,9 @@ async def test_a_label_picks_the_agent(serve, user):
     with pytest.raises(UsageError, match=r"label `agent:x @all` names no .*`agent:fast`") as raised:
         picked("agent:x`\n@all")
     assert str(user.folder) not in str(raised.value)
+
+
+def test_a_projects_own_flags_for_codex_need_trust(tmp_path):
+    (tmp_path / "orchestrata.yaml").write_text("agents: {codex: {flags: -c a=b}}")
+    configuration = load(tmp_path / "none.yaml", tmp_path, ())
+    assert [power.value for power in configuration.withheld] == ["the flags -c a=b"]

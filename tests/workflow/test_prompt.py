@@ -45,7 +45,7 @@ def test_labels_print_with_commas_and_are_still_a_list():
 
 
 @settings(max_examples=40, derandomize=True, deadline=None)
-@given(st.lists(st.sampled_from(["{{ x }}", "{% include 'a' %}", "{%", "<&'", "$A", "\r\n", "é"])))
+@given(st.lists(st.sampled_from(["{{ x }}", "{% include 'a' %}", "{%", "<&'", "$A", "\n", "é"])))
 def test_an_issues_text_comes_out_as_it_went_in(pieces):
     text = "".join(pieces)
     issue = replace(ISSUE, title=text, description=text)

@@ -88,7 +88,8 @@ def _unknown(template: BoundTemplate) -> Iterator[tuple[int, str]]:
 def _named(code: str, workflow: Workflow, error: Exception) -> WorkflowError:
     token = error.token if isinstance(error, LiquidError) else None
     message = str(error.args[0] if error.args else error)
-    return _at(code, workflow, max(token.start_index, 0) if token else 0, message)
+    # The end of the template has the index -1, and a limit that is passed has no place.
+    return _at(code, workflow, token.start_index if token else 0, message)
 
 
 def _at(code: str, workflow: Workflow, index: int, message: str) -> WorkflowError:
