@@ -22,10 +22,10 @@ from orchestrata.trackers.workflow.prompt import agent_for
         ("""codex --config 'model="big"' app-server""", (), ("--config", 'model="big"'), "big"),
         ("codex app-server --listen stdio:// \\\n  -c a=b\n", (), ("-c", "a=b"), None),
         ('"$BIN" --model=big app-server', ("/my tools/codex",), (), "big"),
-        ("A=1 npx -y @openai/codex app-server", ("env", "A=1", "npx", "-y", "@openai/codex"), (), None),
+        ("A=1 npx @openai/codex app-server", ("env", "A=1", "npx", "@openai/codex"), (), None),
         ("cd . && codex app-server", ("bash", "-c", 'cd . && codex "$@"', "codex"), (), None),
     ],
-)  # fmt: skip
+)
 def test_a_codex_block_is_one_agent_with_its_flags_and_model(read, line, command, flags, model):
     settings = read(f"codex: {{command: {json.dumps(line)}}}", BIN="/my tools/codex").settings
     assert settings.default_agent == "codex"

@@ -48,11 +48,15 @@ def test_it_says_what_differs_and_what_is_needed_and_does_nothing_else(user):
     [
         ("linear", "jira", "unsupported_tracker_kind: .*line 2: .*folder"),
         (", project_slug: s", "", "invalid_tracker_config: .*line 2: .*project_slug"),
-        ("Run", "\n{% if attempt %}{{ issue.body }}{% endif %}", "render_error: .*line 16: issue.b"),
+        (
+            "Run",
+            "\n{% if attempt %}{{ issue.body }}{% endif %}",
+            "render_error: .*line 16: issue.b",
+        ),
         ("Run", "{% if false %}{{ 1 | shout }}{% endif %}", "render_error: .*line 15: .*shout"),
         ("Run", "{% fi %}", "template_parse_error: .*line 15"),
     ],
-)  # fmt: skip
+)
 def test_it_finds_what_would_fail_later(file, env, old, new, said):
     file.write_text(TEXT.replace(old, new))
     with pytest.raises(WorkflowError, match=said):

@@ -37,8 +37,9 @@ def test_labels_print_with_commas_and_are_still_a_list():
     template = (
         "{{ issue.labels }};{{ issue.labels | join: '+' }};{{ issue.labels.size }};"
         "{{ issue.labels | reverse | first }};{{ issue.labels[0] }};"
-        "{% if issue.labels contains 'ui' %}y{% endif %}{% for l in issue.labels %}{{ l }}{% endfor %}"
-    )  # fmt: skip
+        "{% if issue.labels contains 'ui' %}y{% endif %}"
+        "{% for l in issue.labels %}{{ l }}{% endfor %}"
+    )
     assert rendered(template) == "bug, ui;bug+ui;2;ui;bug;ybugui"
     none = replace(ISSUE, labels=())
     assert rendered("{% if issue.labels == empty %}none{% endif %}", none) == "none"

@@ -45,7 +45,9 @@ async def test_the_gate_guards_the_file_and_its_settings_outlive_the_process(use
     text = f"---\nagents: {agents}\nagent: {{max_turns: 1}}\nchecks: ['true']\n---\n"
     user.commit({"ops/team.md": text})
     task = await work(user, user.repo / "ops/team.md")
-    refusal = "Changed Orchestrata's own configuration: WORKFLOW.md, ops/team.md, ops/workflow.yaml."
+    refusal = (
+        "Changed Orchestrata's own configuration: WORKFLOW.md, ops/team.md, ops/workflow.yaml."
+    )
     assert (task.attempts, task.reasons) == (1, (refusal,))
 
     again = user.json("resume", task.id, code=None)
@@ -63,7 +65,9 @@ async def test_trust_shows_what_has_changed_and_lets_it_apply(serve, user, tmp_p
     assert (await source.current()).hooks.before_run == "make \x1b[2Kall"
     assert source.problems == ()
 
-    (elsewhere := tmp_path / "WORKFLOW.md").write_text(text.replace("folder", "linear, api_key: abc"))
+    (elsewhere := tmp_path / "WORKFLOW.md").write_text(
+        text.replace("folder", "linear, api_key: abc")
+    )
     shown = user.run("trust", "--yes", "WORKFLOW.md", "--json", cwd=elsewhere.parent)
     assert "api_key ********" in shown.stderr
     assert all(each["trusted"] for each in json.loads(shown.stdout))
