@@ -23,6 +23,8 @@ from orchestrata.trackers.workflow.prompt import agent_for
         ("codex app-server --listen stdio:// \\\n  -c a=b\n", (), ("-c", "a=b"), None),
         ('"$BIN" --model=big app-server', ("/my tools/codex",), (), "big"),
         ("A=1 npx @openai/codex app-server", ("env", "A=1", "npx", "@openai/codex"), (), None),
+        ("bash -lc 'exec codex -m big app-server'", (), (), "big"),
+        ("./start-codex.sh", ("./start-codex.sh",), (), None),
         ("cd . && codex app-server", ("bash", "-c", 'cd . && codex "$@"', "codex"), (), None),
     ],
 )

@@ -1,10 +1,12 @@
 """`codex.command` as an agent's `command`, `flags` and `model`. The driver adds `app-server`."""
 
 import itertools
+import os
 import re
 import shlex
 from collections.abc import Mapping
 
+from orchestrata.config.defaults import HARNESSES
 from orchestrata.config.node import Node
 from orchestrata.config.values import command
 from orchestrata.domain.errors import UsageError
@@ -13,6 +15,7 @@ from orchestrata.trackers.workflow.values import VARIABLE, made, resolved
 _SERVER = "app-server"
 _ENDS_IN_SERVER = re.compile(rf"(.*\S)\s+{_SERVER}", re.DOTALL)
 _PROGRAM = re.compile(rf'("?)(?:{VARIABLE.pattern})[\w./-]*\1(?=\s)', re.ASCII)
+_SHELL = re.compile(r"(.*/)?(ba|z)?sh -l?c")
 _CODEX = re.compile(r"([^=]*/)?codex")
 _MODEL_SETTING = re.compile(r"""model\s*=\s*(["']?)(.+?)\1""")
 
@@ -31,7 +34,10 @@ def from_shell_string(node: Node, env: Mapping[str, str]) -> dict[str, Node]:
         words = command(made(node, text))
     except UsageError:
         return _in_shell(node, text)
-    if _SERVER not in words:
+    if len(words) == 3 and _SHELL.fullmatch(" ".join(words[:2])):
+        return from_shell_string(made(node, words[2]), env)
+    # Any other program may be a script that starts it.
+    if _SERVER not in words and os.path.basename(words[0]) in HARNESSES:
         raise node.error(
             f"does not start `codex {_SERVER}`",
             f"End it with `{_SERVER}`. For another harness, write an entry under `agents`.",
@@ -41,7 +47,7 @@ def from_shell_string(node: Node, env: Mapping[str, str]) -> dict[str, Node]:
 
 def from_words(node: Node, words: tuple[str, ...]) -> dict[str, Node]:
     """Codex takes its settings before the subcommand too, but `app-server` ignores `--model`."""
-    words = words[1:] if words[0] == "exec" else words
+    words = words[1:] if words[0] == "exec" and words[1:] else words
     kept: list[str] = ["env"] if re.match(r"\w+=", words[0]) else []
     model, rest = None, iter(words)
     for word in rest:

@@ -45,7 +45,8 @@ def differences(draft: Draft) -> Iterator[str]:
         f" That replaces {', '.join(policies)}." if policies else ""
     )
     hosts = ", ".join(draft.settings.sandbox.egress)
-    yield f"An agent reaches its model{f', {hosts},' if hosts else ''} and no other host."
+    listed = f", {hosts}," if hosts else ""
+    yield f"An agent reaches its model{listed} and no other host until you `orchestrata allow` it."
     if "after_create" in (scripts := scripts_of(workflow.hooks)):
         yield "`after_create` runs on this machine, before any agent has written to its folder."
     if later := [f"`{name}`" for name in scripts if name != "after_create"]:
@@ -60,10 +61,9 @@ def differences(draft: Draft) -> Iterator[str]:
     )
     if limits.concurrency < workflow.slots:
         yield f"Your `limits.concurrency` lets only {limits.concurrency} agents run at once."
-    checks = "; ".join(draft.settings.checks or ())
-    yield "Work counts only once the gate has passed it, " + (
-        f"with these checks: {checks}." if checks else "and no file names any `checks`."
-    )
+    named = draft.settings.checks
+    checks = "those that are found in the project" if named is None else "; ".join(named) or "none"
+    yield f"Work counts only once the gate has passed it. Its checks: {checks}."
     yield (
         "The agent cannot push, merge or create issues. It can move its issue out of the active "
         "states only once the gate has passed."
