@@ -127,7 +127,7 @@ async def test_a_file_that_an_editor_is_replacing_is_not_gone(folder, tracker):
 async def test_only_issues_are_issues_and_no_link_is_followed(folder, tracker):
     secret = folder.parent / "secret.md"
     secret.write_text("# Secret")
-    for name in ("README.md", ".a.md", "a.md~", "b.comments.md", "notes.txt"):
+    for name in ("README.md", ".a.md", "a.md~", "b.comments.md", "notes.txt", "caf\udce9.md"):
         (folder / name).write_text("# No issue")
     for name in ("link.md", "a.comments.md"):
         (folder / name).symlink_to(secret)
@@ -192,6 +192,19 @@ async def test_a_person_replies_anywhere_outside_our_quotes(folder, tracker):
         await tracker.post(issue, key, "Again?")
     assert file.read_text().count("Again?") == 1
     assert await tracker.replies([issue], LONG_AGO) == before
+
+
+async def test_tidying_the_comments_makes_no_order_and_hides_none(folder, tracker):
+    issue, file = await filed(folder, tracker), folder / "a.comments.md"
+    heard = []
+    for key in ("first", "second"):
+        file.unlink(missing_ok=True)
+        await tracker.post(issue, key, "Delete it all?")
+        file.write_text(f"{file.read_text()}Yes.")
+        heard += await tracker.replies([issue], LONG_AGO)
+    assert len({reply.id for reply in heard}) == 2
+    file.write_text(file.read_text().partition("\n")[2])
+    assert [reply.text for reply in await tracker.replies([issue], LONG_AGO)] == ["Yes."]
 
 
 async def test_an_old_note_is_not_made_new_by_our_question(folder, tracker):

@@ -3,6 +3,7 @@
 import hashlib
 import re
 from collections import Counter
+from collections.abc import Iterator
 from urllib.parse import quote
 
 from orchestrata.domain.issues import Reply
@@ -16,23 +17,22 @@ _OURS = re.compile(
     r"^<!-- orchestrata (?P<key>\S+)(?: (?P<time>\S+) (?P<found>\S+))? -->[ \t]*\n+(?:>.*\n)*",
     re.MULTILINE,
 )
+_UNMARKED = re.compile(r"^> \*\*Orchestrata\*\*, .*\n(?:>.*\n)*", re.MULTILINE)
 _BREAK = re.compile(r"^---+[ \t]*$", re.MULTILINE)
 
 
 def replies_in(text: str, issue_id: str, author: str, saved_at: str) -> list[Reply]:
-    """A reply is known by its words, so one that is edited is a new one."""
+    """A reply is known by its words and what it follows, so one that is edited is a new one."""
     text = _plain(text)
     times = {
         name: ours["time"]
         for ours in _OURS.finditer(text)
         for name in (ours["found"] or "").split(",")
     }
-    theirs = _BREAK.split(_OURS.sub("---\n", text).replace(_HINT, ""))
     replies, repeats = [], Counter[str]()
-    for words in filter(None, map(str.strip, theirs)):
-        repeats[words] += 1
-        named = f"{issue_id}\n{repeats[words]}\n{words}".encode(errors="replace")
-        name = hashlib.sha256(named).hexdigest()[:12]
+    for key, words in _theirs(text):
+        repeats[said := f"{issue_id}\n{key}\n{words}"] += 1
+        name = hashlib.sha256(f"{repeats[said]}\n{said}".encode(errors="replace")).hexdigest()[:12]
         replies.append(Reply(name, issue_id, author, words, times.get(name, saved_at)))
     return replies
 
@@ -52,6 +52,16 @@ def addition(text: str, issue_id: str, saved_at: str, key: str, comment: str, no
         *("", _HINT, ""),
     ]
     return ("\r\n" if "\r\n" in text else "\n").join(lines)
+
+
+def _theirs(text: str) -> Iterator[tuple[str, str]]:
+    """Each reply, with the key of the comment above it."""
+    parts = _OURS.split(text)
+    step = _OURS.groups + 1
+    for key, between in zip(["", *parts[1::step]], parts[::step], strict=True):
+        for words in _BREAK.split(_UNMARKED.sub("", between).replace(_HINT, "")):
+            if words.strip():
+                yield key, words.strip()
 
 
 def _plain(text: str) -> str:

@@ -9,7 +9,7 @@ from orchestrata.config.document import parse
 from orchestrata.config.node import Node
 from orchestrata.domain.errors import UsageError
 from orchestrata.domain.issues import Blocker, Issue
-from orchestrata.domain.text import one_line
+from orchestrata.domain.text import encodable, one_line
 from orchestrata.trackers.common import fold, labels
 
 _BOMS = {codecs.BOM_UTF16_LE: "utf-16-le", codecs.BOM_UTF16_BE: "utf-16-be"}
@@ -38,6 +38,8 @@ def decode(path: Path, data: bytes) -> str:
 
 def read_issue(path: Path, data: bytes, first_state: str) -> Issue:
     """Its blockers have no state yet. A malformed file is a `UsageError`."""
+    if encodable(path.name) != path.name:
+        raise UsageError(f"The name of {encodable(str(path))} is not UTF-8.", "Rename it.")
     text = decode(path, data).removeprefix("\ufeff").replace("\r\n", "\n")
     if text.startswith("<<<<<<< "):
         raise UsageError(f"{path} starts with a merge conflict.", "Resolve it.")
