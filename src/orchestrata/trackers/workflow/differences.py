@@ -47,6 +47,8 @@ def differences(draft: Draft) -> Iterator[str]:
     hosts = ", ".join(draft.settings.sandbox.egress)
     listed = f", {hosts}," if hosts else ""
     yield f"An agent reaches its model{listed} and no other host until you `orchestrata allow` it."
+    if hosts:
+        yield "On a subscription's login, it reaches only hosts allowed with `--with-login`."
     if "after_create" in (scripts := scripts_of(workflow.hooks)):
         yield "`after_create` runs on this machine, before any agent has written to its folder."
     if later := [f"`{name}`" for name in scripts if name != "after_create"]:
