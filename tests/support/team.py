@@ -7,6 +7,7 @@ from support.user import eventually
 
 # Its prompt starts with its task, which is a command.
 OBEY = 'prompt=$(cat); eval "$(head -1 <<<"$prompt")"'
+TOKEN = "ghp_" + "a1B2c3D4e5" * 3 + "f6G7h8"
 APPROVE = {"verdict": "approve", "summary": "Fine."}
 
 

@@ -8,9 +8,8 @@ from e2e.test_terminal import Terminal
 from orchestrata.domain.errors import OrchestrataError
 from orchestrata.domain.teams import COLUMNS
 from orchestrata.flows.board.moves import require_move
-from support.team import APPROVE, finished_runs, hire, parts, reached, release, says, until
+from support.team import APPROVE, TOKEN, finished_runs, hire, parts, reached, release, says, until
 
-TOKEN = "ghp_" + "a1B2c3D4e5" * 3 + "f6G7h8"
 MINUTES = says({"consensus": "Write heron.", "dissent": ["bob prefers otter"], "done": False})
 ALICE = f"if grep -q ^Moderate; then {MINUTES}; else touch b.txt || echo Use {TOKEN}; fi"
 CODER = "grep -o 'Write heron\\|In capitals' | sort -u > a.txt"
@@ -35,6 +34,7 @@ def test_a_card_goes_from_ideas_to_done_and_every_shortcut_is_refused(user):
     card = card_with(user, alice="brainstormer", bob="brainstormer")
     assert user.json("board", "move", card, "brainstorming")["column"] == "brainstorming"
     assert user.json("run", "list") == []
+    assert "only a card" in user.error("reject")
     assert "board approve-spec" in refused(user, "board", "move", card, "ready_for_build")
     for command in (
         "board approve-spec",
@@ -75,6 +75,12 @@ def test_a_card_goes_from_ideas_to_done_and_every_shortcut_is_refused(user):
     assert built["commit"] in user.json("memory", "get", f"build:{card}:handoff")["value"]
     assert "board approve-review" in refused(user, "approve", card)
     assert "board approve-review" in refused(user, "board", "move", card, "done")
+    (policy := user.repo / ".orchestrata/policy/own.cedar").parent.mkdir(parents=True)
+    policy.write_text(
+        '@layer("user") forbid (principal, action == Action::"task.approve", resource);'
+    )
+    assert "`task.approve` was refused" in refused(user, "board", "approve-review", card)
+    policy.unlink()
     assert (user.repo / "a.txt").read_text() == "one\n"
 
     done = user.json("board", "approve-review", card, "--message", "Good")
@@ -123,7 +129,16 @@ def test_changing_an_approved_spec_withdraws_its_approval_even_after_a_build(use
         assert "approve-spec" in refused(user, *command.split(), card)
     user.run("board", "approve-spec", card)
     assert user.file_in(user.json("build", "start", card), "a.txt") == "In capitals"
+    other = user.json("board", "create", "Bell \x1b[31m鳥")
     assert user.json("respond", "Write heron too")["column"] == "human_review"
+    user.run("board", "assign", card, "coder", "--role", "coder", "--remove")
+    assert "--role coder" in refused(user, "respond", "More")
+
+    # A terminal gets the columns side by side, with titles as text.
+    assert [each["id"] for each in user.json("board", "list")] == [card, other["id"]]
+    terminal = Terminal(user, "board", "list")
+    terminal.expect("Bell \\x1b[31m鳥")
+    assert all(column.encode() in terminal.screen.splitlines()[0] for column in COLUMNS)
 
 
 def test_after_a_crash_a_council_and_a_build_repeat_no_finished_run(user):
@@ -149,11 +164,3 @@ def test_after_a_crash_a_council_and_a_build_repeat_no_finished_run(user):
     assert list(finished_runs(user, card).values()) == [1] * 4
     assert [part["agent"] for part in parts(user, card).values()][1] == "moderator"
     assert len(user.json("board", "show", card["id"])["messages"]) == 4
-
-
-def test_a_terminal_gets_the_columns_side_by_side_with_titles_as_text(user):
-    card = user.json("board", "create", "Bell \x1b[31m鳥")
-    assert user.json("board", "list")[0]["id"] == card["id"]
-    terminal = Terminal(user, "board", "list")
-    terminal.expect("Bell \\x1b[31m鳥")
-    assert all(column.encode() in terminal.screen.splitlines()[0] for column in COLUMNS)

@@ -9,9 +9,9 @@ import pytest
 from orchestrata.flows.patterns import PATTERNS
 from orchestrata.flows.selector import Traits, select
 from support.model import Say, ScriptedModel
-from support.team import OBEY, finished_runs, hire, parts, reached, release, says, until
+from support.team import OBEY, TOKEN, finished_runs, hire, parts, reached, release, says, until
+from support.user import eventually
 
-every_pattern = pytest.mark.parametrize("pattern", PATTERNS)
 TRAITS = dict.fromkeys(Traits.__struct_fields__[:5], False)
 
 
@@ -28,12 +28,11 @@ def cast(user, pattern, last):
     return ("--pattern", pattern)
 
 
-@pytest.mark.parametrize(
-    ("pattern", "damaged"), [*zip(PATTERNS, [False] * 4, strict=True), ("pipeline", True)]
-)
-def test_after_a_crash_no_finished_run_is_repeated_and_it_lands_as_one(user, pattern, damaged):
-    flags = cast(user, pattern, f"{until(user, 'go')}; echo Ended")
-    user.configure(limits={"concurrency": 1})
+@pytest.mark.parametrize("pattern", PATTERNS)
+def test_no_finished_run_is_repeated_after_a_crash_or_a_failure_and_it_lands_as_one(user, pattern):
+    flags = cast(user, pattern, f"{until(user, 'go')}; test -e {user.bin}/mended && echo Ended")
+    user.configure(limits={"concurrency": 1, "attempts": 1})
+    damaged = pattern == "pipeline"
     task = user.intent(*flags, "--detach", check="grep second b.txt")
     reached(user, "go")
     user.kill_daemon()
@@ -46,8 +45,11 @@ def test_after_a_crash_no_finished_run_is_repeated_and_it_lands_as_one(user, pat
                 "UPDATE checkpoints SET checkpoint = ? WHERE rowid = ?", (altered, row)
             )
     release(user, "go")
-    task = user.settle(task)
+    assert "(second, tsk_" in user.settle(task, code=3)["reasons"][0]
+    release(user, "mended")
+    task = user.json("resume")
 
+    assert not file.exists()
     assert (task["status"], task["verified"], task["driver"]) == (
         "resolved",
         True,
@@ -62,17 +64,6 @@ def test_after_a_crash_no_finished_run_is_repeated_and_it_lands_as_one(user, pat
     assert user.git("branch", "--format=%(refname:short)") == "main"
 
 
-@every_pattern
-def test_a_failure_is_never_resolved_and_resume_repeats_only_that(user, pattern):
-    flags = cast(user, pattern, f"test -e {user.bin}/go")
-    task = user.intent(*flags, "--attempts", "1", code=3)
-    assert "(second, tsk_" in task["reasons"][0]
-    release(user, "go")
-    task = user.json("resume")
-    assert task["status"] == "resolved"
-    assert set(finished_runs(user, task).values()) == {1}
-
-
 def test_specialists_run_side_by_side_and_their_outputs_are_merged(user):
     def work(name, confidence):
         claims = says({"confidence": confidence, "obstacles": [name], "evidence": [f"file:{name}"]})
@@ -80,14 +71,25 @@ def test_specialists_run_side_by_side_and_their_outputs_are_merged(user):
 
     too_many = says({"parts": [work("x", 1)] * 6})
     two = says({"parts": [work("x", 0.9), work("y", 0.4)]})
-    hire(user, coder=OBEY, planner=f"if grep -q 'must be 1 to 5'; then {two}; else {too_many}; fi")
-    task = user.intent("--pattern", "subagent", "--detach")
+    told = "grep -A99 'It is kind' | grep -q 'must be 1 to 5'"
+    hire(user, coder=OBEY, planner=f"if {told}; then {two}; else {too_many}; fi")
+    task = user.intent("--pattern", "subagent", "--accept", "It is kind", "--detach")
     for step, name in itertools.product((reached, release), "xy"):
         step(user, name)
     output = user.settle(task)["output"]
     assert (output["artifacts"], output["confidence"]) == (["x", "y"], 0.4)
     assert sorted(output["obstacles"]) == ["x", "y"]
     assert all(each["found"] for each in output["evidence"])
+
+    # A part that failed before a `cancel` is tried again by the first `resume`.
+    flaky = {"task": f"touch f; test -e {user.bin}/z"}
+    hire(user, coder=OBEY, planner=says({"parts": [flaky, work("z", 1)]}))
+    task = user.intent("--pattern", "subagent", "--attempts", "1", "--detach")
+    reached(user, "z")
+    eventually(lambda: len(user.events(task, "returned")) == 2)
+    user.run("cancel", task["id"])
+    release(user, "z")
+    assert user.json("resume", task["id"])["artifacts"] == ["f", "z"]
 
 
 def test_a_pipeline_is_exempt_from_the_limit_on_children_and_not_from_depth(user):
@@ -105,26 +107,49 @@ def test_a_pipeline_is_exempt_from_the_limit_on_children_and_not_from_depth(user
     assert "limits.depth" in user.error("intent", "Do it", "--pattern", "pipeline")
 
 
-def test_a_handoff_to_the_user_waits_across_a_restart(user):
-    ask = says({"handoff": "user", "message": "Which colour?"})
+def test_a_handoff_to_the_user_waits_across_a_restart_and_control_cannot_pass_for_ever(user):
+    def ask(question):
+        return says({"handoff": "user", "message": question})
+
     hire(
         user,
-        front=f"if grep -q Green; then {says({'handoff': 'painter'})}; else {ask}; fi",
-        painter="grep -o 'The answer: .*' | head -1 > a.txt",
+        front=f"if grep -q Green; then {says({'handoff': 'painter'})}; else {ask('Colour?')}; fi",
+        painter=f"grep -o 'The answer: .*' > a.txt; grep -q Matt a.txt || {ask('Finish?')}",
     )
     task = user.intent("--pattern", "handoff", code=5)
-    assert (task["waiting_for"], task["reasons"]) == ("answer", ["It asks: Which colour?"])
+    assert (task["waiting_for"], task["reasons"]) == ("answer", ["It asks: Colour?"])
     user.kill_daemon()
-    task = user.json("respond", "Green")
-    assert user.file_in(task, "a.txt") == "The answer: Green"
-    assert [part["agent"] for part in parts(user, task).values()] == ["front", "front", "painter"]
+    user.run("cancel")
+    assert user.json("resume", code=5)["reasons"] == ["It asks: Colour?"]
+    assert user.events(task, "verdict") == []
+    user.run("respond", f"Green {TOKEN}", code=5)
+    (file,) = user.state.glob(f"workspaces/{task['id']}/checkpoints/*.sqlite")
+    assert TOKEN.encode() not in file.read_bytes()
+    task = user.json("respond", "Matt")
+    assert user.file_in(task, "a.txt") == f"The answer: Green {TOKEN}\nThe answer: Matt"
+    assert [p["agent"] for p in parts(user, task).values()] == ["front"] * 2 + ["painter"] * 2
 
-
-def test_control_cannot_pass_for_ever(user):
     hire(user, loop=f"date +%N > a.txt; {says({'handoff': 'loop'})}")
     user.configure(limits={"children": 2})
     task = user.intent("--pattern", "handoff", code=3)
-    assert task["reasons"] == ["Control passed 2 times, and `limits.children` allows no more."]
+    assert task["reasons"][0].startswith("Control passed 2 times. To go on, raise")
+
+
+def test_a_team_answers_takes_uncommitted_work_and_mends_a_conflict_at_landing(user):
+    mend = "grep -v '^[<=>]' a.txt | sort -o a.txt"
+    hire(user, coder=f"if grep -q '<<<' a.txt; then {mend}; else echo team > a.txt; cat b.txt; fi")
+    user.write({"b.txt": "draft\n"})
+    flags = ("--pattern", "router", "--dirty")
+    answer = user.intent(*flags, "--read-only", check=None)
+    assert (answer["summary"], answer["commit"]) == ("draft", None)
+    task = user.intent(*flags)
+    assert (task["summary"], task["artifacts"]) == ("draft", ["a.txt"])
+
+    user.commit({"a.txt": "mine\n"})
+    user.run("approve", code=3)
+    assert user.file_in(user.settle(task), "a.txt") == "mine\nteam"
+    user.run("approve")
+    assert user.git("status", "--porcelain") == "M a.txt\n M b.txt"
 
 
 def test_the_router_is_a_cheap_model_that_one_budget_covers(user):
@@ -153,24 +178,11 @@ def test_the_selectors_rules_apply_in_their_order():
         assert select(Traits(*flags))[0] == next(name for name, fits in fitting.items() if fits)
 
 
-def test_auto_tells_its_choice_and_routes_by_class(user):
+def test_rules_route_a_plain_intent_with_no_team_and_auto_tells_its_choice(user):
     traits = says(TRAITS | {"is_classification": True, "class": "bug"})
-    hire(user, coder="false", fixer="echo fixed > a.txt", router=traits)
-    user.configure(
-        routing=[{"class": "docs", "agent": "coder"}, {"class": "bug", "agent": "fixer"}]
-    )
-    task = user.intent("--pattern", "auto")
-    chosen = [event["payload"] for event in user.events(task, "chosen")]
-    assert chosen[0] == {
-        "what": "pattern",
-        "choice": "router",
-        "reason": "One specialist can do it.",
-    }
-    assert (chosen[1]["choice"], user.file_in(task, "a.txt")) == ("fixer", "fixed")
-
-
-def test_rules_route_a_plain_intent_with_no_team(user):
-    hire(user, coder="echo coder > a.txt", writer="echo writer > a.txt", router="false")
+    hire(user, **{name: f"echo {name} > a.txt" for name in ("coder", "writer", "fixer")})
+    user.agent(traits, "router", role="router")
+    user.configure(default_agent="coder")
     rules = [{"label": "docs", "agent": "writer"}, {"path": "**/*.txt", "agent": "writer"}]
     user.configure(routing=rules)
     cases = [
@@ -187,3 +199,15 @@ def test_rules_route_a_plain_intent_with_no_team(user):
         assert "ormsgpack" not in libraries.read()
     user.configure(routing=[{"agent": "writer"}])
     assert "lacks" in user.error("intent", "Do it")
+
+    user.configure(
+        routing=[{"class": "docs", "agent": "coder"}, {"class": "bug", "agent": "fixer"}]
+    )
+    task = user.intent("--pattern", "auto")
+    chosen = [event["payload"] for event in user.events(task, "chosen")]
+    assert chosen[0] == {
+        "what": "pattern",
+        "choice": "router",
+        "reason": "One specialist can do it.",
+    }
+    assert (chosen[1]["choice"], user.file_in(task, "a.txt")) == ("fixer", "fixer")

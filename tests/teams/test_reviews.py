@@ -1,8 +1,6 @@
 """Someone other than its author reads a team's change."""
 
-import pytest
-
-from support.team import APPROVE, hire, parts, says
+from support.team import APPROVE, finished_runs, hire, parts, release, says
 
 OBJECT = says({"verdict": "request_changes", "summary": "Say heron."})
 CODER = "grep -o -m1 'Say heron' >> a.txt || echo first > a.txt"
@@ -20,28 +18,32 @@ def test_a_reviewer_sees_diff_and_evidence_and_its_request_goes_back_to_the_code
     said = [event["payload"]["message"]["about"] for event in user.events(task, "message")]
     assert said == ["review: request_changes", "review: approve"]
 
-
-@pytest.mark.parametrize(
-    ("reviewer", "reason", "reviews"),
-    [
-        (OBJECT, "reviewer asks for changes: Say heron.", 2),
-        (f"{says(APPROVE)}; echo is what I will not say", "must end with the JSON", 1),
-    ],
-    ids=["never content", "unreadable"],
-)
-def test_rounds_are_bounded_and_an_unreadable_review_is_no_approval(
-    user, reviewer, reason, reviews
-):
-    hire(user, coder=CODER, reviewer=reviewer)
+    # Rounds are bounded.
+    hire(user, coder=CODER, reviewer=OBJECT)
     user.configure(limits={"rounds": 2, "attempts": 1})
     task = user.intent(*TEAM, code=3)
-    assert reason in task["reasons"][0]
-    assert [part["agent"] for part in parts(user, task).values()].count("reviewer") == reviews
+    assert "reviewer asks for changes: Say heron." in task["reasons"][0]
+    assert [part["agent"] for part in parts(user, task).values()].count("reviewer") == 2
 
 
-def test_no_agent_reviews_its_own_work(user):
+def test_an_unreadable_review_is_no_approval_and_no_agent_reviews_its_own_work(user):
+    reviewer = f"{says(APPROVE)}; test -e {user.bin}/go || echo is what I will not say"
+    hire(user, coder=CODER, reviewer=reviewer)
+    user.configure(limits={"attempts": 1})
+    task = user.intent(*TEAM, check=None, code=3)
+    assert "must end with the JSON" in task["reasons"][0]
+
+    # The coder is not troubled with that, and an approval holds until the work changes.
+    release(user, "go")
+    user.run("resume", code=5)
+    user.run("cancel")
+    user.run("resume", code=5)
+    assert finished_runs(user, task) == {"task": 1, "review-1.1/by-reviewer": 2}
+    user.run("respond", "Say heron", code=5)
+    assert list(parts(user, task))[2:] == ["mend-0.1", "review-2.1/by-reviewer"]
+
     hire(user, reviewer=f"echo x > a.txt; {says(APPROVE)}")
-    task = user.intent(*TEAM)
+    task = user.intent(*TEAM, "--agent", "reviewer")
     assert list(parts(user, task)) == ["task"]
     assert "No agent reviews its own work" in task["notices"][0]
 

@@ -1,8 +1,10 @@
 """From a goal to a roadmap, its approval, its steps and one landing."""
 
+import itertools
 import json
 
 import pytest
+from e2e.test_terminal import Terminal
 
 from orchestrata.config.defaults import built_in
 from orchestrata.config.load import Configuration
@@ -12,7 +14,7 @@ from orchestrata.flows.cast import Cast
 from orchestrata.flows.roadmap.validation import as_yaml, parse, validated
 from support.model import Say, ScriptedModel, Shell, Use
 from support.team import OBEY, finished_runs, hire, parts, reached, release, says, until
-from support.user import eventually
+from support.user import CLI, eventually
 
 
 def step(name, task, *after, **more):
@@ -73,10 +75,28 @@ def test_a_bad_plan_goes_back_to_the_planner_a_bounded_number_of_times(user):
 
 def test_the_user_can_have_it_planned_again_or_edit_it_and_nothing_runs_before_approval(user):
     first, second = (says({"steps": [step(name, f"touch {name}")]}) for name in ("one", "two"))
-    hire(user, coder=OBEY, planner=f"if grep -q Smaller; then {second}; else {first}; fi")
-    task = user.json("plan", "Goal", "--check", "true", code=5)
-    assert user.json("respond", "Smaller", code=5)["roadmap"]["steps"][0]["id"] == "two"
+    planner = f"case $(cat) in *Fail*) ;; *Smaller*) {second};; *) {first};; esac"
+    hire(user, coder=f'{OBEY}; ! grep Smaller <<<"$prompt"', planner=planner)
+    task = user.json("plan", "Goal", "--check", "true", "--attempts", "1", code=5)
     assert "approve" in user.error("resume", task["id"], code=1)
+    user.run("cancel")
+    assert user.json("resume", code=5)["roadmap"] == task["roadmap"]
+    assert user.events(task, "verdict") == []
+
+    # As a crash in the midst of `approve` leaves it.
+    brief = user.state / f"briefs/{task['id']}.json"
+    brief.write_text(brief.read_text().replace('"approved":false', '"approved":true'))
+    # It is planned again while the editor is open.
+    user.write(
+        {"editor": f"#!/bin/sh\necho '# Mine' >> $1; {CLI} respond Smaller </dev/null; true"}
+    )
+    user.env |= {"EDITOR": "./editor", "TMPDIR": str(user.folder)}
+    terminal = Terminal(user, "roadmap", "edit")
+    terminal.expect("has changed since you opened it")
+    assert [file.read_text()[-7:] for file in user.folder.glob("roadmap-*")] == ["# Mine\n"]
+    stands = user.json("respond", "Fail", code=5)
+    assert (stands["roadmap"]["steps"][0]["id"], stands["commit"]) == ("two", None)
+    assert "not planned anew" in stands["reasons"][0]
 
     text = user.run("roadmap", "show", "--yaml").stdout
     assert "no step" in user.error(
@@ -84,7 +104,7 @@ def test_the_user_can_have_it_planned_again_or_edit_it_and_nothing_runs_before_a
     )
     saved = "\ufeff" + text.replace("touch two", "touch mine").replace("\n", "\r\n")
     user.run("roadmap", "edit", "--steps", "-", stdin=saved)
-    assert list(parts(user, task)) == ["plan-1", "plan-2"]
+    assert list(parts(user, task)) == ["plan-1", "plan-2", "plan-3"]
     assert user.json("approve")["artifacts"] == ["mine"]
     assert "Cannot edit" in user.error("roadmap", "edit", "--steps", "-", stdin=text, code=1)
 
@@ -128,21 +148,25 @@ def test_a_failed_step_is_retried_and_blocks_only_what_depends_on_it(user):
     assert user.git("branch", "--format=%(refname:short)") == "main"
 
 
-@pytest.mark.parametrize("mends", [True, False])
-def test_parallel_steps_that_conflict_end_merged_or_in_needs_work(user, mends):
-    mend = 'grep "^[xy]" a.txt | sort -o a.txt' if mends else "echo No"
+def test_parallel_steps_that_conflict_end_merged_or_in_needs_work(user):
+    mend = f'test -e {user.bin}/able && grep "^[xy]" a.txt | sort -o a.txt; echo Tried'
     hire(user, coder=f'if grep -q "<<<" a.txt; then {mend}; else {OBEY}; fi')
-    steps = (step(name, f"echo {name} > a.txt; {until(user, name)}") for name in "xy")
-    task = planned(user, *steps, flags=("--attempts", "2"))
-    user.run("approve", "--detach")
-    for name in "xy":
-        reached(user, name)
-    for name in "xy":
-        release(user, name)
-    task = user.settle(task, code=0 if mends else 3)
-    kept = [user.json("task", "show", part["id"]) for part in parts(user, task).values()]
-    holder = task if mends else next(child for child in kept if child["status"] == "needs_work")
-    assert {"x", "y"} <= set(user.file_in(holder, "a.txt").splitlines())
+
+    def conflict(tag, attempts, code):
+        steps = (step(name, f"echo {name} > a.txt; {until(user, name + tag)}") for name in "xy")
+        task = planned(user, *steps, flags=("--attempts", attempts))
+        user.run("approve", task["id"], "--detach")
+        for action, name in itertools.product((reached, release), "xy"):
+            action(user, name + tag)
+        return user.settle(task, code=code)
+
+    task = conflict("1", "1", code=3)
+    assert "marker" in user.json("resume", code=3)["reasons"][0]
+    [stuck] = (part for part in parts(user, task).values() if part["status"] == "needs_work")
+    kept = user.file_in(user.json("task", "show", stuck["id"]), "a.txt")
+    assert {"x", "y"} <= set(kept.splitlines())
+    release(user, "able")
+    assert user.file_in(conflict("2", "2", code=0), "a.txt") == "x\ny"
 
 
 def test_the_whole_is_judged_again_and_mended_for_the_gate_and_for_the_user(user):

@@ -23,7 +23,7 @@ from orchestrata.domain.errors import UsageError
 from orchestrata.domain.events import decode_event
 from orchestrata.domain.records import ACTIVE, Task
 from orchestrata.domain.requests import Intent, ListTasks, OneTask, Params, Watch
-from orchestrata.domain.team_requests import Plan, Progress
+from orchestrata.domain.team_requests import GetRoadmap, Plan, Progress
 from orchestrata.domain.text import one_line
 from orchestrata.kernel.registry import Registry
 from orchestrata.kernel.tools.protocol import MAX_REQUEST_BYTES, Conversation
@@ -39,8 +39,9 @@ TOOLS: Registry[None] = Registry()
 
 
 class Goal(Params, frozen=True):
+    """It has no checks: those are the user's, and a model's could make any work look verified."""
+
     goal: str
-    checks: Annotated[tuple[str, ...], Meta(description="By default, the project's own.")] = ()
     allow: Annotated[tuple[str, ...], Meta(description="Globs of the paths it may change.")] = ()
     accept: Annotated[tuple[str, ...], Meta(description="Acceptance criteria.")] = ()
 
@@ -60,16 +61,15 @@ async def submit_goal(_: None, params: Goal) -> dict[str, object]:
 
     It returns at once: call `follow` next. No step runs until the user approves the roadmap.
     """
-    intent = Intent(params.goal, None, params.checks or None, params.allow, params.accept)
+    intent = Intent(params.goal, allow=params.allow, accept=params.accept)
     return _brief(await _call("roadmap.create", Plan(intent), Task))
 
 
 @TOOLS.add("get_roadmap")
 async def get_roadmap(_: None, params: Named) -> dict[str, object]:
     """A task's roadmap, and where each of its children stands."""
-    progress = await _call("roadmap.get", OneTask(params.task), Progress)
-    parts = [msgspec.structs.replace(part, output=None) for part in progress.parts]
-    return _brief(progress.task) | {"roadmap": progress.task.roadmap, "children": parts}
+    progress = await _call("roadmap.get", GetRoadmap(params.task), Progress)
+    return _brief(progress.task) | {"roadmap": progress.task.roadmap} | _children(progress)
 
 
 @TOOLS.add("follow")
@@ -94,19 +94,15 @@ async def follow(_: None, params: Follow) -> dict[str, object]:
 @TOOLS.add("get_outputs")
 async def get_outputs(_: None, params: Named) -> dict[str, object]:
     """A task's combined output with its evidence, the checks that we ran, and its children."""
-    progress = await _call("roadmap.get", OneTask(params.task), Progress)
+    progress = await _call("roadmap.get", GetRoadmap(params.task), Progress)
     task = progress.task
     checks = [{"command": check.command, "passed": check.passed} for check in task.checks]
-    parts = [
-        {"id": p.id, "step": p.step, "agent": p.agent, "status": p.status, "reasons": p.reasons}
-        for p in progress.parts
-    ]
     evidence = {
         "output": task.output or task.summary,
         "checks": checks,
         "criteria": task.acceptance,
     }
-    return _brief(task) | evidence | {"children": parts}
+    return _brief(task) | evidence | _children(progress)
 
 
 @TOOLS.add("list_tasks")
@@ -120,6 +116,11 @@ async def list_tasks(_: None, params: Params) -> list[dict[str, object]]:
 async def cancel(_: None, params: Named) -> dict[str, object]:
     """Stop a task. Its work is kept."""
     return _brief(await _call("task.cancel", OneTask(params.task), Task))
+
+
+def _children(progress: Progress) -> dict[str, object]:
+    shown = ("id", "step", "agent", "status", "reasons")
+    return {"children": [{name: getattr(part, name) for name in shown} for part in progress.parts]}
 
 
 def _brief(task: Task) -> dict[str, object]:

@@ -13,6 +13,7 @@ from orchestrata.domain.records import (
     Criterion,
     Status,
     Task,
+    assignment_lacking,
     next_on_board,
 )
 from orchestrata.domain.text import allow_command, some, tail
@@ -51,7 +52,7 @@ def show_facts(task: Task, *, in_full: bool = False) -> None:
         ("assigned", ", ".join(f"{each.agent} ({each.role})" for each in task.assignments)),
         *(("obstacle", each) for each in (task.output.obstacles if task.output else ())),
         ("commit", _commit(task)),
-        ("cost", f"{counted(task.attempts, 'attempt')}, {spending(task.usage)}" * bool(task.runs)),
+        ("cost", _cost(task) if task.runs else ""),
         ("login", f"{task.login}; any cost is at the API's prices" if task.login else ""),
         *(("note", notice) for notice in task.notices if in_full),
         *(
@@ -68,7 +69,7 @@ def show_facts(task: Task, *, in_full: bool = False) -> None:
     if task.waiting_for == "plan" and task.roadmap:
         from orchestrata.cli.roadmaps import show_roadmap
 
-        show_roadmap(task.roadmap, [])
+        show_roadmap(task, [])
     elif (task.summary and task.status not in (*ACTIVE, "landed", "rejected")) or in_full:
         whole = in_full or task.read_only
         say(f"\n{task.summary if whole else tail(task.summary, _SUMMARY_CHARS)}".rstrip())
@@ -85,7 +86,7 @@ def standing(task: Task) -> str:
     status = task.status.replace("_", " ")
     if task.waiting_for:
         status += f" for {WANTED[task.waiting_for]}"
-    if task.waiting_for in ("plan", "board") and not task.commit:
+    if task.waiting_for in ("plan", "board"):
         return f"in {task.column}" if task.column else status
     if task.degraded:
         status += ", degraded"
@@ -129,6 +130,12 @@ def _check(check: CheckResult, in_full: bool) -> str:
     return "\n".join([outcome(check), *(f"| {line}" for line in shown)])
 
 
+def _cost(task: Task) -> str:
+    """A team's own runs are no attempts: it also has one to plan, and one after each answer."""
+    is_team = task.driver.startswith("flow:")
+    return f"{counted(task.attempts, 'attempt')}, " * (not is_team) + spending(task.usage)
+
+
 def _criterion(criterion: Criterion) -> str:
     if criterion.opinion is None:
         return f"{criterion.text} ({criterion.status})"
@@ -155,9 +162,14 @@ def _team_steps(task: Task, respond: str) -> list[str]:
     if task.waiting_for == "plan":
         return [f"approve {task.id}", f"roadmap edit {task.id}", respond]
     step = next_on_board(task) if task.column else None
-    if step and task.column == "human_review":
+    if step and task.waiting_for == "board":
+        kind = step.split()[0]
+        lacking = assignment_lacking(task, kind) if kind in ("council", "build") else None
+        skip = [f"board move {task.id} spec_review"] if kind == "council" else []
+        return [lacking or step, *skip]
+    if step and (task.status == "resolved" or task.waiting_for == "review"):
         return [f"review {task.id}", step, respond]
-    return [step] if step and task.waiting_for == "board" else []
+    return []
 
 
 def next_steps(task: Task, reviewed: bool = False) -> list[str]:

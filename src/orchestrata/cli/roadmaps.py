@@ -5,12 +5,16 @@ import textwrap
 from collections.abc import Iterator, Sequence
 
 from orchestrata.cli.output import say
+from orchestrata.domain.records import Task
 from orchestrata.domain.team_requests import Part
 from orchestrata.domain.teams import Roadmap, Step, is_of
 
 
-def show_roadmap(roadmap: Roadmap, parts: Sequence[Part]) -> None:
+def show_roadmap(task: Task, parts: Sequence[Part]) -> None:
     """Each step stands to the right of those that it waits for. Nothing of it is cut short."""
+    roadmap = task.roadmap or Roadmap(())
+    if task.waiting_for == "plan" and task.summary != task.title:
+        say(f"\n{task.summary}")
     needs, depths = roadmap.needs(), dict[str, int]()
     for name in graphlib.TopologicalSorter(needs).static_order():
         depths[name] = 1 + max((depths[each] for each in needs.get(name, ())), default=-1)
@@ -27,7 +31,8 @@ def show_roadmap(roadmap: Roadmap, parts: Sequence[Part]) -> None:
 
 def _terms(roadmap: Roadmap, step: Step) -> Iterator[str]:
     group = step.group and f"{roadmap.pattern_of(step)} group {step.group}"
-    about = (step.agent or "an agent that the router picks", step.role, group)
+    role = step.role if step.role != step.agent else None
+    about = (step.agent or "an agent that the router picks", role, group)
     yield f"by {', '.join(filter(None, about))}{', read-only' * step.read_only}"
     if step.allow:
         yield f"allow: {', '.join(step.allow)}"

@@ -146,6 +146,14 @@ def next_on_board(card: Task) -> str | None:
     return f"build start {card.id}"
 
 
+def assignment_lacking(card: Task, kind: str) -> str | None:
+    """The command that must come before a `council` or a `build`."""
+    able = ("brainstormer", "coder", "reviewer") if kind == "council" else ("coder",)
+    if any(each.role in able for each in card.assignments):
+        return None
+    return f"board assign {card.id} AGENT --role {able[0]}"
+
+
 class Run(Struct, frozen=True, kw_only=True):
     """One attempt by one agent at one task. `passed` is the verdict, None until there is one."""
 

@@ -15,8 +15,15 @@ class Plan(Params, frozen=True):
     steps: str | None = None
 
 
+class GetRoadmap(OneTask, frozen=True):
+    to_edit: bool = False
+
+
 class EditRoadmap(OneTask, frozen=True):
+    """With `replaces`, the `source` that was edited, it is refused if that is no longer so."""
+
     steps: str = ""
+    replaces: str | None = None
 
 
 class Part(Struct, frozen=True):

@@ -1,23 +1,18 @@
 """The executor whose work is done by children. Its candidate is all that they have landed."""
 
-import asyncio
-import importlib
-from typing import Any
-
 from msgspec.structs import replace
 
 from orchestrata.config.agents import key_cure, missing_key
 from orchestrata.domain.errors import Blocked, UsageError
 from orchestrata.domain.events import Question
-from orchestrata.domain.records import Criterion, WaitingFor
-from orchestrata.domain.text import some
+from orchestrata.domain.records import Criterion
 from orchestrata.domain.work import Candidate
 from orchestrata.flows import report, selector
-from orchestrata.flows.board import building
+from orchestrata.flows.board import building, moves
 from orchestrata.flows.cast import Cast
-from orchestrata.flows.panel import authors, panel_of
+from orchestrata.flows.panel import last_author, seated
 from orchestrata.flows.roadmap import drafting, running
-from orchestrata.flows.team import Piece, Team
+from orchestrata.flows.team import Piece, Team, load_graphs
 from orchestrata.kernel.asking import asks
 from orchestrata.kernel.brief import FlowNotes
 from orchestrata.kernel.budget import TaskBudget
@@ -45,7 +40,9 @@ class TeamExecutor:
         self._notes = notes
         if job.limits.depth < 2:
             raise UsageError("A team's agents are at depth 2.", "Raise `limits.depth`.")
-        if notes.kind not in ("council", "build"):
+        if notes.kind in ("council", "build"):
+            moves.require_cast(kernel.stored(job.brief.task_id), notes.kind)
+        else:
             cast = cast_for(job)
             coder = cast.choice(cast.coder())
             if variable := missing_key(coder, job.env):
@@ -56,31 +53,41 @@ class TeamExecutor:
         live = LiveRun(job, journal, workspace)
         journal.amend_run(commit=journal.task.commit)
         team = Team(self._kernel, live, self._notes, cast_for(job))
+        if team.notes.kind == "roadmap":
+            # A crash can leave the notes ahead of the ledger, and only the ledger's word counts.
+            given = job.services.ledger.approvals_of(journal.task.id)
+            team.notes.approved = any(each.action == "roadmap" for each in given)
         with journal.stage("execute"), live.reachable():
             await _take_in_response(team)
             async with team.assembled():
                 failures = await _work(team)
-            if team.questions:
-                return await _ask(team)
-        if failures and (spent := TaskBudget(job, journal).refusal()):
-            raise Blocked(spent)
-        return _candidate(team, tuple(failures))
+        candidate = _ask(team) if team.questions else _candidate(team, tuple(failures))
+        if candidate.awaits:
+            # Such a run is no attempt, and nothing must ever take it to the judge.
+            job.brief.attempts_before = journal.task.attempts
+            await team.save_notes()
+        return candidate
 
 
 async def _work(team: Team) -> list[str]:
-    notes = team.notes
+    notes, task_id = team.notes, team.journal.task.id
     if notes.kind == "council":
-        council = await _graphs("board.council")
-        return list(await council.sit(team))
+        await load_graphs()
+        from orchestrata.flows.board.council import sit
+
+        return await sit(team)
     if notes.kind == "build" and not notes.approved:
-        raise Blocked("The card's spec is not approved.", "Run `orchestrata board approve-spec`.")
+        raise Blocked(
+            "The card's spec is not approved.",
+            f"Run `orchestrata board move {task_id} spec_review`, and approve it there.",
+        )
     if notes.kind == "roadmap" and not notes.approved:
         return await drafting.draft(team)
     failures = await (_mend(team) if notes.complete else _first_version(team))
     if failures or team.questions:
         return failures
     if not notes.complete:
-        notes.complete, team.job.brief.feedback = True, ""
+        notes.complete = True
         await team.save_notes()
     failures = await _review(team)
     if notes.kind == "build" and not failures:
@@ -91,25 +98,30 @@ async def _work(team: Team) -> list[str]:
 async def _first_version(team: Team) -> list[str]:
     kind, intent = team.notes.kind, team.job.brief.intent
     if kind == "roadmap":
-        return await running.run(team, lambda: _graphs("patterns"))
+        return await running.run(team)
+    await load_graphs()
+    from orchestrata.flows.board.coding import code
+    from orchestrata.flows.patterns import carry_out
+
     if kind == "build":
-        return list(await (await _graphs("board.coding")).code(team))
+        return await code(team)
+    assert kind != "council"
     piece = Piece("task", intent.text, intent.agent, intent.allow, intent.accept, team.job.checks)
     pattern, piece = await selector.choose(team, piece) if kind == "auto" else (kind, piece)
-    return list(await (await _graphs("patterns")).carry_out(team, pattern, piece))
+    return await carry_out(team, pattern, piece)
 
 
 async def _mend(team: Team) -> list[str]:
     """For what the gate, the user or a moved target has against the whole."""
-    if not team.notes.mends:
+    if not team.notes.mends or team.notes.review:
         return []
     if team.journal.task.column:
         team.journal.record(column="in_dev")
     before = report.summary_of(team.children())
     piece = Piece(
-        key=f"mend-{team.notes.sitting}.{len(team.notes.mends)}",
+        key=_mend_key(team.notes),
         text=f"Put a team's work right.\n\n{team.notes.mends[-1]}",
-        agent=authors(team)[-1],
+        agent=last_author(team),
         checks=team.job.checks,
         background=f"The work is in place. Its task: {building.goal(team)}\n\n{before}",
         duty="turn",
@@ -117,55 +129,64 @@ async def _mend(team: Team) -> list[str]:
     return (await team.work(piece)).failures
 
 
+def _mend_key(notes: FlowNotes) -> str:
+    return f"mend-{notes.sitting}.{len(notes.mends)}"
+
+
 async def _review(team: Team) -> list[str]:
-    task, panel = team.journal.task, panel_of(team)
-    unverified = tuple(Criterion(each.text) for each in task.acceptance)
-    notice = f"No agent reviews its own work, so {some(panel.excused)} did not."
-    notices = tuple(dict.fromkeys((*task.notices, notice))) if panel.excused else task.notices
-    team.journal.record(acceptance=unverified, notices=notices)
-    if task.commit and (panel.reviewers or panel.evaluator):
-        return list(await (await _graphs("reviews")).review(team, panel, building.goal(team)))
-    return []
+    task, panel = team.journal.task, seated(team)
+    team.journal.record(acceptance=tuple(Criterion(each.text) for each in task.acceptance))
+    if not (task.commit and (panel.reviewers or panel.evaluator)):
+        return []
+    await load_graphs()
+    from orchestrata.flows.reviews import review
 
-
-async def _graphs(name: str) -> Any:
-    """LangGraph takes a second to import, and a roadmap may never need it."""
-    return await asyncio.to_thread(importlib.import_module, f"{__package__}.{name}")
+    return await review(team, building.goal(team))
 
 
 async def _take_in_response(team: Team) -> None:
-    """What was said since the last run is an answer, or else a reason to mend the whole."""
+    """What was said since the last run is an answer, or else a reason to mend the whole.
+
+    A reader's failure is none, and a mend that failed hears it as it starts again.
+    """
     notes, brief = team.notes, team.job.brief
-    if brief.feedback and notes.asked:
-        notes.answers[notes.asked], notes.asked = brief.feedback, None
-    elif brief.feedback and notes.complete:
-        last = team.child(f"mend-{notes.sitting}.{len(notes.mends)}")
-        if last is None or is_done(last):
-            notes.mends += (brief.feedback,)
-    else:
+    if not (brief.feedback or notes.asked):
         return
-    brief.feedback = ""
+    if notes.asked:
+        notes.answered += (notes.asked,) if brief.feedback else ()
+    elif notes.complete:
+        last = team.child(_mend_key(notes))
+        is_users = bool(brief.responses) and brief.feedback.startswith(brief.responses[-1])
+        if (is_users or not notes.unread) and (last is None or is_done(last)):
+            notes.mends, notes.review = (*notes.mends, brief.feedback), None
+    notes.asked, notes.unread, brief.feedback = None, False, ""
     await team.save_notes()
 
 
-async def _ask(team: Team) -> Candidate:
+def _ask(team: Team) -> Candidate:
     """One at a time. The others are asked again, once it is answered."""
     team.notes.asked, question = next(iter(team.questions.items()))
-    team.job.brief.feedback = ""
-    await team.save_notes()
     team.journal.record(Question(question))
-    return replace(_candidate(team, (asks(question),), "answer"), questions=(question,))
+    return replace(_whole(team), questions=(question,), unmet=(asks(question),), awaits="answer")
 
 
-def _candidate(team: Team, unmet: tuple[str, ...], awaits: WaitingFor | None = None) -> Candidate:
+def _candidate(team: Team, failures: tuple[str, ...]) -> Candidate:
     journal, notes = team.journal, team.notes
-    is_advice = notes.kind == "council" or (notes.kind == "roadmap" and not notes.approved)
-    if is_advice and not awaits:
-        if unmet:
-            raise Blocked(" ".join(unmet), "`orchestrata resume` tries again.")
-        if notes.kind == "council":
-            journal.record(column="spec_review")
-            return Candidate(journal.task.commit, journal.task.card_spec or "", awaits="board")
-        return Candidate(None, awaits="plan")
+    is_draft = notes.kind == "roadmap" and not notes.approved
+    if is_draft and notes.roadmap:
+        unmet = tuple(f"It is not planned anew: {failure}" for failure in failures)
+        return Candidate(None, team.job.brief.intent.text, unmet=unmet, awaits="plan")
+    if failures and (spent := TaskBudget(team.job, journal).refusal()):
+        raise Blocked(spent)
+    if failures and (is_draft or notes.kind == "council"):
+        raise Blocked(" ".join(failures), "`orchestrata resume` tries again.")
+    if notes.kind == "council":
+        journal.record(column="spec_review")
+        return Candidate(journal.task.commit, journal.task.card_spec or "", awaits="board")
+    return replace(_whole(team), unmet=failures)
+
+
+def _whole(team: Team) -> Candidate:
+    journal = team.journal
     journal.record(output=(output := report.output_of(team.children(), journal.task)))
-    return Candidate(journal.task.commit, output.summary, unmet=unmet, awaits=awaits)
+    return Candidate(journal.task.commit, output.summary)

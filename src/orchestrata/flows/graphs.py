@@ -15,14 +15,19 @@ from langgraph.types import Command
 
 from orchestrata.domain.events import Progress
 from orchestrata.flows.team import Team
+from orchestrata.models.compaction.cut import cut
 
 # Each graph bounds its own loops.
 _MOST_STEPS = 1_000_000
 _DIGEST_BYTES = 32
+_HEARD_TOKENS = 30_000
 
 
 class State(TypedDict, total=False):
-    """`position` counts turns, stages or rounds. `heard` is what the next agent is told."""
+    """`position` counts turns, stages or rounds. `heard` is what the next agent is told.
+
+    It is written to disk, so it holds only text that is redacted, as the ledger's is.
+    """
 
     failures: Annotated[list[str], operator.add]
     heard: Annotated[list[str], operator.add]
@@ -40,17 +45,28 @@ def new_graph() -> Graph:
     return StateGraph(State)
 
 
+def background(*texts: str) -> str:
+    """What an agent is told of those before it."""
+    return cut("\n\n".join(filter(None, texts)), _HEARD_TOKENS)
+
+
 async def follow(team: Team, name: str, graph: Graph) -> State:
     """Run it to its end, or until it needs the user. One that was cut short goes on from there."""
     folder = team.job.services.workspaces / team.journal.task.id / "checkpoints"
     folder.mkdir(parents=True, exist_ok=True)
     file = folder / f"{hashlib.sha256(name.encode()).hexdigest()[:16]}.sqlite"
-    config: RunnableConfig = {"configurable": {"thread_id": name}, "recursion_limit": _MOST_STEPS}
+    config: RunnableConfig = {
+        "configurable": {"thread_id": name},
+        "metadata": {"epoch": team.epoch},
+        "recursion_limit": _MOST_STEPS,
+    }
     start = await _way_on(team, graph, file, config)
     async with aiosqlite.connect(file) as database:
         with langsmith.tracing_context(enabled=False):
             compiled = graph.compile(AsyncSqliteSaver(database, serde=_Sealed()))
             state: State = await compiled.ainvoke(start, config)  # type: ignore[assignment]
+    if "__interrupt__" not in state:
+        _discard(file)
     return state
 
 
@@ -61,14 +77,21 @@ async def _way_on(team: Team, graph: Graph, file: Path, config: RunnableConfig) 
             async with aiosqlite.connect(file) as database:
                 compiled = graph.compile(AsyncSqliteSaver(database, serde=_Sealed()))
                 saved = await compiled.aget_state(config)
-            if saved.next:
-                return Command(resume=True) if saved.interrupts else None
+            if saved.interrupts:
+                return Command(resume=True)
+            # One of an earlier epoch may hold a failure that is now to be tried again.
+            if saved.next and (saved.metadata or {}).get("epoch") == team.epoch:
+                return None
         except Exception as error:
             said = f"A checkpoint is damaged ({error}). It is rebuilt from the ledger."
             team.journal.record(Progress(said))
+    _discard(file)
+    return {"failures": [], "heard": [], "position": 0}
+
+
+def _discard(file: Path) -> None:
     for part in file.parent.glob(f"{file.name}*"):
         part.unlink()
-    return {"failures": [], "heard": [], "position": 0}
 
 
 class _Sealed(JsonPlusSerializer):

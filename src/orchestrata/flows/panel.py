@@ -2,7 +2,9 @@
 
 from typing import NamedTuple
 
+from orchestrata.domain.events import Progress
 from orchestrata.domain.records import Task
+from orchestrata.domain.text import some
 from orchestrata.flows.team import Team
 
 
@@ -14,7 +16,7 @@ class Panel(NamedTuple):
     excused: list[str]
 
 
-def panel_of(team: Team) -> Panel:
+def _panel_of(team: Team) -> Panel:
     task, wrote = team.journal.task, _all_who_wrote(team, team.journal.task)
     assigned = [each.agent for each in task.assignments if each.role == "reviewer"]
     reviewers = assigned or team.cast.with_role("reviewer")
@@ -26,10 +28,21 @@ def panel_of(team: Team) -> Panel:
     )
 
 
-def authors(team: Team) -> list[str]:
-    """The agents of the children whose work is in the change, in order; or else the coder."""
+def seated(team: Team) -> Panel:
+    """The panel as it is now. The task gets a notice of whoever is excused."""
+    panel, notices = _panel_of(team), team.journal.task.notices
+    notice = f"No agent reviews its own work, so {some(panel.excused)} did not."
+    if panel.excused and notice not in notices:
+        team.journal.record(Progress(notice), notices=(*notices, notice))
+    return panel
+
+
+def last_author(team: Team) -> str:
+    """Who takes changes: the last whose work landed, unless a card has since got other coders."""
+    coders = [each.agent for each in team.journal.task.assignments if each.role == "coder"]
     landed = [child.agent for child in team.children() if child.status == "landed"]
-    return landed or [team.cast.coder()]
+    able = [name for name in landed if name in coders or not coders]
+    return (able or coders or [team.cast.coder()])[-1]
 
 
 def _all_who_wrote(team: Team, task: Task) -> set[str]:

@@ -14,6 +14,7 @@ _ITEMS = 100
 
 def summary_of(children: list[Task]) -> str:
     said = [(child, _words(output)) for child, output in _outputs(children) if is_done(child)]
+    said = [(child, words) for child, words in said if words]
     if len(said) == 1:
         return said[0][1]
     share = _SUMMARY_TOKENS // max(len(said), 1)

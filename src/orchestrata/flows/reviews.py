@@ -11,11 +11,12 @@ from orchestrata.domain.teams import Message
 from orchestrata.domain.text import one_line
 from orchestrata.domain.threads import off_loop
 from orchestrata.flows.graphs import State, follow, new_graph
-from orchestrata.flows.panel import Panel, authors
+from orchestrata.flows.panel import last_author, seated
 from orchestrata.flows.report import summary_of
-from orchestrata.flows.team import Piece, Team
+from orchestrata.flows.team import Piece, Team, with_criteria
 from orchestrata.kernel import prompt
 from orchestrata.kernel.delegation.closing import Unreadable, closing
+from orchestrata.kernel.delegation.supervising import is_done
 from orchestrata.models.compaction.cut import cut
 from orchestrata.workspace.review import diff
 
@@ -54,15 +55,21 @@ class _Opinion(Struct, frozen=True):
     failure: str | None = None
 
 
-async def review(team: Team, panel: Panel, goal: str) -> list[str]:
+async def review(team: Team, goal: str) -> list[str]:
     """Returns what stands against the change at the end. `message` holds a round's objections."""
-    name = f"review-{team.epoch + 1}"
+    name = await _name(team)
 
     async def read(state: State) -> State:
         turn = state["position"] + 1
-        opinions = await _Round(team, goal, f"{name}.{turn}").opinions(panel)
+        if (revision := team.child(f"{name}.{turn}/revise")) and is_done(revision):
+            return {"position": turn, "message": "It has been revised since."}
+        if team.journal.task.commit is None:
+            return {"failures": ["The change was undone during its review."]}
+        opinions = await _Round(team, goal, f"{name}.{turn}").opinions()
         failures = [each.failure for each in opinions if each.failure]
         objections = [each.objection for each in opinions if each.objection]
+        team.notes.unread = bool(failures)
+        await team.save_notes()
         if turn >= team.job.limits.rounds:
             failures += objections
         return {"position": turn, "failures": failures, "message": "\n\n".join(objections)}
@@ -72,7 +79,7 @@ async def review(team: Team, panel: Panel, goal: str) -> list[str]:
         work = Piece(
             key=f"{name}.{state['position']}/revise",
             text=f"Revise a change after its review.\n\n{state['message']}",
-            agent=authors(team)[-1],
+            agent=last_author(team),
             checks=team.job.checks,
             background=f"The change is in place. Its task: {goal}",
             duty="turn",
@@ -90,6 +97,16 @@ async def review(team: Team, panel: Panel, goal: str) -> list[str]:
     return (await follow(team, name, graph))["failures"]
 
 
+async def _name(team: Team) -> str:
+    """A review that was begun goes on. After a mend, no earlier opinion counts."""
+    if team.notes.review is None:
+        steps = (child.step or "" for child in team.children())
+        earlier = {step.partition(".")[0] for step in steps if step.startswith("review-")}
+        team.notes.review = f"review-{len(earlier) + 1}"
+        await team.save_notes()
+    return team.notes.review
+
+
 def _move(team: Team, column: str) -> None:
     if team.journal.task.column:
         team.journal.record(column=column)
@@ -101,14 +118,13 @@ class _Round:
         self._goal = goal
         self._key = key
 
-    async def opinions(self, panel: Panel) -> list[_Opinion]:
+    async def opinions(self) -> list[_Opinion]:
         """Nobody is asked about a change that fails a check."""
-        job, task = self._team.job, self._team.journal.task
-        if task.commit is None:
-            return [_Opinion(failure="The change was undone during its review.")]
+        job, task, panel = self._team.job, self._team.journal.task, seated(self._team)
+        assert task.commit
         checks = await job.checker.run(job.checks, task.base, task.commit) if job.checks else ()
         if failed := [f"The check `{c.command}` failed." for c in checks if not c.passed]:
-            return [_Opinion(prompt.refusal(failed, checks, ()))]
+            return [_Opinion(job.services.redactor.redact(prompt.refusal(failed, checks, ())))]
         _move(self._team, "in_review")
         seen = self._dossier(checks, await off_loop(diff, job.repository, task.commit))
         asked = [self._review(agent, seen) for agent in panel.reviewers]
@@ -117,8 +133,9 @@ class _Round:
 
     def _dossier(self, checks: tuple[CheckResult, ...], changes: str) -> str:
         evidence = [f"`{c.command}` passed:\n{cut(c.output, _OUTPUT_TOKENS)}" for c in checks]
+        criteria = (each.text for each in self._team.journal.task.acceptance)
         parts = (
-            f"The task: {self._goal}",
+            with_criteria(f"The task: {self._goal}", criteria),
             f"Its authors say: {summary_of(self._team.children())}",
             "\n".join(["The checks that were run on it:", *(evidence or ["None."])]),
             f"The change, which your files already hold:\n{cut(changes, _DIFF_TOKENS)}",
@@ -163,4 +180,4 @@ class _Round:
         )
         journal.record(acceptance=judged)
         unmet = [f"Not met: {c.text} ({c.opinion})" for c in judged if c.status == "unmet"]
-        return _Opinion("\n".join(unmet) or None)
+        return _Opinion(self._team.job.services.redactor.redact("\n".join(unmet)) or None)

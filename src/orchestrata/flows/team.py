@@ -2,8 +2,9 @@
 
 import asyncio
 import contextlib
+import importlib
 import itertools
-from collections.abc import AsyncIterator, Callable
+from collections.abc import AsyncIterator, Callable, Iterable
 
 from msgspec import Struct
 from msgspec.structs import replace
@@ -31,6 +32,16 @@ from orchestrata.kernel.stamps import new_id
 _FIRST_BACKOFF_SECONDS, _LONGEST_BACKOFF_SECONDS = 1, 60
 _REASON_CHARS = 600
 _TOLD = 10_000
+
+
+async def load_graphs() -> None:
+    """Call it before importing a graph. LangGraph takes a second, and a roadmap may not need it."""
+    await asyncio.to_thread(importlib.import_module, f"{__package__}.graphs")
+
+
+def with_criteria(text: str, criteria: Iterable[str]) -> str:
+    listed = "".join(f"\n- {each}" for each in criteria)
+    return f"{text}\n\nIts acceptance criteria:{listed}" if listed else text
 
 
 class Piece(Struct, frozen=True):
@@ -141,7 +152,8 @@ class Team:
             try:
                 await self._carry_out(piece, agent, task_id)
             except OrchestrataError as error:
-                return Outcome(agent, failure=_failure(piece, agent, "could not start", str(error)))
+                why = self.job.services.redactor.redact(str(error))
+                return Outcome(agent, failure=_failure(piece, agent, "could not start", why))
             finally:
                 if self._ledger.task(task_id):
                     await to_the_end(conclude(self._kernel, self._live, task_id))

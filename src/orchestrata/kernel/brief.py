@@ -28,16 +28,21 @@ class FlowNotes(Struct):
     """What a team must remember that its children do not.
 
     `sitting` counts a card's councils and builds. Once it is `complete`, only `mends` are left.
-    `asked` is the key of the question that the user has been asked, and `answers` holds the others.
+    `review` names the reading of the work since the last mend, and `unread` says that a reader
+    failed. `asked` is the key of the question that the user has been asked. `planned_for` counts
+    the user's responses that the roadmap takes in.
     """
 
     kind: FlowKind
     sitting: int = 0
     complete: bool = False
     mends: tuple[str, ...] = ()
+    review: str | None = None
+    unread: bool = False
     asked: str | None = None
-    answers: dict[str, str] = field(default_factory=dict)
+    answered: tuple[str, ...] = ()
     roadmap: Roadmap | None = None
+    planned_for: int = 0
     spec: str = ""
     approved: bool = False
 

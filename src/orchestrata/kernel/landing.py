@@ -95,6 +95,10 @@ class Landing:
                 "Install it, then approve again.",
             )
         result = await integrate(job, self._journal, self._task.base, [commit], onto)
+        if isinstance(result, Conflict):
+            # Kept before the ledger holds the markers, so that no later verdict overlooks them.
+            job.brief.conflicts = result.paths
+            await job.services.briefs.save(job.brief)
         if isinstance(result, Merged) and result.judgement.broken:
             raise UsageError(" ".join(result.judgement.verdict.reasons))
         return result

@@ -62,7 +62,7 @@ def _situation(task: Task) -> str:
         return "gave an answer, and has no change"
     if task.status == "needs_work":
         return "needs work"
-    if task.column and task.status not in (*ACTIVE, "rejected"):
+    if task.column and task.status not in (*ACTIVE, *_STOPPED, "rejected"):
         return f"is a card in {task.column}"
     if task.waiting_for:
         return f"is waiting for {WANTED[task.waiting_for]}"

@@ -23,6 +23,11 @@ _READING = frozenset(
 )
 # No policy, broken or a stranger's, may keep a user from stopping something.
 _BRAKES = ("task.cancel", "approval.deny", "daemon.stop", "freeauto.stop")
+# These do the same by another name, so a policy on the one must hold for the other.
+_ALSO = {
+    "board.approve_review": "task.approve",
+    **dict.fromkeys(("roadmap.create", "council.start", "build.start"), "task.create"),
+}
 
 
 def is_governed(method: str) -> bool:
@@ -67,7 +72,8 @@ async def _authorise(method: str, caller: Caller, params: msgspec.Struct) -> Non
         task_id=task.id if task else None,
     )
     try:
-        await _require(method, caller, params, charter)
+        for action in filter(None, (method, _ALSO.get(method))):
+            await _require(action, caller, params, charter)
     except SecondFactorNeeded:
         raise
     except OrchestrataError as error:

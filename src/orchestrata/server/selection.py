@@ -19,6 +19,8 @@ def task_for(caller: Caller, name: str | None, action: Action) -> Task:
     if task := _only(caller, action.applies):
         return task
     action.require(latest := latest_task(caller))
+    if latest.waiting_for == "board":
+        raise UsageError(f"There is only a card to {action.verb}.", f"Name it, as in {latest.id}.")
     return latest
 
 
@@ -40,8 +42,14 @@ def named_approval(caller: Caller, name: str) -> Approval:
 
 
 def latest_task(caller: Caller) -> Task:
-    for task in caller.ledger.tasks(session_id=caller.session.id, children=False, limit=1):
-        return task
+    """A card that rests on the board counts only if there is nothing else."""
+    ledger, session = caller.ledger, caller.session
+    for task in ledger.tasks(session_id=session.id, children=False, limit=1):
+        if task.waiting_for != "board":
+            return task
+        enough = len(ledger.cards(session.project_root)) + 1
+        latest = ledger.tasks(session_id=session.id, children=False, limit=enough)
+        return next((each for each in latest if each.waiting_for != "board"), task)
     raise OrchestrataError("There are no tasks here yet.", "Start one with `orchestrata intent`.")
 
 

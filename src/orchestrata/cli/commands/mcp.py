@@ -2,6 +2,7 @@ import click
 
 
 @click.command()
+@click.option("--json", is_flag=True, expose_value=False, help="No effect: MCP is JSON.")
 def mcp() -> None:
     """Serve MCP on stdio, so that Kilo or another client can submit goals.
 

@@ -1,3 +1,4 @@
+import tempfile
 from typing import BinaryIO
 
 import click
@@ -8,8 +9,7 @@ from orchestrata.cli.render import show_next, show_task, standing
 from orchestrata.cli.roadmaps import show_roadmap
 from orchestrata.domain.errors import OrchestrataError, UsageError
 from orchestrata.domain.records import Task
-from orchestrata.domain.requests import OneTask
-from orchestrata.domain.team_requests import EditRoadmap, Progress
+from orchestrata.domain.team_requests import EditRoadmap, GetRoadmap, Progress
 
 
 @click.group()
@@ -23,16 +23,16 @@ def roadmap() -> None:
 @common.json_option
 def show(task_id: str | None, as_yaml: bool, as_json: bool) -> None:
     """Show a task's roadmap, and where each of its children stands."""
-    progress = common.connect().call("roadmap.get", OneTask(task_id), Progress)
+    progress = common.connect().call("roadmap.get", GetRoadmap(task_id, as_yaml), Progress)
     task = progress.task
     if as_json:
         say_json(progress)
     elif as_yaml:
-        say(_source(progress).rstrip())
+        say((progress.source or "").rstrip())
     else:
         say(f"{task.id}  {standing(task)}  {task.title}")
         if task.roadmap:
-            show_roadmap(task.roadmap, progress.parts)
+            show_roadmap(task, progress.parts)
         if rows := [(p.id, p.status.replace("_", " "), p.agent, p.step) for p in progress.parts]:
             say()
             say_table([("CHILD", "STATUS", "AGENT", "STEP"), *rows])
@@ -50,24 +50,30 @@ def edit(task_id: str | None, steps: BinaryIO | None, as_json: bool) -> None:
         return
     if not can_prompt():
         raise UsageError("There is no terminal for an editor.", "Give the roadmap with --steps.")
-    progress = common.connect().call("roadmap.get", OneTask(task_id), Progress)
-    text = _source(progress)
-    while (edited := click.edit(text, extension=".yaml", require_save=False)) != text:
-        text = edited or ""
-        try:
-            show_task(_send(progress.task.id, text), as_json)
-            return
-        except OrchestrataError as error:
-            note(f"{error}\nThe editor opens again. Leave the text as it is to give up.", "red")
-            click.pause(err=True)
+    progress = common.connect().call("roadmap.get", GetRoadmap(task_id, to_edit=True), Progress)
+    task_id, text = progress.task.id, progress.source or ""
+    try:
+        while (edited := click.edit(text, extension=".yaml", require_save=False) or "") != text:
+            text = edited
+            try:
+                show_task(_send(task_id, text, progress.source), as_json)
+                return
+            except UsageError as error:
+                note(f"{error}\nThe editor opens again. Leave the text as it is to give up.", "red")
+                click.pause(err=True)
+    except (OrchestrataError, click.ClickException):
+        _set_aside(task_id, text, progress.source)
+        raise
     note("The roadmap is unchanged.")
+    _set_aside(task_id, text, progress.source)
 
 
-def _send(task_id: str | None, steps: str) -> Task:
-    return common.connect().call("roadmap.edit", EditRoadmap(task_id, steps), Task)
+def _send(task_id: str | None, steps: str, replaces: str | None = None) -> Task:
+    return common.connect().call("roadmap.edit", EditRoadmap(task_id, steps, replaces), Task)
 
 
-def _source(progress: Progress) -> str:
-    if progress.source is None:
-        raise OrchestrataError(f"{progress.task.id} has no roadmap that awaits approval.")
-    return progress.source
+def _set_aside(task_id: str, text: str, source: str | None) -> None:
+    if text != source:
+        with tempfile.NamedTemporaryFile(prefix="roadmap-", suffix=".yaml", delete=False) as file:
+            file.write(text.encode())
+        note(f"Your text is kept, for `orchestrata roadmap edit {task_id} --steps {file.name}`.")

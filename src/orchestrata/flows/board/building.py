@@ -37,8 +37,8 @@ async def remember(team: Team, key: str, author: str, value: str) -> None:
 
 async def write_handoff(team: Team) -> None:
     task, children = team.journal.task, team.children()
-    last = f"review-{team.epoch + 1}."
-    reviews = [f"{c.step}: {c.summary}" for c in children if c.read_only and last in (c.step or "")]
+    last = (c for c in children if (c.step or "").startswith(f"{team.notes.review}."))
+    reviews = [f"{c.step}: {c.summary}" for c in last if c.read_only]
     parts = (
         f"{task.title}: commit {task.commit}, which changes {some(task.artifacts, _PATHS)}.",
         summary_of(children),

@@ -8,7 +8,7 @@ from msgspec.structs import replace
 
 from orchestrata.config.agents import choose_agent
 from orchestrata.config.load import with_limits
-from orchestrata.domain.errors import OrchestrataError, UsageError
+from orchestrata.domain.errors import UsageError
 from orchestrata.domain.events import Posted
 from orchestrata.domain.memory import USER
 from orchestrata.domain.records import Session, Task
@@ -40,8 +40,7 @@ class Board:
     def card(self, card_id: str) -> Task:
         """With its messages."""
         card = self._kernel.stored(card_id)
-        if card.column is None:
-            raise UsageError(f"{card.id} is not a card.", "`orchestrata board list` shows them.")
+        moves.require_card(card)
         events = reversed(self._services.ledger.latest_events(card_id, [Posted.kind], _MESSAGES))
         messages = (e.payload.message for e in events if isinstance(e.payload, Posted))
         return replace(card, messages=tuple(messages))
@@ -83,7 +82,10 @@ class Board:
         async with self._holding(card_id, "assign to") as (journal, _, _):
             card = journal.task
             if remove and assignment not in card.assignments:
-                raise UsageError(f"`{assignment.agent}` is not a {assignment.role} of {card_id}.")
+                raise UsageError(
+                    f"`{assignment.agent}` is not a {assignment.role} of {card_id}.",
+                    f"`orchestrata board show {card_id}` lists who is.",
+                )
             if not remove:
                 await self._require_assignable(card, assignment)
             kept = [each for each in card.assignments if not (remove and each == assignment)]
@@ -100,10 +102,11 @@ class Board:
         return self.card(card_id)
 
     async def approve_spec(self, card_id: str, message: str) -> Task:
+        """The coders are told the message, and nothing that was said of an earlier spec."""
         async with self._holding(card_id, "approve the spec of") as (journal, brief, notes):
             moves.require_column(journal.task, "approve the spec of", ("spec_review",))
             notes.approved = True
-            brief.responses += (message,) if message.strip() else ()
+            brief.responses = (message,) if message.strip() else ()
             detail = notes.spec or brief.intent.text
             approval = given_approval(journal.task, "spec", detail=detail, note=message)
             said = Posted(Message(USER, "spec approved", message))
@@ -126,7 +129,6 @@ class Board:
             card = journal.task
             columns = ("ideas", "brainstorming") if kind == "council" else moves.BUILDABLE
             moves.require_column(card, verb, columns)
-            _require_cast(card, kind)
             if notes.kind != kind or card.waiting_for == "board":
                 brief.flow = FlowNotes(
                     kind, notes.sitting + 1, spec=notes.spec, approved=notes.approved
@@ -192,13 +194,3 @@ class Board:
             brief = self._services.briefs.load(card_id)
             assert brief.flow
             yield journal, brief, brief.flow
-
-
-def _require_cast(card: Task, kind: str) -> None:
-    role = "brainstormer" if kind == "council" else "coder"
-    able = ("brainstormer", "coder", "reviewer") if kind == "council" else ("coder",)
-    if not any(each.role in able for each in card.assignments):
-        raise OrchestrataError(
-            f"{card.id} has no {role}.",
-            f"Run `orchestrata board assign {card.id} AGENT --role {role}`.",
-        )

@@ -3,7 +3,7 @@
 from langgraph.graph import END, START
 
 from orchestrata.flows.board.building import assigned, goal
-from orchestrata.flows.graphs import State, follow, new_graph
+from orchestrata.flows.graphs import State, background, follow, new_graph
 from orchestrata.flows.team import Piece, Team
 
 
@@ -19,7 +19,7 @@ async def code(team: Team) -> list[str]:
             agent=coders[position],
             accept=team.job.brief.intent.accept,
             checks=team.job.checks if position == len(coders) - 1 else (),
-            background="\n\n".join(state["heard"]),
+            background=background(*state["heard"]),
             pattern="pipeline",
             duty="turn" if team.journal.task.commit else "work",
         )

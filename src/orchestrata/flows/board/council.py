@@ -7,12 +7,10 @@ from msgspec import Struct
 
 from orchestrata.domain.teams import Message
 from orchestrata.flows.board.building import assigned, remember
-from orchestrata.flows.graphs import State, follow, new_graph
-from orchestrata.flows.team import Outcome, Piece, Team
+from orchestrata.flows.graphs import State, background, follow, new_graph
+from orchestrata.flows.team import Outcome, Piece, Team, with_criteria
 from orchestrata.kernel.delegation.closing import Unreadable, closing
-from orchestrata.models.compaction.cut import cut
 
-_HEARD_TOKENS = 30_000
 _TURN = """Give your view in a council, round {turn}.
 
 It is to agree on a spec for the task below. Say briefly what to build, how, and what could go \
@@ -107,12 +105,13 @@ class _Council:
     async def _hear(self, turn: int, name: str, agent: str, ask: str, state: State) -> Outcome:
         """One that fails is noted, and not tried again."""
         draft = self._team.notes.spec and f"The spec so far: {self._team.notes.spec}"
+        intent = self._team.job.brief.intent
         piece = Piece(
             key=f"{self.name}/{turn}/{name}",
-            text=ask.format(turn=turn, text=self._team.job.brief.intent.text),
+            text=ask.format(turn=turn, text=with_criteria(intent.text, intent.accept)),
             agent=agent,
             read_only=True,
-            background=cut("\n\n".join(filter(None, [draft, *state["heard"]])), _HEARD_TOKENS),
+            background=background(draft, *state["heard"]),
             duty="advice",
             attempts=1,
         )

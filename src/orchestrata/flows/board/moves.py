@@ -1,22 +1,34 @@
 """Where a card may go. Only a command that a person gives takes it through either gate."""
 
 from orchestrata.domain.errors import OrchestrataError, UsageError
-from orchestrata.domain.records import ACTIVE, CLOSED, Task, next_on_board
+from orchestrata.domain.records import ACTIVE, CLOSED, Task, assignment_lacking, next_on_board
 from orchestrata.domain.teams import Column
 
 BEFORE_APPROVAL: tuple[Column, ...] = ("ideas", "brainstorming", "spec_review")
 BUILDABLE: tuple[Column, ...] = ("ready_for_build", "in_dev", "in_review")
 
 
-def require_idle(card: Task, verb: str, *, is_live: bool) -> None:
+def require_card(card: Task) -> None:
     if card.column is None:
         raise UsageError(f"{card.id} is not a card.", "`orchestrata board list` shows them.")
+
+
+def require_cast(card: Task, kind: str) -> None:
+    if step := assignment_lacking(card, kind):
+        raise OrchestrataError(f"{card.id} has nobody for a {kind}.", f"Run `orchestrata {step}`.")
+
+
+def require_idle(card: Task, verb: str, *, is_live: bool) -> None:
+    require_card(card)
     if card.status in CLOSED:
-        raise OrchestrataError(f"Cannot {verb} {card.id}: it is {card.status}.")
+        raise OrchestrataError(
+            f"Cannot {verb} {card.id}: it is {card.status}.",
+            "Add a new card with `orchestrata board create`.",
+        )
     if card.status in ACTIVE or is_live:
         raise OrchestrataError(
             f"Cannot {verb} {card.id}: its agents are at work.",
-            f"Wait with `orchestrata watch {card.id}`, or stop them with `orchestrata cancel`.",
+            f"Wait with `orchestrata watch {card.id}`, or run `orchestrata cancel {card.id}`.",
         )
 
 

@@ -8,8 +8,8 @@ from langgraph.types import Send
 from msgspec import Struct
 from msgspec.structs import replace
 
-from orchestrata.flows.graphs import Graph, State, new_graph
-from orchestrata.flows.team import Piece, Team
+from orchestrata.flows.graphs import Graph, State, background, new_graph
+from orchestrata.flows.team import Piece, Team, with_criteria
 from orchestrata.kernel import intake
 from orchestrata.kernel.delegation.closing import Unreadable, closing
 
@@ -62,7 +62,7 @@ def pipeline(team: Team, piece: Piece) -> Graph:
     async def stage(state: State) -> State:
         work = _part(piece, state, "stage")
         outcome = await team.work(
-            replace(work, background="\n\n".join([work.background, *state["heard"]]))
+            replace(work, background=background(work.background, *state["heard"]))
         )
         heard = f"Stage {state['position'] + 1}, by {outcome.agent}: {outcome.summary}"
         return {"failures": outcome.failures, "heard": [heard], "position": state["position"] + 1}
@@ -92,7 +92,10 @@ def _divide(team: Team, piece: Piece, parts: str, most: int) -> Callable[..., Aw
         return division
 
     async def divide(state: State) -> State:
-        text = _ASK.format(parts=parts, most=most, text=piece.text, roster=team.cast.roster())
+        whole = with_criteria(piece.text, piece.accept)
+        if piece.allow:
+            whole += f"\n\nIt may change only: {', '.join(piece.allow)}"
+        text = _ASK.format(parts=parts, most=most, text=whole, roster=team.cast.roster())
         outcome = await team.work(piece.advice("divide", team.cast.playing("planner"), text), read)
         division = () if outcome.failure else read(outcome.answer)
         return {"parts": msgspec.to_builtins(list(division)), "failures": outcome.failures}
@@ -108,6 +111,6 @@ def _part(piece: Piece, state: State, name: str) -> Piece:
         agent=part.agent or piece.agent,
         allow=part.allow,
         read_only=part.read_only,
-        background=f"Yours is one {name} of this task: {piece.text}",
+        background=with_criteria(f"Yours is one {name} of this task: {piece.text}", piece.accept),
         pattern=piece.pattern,
     )

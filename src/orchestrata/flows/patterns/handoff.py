@@ -5,12 +5,13 @@ from langgraph.types import interrupt
 from msgspec import Struct
 from msgspec.structs import replace
 
-from orchestrata.flows.graphs import Graph, State, new_graph
+from orchestrata.flows.graphs import Graph, State, background, new_graph
 from orchestrata.flows.team import Piece, Team
 from orchestrata.kernel.delegation.closing import Unreadable, closing
 
 USER = "user"
 
+_TOO_OFTEN = "To go on, raise `limits.children`, and run `orchestrata resume`."
 _HOW = """{roster}
 
 If another agent should go on, end with JSON: {{"handoff": "NAME", "message": "what it should do"}}.
@@ -32,7 +33,7 @@ def handoff(team: Team, piece: Piece) -> Graph:
             piece,
             key=f"{piece.key}/turn-{turn}",
             agent=state.get("agent") or piece.agent,
-            background="\n\n".join(filter(None, [piece.background, *state["heard"], how])),
+            background=background(piece.background, *state["heard"], how),
             checks=(),
             duty="turn",
         )
@@ -40,7 +41,7 @@ def handoff(team: Team, piece: Piece) -> Graph:
         passed = _Handoff() if outcome.failure else _read(team, outcome.answer)
         failures, is_question = outcome.failures, passed.handoff == USER
         if passed.handoff and not is_question and since_user >= team.job.limits.children:
-            failures = [f"Control passed {since_user} times, and `limits.children` allows no more."]
+            failures = [f"Control passed {since_user} times. {_TOO_OFTEN}"]
         return {
             "position": turn,
             "since_user": since_user,
@@ -52,11 +53,12 @@ def handoff(team: Team, piece: Piece) -> Graph:
 
     async def user(state: State) -> State:
         key = f"{piece.key}/question-{state['position']}"
-        while key not in team.notes.answers:
+        while key not in team.notes.answered:
             team.questions[key] = state["message"]
             interrupt(key)
             team.questions.pop(key)
-        return {"heard": [team.notes.answers[key]], "since_user": 0}
+        # Each child is told all that the user has said, verbatim, so no checkpoint holds it.
+        return {"heard": ["The user has answered that question."], "since_user": 0}
 
     def onward(state: State) -> str:
         if state["failures"] or not state["agent"]:

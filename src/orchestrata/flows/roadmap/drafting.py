@@ -33,12 +33,14 @@ A group's pattern is one of:
 
 
 async def draft(team: Team) -> list[str]:
+    """If the planner fails, an earlier roadmap stands."""
     notes, brief, task = team.notes, team.job.brief, team.journal.task
 
     def read(answer: str) -> Roadmap:
         return validated(closing(answer, Roadmap), team.cast, task.checkout)
 
-    if notes.roadmap is None or brief.feedback:
+    failures = []
+    if notes.roadmap is None or len(brief.responses) > notes.planned_for:
         piece = Piece(
             key=f"plan-{len(brief.responses) + 1}",
             text=_ASK.format(most=MOST_STEPS, text=brief.intent.text, roster=team.cast.roster()),
@@ -48,12 +50,12 @@ async def draft(team: Team) -> list[str]:
             duty="advice",
         )
         outcome = await team.work(piece, read)
-        if outcome.failure:
-            return outcome.failures
-        notes.roadmap, brief.feedback = read(outcome.answer), ""
+        if not (failures := outcome.failures):
+            notes.roadmap = read(outcome.answer)
+        notes.planned_for = len(brief.responses)
         await team.save_notes()
     team.journal.record(roadmap=notes.roadmap)
-    return []
+    return failures
 
 
 def _so_far(team: Team) -> str:

@@ -1,15 +1,13 @@
 """Each step goes to the scheduler as soon as its own dependencies are done."""
 
 import asyncio
-from collections.abc import Awaitable, Callable
-from typing import Any
 
 from orchestrata.domain.teams import Roadmap, Step, is_of, key_of
 from orchestrata.flows import report
-from orchestrata.flows.team import Piece, Team
+from orchestrata.flows.team import Piece, Team, load_graphs
 
 
-async def run(team: Team, patterns: Callable[[], Awaitable[Any]]) -> list[str]:
+async def run(team: Team) -> list[str]:
     """A step that fails, or waits for the user, holds up only those that depend on it."""
     roadmap = team.notes.roadmap or Roadmap(())
     needs = roadmap.needs()
@@ -21,7 +19,10 @@ async def run(team: Team, patterns: Callable[[], Awaitable[Any]]) -> list[str]:
             return False
         piece, pattern = _piece(team, roadmap, step), roadmap.pattern_of(step)
         if pattern in ("router", "handoff"):
-            failed = await (await patterns()).carry_out(team, pattern, piece)
+            await load_graphs()
+            from orchestrata.flows.patterns import carry_out
+
+            failed = await carry_out(team, pattern, piece)
         else:
             failed = (await team.work(piece)).failures
         failures.extend(failed)

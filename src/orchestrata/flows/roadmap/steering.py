@@ -1,5 +1,6 @@
 """What a user does to a roadmap before it runs."""
 
+from orchestrata.domain.errors import OrchestrataError
 from orchestrata.domain.records import Criterion, Task
 from orchestrata.domain.requests import Intent
 from orchestrata.domain.teams import Roadmap
@@ -27,8 +28,13 @@ def source(kernel: Kernel, task: Task) -> str | None:
     return as_yaml(notes.roadmap) if notes and notes.roadmap else None
 
 
-async def edit(kernel: Kernel, task_id: str, env: Env, steps: str) -> Task:
+async def edit(kernel: Kernel, task_id: str, env: Env, steps: str, replaces: str | None) -> Task:
     async with kernel.holding(task_id, EDIT) as journal:
+        if replaces not in (None, source(kernel, journal.task)):
+            raise OrchestrataError(
+                "The roadmap has changed since you opened it.",
+                f"See it with `orchestrata roadmap show {task_id}`.",
+            )
         brief = kernel.services.briefs.load(task_id)
         assert brief.flow
         brief.flow.roadmap = await written(kernel, journal.task.checkout, env, brief.intent, steps)
@@ -38,12 +44,16 @@ async def edit(kernel: Kernel, task_id: str, env: Env, steps: str) -> Task:
 
 
 async def start(kernel: Kernel, task_id: str, env: Env) -> Task:
-    """The steps' criteria and checks become the whole task's too."""
+    """The steps' criteria and checks become the whole task's too.
+
+    What the user said of earlier drafts is not passed on: the steps run as they were approved.
+    """
     async with kernel.holding(task_id, _START) as journal:
         task, brief = journal.task, kernel.services.briefs.load(task_id)
         assert brief.flow and brief.flow.roadmap
         steps = brief.flow.roadmap.steps
         brief.flow.approved, brief.attempts_before = True, task.attempts
+        brief.responses, brief.flow.planned_for = (), 0
         criteria = dict.fromkeys(
             [*brief.intent.accept, *(c for step in steps for c in step.accept)]
         )

@@ -1,13 +1,17 @@
 """Methods on the board's cards."""
 
+from typing import TYPE_CHECKING
+
 from orchestrata.domain import team_requests as rq
 from orchestrata.domain.records import Task
 from orchestrata.domain.requests import Intent, OneTask, Params
 from orchestrata.domain.teams import Assignment
-from orchestrata.flows.board.cards import Board
 from orchestrata.server import selection
 from orchestrata.server.caller import Caller
 from orchestrata.server.methods.table import TABLE
+
+if TYPE_CHECKING:
+    from orchestrata.flows.board.cards import Board
 
 
 @TABLE.add("board.create")
@@ -70,7 +74,9 @@ async def start_build(caller: Caller, params: rq.StartCard) -> Task:
     return await _board(caller).start(_id(caller, params), "build", params)
 
 
-def _board(caller: Caller) -> Board:
+def _board(caller: Caller) -> "Board":
+    from orchestrata.flows.board.cards import Board
+
     return Board(caller.kernel, caller.env)
 
 

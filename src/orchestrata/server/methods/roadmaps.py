@@ -4,7 +4,6 @@ from msgspec.structs import replace
 
 from orchestrata.domain import team_requests as rq
 from orchestrata.domain.records import Task
-from orchestrata.domain.requests import OneTask
 from orchestrata.kernel.brief import FlowNotes
 from orchestrata.server import selection
 from orchestrata.server.caller import Caller
@@ -27,11 +26,14 @@ async def create(caller: Caller, params: rq.Plan) -> Task:
 
 
 @TABLE.add("roadmap.get")
-async def get(caller: Caller, params: OneTask) -> rq.Progress:
+async def get(caller: Caller, params: rq.GetRoadmap) -> rq.Progress:
     """For any task with children, whether or not it has a roadmap."""
     from orchestrata.flows.roadmap import steering
 
-    task = selection.task_to_read(caller, params.task)
+    if params.to_edit:
+        steering.EDIT.require(task := selection.task_for(caller, params.task, steering.EDIT))
+    else:
+        task = selection.task_to_read(caller, params.task)
     parts = [
         rq.Part(c.id, c.step or c.id, c.agent, c.title, c.status, c.reasons, c.output)
         for c in reversed(caller.ledger.tasks(parent_id=task.id))
@@ -44,4 +46,4 @@ async def edit(caller: Caller, params: rq.EditRoadmap) -> Task:
     from orchestrata.flows.roadmap import steering
 
     task = selection.task_for(caller, params.task, steering.EDIT)
-    return await steering.edit(caller.kernel, task.id, caller.env, params.steps)
+    return await steering.edit(caller.kernel, task.id, caller.env, params.steps, params.replaces)
