@@ -90,7 +90,7 @@ async def sweep(services: Services, workspaces: list[Path], checkouts: list[Path
         try:
             if task is None:
                 await _save_orphan(services, folder)
-            elif task.status in CLOSED or (task.parent_id and not _is_wanted(services, task)):
+            elif (task.status in CLOSED or task.parent_id) and not _is_wanted(services, task):
                 await salvage(services, Journal(services.ledger, task))
                 services.briefs.delete(task.id)
             else:
@@ -101,7 +101,7 @@ async def sweep(services: Services, workspaces: list[Path], checkouts: list[Path
 
 
 def _is_wanted(services: Services, child: Task) -> bool:
-    """A team's child may start again for as long as the team's task is open."""
+    """A team's child is the team's to start again or clear away, for as long as that is open."""
     parent = services.ledger.task(child.parent_id or "")
     return bool(child.step and parent and parent.status not in CLOSED)
 

@@ -142,7 +142,7 @@ class Board:
             brief.attempts_before = card.attempts
             await self._catch_up(journal, brief)
             column = "brainstorming" if kind == "council" else "in_dev"
-            await self._kernel.restart(journal, brief, self._env, column=column)
+            await self._kernel.restart(journal, brief, self._env, column=column, summary="")
         return self.card(card_id)
 
     async def _catch_up(self, journal: Journal, brief: Brief) -> None:

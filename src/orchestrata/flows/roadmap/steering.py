@@ -59,7 +59,6 @@ async def start(kernel: Kernel, task_id: str, env: Env) -> Task:
         )
         approval = given_approval(task, "roadmap", detail=as_yaml(brief.flow.roadmap))
         acceptance = tuple(map(Criterion, criteria))
-        await kernel.restart(
-            journal, brief, env, approval, acceptance=acceptance, roadmap=brief.flow.roadmap
-        )
+        changes = {"acceptance": acceptance, "roadmap": brief.flow.roadmap, "summary": ""}
+        await kernel.restart(journal, brief, env, approval, **changes)
     return kernel.stored(task_id)
