@@ -100,7 +100,7 @@ async def test_a_folder_stays_while_its_work_is_wanted_or_cannot_be_saved(site):
     await site.kernel.approve(task.id, site.env, None, lambda work: work)
     folder, obstacle = site.path(), site.user.state / "archives"
     obstacle.touch()
-    with pytest.raises(OSError, match="archives"):
+    with pytest.raises(Blocked, match="archives"):
         await site.remove(task)
     assert (folder / "new.txt").exists() and "landed-work" in site.events(task)
     obstacle.unlink()

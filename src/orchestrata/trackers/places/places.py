@@ -1,12 +1,13 @@
 """Opening an issue's place, and removing it."""
 
+import contextlib
 import os
-from collections.abc import Mapping
+from collections.abc import AsyncIterator, Mapping
 from pathlib import Path
 
 from msgspec import Struct
 
-from orchestrata.domain.errors import UsageError
+from orchestrata.domain.errors import Blocked, UsageError
 from orchestrata.domain.issues import Issue, Workflow
 from orchestrata.domain.records import Session
 from orchestrata.domain.threads import off_loop, to_the_end
@@ -63,7 +64,7 @@ class Places:
             return Place(await self._kernel.session_in(repository), repository)
         while True:
             folder = self.path_for(workflow, issue.identifier)
-            async with self._services.lock(f"place {folder}".casefold()):
+            async with self._holding(folder):
                 # Another issue may have taken the name while we waited.
                 if folder == self.path_for(workflow, issue.identifier):
                     found = await off_loop(folders.finished, self._fillings, folder, env)
@@ -81,7 +82,7 @@ class Places:
         own = self._fillings.at(Path(self._kernel.stored(task_id).checkout)) if task_id else None
         if own and own.workflow == workflow.path:
             folder = Path(own.folder)
-        async with self._services.lock(f"place {folder}".casefold()):
+        async with self._holding(folder):
             repository = await off_loop(folders.finished, self._fillings, folder, env)
             await leaving.take_leave(
                 self._kernel, workflow.hooks, identifier, task_id, repository, env
@@ -90,6 +91,14 @@ class Places:
                 await to_the_end(self._delete(filling, repository))
             else:
                 await off_loop(folders.clear_unfinished, self._fillings, folder)
+
+    @contextlib.asynccontextmanager
+    async def _holding(self, folder: Path) -> AsyncIterator[None]:
+        async with self._services.lock(f"place {folder}".casefold()):
+            try:
+                yield
+            except OSError as error:
+                raise Blocked(f"The work on the folder {folder} failed: {error}.") from error
 
     async def _delete(self, filling: Filling, repository: Repository) -> None:
         await leaving.archive_work(self._services, filling, repository)
