@@ -52,6 +52,7 @@ def show_facts(task: Task, *, in_full: bool = False) -> None:
         ("assigned", ", ".join(f"{each.agent} ({each.role})" for each in task.assignments)),
         *(("obstacle", each) for each in (task.output.obstacles if task.output else ())),
         ("commit", _commit(task)),
+        ("pull", _pull_request(task)),
         ("cost", _cost(task) if task.runs else ""),
         ("login", f"{task.login}; any cost is at the API's prices" if task.login else ""),
         *(("note", notice) for notice in task.notices if in_full),
@@ -147,6 +148,8 @@ def _commit(task: Task) -> str:
         return ""
     if task.status == "landed" and task.parent_id:
         where = "in its parent's work"
+    elif task.status == "landed" and task.pull_request:
+        where = f"merged into {task.target}" if task.commit == task.pull_request.commit else "kept"
     elif task.status == "landed":
         where = "applied to your files" if task.dirty else f"on {task.target or 'HEAD'}"
     else:
@@ -156,6 +159,13 @@ def _commit(task: Task) -> str:
             else f"on {task.branch}"
         )
     return f"{task.commit[:12]}, {where}"
+
+
+def _pull_request(task: Task) -> str:
+    if (pull := task.pull_request) is None:
+        return ""
+    behind = ", without this commit" if task.commit != pull.commit else ""
+    return f"{pull.url}, {pull.state}{behind}\n{pull.problem or ''}".rstrip()
 
 
 def _team_steps(task: Task, respond: str) -> list[str]:
@@ -180,6 +190,8 @@ def next_steps(task: Task, reviewed: bool = False) -> list[str]:
         return [f"task show {task.parent_id}"]
     if steps := _team_steps(task, respond):
         return steps
+    if task.status == "resolved" and task.pull_request and task.pull_request.commit == task.commit:
+        return []
     if task.commit and (task.status == "resolved" or task.waiting_for == "review"):
         if reviewed:
             return [f"approve {task.id} --commit {task.commit[:12]}", respond, f"reject {task.id}"]

@@ -5,6 +5,7 @@ from typing import Literal, get_args
 from msgspec import Struct
 
 from orchestrata.domain.issues import IssueRef
+from orchestrata.domain.pulls import PullRequest
 from orchestrata.domain.subagents import Output, Spec
 from orchestrata.domain.teams import Assignment, Column, Message, Roadmap
 from orchestrata.domain.usage import Usage
@@ -120,6 +121,7 @@ class Task(Struct, frozen=True, kw_only=True):
     spec: Spec | None = None
     output: Output | None = None
     issue: IssueRef | None = None
+    pull_request: PullRequest | None = None
     step: str | None = None
     epoch: int = 0
     roadmap: Roadmap | None = None

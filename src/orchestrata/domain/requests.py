@@ -60,7 +60,11 @@ class Resume(OneTask, frozen=True):
 
 
 class Approve(OneTask, frozen=True):
+    """`with_mine` lets a pull request carry the user's own unpublished work."""
+
     commit: str | None = None
+    pr: bool = False
+    with_mine: bool = False
 
 
 class Watch(OneTask, frozen=True):

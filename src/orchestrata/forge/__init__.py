@@ -1,1 +1,1 @@
-"""Pull requests."""
+"""GitHub: its REST API, who may give orders there, and pull requests."""

@@ -87,17 +87,24 @@ class Kernel:
         async with self.holding(task_id, lifecycle.RESPOND) as journal:
             if live := self.services.live.get(task_id):
                 await live.answer(text)
-                return self.stored(task_id)
-            brief = self.services.briefs.load(task_id)
-            is_answer = journal.task.waiting_for == "answer"
-            said = answer_to(journal.run.questions, text) if is_answer and journal.run else text
-            brief.responses += (said,)
-            unmet = "" if is_answer else brief.feedback
-            brief.responded_to = None if is_answer else journal.task.commit
-            brief.feedback = f"{said}\n\n{unmet}".strip()
-            brief.attempts_before = journal.task.attempts
-            await self.restart(journal, brief, env, Answer(text))
+            else:
+                await self.pass_on(journal, env, text)
         return self.stored(task_id)
+
+    async def pass_on(
+        self, journal: Journal, env: Env, text: str, *, wants_change: bool = True, **changes: Any
+    ) -> None:
+        """Queue a task with an answer or feedback. The `changes` commit with its new status."""
+        brief = self.services.briefs.load(journal.task.id)
+        is_answer = journal.task.waiting_for == "answer"
+        said = answer_to(journal.run.questions, text) if is_answer and journal.run else text
+        # A daemon that ended before it could queue the task has left the text in the brief.
+        if not (brief.responses[-1:] == (said,) and brief.feedback.startswith(said)):
+            brief.responses += (said,)
+            brief.feedback = f"{said}\n\n{'' if is_answer else brief.feedback}".strip()
+        brief.responded_to = journal.task.commit if wants_change and not is_answer else None
+        brief.attempts_before = journal.task.attempts
+        await self.restart(journal, brief, env, Answer(text), **changes)
 
     async def resume(self, task_id: str, env: Env, changes: Resume) -> Task:
         async with self.holding(task_id, lifecycle.RESUME) as journal:

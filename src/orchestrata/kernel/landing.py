@@ -40,9 +40,80 @@ class Target(Protocol):
         """Refuses, and changes nothing, if that would overwrite what has changed since `tip`."""
 
 
-class Landing:
+class Merging:
     """`job` is asked for only if the target has moved, so that a plain landing needs no more."""
 
+    def __init__(
+        self,
+        repository: Repository,
+        journal: Journal,
+        place: str,
+        job: Callable[[], Awaitable[Job]],
+        wait: Wait,
+    ) -> None:
+        self._repository = repository
+        self._journal = journal
+        self._task = journal.task
+        self._place = place
+        self._job = job
+        self._wait = wait
+
+    async def move_onto(self, onto: str, since: str) -> SentBack | None:
+        """Make the task's work what it changes of `since`, on top of `onto`, with a new verdict."""
+        assert self._task.commit
+        with self._journal.stage("land"):
+            result = await self._wait(self._integrate(since, self._task.commit, onto))
+        return await to_the_end(self._turn_back(result, onto)) if result else None
+
+    async def _integrate(self, since: str, commit: str, onto: str) -> Merged | Conflict | None:
+        job = await self._job()
+        job.access.journal = self._journal
+        job = await equip(job, onto)
+        if job.missing:
+            raise UsageError(
+                f"The merge must be checked, which needs {some([*job.missing.values()])}.",
+                "Install it, then approve again.",
+            )
+        result = await integrate(job, self._journal, since, [commit], onto)
+        if isinstance(result, Conflict):
+            # Kept before the ledger holds the markers, so that no later verdict overlooks them.
+            job.brief.conflicts = result.paths
+            await job.services.briefs.save(job.brief)
+        if isinstance(result, Merged) and result.judgement.broken:
+            raise UsageError(" ".join(result.judgement.verdict.reasons))
+        return result
+
+    async def _turn_back(self, result: Merged | Conflict, onto: str) -> SentBack | None:
+        changes = await self._adopt(result.commit, onto)
+        artifact = Artifact(result.commit, changes["artifacts"])
+        if isinstance(result, Conflict):
+            reason = f"It conflicts with {self._place} in {some(result.paths)}."
+            await self._journal.become(
+                "needs_work", artifact, reasons=(reason,), verified=False, checks=(), **changes
+            )
+            return SentBack(
+                (reason,), prompt.moved_target(prompt.conflict(result.paths)), result.paths
+            )
+        verdict = result.judgement.verdict
+        changes |= _evidence(result)
+        if verdict.passed and not verdict.holds:
+            await self._journal.become("resolved", artifact, verdict, **changes)
+            return None
+        if verdict.passed:
+            await self._journal.become(
+                "waiting", artifact, verdict, reasons=verdict.holds, waiting_for="review", **changes
+            )
+            return None
+        reasons = (f"It does not pass on top of {self._place}.", *verdict.reasons)
+        await self._journal.become("needs_work", artifact, verdict, reasons=reasons, **changes)
+        return SentBack(reasons, prompt.moved_target(result.judgement.feedback))
+
+    async def _adopt(self, commit: str, base: str) -> dict[str, Any]:
+        """Make the merge the task's work. Returns the fields that then change."""
+        return await off_loop(_rebased, self._repository, self._task, commit, base)
+
+
+class Landing(Merging):
     def __init__(
         self,
         repository: Repository,
@@ -51,12 +122,8 @@ class Landing:
         job: Callable[[], Awaitable[Job]],
         wait: Wait,
     ) -> None:
-        self._repository = repository
-        self._journal = journal
-        self._task = journal.task
+        super().__init__(repository, journal, target.name, job, wait)
         self._target = target
-        self._job = job
-        self._wait = wait
 
     async def land(self, commit: str, *approval: Approval) -> SentBack | None:
         task, journal = self._task, self._journal
@@ -78,60 +145,18 @@ class Landing:
 
         with contextlib.ExitStack() as stage:
             stage.enter_context(journal.stage("land"))
-            result = None if onto == task.base else await self._wait(self._integrate(commit, onto))
+            result = None
+            if onto != task.base:
+                result = await self._wait(self._integrate(task.base, commit, onto))
             if isinstance(result, Conflict) or (result and not self._covers(result)):
                 return await self._turn_back(result, onto)
             # A change that is in its target must be known to be, whatever is cancelled meanwhile.
             await to_the_end(apply_and_record(result))
         return None
 
-    async def _integrate(self, commit: str, onto: str) -> Merged | Conflict | None:
-        job = await self._job()
-        job.access.journal = self._journal
-        job = await equip(job, onto)
-        if job.missing:
-            raise UsageError(
-                f"The merge must be checked, which needs {some([*job.missing.values()])}.",
-                "Install it, then approve again.",
-            )
-        result = await integrate(job, self._journal, self._task.base, [commit], onto)
-        if isinstance(result, Conflict):
-            # Kept before the ledger holds the markers, so that no later verdict overlooks them.
-            job.brief.conflicts = result.paths
-            await job.services.briefs.save(job.brief)
-        if isinstance(result, Merged) and result.judgement.broken:
-            raise UsageError(" ".join(result.judgement.verdict.reasons))
-        return result
-
     def _covers(self, merged: Merged) -> bool:
         verdict = merged.judgement.verdict
         return verdict.passed and self._target.accepts(verdict.holds)
-
-    async def _turn_back(self, result: Merged | Conflict, onto: str) -> SentBack | None:
-        changes = await self._adopt(result.commit, onto)
-        artifact = Artifact(result.commit, changes["artifacts"])
-        if isinstance(result, Conflict):
-            reason = f"It conflicts with {self._target.name} in {some(result.paths)}."
-            await self._journal.become(
-                "needs_work", artifact, reasons=(reason,), verified=False, checks=(), **changes
-            )
-            return SentBack(
-                (reason,), prompt.moved_target(prompt.conflict(result.paths)), result.paths
-            )
-        verdict = result.judgement.verdict
-        changes |= _evidence(result)
-        if verdict.passed:
-            await self._journal.become(
-                "waiting", artifact, verdict, reasons=verdict.holds, waiting_for="review", **changes
-            )
-            return None
-        reasons = (f"It does not pass on top of {self._target.name}.", *verdict.reasons)
-        await self._journal.become("needs_work", artifact, verdict, reasons=reasons, **changes)
-        return SentBack(reasons, prompt.moved_target(result.judgement.feedback))
-
-    async def _adopt(self, commit: str, base: str) -> dict[str, Any]:
-        """Make the merge the task's work. Returns the fields that then change."""
-        return await off_loop(_rebased, self._repository, self._task, commit, base)
 
 
 def _rebased(repository: Repository, task: Task, commit: str, base: str) -> dict[str, Any]:

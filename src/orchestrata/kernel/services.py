@@ -35,6 +35,7 @@ from orchestrata.workspace.pool import Pool
 from orchestrata.workspace.repository import Repository
 
 if TYPE_CHECKING:
+    from orchestrata.forge.github import GitHub
     from orchestrata.kernel.approvals import Pending
     from orchestrata.kernel.executor import Executor
     from orchestrata.kernel.job import Job
@@ -70,6 +71,7 @@ class Services:
         self.live: dict[str, LiveRun] = {}
         self.tools: Registry[LiveRun] = Registry()
         self.approvals: dict[str, Pending] = {}
+        self.forges: dict[object, GitHub] = {}
         self.rulebooks = Rulebooks()
         self.signer = Signer()
         self.second_factor = SecondFactor(state / "totp.json")
@@ -133,6 +135,6 @@ class Services:
 
     async def close(self) -> None:
         await asyncio.gather(*self._chores, return_exceptions=True)
-        for part in (self._gateway, self._gates, self.ledger):
+        for part in (*self.forges.values(), self._gateway, self._gates, self.ledger):
             if part is not None:
                 await part.close()

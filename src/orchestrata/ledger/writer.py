@@ -43,7 +43,7 @@ _VERBATIM = frozenset(
     | {"checkout", "project_root", "branch", "target", "base", "commit", "left_out_commit"}
     | {"schema", "kind", "stage", "status", "waiting_for", "agent", "volk", "driver"}
     | {"ts", "created", "updated", "started", "ended", "requested", "resolved"}
-    | {"approval_id"}
+    | {"approval_id", "head", "handled"}
 )
 
 

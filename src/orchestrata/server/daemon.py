@@ -22,6 +22,7 @@ from orchestrata.server import agent_tools, guard, teams
 from orchestrata.server.caller import Activity
 from orchestrata.server.connection import Connection
 from orchestrata.server.freeauto.switch import freeauto_of
+from orchestrata.server.pulls import follower_of
 
 IDLE_SECONDS = 600
 _LOCK_WAIT_SECONDS = 2
@@ -81,6 +82,7 @@ async def _run(state: Path, idle_seconds: float | None, ready: Callable[[], None
         await kernel.dispatcher.recover()
         services.later(sweep(services, *leftovers))
         await freeauto_of(services).resume(os.environ)
+        follower_of(kernel).offer(dict(os.environ))
         activity.recovered.set()
         ready()
         await _until_done(kernel, activity, idle_seconds)
@@ -89,6 +91,7 @@ async def _run(state: Path, idle_seconds: float | None, ready: Callable[[], None
         activity.recovered.set()
         server.close()
         Path(SOCKET_NAME).unlink(missing_ok=True)
+        await follower_of(kernel).close()
         await kernel.dispatcher.suspend()
         await asyncio.gather(*activity.requests, return_exceptions=True)
         # A request that was under way may have queued one more task.

@@ -79,7 +79,8 @@ def _only(caller: Caller, applies: Callable[[Task], bool]) -> Task | None:
 
 
 def _is_done_with(task: Task) -> bool:
-    return task.status == "cancelled" or (task.read_only and task.status == "resolved")
+    needs_nobody = task.read_only or task.pull_request is not None
+    return task.status == "cancelled" or (needs_nobody and task.status == "resolved")
 
 
 def _whole_id(caller: Caller, table: Named, prefix: str, name: str) -> str:

@@ -12,7 +12,7 @@ from orchestrata.domain.errors import OrchestrataError
 
 # Whatever the repository's settings say, our commands start no hook, monitor or maintenance,
 # change no submodule and fetch nothing.
-_INERT = (
+INERT = (
     *("core.hooksPath=/dev/null", "core.fsmonitor=false", "gc.auto=0", "maintenance.auto=false"),
     "submodule.recurse=false",
 )
@@ -44,7 +44,7 @@ class Git(Struct, frozen=True):
     settings: tuple[str, ...] = ()
 
     def __call__(self, *arguments: str, stdin: bytes = b"", ok: tuple[int, ...] = (0,)) -> bytes:
-        options = [word for setting in (*_INERT, *self.settings) for word in ("-c", setting)]
+        options = [word for setting in (*INERT, *self.settings) for word in ("-c", setting)]
         done = subprocess.run(
             [self.program, "-C", self.cwd, *options, *arguments],
             input=stdin,

@@ -13,6 +13,7 @@ from orchestrata.server import project, workflow_trust
 from orchestrata.server.caller import Caller
 from orchestrata.server.freeauto.switch import freeauto_of
 from orchestrata.server.methods.table import TABLE
+from orchestrata.server.pulls import follower_of
 from orchestrata.workspace.repository import NoRepository, Repository
 
 
@@ -32,6 +33,7 @@ async def open_session(caller: Caller, params: rq.OpenSession) -> rq.Opened:
         caller.place = session, repository
     if session:
         await caller.kernel.offer(session, params.env)
+        follower_of(caller.kernel).offer(params.env, session.project_root)
     return rq.Opened(__version__, session)
 
 

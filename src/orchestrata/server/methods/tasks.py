@@ -8,6 +8,7 @@ from orchestrata.kernel.recovery import storage_of
 from orchestrata.server import selection, stream
 from orchestrata.server.caller import Caller
 from orchestrata.server.methods.table import TABLE
+from orchestrata.server.pulls import follower_of
 from orchestrata.workspace.review import diff as diff_of
 
 
@@ -33,6 +34,9 @@ async def resume(caller: Caller, params: rq.Resume) -> Task:
 @TABLE.add("task.approve")
 async def approve(caller: Caller, params: rq.Approve) -> Task:
     task = selection.task_for(caller, params.task, lifecycle.APPROVE)
+    if params.pr or task.pull_request:
+        follower = follower_of(caller.kernel)
+        return await follower.approve(task.id, caller.env, params, caller.while_here)
     if task.waiting_for == "plan" and params.commit is None:
         from orchestrata.flows.roadmap import steering
 

@@ -1,0 +1,57 @@
+"""Keeping within GitHub's primary and secondary rate limits."""
+
+import asyncio
+import collections
+import time
+from collections.abc import Mapping
+
+from orchestrata.forge.errors import GitHubError
+
+_FIRST_PAUSE_SECONDS, _LONGEST_PAUSE_SECONDS = 60, 3600
+# GitHub asks for a second between writes when there are many: here, more than this in a minute.
+_BURST = 20
+
+
+class Pace:
+    """GitHub may ban a client that goes on asking while it is limited, so none is sent then."""
+
+    def __init__(self) -> None:
+        self._until = 0.0
+        self._strikes = 0
+        self._writes: collections.deque[float] = collections.deque(maxlen=_BURST)
+
+    async def admit(self, *, writes: bool) -> None:
+        if time.time() < self._until:
+            raise self._limited()
+        if writes:
+            if len(self._writes) == _BURST and time.monotonic() - self._writes[0] < 60:
+                await asyncio.sleep(self._writes[-1] + 1 - time.monotonic())
+            self._writes.append(time.monotonic())
+
+    def note(self, status: int, headers: Mapping[str, str], body: bytes) -> None:
+        """Raises if this reply is a refusal for a limit."""
+        ends: list[float] = []
+        if headers.get("X-RateLimit-Remaining") == "0":
+            ends.append(_number(headers.get("X-RateLimit-Reset")))
+        if status in (403, 429) and "Retry-After" in headers:
+            ends.append(time.time() + _number(headers["Retry-After"]))
+        self._until = max(ends, default=0)
+        if status == 429 or (status == 403 and (ends or b"rate limit" in body.lower())):
+            raise self.refused()
+        self._strikes = 0
+
+    def refused(self) -> GitHubError:
+        """With no word on how long, the pause doubles each time."""
+        if self._until <= time.time():
+            pause = min(_FIRST_PAUSE_SECONDS << self._strikes, _LONGEST_PAUSE_SECONDS)
+            self._until, self._strikes = time.time() + pause, self._strikes + 1
+        return self._limited()
+
+    def _limited(self) -> GitHubError:
+        clock = time.strftime("%H:%M:%S UTC", time.gmtime(self._until))
+        cause = f"GitHub's rate limit allows no request until {clock}."
+        return GitHubError("rate_limited", cause, retry_at=self._until)
+
+
+def _number(text: str | None) -> int:
+    return int(text) if text and text.isdecimal() and len(text) <= 10 else 0

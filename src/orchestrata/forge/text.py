@@ -1,0 +1,57 @@
+"""Text for GitHub that does nothing there but be read, and the mark by which we know our own."""
+
+import hashlib
+import re
+
+from orchestrata.domain.text import head, printable
+
+_MARK = "<!-- orchestrata"
+# What follows this in a pull request's body is ours, and no agent can change it.
+EVIDENCE = f"{_MARK}: evidence -->"
+# GitHub takes 65,536 characters in a body, and 256 in a title.
+BODY_CHARS, TITLE_CHARS = 30_000, 200
+
+_REFERENCE = r"(?:#\d|gh-\d|/issues/\d|/pull/\d)"
+# Each match is followed by a space of no width, which people do not see.
+_ACTIVE = re.compile(
+    "|".join(
+        (
+            r"(?<![a-z0-9])@(?=[^\s\u200b])",  # a mention
+            r"<(?=[a-z/!?])",  # HTML, and so our mark
+            r"&(?=#?\w+;)",  # any of the others, spelt as an entity
+            r"!(?=\[)",  # an image, which would be fetched
+            r"^[ \t]*/(?=\w)",  # a command to a bot
+            r"\[(?=(?:skip|no) (?:ci|actions)\]|(?:ci|actions) skip\])|skip-(?=checks:)",
+            rf"(?<![a-z])(?:c(?=lose)|f(?=ix)|r(?=esolve))(?=[\s\S]{{0,300}}?{_REFERENCE})",
+        )
+    ),
+    re.IGNORECASE | re.MULTILINE | re.ASCII,
+)
+
+
+def inert(text: str) -> str:
+    """It then mentions nobody, closes no issue, loads nothing and does not turn CI off."""
+    return _ACTIVE.sub("\\g<0>\u200b", printable(text))
+
+
+def mark(key: str) -> str:
+    return f"{_MARK}: {hashlib.sha256(key.encode(errors='replace')).hexdigest()[:20]} -->"
+
+
+def comment(key: str, text: str) -> str:
+    return f"{mark(key)}\n{inert(head(text, BODY_CHARS))}"
+
+
+def is_marked(body: str | None) -> bool:
+    """A person's reply that quotes ours has the mark further in."""
+    return (body or "").startswith(_MARK)
+
+
+def with_lead(body: str | None, lead: str) -> str:
+    """A pull request's body, with other text before our evidence."""
+    _, divider, evidence = (body or "").partition(EVIDENCE)
+    return f"{inert(head(lead, BODY_CHARS)).rstrip()}\n\n{divider}{evidence}".strip()
+
+
+def with_evidence(body: str | None, evidence: str) -> str:
+    return f"{(body or '').partition(EVIDENCE)[0].rstrip()}\n\n{EVIDENCE}\n{evidence}".strip()
