@@ -3,6 +3,8 @@
 import contextlib
 import itertools
 import sqlite3
+import subprocess
+import sys
 
 import pytest
 
@@ -211,3 +213,9 @@ def test_rules_route_a_plain_intent_with_no_team_and_auto_tells_its_choice(user)
         "reason": "One specialist can do it.",
     }
     assert (chosen[1]["choice"], user.file_in(task, "a.txt")) == ("fixer", "fixer")
+
+
+def test_a_daemon_starts_with_no_code_of_a_team():
+    program = "import sys, orchestrata.server.daemon; print(*sys.modules)"
+    loaded = subprocess.check_output([sys.executable, "-c", program], text=True)
+    assert "orchestrata.kernel" in loaded and "orchestrata.flows" not in loaded

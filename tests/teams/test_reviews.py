@@ -1,5 +1,7 @@
 """Someone other than its author reads a team's change."""
 
+from support.caller import CALL, provide
+from support.model import Fail, ScriptedModel
 from support.team import APPROVE, finished_runs, hire, parts, release, says
 
 OBJECT = says({"verdict": "request_changes", "summary": "Say heron."})
@@ -46,6 +48,16 @@ def test_an_unreadable_review_is_no_approval_and_no_agent_reviews_its_own_work(u
     task = user.intent(*TEAM, "--agent", "reviewer")
     assert list(parts(user, task)) == ["task"]
     assert "No agent reviews its own work" in task["notices"][0]
+
+    # Nor as a fallback. And a reviewer that could never run is found before any spending.
+    hire(user, coder=f"echo x > a.txt; {says(APPROVE)}")
+    with ScriptedModel([Fail(402, "Add credit.")]) as model:
+        provide(user, own=model)
+        user.agent(f"{CALL}; call", "reviewer", role="reviewer", provider="own", fallback="coder")
+        task = user.intent(*TEAM, "--agent", "coder", code=3)
+    assert "`coder` cannot take over. No agent reviews" in task["reasons"][0]
+    user.configure(agents={"reviewer": {"kind": "codex", "role": "reviewer"}})
+    assert "`reviewer` needs $OPENAI" in user.error("intent", "Do it", *TEAM, "--agent", "coder")
 
 
 def test_an_evaluators_word_is_an_opinion_and_overrides_no_check(user):

@@ -7,7 +7,7 @@ from msgspec import Struct
 from orchestrata.domain.issues import IssueRef
 from orchestrata.domain.pulls import PullRequest
 from orchestrata.domain.subagents import Output, Spec
-from orchestrata.domain.teams import Assignment, Column, Message, Roadmap
+from orchestrata.domain.teams import Assignment, CardRole, Column, Message, Roadmap
 from orchestrata.domain.usage import Usage
 
 Status = Literal[
@@ -146,6 +146,10 @@ def next_on_board(card: Task) -> str | None:
     if card.column in ("spec_review", "human_review"):
         return f"board approve-{'spec' if card.column == 'spec_review' else 'review'} {card.id}"
     return f"build start {card.id}"
+
+
+def assigned(card: Task, role: CardRole) -> list[str]:
+    return [each.agent for each in card.assignments if each.role == role]
 
 
 def assignment_lacking(card: Task, kind: str) -> str | None:

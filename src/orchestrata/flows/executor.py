@@ -2,17 +2,17 @@
 
 from msgspec.structs import replace
 
-from orchestrata.config.agents import key_cure, missing_key
-from orchestrata.domain.errors import Blocked, UsageError
+from orchestrata.domain.errors import Blocked
 from orchestrata.domain.events import Question
 from orchestrata.domain.records import Criterion
 from orchestrata.domain.work import Candidate
 from orchestrata.flows import report, selector
-from orchestrata.flows.board import building, moves
-from orchestrata.flows.cast import Cast
+from orchestrata.flows.board import building
 from orchestrata.flows.panel import last_author, seated
+from orchestrata.flows.pieces import Piece
+from orchestrata.flows.readiness import cast_for, require_ready
 from orchestrata.flows.roadmap import drafting, running
-from orchestrata.flows.team import Piece, Team, load_graphs
+from orchestrata.flows.team import Team, load_graphs
 from orchestrata.kernel.asking import asks
 from orchestrata.kernel.brief import FlowNotes
 from orchestrata.kernel.budget import TaskBudget
@@ -20,13 +20,7 @@ from orchestrata.kernel.delegation.supervising import is_done
 from orchestrata.kernel.job import Job
 from orchestrata.kernel.journal import Journal
 from orchestrata.kernel.kernel import Kernel
-from orchestrata.kernel.keys import MissingKey
 from orchestrata.kernel.live import LiveRun
-
-
-def cast_for(job: Job) -> Cast:
-    logins = job.services.lender.logins
-    return Cast(job.charter.configuration(), job.env, logins, job.brief.intent)
 
 
 class TeamExecutor:
@@ -38,15 +32,7 @@ class TeamExecutor:
         self.driver = f"flow:{notes.kind}"
         self._kernel = kernel
         self._notes = notes
-        if job.limits.depth < 2:
-            raise UsageError("A team's agents are at depth 2.", "Raise `limits.depth`.")
-        if notes.kind in ("council", "build"):
-            moves.require_cast(kernel.stored(job.brief.task_id), notes.kind)
-        else:
-            cast = cast_for(job)
-            coder = cast.choice(cast.coder())
-            if variable := missing_key(coder, job.env):
-                raise MissingKey(variable, f"The agent `{coder.name}`", key_cure(coder, job.env))
+        require_ready(kernel, job, notes)
 
     async def execute(self, job: Job, journal: Journal, *, interrupted: bool) -> Candidate:
         workspace = job.services.workspace(journal.task.id, job.repository)

@@ -3,28 +3,29 @@
 from typing import NamedTuple
 
 from orchestrata.domain.events import Progress
-from orchestrata.domain.records import Task
+from orchestrata.domain.records import Task, assigned
 from orchestrata.domain.text import some
 from orchestrata.flows.team import Team
 
 
 class Panel(NamedTuple):
-    """`excused` would have been on it, but wrote a part of the change."""
+    """`excused` would have been on it, but are among the `authors` of the change."""
 
     reviewers: list[str]
     evaluator: str | None
     excused: list[str]
+    authors: frozenset[str]
 
 
 def _panel_of(team: Team) -> Panel:
     task, wrote = team.journal.task, _all_who_wrote(team, team.journal.task)
-    assigned = [each.agent for each in task.assignments if each.role == "reviewer"]
-    reviewers = assigned or team.cast.with_role("reviewer")
+    reviewers = assigned(task, "reviewer") or team.cast.with_role("reviewer")
     evaluators = team.cast.with_role("evaluator") if task.acceptance else []
     return Panel(
         [name for name in reviewers if name not in wrote],
         next((name for name in evaluators if name not in wrote), None),
         [name for name in (*reviewers, *evaluators) if name in wrote],
+        frozenset(wrote),
     )
 
 
@@ -39,7 +40,7 @@ def seated(team: Team) -> Panel:
 
 def last_author(team: Team) -> str:
     """Who takes changes: the last whose work landed, unless a card has since got other coders."""
-    coders = [each.agent for each in team.journal.task.assignments if each.role == "coder"]
+    coders = assigned(team.journal.task, "coder")
     landed = [child.agent for child in team.children() if child.status == "landed"]
     able = [name for name in landed if name in coders or not coders]
     return (able or coders or [team.cast.coder()])[-1]

@@ -5,6 +5,7 @@ from typing import Literal
 
 from langgraph.graph import END, START
 from msgspec import Struct
+from msgspec.structs import replace
 
 from orchestrata.domain.records import CheckResult, Criterion
 from orchestrata.domain.teams import Message
@@ -12,8 +13,9 @@ from orchestrata.domain.text import one_line
 from orchestrata.domain.threads import off_loop
 from orchestrata.flows.graphs import State, follow, new_graph
 from orchestrata.flows.panel import last_author, seated
+from orchestrata.flows.pieces import Piece, with_criteria
 from orchestrata.flows.report import summary_of
-from orchestrata.flows.team import Piece, Team, with_criteria
+from orchestrata.flows.team import Team
 from orchestrata.kernel import prompt
 from orchestrata.kernel.delegation.closing import Unreadable, closing
 from orchestrata.kernel.delegation.supervising import is_done
@@ -117,10 +119,11 @@ class _Round:
         self._team = team
         self._goal = goal
         self._key = key
+        self._panel = seated(team)
 
     async def opinions(self) -> list[_Opinion]:
         """Nobody is asked about a change that fails a check."""
-        job, task, panel = self._team.job, self._team.journal.task, seated(self._team)
+        job, task, panel = self._team.job, self._team.journal.task, self._panel
         assert task.commit
         checks = await job.checker.run(job.checks, task.base, task.commit) if job.checks else ()
         if failed := [f"The check `{c.command}` failed." for c in checks if not c.passed]:
@@ -143,8 +146,8 @@ class _Round:
         return self._team.job.services.redactor.without_held("\n\n".join(parts))
 
     def _piece(self, name: str, agent: str, text: str, seen: str) -> Piece:
-        key = f"{self._key}/{name}"
-        return Piece(key, text, agent, read_only=True, background=seen, duty="advice")
+        piece = Piece(f"{self._key}/{name}", text, agent, read_only=True, duty="advice")
+        return replace(piece, background=seen, authors=self._panel.authors)
 
     async def _review(self, agent: str, seen: str) -> _Opinion:
         piece = self._piece(f"by-{agent}", agent, _REVIEW, seen)

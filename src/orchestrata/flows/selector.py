@@ -5,7 +5,8 @@ from msgspec.structs import replace
 
 from orchestrata.domain.events import Chosen
 from orchestrata.domain.subagents import Pattern
-from orchestrata.flows.team import Piece, Team
+from orchestrata.flows.pieces import Piece
+from orchestrata.flows.team import Team
 from orchestrata.kernel.delegation.closing import closing
 
 _ASK = """Describe a task.

@@ -4,20 +4,18 @@ import asyncio
 import contextlib
 import importlib
 import itertools
-from collections.abc import AsyncIterator, Callable, Iterable
+from collections.abc import AsyncIterator, Callable
 
-from msgspec import Struct
 from msgspec.structs import replace
 
 from orchestrata.domain.errors import OrchestrataError
 from orchestrata.domain.events import Chosen, Posted
 from orchestrata.domain.records import Task
-from orchestrata.domain.requests import Intent
-from orchestrata.domain.subagents import Duty, Pattern
 from orchestrata.domain.teams import Message
 from orchestrata.domain.text import one_line
 from orchestrata.domain.threads import to_the_end
 from orchestrata.flows.cast import Cast
+from orchestrata.flows.pieces import Outcome, Piece
 from orchestrata.flows.shared_work import SharedWork
 from orchestrata.kernel.brief import FlowNotes
 from orchestrata.kernel.budget import TaskBudget
@@ -37,49 +35,6 @@ _TOLD = 10_000
 async def load_graphs() -> None:
     """Call it before importing a graph. LangGraph takes a second, and a roadmap may not need it."""
     await asyncio.to_thread(importlib.import_module, f"{__package__}.graphs")
-
-
-def with_criteria(text: str, criteria: Iterable[str]) -> str:
-    listed = "".join(f"\n- {each}" for each in criteria)
-    return f"{text}\n\nIts acceptance criteria:{listed}" if listed else text
-
-
-class Piece(Struct, frozen=True):
-    """Some work. With no `agent`, a routing rule or the team's coder takes it."""
-
-    key: str
-    text: str
-    agent: str | None = None
-    allow: tuple[str, ...] = ()
-    accept: tuple[str, ...] = ()
-    checks: tuple[str, ...] = ()
-    read_only: bool = False
-    background: str = ""
-    pattern: Pattern = "subagent"
-    duty: Duty = "work"
-    attempts: int | None = None
-
-    def advice(self, name: str, agent: str, text: str) -> "Piece":
-        key = f"{self.key}/{name}"
-        return Piece(key, text, agent, read_only=True, pattern=self.pattern, duty="advice")
-
-    @property
-    def intent(self) -> Intent:
-        limits = {"attempts": str(self.attempts)} if self.attempts else {}
-        return Intent(self.text, None, None, self.allow, self.accept, (), limits, self.read_only)
-
-
-class Outcome(Struct, frozen=True):
-    """`answer` is the child's whole last message, and `summary` what others are told of it."""
-
-    agent: str
-    answer: str = ""
-    summary: str = ""
-    failure: str | None = None
-
-    @property
-    def failures(self) -> list[str]:
-        return [self.failure] if self.failure else []
 
 
 class Team:
@@ -145,6 +100,7 @@ class Team:
     async def _work(self, piece: Piece, read: Callable[[str], object] | None) -> Outcome:
         agent = piece.agent or self.cast.routed(piece.intent) or self.cast.coder()
         task_id = self._ids.setdefault(piece.key, new_id("tsk", 6, self._ledger.task))
+        self._live.authors[task_id] = piece.authors
         if read:
             self._live.readers[task_id] = read
         child = self._ledger.task(task_id)

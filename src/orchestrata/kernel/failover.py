@@ -128,6 +128,9 @@ class Failover:
 
     async def _hire(self, name: str) -> Hired:
         own, base = self._own, self._journal.task.base
+        parent = self._services.live.get(self._journal.task.parent_id or "")
+        if parent and name in parent.authors.get(own.brief.task_id, ()):
+            raise OrchestrataError("No agent reviews its own work.")
         configuration = self._services.configuration(own.repository, own.env)
         choice = choose_agent(configuration, name, own.env, self._services.lender.logins)
         job = await plan(self._services, own.brief, own.repository, base, own.env, choice)

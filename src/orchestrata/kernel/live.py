@@ -22,6 +22,8 @@ class LiveRun:
         self.waits: Waits = Waits(job.services.scheduler, journal, above, job.limits.wait)
         self.children: set[str] = set()
         self.readers: dict[str, Callable[[str], object]] = {}
+        # For each child that reviews, the agents that wrote what it reads.
+        self.authors: dict[str, frozenset[str]] = {}
         self.questions = Questions(job, journal, self.waits)
         self.authority = Authority(job, journal, self.waits)
 

@@ -1,7 +1,6 @@
 """What a card's council and build share, and what they leave in memory."""
 
 from orchestrata.domain.memory import MAX_VALUE_CHARS, Entry
-from orchestrata.domain.teams import CardRole
 from orchestrata.domain.text import head, some
 from orchestrata.flows.report import summary_of
 from orchestrata.flows.team import Team
@@ -14,10 +13,6 @@ _PATHS = 100
 def goal(team: Team) -> str:
     text, spec = team.job.brief.intent.text, team.notes.spec
     return f"{text}\n\nIts approved spec:\n{spec}" if spec else text
-
-
-def assigned(team: Team, role: CardRole) -> list[str]:
-    return [each.agent for each in team.journal.task.assignments if each.role == role]
 
 
 async def remember(team: Team, key: str, author: str, value: str) -> None:

@@ -182,6 +182,8 @@ class Board:
             brief.flow.approved = False
             told += (Posted(Message(USER, "approval withdrawn", "")),)
         await self._services.briefs.save(brief)
+        # The user has done this, and needs no notification of it.
+        self._kernel.dispatcher.forget(journal.task.id)
         await journal.become("waiting", *told, waiting_for="board", column=column, **changes)
         return self.card(journal.task.id)
 

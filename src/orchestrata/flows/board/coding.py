@@ -2,13 +2,15 @@
 
 from langgraph.graph import END, START
 
-from orchestrata.flows.board.building import assigned, goal
+from orchestrata.domain.records import assigned
+from orchestrata.flows.board.building import goal
 from orchestrata.flows.graphs import State, background, follow, new_graph
-from orchestrata.flows.team import Piece, Team
+from orchestrata.flows.pieces import Piece
+from orchestrata.flows.team import Team
 
 
 async def code(team: Team) -> list[str]:
-    coders, name = assigned(team, "coder"), f"build-{team.notes.sitting}"
+    coders, name = assigned(team.journal.task, "coder"), f"build-{team.notes.sitting}"
     team.journal.record(column="in_dev")
 
     async def coder(state: State) -> State:

@@ -5,10 +5,12 @@ import asyncio
 from langgraph.graph import END, START
 from msgspec import Struct
 
+from orchestrata.domain.records import assigned
 from orchestrata.domain.teams import Message
-from orchestrata.flows.board.building import assigned, remember
+from orchestrata.flows.board.building import remember
 from orchestrata.flows.graphs import State, background, follow, new_graph
-from orchestrata.flows.team import Outcome, Piece, Team, with_criteria
+from orchestrata.flows.pieces import Outcome, Piece, with_criteria
+from orchestrata.flows.team import Team
 from orchestrata.kernel.delegation.closing import Unreadable, closing
 
 _TURN = """Give your view in a council, round {turn}.
@@ -60,9 +62,9 @@ class _Council:
         self._card = card = team.journal.task
         speaking = (each.agent for each in card.assignments if each.role != "moderator")
         self._members = [*dict.fromkeys(speaking)]
-        chairs = (*assigned(team, "moderator"), *team.cast.with_role("moderator"))
+        chairs = (*assigned(card, "moderator"), *team.cast.with_role("moderator"))
         self._moderators = [
-            *dict.fromkeys([*chairs, *assigned(team, "brainstormer"), *self._members])
+            *dict.fromkeys([*chairs, *assigned(card, "brainstormer"), *self._members])
         ]
 
     async def speak(self, state: State) -> State:

@@ -9,7 +9,8 @@ from orchestrata.flows.graphs import Graph, follow
 from orchestrata.flows.patterns.divided import pipeline, subagent
 from orchestrata.flows.patterns.handoff import handoff
 from orchestrata.flows.patterns.router import router
-from orchestrata.flows.team import Piece, Team
+from orchestrata.flows.pieces import Piece
+from orchestrata.flows.team import Team
 
 PATTERNS: dict[Pattern, Callable[[Team, Piece], Graph]] = {
     "subagent": subagent,

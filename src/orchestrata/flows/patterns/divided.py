@@ -9,7 +9,8 @@ from msgspec import Struct
 from msgspec.structs import replace
 
 from orchestrata.flows.graphs import Graph, State, background, new_graph
-from orchestrata.flows.team import Piece, Team, with_criteria
+from orchestrata.flows.pieces import Piece, with_criteria
+from orchestrata.flows.team import Team
 from orchestrata.kernel import intake
 from orchestrata.kernel.delegation.closing import Unreadable, closing
 

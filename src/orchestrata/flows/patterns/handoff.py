@@ -6,7 +6,8 @@ from msgspec import Struct
 from msgspec.structs import replace
 
 from orchestrata.flows.graphs import Graph, State, background, new_graph
-from orchestrata.flows.team import Piece, Team
+from orchestrata.flows.pieces import Piece
+from orchestrata.flows.team import Team
 from orchestrata.kernel.delegation.closing import Unreadable, closing
 
 USER = "user"

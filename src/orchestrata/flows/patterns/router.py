@@ -6,7 +6,8 @@ from msgspec.structs import replace
 
 from orchestrata.domain.events import Chosen
 from orchestrata.flows.graphs import Graph, State, new_graph
-from orchestrata.flows.team import Piece, Team
+from orchestrata.flows.pieces import Piece
+from orchestrata.flows.team import Team
 from orchestrata.kernel.delegation.closing import closing
 
 _ASK = """Choose the agent for a task.

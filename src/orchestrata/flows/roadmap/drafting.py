@@ -1,8 +1,9 @@
 """A planner writes the roadmap, and writes it again after the user's feedback."""
 
 from orchestrata.domain.teams import Roadmap
+from orchestrata.flows.pieces import Piece
 from orchestrata.flows.roadmap.validation import MOST_STEPS, as_yaml, validated
-from orchestrata.flows.team import Piece, Team
+from orchestrata.flows.team import Team
 from orchestrata.kernel.delegation.closing import closing
 
 _ASK = """Plan a goal as a roadmap.

@@ -4,7 +4,8 @@ import asyncio
 
 from orchestrata.domain.teams import Roadmap, Step, is_of, key_of
 from orchestrata.flows import report
-from orchestrata.flows.team import Piece, Team, load_graphs
+from orchestrata.flows.pieces import Piece
+from orchestrata.flows.team import Team, load_graphs
 
 
 async def run(team: Team) -> list[str]:
