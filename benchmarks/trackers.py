@@ -9,10 +9,11 @@ import time
 from measure import row
 
 from orchestrata.trackers.registry import tracker_for
+from support.github import MockGitHub
 from support.linear import MockLinear
 from support.trackers import FolderBench
 
-BENCHES = {"folder": FolderBench, "linear": MockLinear}
+BENCHES = {"folder": FolderBench, "linear": MockLinear, "github": MockGitHub}
 SIZES, ROUNDS, CLAIMED = (1250, 2500, 5000), 3, 10
 TEXT = "The total is wrong when a basket holds two of the same thing.\n\n" * 16
 

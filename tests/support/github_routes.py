@@ -123,7 +123,8 @@ class Handler(BaseHTTPRequestHandler):
         return self.paged([each for each in items if str(each["_of"]) == owner])
 
     def repo(self):
-        return {"id": REPO_ID, "full_name": REPO, "private": self.github.private}
+        about = {"id": REPO_ID, "full_name": REPO, "private": self.github.private}
+        return about | {"temp_clone_token": "a-token-for-cloning"}
 
     def permission(self, login):
         otherwise = "none" if self.github.private else "read"
@@ -149,6 +150,11 @@ class Handler(BaseHTTPRequestHandler):
         end, since = f"/{self.issue(number)['number']}" if number else "", self.query.get("since")
         notes = (each for each in self.github.notes if each["issue_url"].endswith(end))
         return self.paged([each for each in notes if each["updated_at"] >= (since or "")])
+
+    def change_comment(self, number):
+        [note] = [each for each in self.github.notes if each["id"] == int(number)]
+        note |= self.body
+        return note
 
     def pulls(self):
         head = self.query.get("head")
@@ -197,6 +203,7 @@ ROUTES = {
     r"PATCH ~/(?:issues|pulls)/(\d+)": Handler.change,
     r"GET ~/issues/(\d+)/comments": Handler.comments,
     r"POST ~/issues/(\d+)/comments": lambda h, number: h.github.reply(number, h.body["body"]),
+    r"PATCH ~/issues/comments/(\d+)": Handler.change_comment,
     "GET ~/pulls": Handler.pulls,
     "POST ~/pulls": Handler.open_pull,
     r"GET ~/pulls/(\d+)/reviews": lambda h, number: h.of(h.github.reviews, number),

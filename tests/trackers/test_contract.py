@@ -6,12 +6,14 @@ import pytest
 
 from orchestrata.domain.issues import TrackerError
 from orchestrata.trackers.registry import KINDS, tracker_for
+from support.github import MockGitHub
 from support.linear import MockLinear
 from support.trackers import FolderBench
 
 BENCHES = {
     "folder": FolderBench,
     "linear": MockLinear,
+    "github": MockGitHub,
 }
 LONG_AGO = "2020-01-01T00:00:00Z"
 

@@ -53,7 +53,7 @@ class Api:
         self.address = address
         self._env = env
         self._root = URL(address.api_url)
-        self._pace = Pace()
+        self.pace = Pace()
         self._turn = asyncio.Lock()
         self._pages: dict[tuple[URL, object], _Page] = {}
         self._session: aiohttp.ClientSession | None = None
@@ -95,7 +95,7 @@ class Api:
         reply = await self.request("POST", url, {"query": text, "variables": variables})
         answer = decoded(reply.body, Answer)
         if any(error.type == "RATE_LIMITED" for error in answer.errors):
-            raise self._pace.refused()
+            raise self.pace.refused()
         if answer.errors:
             raise GitHubError("response", f"GitHub refused a query: {answer.errors[0].message}")
         return decoded(answer.data, kind)
@@ -152,7 +152,7 @@ class Api:
         headers = _HEADERS | {"Authorization": f"Bearer {self.address.token}"}
         headers |= {"If-None-Match": etag} if etag else {}
         async with self._turn:
-            await self._pace.admit(writes=method != "GET" and url.name != "graphql")
+            await self.pace.admit(writes=method != "GET" and url.name != "graphql")
             async with self._open(method, url, headers=headers, json=body) as response:
                 data = bytearray()
                 async for chunk in response.content.iter_any():
@@ -163,7 +163,7 @@ class Api:
             reply = Reply(
                 response.status, response.headers, bytes(data), URL(link["url"]) if link else None
             )
-            self._pace.note(reply.status, reply.headers, reply.body)
+            self.pace.note(reply.status, reply.headers, reply.body)
         return reply
 
     @contextlib.asynccontextmanager

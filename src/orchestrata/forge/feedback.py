@@ -29,10 +29,10 @@ log = logging.getLogger(__name__)
 
 
 async def from_people(github: GitHub, number: int, handled: Collection[str]) -> list[Feedback]:
-    # Read in this order, a review that is submitted meanwhile is not taken without its comments.
+    # Read in this order, a review that is submitted meanwhile is left whole for the next time.
     reviews = await github.api.all(f"/pulls/{number}/reviews", Review)
     on_lines = await github.api.all(f"/pulls/{number}/comments", LineComment)
-    unsent = {each.id for each in reviews if each.state in ("PENDING", "DISMISSED")}
+    sent = {None, *(each.id for each in reviews if each.state not in ("PENDING", "DISMISSED"))}
     found: list[Feedback] = []
 
     async def add(name: str, user: Account | None, body: str | None, place: str = "") -> None:
@@ -48,7 +48,7 @@ async def from_people(github: GitHub, number: int, handled: Collection[str]) -> 
         if review.state in ("CHANGES_REQUESTED", "COMMENTED"):
             await add(f"review-{review.id}", review.user, review.body)
     for line in on_lines:
-        if line.pull_request_review_id not in unsent:
+        if line.pull_request_review_id in sent:
             await add(f"line-{line.id}", line.user, line.body, _place(line))
     for comment in await github.comments(number):
         await add(f"comment-{comment.id}", comment.user, comment.body)

@@ -63,12 +63,13 @@ class GitHub:
     async def comments(self, number: int) -> list[Comment]:
         return await self.api.all(f"/issues/{number}/comments", Comment)
 
-    async def post(self, number: int, key: str, words: str) -> Comment:
+    async def post(self, number: int, key: str, words: str, *, by_agent: bool = False) -> Comment:
         """Add a comment, unless ours with that key is there."""
+        mark = text.mark(key, by_agent=by_agent)
         for each in await self.comments(number):
-            if (each.body or "").startswith(text.mark(key)) and await self.is_us(each.user):
+            if (each.body or "").startswith(mark) and await self.is_us(each.user):
                 return each
-        body = {"body": text.comment(key, words)}
+        body = {"body": text.comment(key, words, by_agent=by_agent)}
         return await self.api.write("POST", f"/issues/{number}/comments", body, Comment)
 
     async def close(self) -> None:

@@ -10,6 +10,7 @@ from orchestrata.forge.errors import GitHubError
 _FIRST_PAUSE_SECONDS, _LONGEST_PAUSE_SECONDS = 60, 3600
 # GitHub asks for a second between writes when there are many: here, more than this in a minute.
 _BURST = 20
+_COUNTS = ("Remaining", "Limit", "Reset")
 
 
 class Pace:
@@ -18,7 +19,13 @@ class Pace:
     def __init__(self) -> None:
         self._until = 0.0
         self._strikes = 0
+        self._scarce_until = 0
         self._writes: collections.deque[float] = collections.deque(maxlen=_BURST)
+
+    @property
+    def is_scarce(self) -> bool:
+        """Whether less than a fifth of this hour's requests are left."""
+        return time.time() < self._scarce_until
 
     async def admit(self, *, writes: bool) -> None:
         if time.time() < self._until:
@@ -31,8 +38,11 @@ class Pace:
     def note(self, status: int, headers: Mapping[str, str], body: bytes) -> None:
         """Raises if this reply is a refusal for a limit."""
         ends: list[float] = []
-        if headers.get("X-RateLimit-Remaining") == "0":
-            ends.append(_number(headers.get("X-RateLimit-Reset")))
+        left, limit, reset = (headers.get(f"X-RateLimit-{name}") for name in _COUNTS)
+        if _number(left) * 5 < _number(limit):
+            self._scarce_until = _number(reset)
+        if left == "0":
+            ends.append(_number(reset))
         if status in (403, 429) and "Retry-After" in headers:
             ends.append(time.time() + _number(headers["Retry-After"]))
         self._until = max(ends, default=0)

@@ -28,7 +28,6 @@ class Comment(Struct, frozen=True):
     created_at: str
     user: Account | None = None
     body: str | None = None
-    issue_url: str = ""
 
 
 class Review(Struct, frozen=True):

@@ -6,6 +6,8 @@ import re
 from orchestrata.domain.text import head, printable
 
 _MARK = "<!-- orchestrata"
+_AGENTS_MARK = f"{_MARK} agent"
+_BYLINE = "*Written by a coding agent:*\n\n"
 # What follows this in a pull request's body is ours, and no agent can change it.
 EVIDENCE = f"{_MARK}: evidence -->"
 # GitHub takes 65,536 characters in a body, and 256 in a title.
@@ -34,12 +36,23 @@ def inert(text: str) -> str:
     return _ACTIVE.sub("\\g<0>\u200b", printable(text))
 
 
-def mark(key: str) -> str:
-    return f"{_MARK}: {hashlib.sha256(key.encode(errors='replace')).hexdigest()[:20]} -->"
+def mark(key: str, *, by_agent: bool = False) -> str:
+    digest = hashlib.sha256(key.encode(errors="replace")).hexdigest()[:20]
+    return f"{_AGENTS_MARK if by_agent else _MARK}: {digest} -->"
 
 
-def comment(key: str, text: str) -> str:
-    return f"{mark(key)}\n{inert(head(text, BODY_CHARS))}"
+def comment(key: str, text: str, *, by_agent: bool = False) -> str:
+    """An agent's says so, as it is posted in a person's name and could pass for our verdict."""
+    byline = _BYLINE * by_agent
+    return f"{mark(key, by_agent=by_agent)}\n{byline}{inert(head(text, BODY_CHARS))}"
+
+
+def unmarked(body: str) -> str:
+    return body.partition("\n")[2].removeprefix(_BYLINE) if is_marked(body) else body
+
+
+def is_agents(body: str | None) -> bool:
+    return (body or "").startswith(_AGENTS_MARK)
 
 
 def is_marked(body: str | None) -> bool:
@@ -50,6 +63,7 @@ def is_marked(body: str | None) -> bool:
 def with_lead(body: str | None, lead: str) -> str:
     """A pull request's body, with other text before our evidence."""
     _, divider, evidence = (body or "").partition(EVIDENCE)
+    lead = lead.partition(EVIDENCE)[0]
     return f"{inert(head(lead, BODY_CHARS)).rstrip()}\n\n{divider}{evidence}".strip()
 
 

@@ -22,9 +22,10 @@ def included(repository: Repository, task: Task, tip: str | None) -> str:
     known = pull.head if pull and pull.base == task.base else task.base
     ref = f"refs/orchestrata/{task.id}/{_PIN}"
     pinned = repository.git.text("for-each-ref", "--format=%(objectname)", ref)
-    # The daemon may have ended between a push and its record.
-    if pinned and reaches(repository, tip, pinned) and reaches(repository, pinned, known):
-        return pinned
+    # The user may have pushed it, or the daemon have ended between a push and its record.
+    for own in filter(None, (task.commit, pinned)):
+        if reaches(repository, tip, own) and reaches(repository, own, known):
+            return own
     return known
 
 

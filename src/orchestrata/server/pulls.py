@@ -22,6 +22,7 @@ from orchestrata.kernel.kernel import Env, Kernel
 from orchestrata.ledger.writer import Record
 
 _POLL_SECONDS = 60
+# For each pull request, so that no number of commands can reach GitHub's secondary limit.
 _REST_SECONDS = 1
 _SETTLED = ("resolved", "waiting", "needs_work", "blocked")
 _OPEN = [status for status in STATUSES if status not in CLOSED]
@@ -93,7 +94,7 @@ class Follower:
                     log.exception("The pull request of %s could not be followed", task_id)
                 if self._kernel.stored(task_id).status in CLOSED:
                     del self._envs[task_id]
-            await asyncio.sleep(_REST_SECONDS)
+            await asyncio.sleep(_REST_SECONDS * len(self._envs))
             with contextlib.suppress(TimeoutError):
                 async with asyncio.timeout(_POLL_SECONDS):
                     await self._due.wait()

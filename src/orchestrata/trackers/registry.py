@@ -30,6 +30,11 @@ KINDS = {
         {"api_key": "LINEAR_API_KEY", "assignee": "LINEAR_ASSIGNEE"},
         secret="api_key",
     ),
+    "github": Kind(
+        "github.tracker:GitHubTracker",
+        {"token": "GITHUB_TOKEN", "repo": "GITHUB_REPO"},
+        secret="token",
+    ),
 }
 
 

@@ -1,0 +1,1 @@
+"""GitHub Issues, and the agent tool `github_api`."""
