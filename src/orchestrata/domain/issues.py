@@ -107,4 +107,43 @@ class IssueRef(Struct, frozen=True):
     tracker: str
     id: str
     identifier: str
+    title: str
     url: str | None = None
+
+
+class Claim(Struct, kw_only=True):
+    """All that a workflow must remember of an issue across a restart.
+
+    `state` is the one that the issue was last seen in with its task idle, or that we moved it to.
+    `seen` and `ordered` are digests of its text: as it stood, and as it was given to the agent.
+    `due` is when to try again, in seconds since 1970. `reported` names the last outcome dealt
+    with, and `commit` the work at that time. `heard` holds the replies that the agent was given,
+    of those since `since`, and `untold` the news that a failed start kept from it. A reply from
+    `before_question` is not its answer. `paused` says that we stopped the task, and so may start
+    it again. The agent's wishes wait in `wanted_state` and `wanted_pull_request` for the gate.
+    """
+
+    id: str
+    workflow: str
+    issue: IssueRef
+    state: str
+    since: str
+    task_id: str | None = None
+    seen: str = ""
+    ordered: str = ""
+    attempt: int = 0
+    turns: int = 0
+    failures: int = 0
+    fruitless: int = 0
+    due: float | None = None
+    error: str | None = None
+    reported: str = ""
+    commit: str | None = None
+    heard: tuple[str, ...] = ()
+    before_question: tuple[str, ...] = ()
+    answered: int = 0
+    untold: str = ""
+    paused: bool = False
+    wanted_state: str | None = None
+    wanted_pull_request: tuple[str, str] | None = None
+    released: bool = False

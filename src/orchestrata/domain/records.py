@@ -25,7 +25,7 @@ STATUSES: tuple[Status, ...] = get_args(Status)
 ACTIVE: tuple[Status, ...] = ("queued", "running")
 CLOSED: tuple[Status, ...] = ("landed", "rejected")
 
-WaitingFor = Literal["review", "answer", "approval", "key", "plan", "board"]
+WaitingFor = Literal["review", "answer", "approval", "key", "plan", "board", "tracker"]
 ApprovalStatus = Literal["pending", "approved", "denied", "expired"]
 WANTED: dict[WaitingFor, str] = {
     "review": "a review",
@@ -33,6 +33,7 @@ WANTED: dict[WaitingFor, str] = {
     "approval": "an approval",
     "key": "a key",
     "plan": "approval of its roadmap",
+    "tracker": "its workflow",
     "board": "its next step on the board",
 }
 RunStatus = Literal["running", "finished", "failed", "cancelled", "interrupted", "exhausted"]

@@ -7,7 +7,7 @@ from msgspec import Struct, field
 
 from orchestrata.config.private_files import write_private
 from orchestrata.domain.errors import OrchestrataError
-from orchestrata.domain.issues import Hooks
+from orchestrata.domain.issues import Hooks, IssueRef
 from orchestrata.domain.requests import Intent
 from orchestrata.domain.subagents import Duty
 from orchestrata.domain.teams import FlowKind, Roadmap
@@ -81,6 +81,7 @@ class Brief(Struct, kw_only=True):
     descent: Descent | None = None
     token: str | None = None
     flow: FlowNotes | None = None
+    issue: IssueRef | None = None
     hooks: Hooks | None = None
 
     @property

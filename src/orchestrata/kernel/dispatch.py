@@ -25,6 +25,7 @@ from orchestrata.kernel.run import govern
 from orchestrata.kernel.services import Services
 from orchestrata.workspace.repository import Repository
 
+_UNRECONCILED = "It goes on when `orchestrata serve {}` finds its issue still open."
 _ORPHANED = "The daemon stopped while its parent waited for it."
 
 
@@ -143,6 +144,9 @@ class Dispatcher:
                         await clear_away(self._services, journal)
                 elif questions:
                     await _await(journal, questions)
+                elif task.issue:
+                    reason = _UNRECONCILED.format(task.issue.workflow)
+                    await journal.become("waiting", reasons=(reason,), waiting_for="tracker")
                 else:
                     await self.carry_on(journal, {})
 

@@ -103,7 +103,8 @@ def child_task(brief: Brief, redactor: Redactor, parent: Task, base: str, prefix
 def _task(brief: Brief, redactor: Redactor, session: Session, base: str, prefix: str) -> Task:
     """It gets its driver when it is queued."""
     intent, task_id = brief.intent, brief.task_id
-    first_line = redactor.redact(intent.text[:4096]).splitlines()[0]
+    named = f"{brief.issue.identifier}: {brief.issue.title}" if brief.issue else intent.text
+    first_line = redactor.redact(named[:4096]).splitlines()[0]
     title = one_line(first_line, _TITLE_CHARS)
     return Task(
         id=task_id,
@@ -111,6 +112,7 @@ def _task(brief: Brief, redactor: Redactor, session: Session, base: str, prefix:
         branch=f"{prefix}{_slug(title)}-{task_id.removeprefix('tsk_')}",
         acceptance=tuple(map(Criterion, intent.accept)),
         labels=intent.labels,
+        issue=brief.issue,
         agent=TEAM if brief.flow else intent.agent or "",
         driver="",
         read_only=intent.read_only,

@@ -61,13 +61,17 @@ class Kernel:
         intent: Intent,
         wait: Wait,
         flow: FlowNotes | None = None,
+        **more: Any,
     ) -> Task:
+        """`more` are further fields of its brief."""
         intent = intake.checked_intent(intent, session.checkout)
         state = await off_loop(repository.state)
         base = state.commit
         if intent.dirty and intake.unseen_work(state):
             base = await off_loop(worktree.snapshot, repository, state.commit)
-        brief = Brief(task_id=new_id("tsk", 6, self.services.ledger.task), intent=intent)
+        brief = Brief(
+            intent=intent, **{"task_id": new_id("tsk", 6, self.services.ledger.task), **more}
+        )
         brief.flow = flow or (FlowNotes(intent.pattern) if intent.pattern else None)
         job, executor = await wait(self.dispatcher.prepare(brief, repository, base, env))
         prefix, _ = await asyncio.gather(

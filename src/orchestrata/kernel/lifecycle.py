@@ -32,7 +32,9 @@ def _is_respondable(task: Task) -> bool:
 
 
 def _is_resumable(task: Task) -> bool:
-    return not task.parent_id and (task.status in _STOPPED or task.waiting_for == "key")
+    return not task.parent_id and (
+        task.status in _STOPPED or task.waiting_for in ("key", "tracker")
+    )
 
 
 LAND = Action("approve", lambda task: is_approvable(task) and not (task.parent_id or task.column))

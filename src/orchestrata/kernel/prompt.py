@@ -25,6 +25,12 @@ _AS_A_CHILD = (
     '"command:TEXT" for one that you ran, "file:PATH" for one that you changed, "memory:KEY" or '
     '"task:ID".'
 )
+_FOR_AN_ISSUE = (
+    "Whatever is said above, you cannot push, merge or use `gh` here. To have your work pushed and "
+    "a pull request opened, call `open_pull_request`. That, and any move of the issue out of the "
+    "active states, takes effect after your turn, once the checks have passed. So do not wait for "
+    "them: finish the work, ask for both, and end your turn. Feedback will be brought to you."
+)
 _INTERRUPTED = "An earlier run of this task was cut short. Its work is in place: go on from it."
 
 
@@ -45,6 +51,7 @@ def whole_prompt(job: Job, tools: Collection[str], *, interrupted: bool, context
         _listed(_SUBMODULES, () if intent.read_only else job.submodules),
         _memory(job, [name for name in tools if name.startswith("memory_")]),
         _colleagues(job) if job.colleagues and "delegate" in tools else "",
+        _FOR_AN_ISSUE if job.brief.issue else "",
         _AS_A_CHILD if job.duty == "work" else "",
         _READ_ONLY if intent.read_only else _SETTING,
         _INTERRUPTED if interrupted else "",

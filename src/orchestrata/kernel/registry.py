@@ -26,17 +26,20 @@ class BadArguments(UsageError):
 class Entry(NamedTuple):
     schema: type[msgspec.Struct]
     handler: Callable[[Any, Any], Awaitable[Any]]
+    serves: Callable[[Any], bool]
 
 
 class Registry(Generic[Context]):
     def __init__(self) -> None:
         self.entries: dict[str, Entry] = {}
 
-    def add(self, name: str) -> Callable[[Handler], Handler]:
+    def add(
+        self, name: str, serves: Callable[[Context], bool] = lambda _: True
+    ) -> Callable[[Handler], Handler]:
         """Register a handler. The type of its `params` argument is its schema."""
 
         def register(handler: Handler) -> Handler:
-            self.entries[name] = Entry(get_type_hints(handler)["params"], handler)
+            self.entries[name] = Entry(get_type_hints(handler)["params"], handler, serves)
             return handler
 
         return register
@@ -50,7 +53,7 @@ class Registry(Generic[Context]):
 
     def as_tool(self, name: str) -> dict[str, object]:
         """As MCP lists it. The schema is inlined, as not every model's API follows references."""
-        shape, handler = self.entries[name]
+        shape, handler, _ = self.entries[name]
         whole = msgspec.json.schema(shape)["$defs"][shape.__name__]
         schema = {key: value for key, value in whole.items() if key not in ("title", "description")}
         return {"name": name, "description": inspect.getdoc(handler), "inputSchema": schema}

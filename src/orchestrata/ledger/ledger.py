@@ -8,6 +8,7 @@ from typing import Literal, TypeVar
 import msgspec
 
 from orchestrata.domain.events import Event, Payload, decode_event
+from orchestrata.domain.issues import Claim
 from orchestrata.domain.records import ACTIVE, Approval, Quota, Run, Session, Status, Task, Trust
 from orchestrata.ledger.audit import Chain
 from orchestrata.ledger.memory import Memory
@@ -84,6 +85,9 @@ class Ledger:
         """Those that are not rejected, the oldest first."""
         query = "tasks WHERE project_root = ? AND [column] NOTNULL AND status != 'rejected'"
         return self._all(Task, f"{query} ORDER BY rowid", project_root)
+
+    def claims(self, workflow: str) -> list[Claim]:
+        return self._all(Claim, "claims WHERE workflow = ? AND NOT released", workflow)
 
     def run(self, run_id: str) -> Run | None:
         return self._one(Run, "runs WHERE id = ?", run_id)

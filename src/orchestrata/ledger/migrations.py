@@ -29,6 +29,13 @@ MIGRATIONS = {
     CREATE INDEX cards_by_project ON tasks (project_root) WHERE [column] NOTNULL;
     CREATE INDEX tasks_by_status ON tasks (status);
 
+    CREATE TABLE claims (
+        id TEXT PRIMARY KEY,
+        workflow TEXT NOT NULL,
+        released INTEGER NOT NULL,
+        record TEXT NOT NULL
+    );
+
     CREATE TABLE runs (id TEXT PRIMARY KEY, task_id TEXT NOT NULL, record TEXT NOT NULL);
     CREATE INDEX runs_by_task ON runs (task_id);
 

@@ -13,6 +13,7 @@ import msgspec
 from orchestrata.domain.authority import AuditEntry
 from orchestrata.domain.errors import OrchestrataError
 from orchestrata.domain.events import Event, ModelCall, Payload
+from orchestrata.domain.issues import Claim
 from orchestrata.domain.memory import Entry, Forget
 from orchestrata.domain.records import Approval, Quota, Run, Session, Task, Trust
 from orchestrata.domain.text import encodable
@@ -21,7 +22,17 @@ from orchestrata.ledger.audit import Chain
 from orchestrata.redaction.redactor import Redactor
 
 Record = (
-    Session | Quota | Trust | Task | Run | Approval | Event[Payload] | Entry | Forget | AuditEntry
+    Session
+    | Quota
+    | Trust
+    | Task
+    | Run
+    | Approval
+    | Event[Payload]
+    | Entry
+    | Forget
+    | Claim
+    | AuditEntry
 )
 
 log = logging.getLogger(__name__)
@@ -32,6 +43,7 @@ _TABLES: dict[type, tuple[str, tuple[str, ...]]] = {
     Quota: ("quotas", ("id",)),
     Trust: ("trust", ("project_root",)),
     Task: ("tasks", ("id", "session_id", "project_root", "parent_id", "status", "column")),
+    Claim: ("claims", ("id", "workflow", "released")),
     Run: ("runs", ("id", "task_id")),
     Approval: ("approvals", ("id", "task_id", "project_root", "status")),
     Event: ("events", ("seq", "session_id", "task_id", "kind")),
@@ -39,7 +51,20 @@ _TABLES: dict[type, tuple[str, tuple[str, ...]]] = {
 # Names that we must be able to follow later. Every other string is redacted.
 _VERBATIM = frozenset(
     {"id", "session_id", "task_id", "run_id", "parent_id", "runs", "digests", "hosts"}
-    | {"login", "login_hosts", "scope", "step", "workflow"}
+    | {
+        "login",
+        "login_hosts",
+        "scope",
+        "step",
+        "workflow",
+        "identifier",
+        "heard",
+        "since",
+        "seen",
+        "ordered",
+        "reported",
+        "before_question",
+    }
     | {"checkout", "project_root", "branch", "target", "base", "commit", "left_out_commit"}
     | {"schema", "kind", "stage", "status", "waiting_for", "agent", "volk", "driver"}
     | {"ts", "created", "updated", "started", "ended", "requested", "resolved"}

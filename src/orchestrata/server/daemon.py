@@ -7,8 +7,9 @@ import logging
 import os
 import signal
 import time
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Coroutine, Iterator
 from pathlib import Path
+from typing import TYPE_CHECKING, Any
 
 from orchestrata.domain.errors import UsageError
 from orchestrata.domain.places import SOCKET_NAME
@@ -24,12 +25,18 @@ from orchestrata.server.connection import Connection
 from orchestrata.server.freeauto.switch import freeauto_of
 from orchestrata.server.pulls import follower_of
 
+if TYPE_CHECKING:
+    from orchestrata.server.workflows import Drive
+
 IDLE_SECONDS = 600
 _LOCK_WAIT_SECONDS = 2
 
 
 def serve(
-    state: Path, idle_seconds: float | None, ready: Callable[[], None] = lambda: None
+    state: Path,
+    idle_seconds: float | None,
+    ready: Callable[[], None] = lambda: None,
+    drive: "Drive | None" = None,
 ) -> None:
     """Run until stopped, or until there has been nothing to do for `idle_seconds`."""
     state = state.resolve()
@@ -38,7 +45,7 @@ def serve(
     # A socket's path may be only 107 bytes long, so it is bound by its relative name.
     os.chdir(state)
     with _only_daemon(state):
-        asyncio.run(_run(state, idle_seconds, ready))
+        asyncio.run(_run(state, idle_seconds, ready, drive))
 
 
 @contextlib.contextmanager
@@ -61,7 +68,9 @@ def _only_daemon(state: Path) -> Iterator[None]:
         yield
 
 
-async def _run(state: Path, idle_seconds: float | None, ready: Callable[[], None]) -> None:
+async def _run(
+    state: Path, idle_seconds: float | None, ready: Callable[[], None], drive: "Drive | None"
+) -> None:
     kernel = Kernel(state)
     agent_tools.register(kernel)
     teams.register(kernel)
@@ -84,8 +93,12 @@ async def _run(state: Path, idle_seconds: float | None, ready: Callable[[], None
         await freeauto_of(services).resume(os.environ)
         follower_of(kernel).offer(dict(os.environ))
         activity.recovered.set()
-        ready()
-        await _until_done(kernel, activity, idle_seconds)
+        async with drive.opened(kernel) if drive else contextlib.nullcontext() as service:
+            ready()
+            if drive and service:
+                await _until_stopped(drive.run(service), activity)
+            else:
+                await _until_done(kernel, activity, idle_seconds)
     finally:
         activity.stopping.set()
         activity.recovered.set()
@@ -98,6 +111,17 @@ async def _run(state: Path, idle_seconds: float | None, ready: Callable[[], None
         await kernel.dispatcher.suspend()
         await freeauto_of(services).close()
         await services.close()
+
+
+async def _until_stopped(work: Coroutine[Any, Any, None], activity: Activity) -> None:
+    """It counts as a connection, so that no newer client takes the daemon for idle."""
+    activity.connections += 1
+    working, stop = asyncio.create_task(work), asyncio.create_task(activity.stopping.wait())
+    await asyncio.wait([working, stop], return_when=asyncio.FIRST_COMPLETED)
+    for task in (working, stop):
+        task.cancel()
+    with contextlib.suppress(asyncio.CancelledError):
+        await working
 
 
 async def _until_done(kernel: Kernel, activity: Activity, idle_seconds: float | None) -> None:

@@ -3,31 +3,62 @@ from pathlib import Path
 
 import click
 
-from orchestrata.cli import common
-from orchestrata.cli.output import say, say_json
+from orchestrata.cli import common, exit_codes
+from orchestrata.cli.output import note, say, say_json
+from orchestrata.cli.render import show_task
 from orchestrata.client import Client
-from orchestrata.domain.errors import OrchestrataError
+from orchestrata.domain.errors import OrchestrataError, UsageError
 from orchestrata.domain.places import SOCKET_NAME, state_folder
+
+_DEFAULT = "WORKFLOW.md"
 
 
 @click.command()
+@click.argument("workflow", metavar=f"[{_DEFAULT}]", required=False)
+@click.option("--issue", metavar="ID", help="Run this one issue, and exit with its task's code.")
+@click.option(
+    "--port", type=click.IntRange(0, 65535), help="For the workflow's HTTP API; 0 for any."
+)
 @common.json_option
-def serve(as_json: bool) -> None:
-    """Run the daemon in the foreground, until it is stopped.
+def serve(workflow: str | None, issue: str | None, port: int | None, as_json: bool) -> int:
+    """Run the daemon in the foreground, and a workflow's issues with it.
 
-    Other commands start one when they need it, so this is for service managers and for its log.
+    Naming a workflow file trusts it as it stands. ./WORKFLOW.md is used if it is trusted already.
+    Other commands start a daemon when they need one, so with no workflow this is for service
+    managers and for its log.
     """
     from orchestrata.server import daemon
 
+    drive, state = None, Path(state_folder(os.environ))
+    if workflow or os.path.exists(_DEFAULT):
+        from orchestrata.server.workflows import Drive
+
+        path, env = Path(os.path.abspath(workflow or _DEFAULT)), dict(os.environ)
+        drive = Drive(
+            path=path, named=bool(workflow), cwd=Path.cwd(), env=env, port=port, issue=issue
+        )
+    elif issue or port is not None:
+        raise UsageError(f"missing_workflow_file: there is no {_DEFAULT} here.", "Name the file.")
     running = Client.running(os.environ)
     if running and not running.stop(if_idle=True).stopping:
         raise OrchestrataError("A daemon is already at work.", "End it with `orchestrata stop`.")
-    state = Path(state_folder(os.environ))
 
     def ready() -> None:
-        if as_json:
-            say_json({"socket": str(state / SOCKET_NAME), "pid": os.getpid()})
-        else:
-            say(f"Listening on {state / SOCKET_NAME}")
+        facts = drive.facts if drive else {}
+        if as_json and not issue:
+            say_json({"socket": str(state / SOCKET_NAME), "pid": os.getpid(), **facts})
+            return
+        lines = [f"Listening on {state / SOCKET_NAME}"]
+        lines += [f"Running {facts['workflow']}"] if facts else []
+        lines += (
+            [f"Its API is at {facts['api']}, with the token in {facts['token_file']}"]
+            if "api" in facts
+            else []
+        )
+        (note if issue else say)("\n".join(lines))
 
-    daemon.serve(state, idle_seconds=None, ready=ready)
+    daemon.serve(state, idle_seconds=None, ready=ready, drive=drive)
+    if drive and drive.task:
+        show_task(drive.task, as_json)
+        return exit_codes.for_task(drive.task)
+    return exit_codes.CANCELLED if issue else exit_codes.SUCCESS

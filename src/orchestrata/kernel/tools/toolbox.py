@@ -25,8 +25,7 @@ class RunToolbox:
         return [
             self._registry.as_tool(name)
             | ({"annotations": {"readOnlyHint": True}} if name == marked else {})
-            for name in self._registry.entries
-            if self._run.authority.offers(name)
+            for name in self._offered()
         ]
 
     async def call(self, name: str, arguments: object) -> object:
@@ -43,9 +42,15 @@ class RunToolbox:
         await emit(ToolResult(call_id, True, result if isinstance(result, str) else _json(result)))
         return result
 
+    def _offered(self) -> list[str]:
+        run, entries = self._run, self._registry.entries
+        return [
+            name for name in entries if entries[name].serves(run) and run.authority.offers(name)
+        ]
+
     async def _call(self, name: str, arguments: object) -> object:
-        if name not in self._registry.entries:
-            known = ", ".join(filter(self._run.authority.offers, self._registry.entries))
+        if name not in self._registry.entries or not self._registry.entries[name].serves(self._run):
+            known = ", ".join(self._offered())
             raise UsageError(f"There is no tool `{one_line(name, 80)}`.", f"There are: {known}.")
         if isinstance(arguments, dict):
             # Gemini CLI adds this to every tool's schema for its own use, and then passes it on.

@@ -1,7 +1,6 @@
 """FreeAuto's HTTP side: who may call it, and its two routes."""
 
 import asyncio
-import hmac
 import socket
 
 from aiohttp import web
@@ -11,6 +10,7 @@ from orchestrata.kernel.services import Services
 from orchestrata.models.bounded_server import BoundedServer
 from orchestrata.models.endpoints import Refused, error_response
 from orchestrata.models.gateway import Gateway
+from orchestrata.server import loopback
 from orchestrata.server.freeauto.completions import Completions
 from orchestrata.server.freeauto.keyring import Keyring
 
@@ -52,18 +52,14 @@ class Listener:
             return error_response("openai", refused)
 
     def _admit(self, request: web.BaseRequest) -> None:
-        """A web page can reach loopback, but must name itself in one of these two headers."""
-        host = request.headers.get("Host", "").lower()
-        if host not in (f"127.0.0.1:{self.port}", f"localhost:{self.port}"):
-            raise Refused(403, f"Call FreeAuto as 127.0.0.1:{self.port}.")
-        if "Origin" in request.headers:
-            raise Refused(403, "FreeAuto does not serve web pages.")
-        scheme, _, token = request.headers.get("Authorization", "").partition(" ")
-        if scheme.lower() != "bearer" or not hmac.compare_digest(
-            ascii(token.strip()), ascii(self.token)
-        ):
-            cure = "`orchestrata freeauto status` names the file that holds it."
-            raise Refused(401, f"The API key is not FreeAuto's token. {cure}", "invalid_api_key")
+        match loopback.refusal(request.headers, self.port, self.token):
+            case 401, _:
+                cure = "`orchestrata freeauto status` names the file that holds it."
+                raise Refused(
+                    401, f"The API key is not FreeAuto's token. {cure}", "invalid_api_key"
+                )
+            case int(status), str(reason):
+                raise Refused(status, reason)
 
     async def _route(self, request: web.BaseRequest) -> web.StreamResponse:
         match request.method, request.path.split("/")[1:]:

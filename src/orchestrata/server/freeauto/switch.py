@@ -4,9 +4,6 @@ import asyncio
 import functools
 import importlib
 import logging
-import os
-import secrets
-import socket
 from collections.abc import Mapping
 from typing import TYPE_CHECKING
 
@@ -18,13 +15,13 @@ from orchestrata.domain.errors import UsageError
 from orchestrata.domain.freeauto import DEFAULT_PORT, FreeAutoStatus
 from orchestrata.domain.threads import off_loop
 from orchestrata.kernel.services import Services
+from orchestrata.server import loopback
 from orchestrata.server.freeauto.keyring import Keyring
 
 if TYPE_CHECKING:
     from orchestrata.server.freeauto.listener import Listener
 
-_HOST = "127.0.0.1"
-_SHORTEST_TOKEN = 32
+_OTHER_PORT = "Choose another with `--port`, of `orchestrata kilo install` or `freeauto start`."
 
 _log = logging.getLogger(__name__)
 
@@ -101,7 +98,7 @@ class FreeAuto:
         roles, keys_in_memory = await off_loop(keyring.describe)
         return FreeAutoStatus(
             on=self._saved.on,
-            url=f"http://{_HOST}:{self._saved.port}/v1",
+            url=f"http://{loopback.HOST}:{self._saved.port}/v1",
             token_file=str(self._token_file),
             problem=self._problem,
             roles=roles,
@@ -116,18 +113,13 @@ class FreeAuto:
 
             gateway = await self._services.gateway()
             listener = Listener(self._services, gateway, self._keyring, token)
-            await listener.open(_bound(port))
+            await listener.open(loopback.bound(port, "FreeAuto", _OTHER_PORT))
             await self.close()
             self._listener = listener
         self._listener.token, self._problem = token, None
 
     def _token(self) -> str:
-        file = self._token_file
-        token = file.read_bytes().decode(errors="replace").strip() if file.exists() else ""
-        if len(token) < _SHORTEST_TOKEN or not token.isascii():
-            token = f"freeauto-{secrets.token_hex(24)}"
-            write_private(file, f"{token}\n".encode())
-        file.chmod(0o600)
+        token = loopback.token_in(self._token_file)
         self._services.redactor.add_secret(token)
         return token
 
@@ -139,13 +131,3 @@ class FreeAuto:
 @functools.cache
 def freeauto_of(services: Services) -> FreeAuto:
     return FreeAuto(services)
-
-
-def _bound(port: int) -> socket.socket:
-    try:
-        return socket.create_server((_HOST, port))
-    except OSError as error:
-        raise UsageError(
-            f"FreeAuto cannot listen on port {port}: {os.strerror(error.errno or 0)}.",
-            "Choose another with `--port`, of `orchestrata kilo install` or `freeauto start`.",
-        ) from None

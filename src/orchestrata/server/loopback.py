@@ -1,0 +1,44 @@
+"""What every HTTP listener on loopback shares: its port, its token, and who may call it."""
+
+import hmac
+import os
+import secrets
+import socket
+from collections.abc import Mapping
+from pathlib import Path
+
+from orchestrata.config.private_files import write_private
+from orchestrata.domain.errors import UsageError
+
+HOST = "127.0.0.1"
+_SHORTEST_TOKEN = 32
+
+
+def bound(port: int, what: str, cure: str) -> socket.socket:
+    try:
+        return socket.create_server((HOST, port))
+    except OSError as error:
+        reason = os.strerror(error.errno or 0)
+        raise UsageError(f"{what} cannot listen on port {port}: {reason}.", cure) from None
+
+
+def token_in(file: Path) -> str:
+    """A new one is written if the file holds none that is fit."""
+    token = file.read_bytes().decode(errors="replace").strip() if file.exists() else ""
+    if len(token) < _SHORTEST_TOKEN or not token.isascii():
+        token = f"{file.stem}-{secrets.token_hex(24)}"
+        write_private(file, f"{token}\n".encode())
+    file.chmod(0o600)
+    return token
+
+
+def refusal(headers: Mapping[str, str], port: int, token: str) -> tuple[int, str] | None:
+    """A status and a reason. A web page can reach loopback, but must name itself in a header."""
+    if headers.get("Host", "").lower() not in (f"{HOST}:{port}", f"localhost:{port}"):
+        return 403, f"Call it as {HOST}:{port}."
+    if "Origin" in headers:
+        return 403, "It does not serve web pages."
+    scheme, _, given = headers.get("Authorization", "").partition(" ")
+    if scheme.lower() != "bearer" or not hmac.compare_digest(ascii(given.strip()), ascii(token)):
+        return 401, "The token is missing or wrong."
+    return None

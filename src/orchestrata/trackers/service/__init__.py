@@ -1,0 +1,1 @@
+"""Runs a workflow: it polls the tracker, and feeds the kernel's scheduler."""

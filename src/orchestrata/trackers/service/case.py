@@ -1,0 +1,160 @@
+"""One claimed issue: its record, and the things that can be done about it."""
+
+import hashlib
+import time
+from collections.abc import Coroutine, Sequence
+from typing import Any, TypeVar
+
+import msgspec
+
+from orchestrata.domain.errors import UsageError
+from orchestrata.domain.events import Answer
+from orchestrata.domain.issues import Claim, Issue, IssueRef, Reply
+from orchestrata.domain.records import CLOSED, Task
+from orchestrata.domain.requests import Intent
+from orchestrata.kernel import lifecycle
+from orchestrata.kernel.stamps import new_id, now
+from orchestrata.trackers.service import comments, rules
+from orchestrata.trackers.service.logs import tell
+from orchestrata.trackers.service.setting import Setting
+from orchestrata.trackers.workflow.prompt import agent_for, render
+
+T = TypeVar("T")
+
+_HEARD = 500
+_EVER = "1970-01-01T00:00:00.000Z"
+
+
+def digest(issue: Issue) -> str:
+    """Of all that would make another task of it."""
+    labels = [label for label in issue.labels if label.startswith("agent:")]
+    return hashlib.sha256(msgspec.json.encode([issue.title, issue.description, labels])).hexdigest()
+
+
+def new_claim(setting: Setting, issue: Issue) -> Claim:
+    path, kind = setting.workflow.path, setting.workflow.tracker.kind
+    ref = IssueRef(path, kind, issue.id, issue.identifier, issue.title, issue.url)
+    key = msgspec.json.encode([path, issue.id]).decode()
+    return Claim(id=key, workflow=path, issue=ref, state=issue.state, since=now(), due=0)
+
+
+class Case:
+    """`issue` is the latest that the tracker said, and `setting` that of the latest tick.
+
+    `trouble` is why its last step failed. Then, or with no slot, it has to `retry_at_poll`.
+    """
+
+    def __init__(self, setting: Setting, claim: Claim) -> None:
+        self.setting = setting
+        self.claim = claim
+        self.issue: Issue | None = None
+        self.trouble: str | None = None
+        self.is_unordered = self.retry_at_poll = False
+        self._kernel = setting.kernel
+        self._stored = b""
+
+    @property
+    def task(self) -> Task | None:
+        return self._kernel.services.ledger.task(self.claim.task_id or "")
+
+    async def save(self) -> None:
+        if (encoded := msgspec.json.encode(self.claim)) != self._stored:
+            self._stored = encoded
+            await self._kernel.services.ledger.writer.write(msgspec.structs.replace(self.claim))
+
+    def unheard(self, replies: Sequence[Reply]) -> list[Reply]:
+        return [reply for reply in replies if reply.id not in self.claim.heard]
+
+    def hear(self, replies: Sequence[Reply]) -> None:
+        self.claim.heard = (*self.claim.heard, *(reply.id for reply in replies))[-_HEARD:]
+
+    async def stop(self, reason: str) -> None:
+        """With its work saved."""
+        self.claim.paused = True
+        await self.save()
+        async with self._kernel.holding(str(self.claim.task_id)) as journal:
+            if journal.task.waiting_for != "review":
+                await self._kernel.stop(journal, (reason,))
+        tell("stopped", self.claim.issue, task_id=self.claim.task_id, reason=reason)
+
+    async def start(self, issue: Issue, news: str) -> None:
+        """Begin its task, or go on with it. `issue` has only what may be taken as an order."""
+        claim, task = self.claim, self.task
+        claim.state = issue.state
+        try:
+            agent = agent_for(self.setting.source, issue)
+        except UsageError as error:
+            claim.due, claim.error = None, str(error)
+            await self.setting.tracker.post(
+                issue, f"held {digest(issue)}", comments.held(str(error))
+            )
+            return
+        text = render(self.setting.workflow, issue, claim.attempt or None)
+        if task is None or task.status in CLOSED:
+            await self._create(issue, agent, text)
+        else:
+            await self._go_on(task, agent, text, news)
+        claim.due, claim.error, claim.paused = None, None, False
+        claim.attempt, claim.turns = claim.attempt + 1, claim.turns + 1
+        tell("dispatched", issue, task_id=claim.task_id, attempt=claim.attempt - 1 or None)
+
+    def fail(self, error: str) -> bool:
+        """Queue a retry, and say whether there is one. Attempts without progress are capped."""
+        claim, workflow = self.claim, self.setting.workflow
+        claim.failures, claim.fruitless, claim.error = (
+            claim.failures + 1,
+            claim.fruitless + 1,
+            error,
+        )
+        claim.attempt = max(claim.attempt, 1)
+        is_capped = claim.fruitless >= workflow.max_fruitless or claim.turns >= workflow.max_turns
+        delay = None if is_capped or self.setting.once else rules.backoff(claim.failures, workflow)
+        claim.due = None if delay is None else time.time() + delay
+        tell("failed", claim.issue, task_id=claim.task_id, retry_in=delay, error=error)
+        return delay is not None
+
+    async def _create(self, issue: Issue, agent: str | None, text: str) -> None:
+        """The task's id is stored first, so that a crash leaves no task without its claim."""
+        setting, claim = self.setting, self.claim
+        earlier = await setting.tracker.replies([issue], _EVER)
+        place = await setting.places.open(setting.workflow, issue, setting.env)
+        claim.task_id = new_id("tsk", 6, self._kernel.services.ledger.task)
+        claim.issue = new_claim(setting, issue).issue
+        claim.commit = claim.wanted_state = claim.wanted_pull_request = None
+        self.hear(earlier)
+        await self.save()
+        labels = tuple(label for label in issue.labels if not label.startswith("agent:"))
+        await self._kernel.create(
+            place.session,
+            place.repository,
+            setting.env,
+            Intent(text, agent, labels=labels, dirty=place.dirty),
+            _in_any_case,
+            task_id=claim.task_id,
+            issue=claim.issue,
+            hooks=setting.workflow.hooks,
+            responses=tuple(map(said, earlier)),
+        )
+
+    async def _go_on(self, task: Task, agent: str | None, text: str, news: str) -> None:
+        async with self._kernel.holding(task.id, lifecycle.RESPOND) as journal:
+            brief, run = self._kernel.services.briefs.load(task.id), journal.run
+            if agent and agent != brief.intent.agent:
+                brief.conversation = None
+            brief.intent = msgspec.structs.replace(
+                brief.intent, text=text, agent=agent or brief.intent.agent
+            )
+            brief.hooks, brief.responded_to = self.setting.workflow.hooks, None
+            brief.feedback = "\n\n".join(filter(None, (news, brief.feedback)))
+            unjudged = not news and run is not None and run.awaits_verdict
+            brief.attempts_before = max(brief.attempts_before, journal.task.attempts - unjudged)
+            told = [Answer(news)] if news else []
+            await self._kernel.restart(journal, brief, self.setting.env, *told)
+
+
+def said(reply: Reply) -> str:
+    return f"{reply.author} wrote on the issue: {reply.text}"
+
+
+async def _in_any_case(work: Coroutine[Any, Any, T]) -> T:
+    return await work

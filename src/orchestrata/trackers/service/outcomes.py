@@ -1,0 +1,149 @@
+"""What follows when an issue's task settles: a pull request, a comment, a move, or another run."""
+
+import time
+
+from msgspec.structs import replace
+
+from orchestrata.domain.errors import OrchestrataError
+from orchestrata.domain.issues import Issue, TrackerError
+from orchestrata.domain.records import Task
+from orchestrata.domain.threads import off_loop
+from orchestrata.kernel import publishing
+from orchestrata.kernel.recovery import storage_of
+from orchestrata.trackers.common import fold
+from orchestrata.trackers.service import comments, rules
+from orchestrata.trackers.service.case import Case
+from orchestrata.trackers.service.logs import tell
+
+STALLED = "It was stopped: its agent had been silent for too long."
+
+_PASSING = ("tracker_request", "tracker_status", "tracker_rate_limited")
+_DONE = ("done", "closed", "completed")
+
+
+async def deal_with(case: Case, issue: Issue, task: Task) -> Issue:
+    """Once for each outcome. Returns the issue as it then stands."""
+    claim = case.claim
+    is_pushed = task.pull_request is not None and task.pull_request.commit == task.commit
+    if claim.reported == _name(task, is_pushed) or (claim.paused and task.status == "cancelled"):
+        return issue
+    if task.status == "landed":
+        issue = await _move(case, issue, _final_state(case))
+    elif task.status == "resolved" or is_pushed:
+        issue, task = await _hand_in(case, issue, task)
+    elif task.status != "rejected":
+        await _fall_short(case, issue, task)
+    is_pushed = task.pull_request is not None and task.pull_request.commit == task.commit
+    claim.reported, claim.commit = _name(task, is_pushed), task.commit
+    await case.save()
+    tell("settled", issue, task_id=task.id, session_id=task.session_id, outcome=task.status)
+    return issue
+
+
+def _name(task: Task, is_pushed: bool) -> str:
+    return f"{task.id} {task.attempts} {task.status}{' pushed' * is_pushed}"
+
+
+async def _hand_in(case: Case, issue: Issue, task: Task) -> tuple[Issue, Task]:
+    setting, claim = case.setting, case.claim
+    wanted, asked = setting.workflow.pull_requests, claim.wanted_pull_request
+    if task.status == "resolved" and (wanted or task.pull_request or (asked and wanted is None)):
+        task = await _publish(case, issue, task)
+        if task.status != "resolved":
+            return issue, replace(task, status="queued")
+    is_closing = claim.wanted_state and rules.is_in(
+        claim.wanted_state, setting.tracker.terminal_states
+    )
+    state = (None if is_closing else claim.wanted_state) or setting.tracker.review_state
+    goes_on = not (state or is_closing or task.pull_request or setting.once) and setting.is_active(
+        issue
+    )
+    if goes_on and claim.turns < setting.workflow.max_turns and await _has_moved_on(case, task):
+        claim.failures = claim.fruitless = 0
+        claim.due = time.time() + rules.CONTINUATION_SECONDS
+        return issue, task
+    await setting.tracker.post(
+        issue,
+        f"outcome {task.id} {task.attempts}{' pushed' * bool(task.pull_request)}",
+        comments.outcome(task),
+    )
+    if state and setting.is_active(issue):
+        issue = await _move(case, issue, state)
+    return issue, task
+
+
+async def _publish(case: Case, issue: Issue, task: Task) -> Task:
+    """A failure is told once, and tried again at each poll."""
+    setting = case.setting
+    title, body = case.claim.wanted_pull_request or (None, None)
+    try:
+        return await publishing.publish(
+            setting.kernel,
+            task.id,
+            setting.forge_env,
+            by_person=False,
+            title=title,
+            body=body,
+            closes=setting.tracker.closing_reference(issue),
+        )
+    except OrchestrataError as error:
+        problem = setting.kernel.services.redactor.redact(str(error))
+        text = comments.outcome(task, f"It could not be pushed, and that is tried again. {problem}")
+        await setting.tracker.post(issue, f"unpushed {task.id} {task.attempts}", text)
+        raise
+
+
+async def _fall_short(case: Case, issue: Issue, task: Task) -> None:
+    """Only a harness that failed or stalled is worth a retry. The gate has had its attempts."""
+    claim, remark = case.claim, ""
+    run = case.setting.kernel.services.ledger.run(task.runs[-1]) if task.runs else None
+    is_new_failure = run is not None and run.status == "failed" and run.reasons == task.reasons
+    if task.reasons == (STALLED,) or (task.status == "blocked" and is_new_failure):
+        if await _has_moved_on(case, task):
+            claim.fruitless = -1
+        if case.fail(" ".join(task.reasons)):
+            return
+        remark = (
+            "" if case.setting.once else "It is not tried again: it has made too little progress."
+        )
+    await case.setting.tracker.post(
+        issue, f"outcome {task.id} {task.attempts} {task.status}", comments.outcome(task, remark)
+    )
+
+
+async def _has_moved_on(case: Case, task: Task) -> bool:
+    """Whether its files differ from those at the last outcome."""
+    before = case.claim.commit
+    if before is None or task.commit is None:
+        return task.commit is not None
+    repository = await storage_of(case.setting.kernel.services, task, case.setting.env)
+    return bool(await off_loop(repository.changes, before, task.commit))
+
+
+def _final_state(case: Case) -> str | None:
+    """An issue is closed only when its work has landed."""
+    terminal, wanted = case.setting.tracker.terminal_states, case.claim.wanted_state
+    if wanted and rules.is_in(wanted, terminal):
+        return wanted
+    return next((state for word in _DONE for state in terminal if fold(state) == word), None)
+
+
+async def _move(case: Case, issue: Issue, state: str | None) -> Issue:
+    if state is None:
+        return issue
+    claim, tracker = case.claim, case.setting.tracker
+    try:
+        await tracker.move(issue, state)
+    except OrchestrataError as error:
+        if isinstance(error, TrackerError) and error.code in _PASSING:
+            raise
+        problem = case.setting.kernel.services.redactor.redact(str(error))
+        text = f"Orchestrata could not move this issue to {state}. {problem}"
+        await tracker.post(issue, f"unmoved {claim.task_id} {claim.attempt}", text)
+        claim.wanted_state = None
+        return issue
+    claim.state, claim.wanted_state = (
+        state,
+        None if state == claim.wanted_state else claim.wanted_state,
+    )
+    return replace(issue, state=state)
