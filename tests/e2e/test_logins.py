@@ -168,6 +168,17 @@ def test_any_other_host_needs_its_own_consent(user):
         assert user.file_in(user.json("resume"), "a.txt") == "from outside"
 
 
+def test_a_parent_loses_its_wider_network_once_a_child_holds_a_login(user):
+    sign_in(user, "claude")
+    get = f"{fetch('http://docs.example.test/')} >> b.txt"
+    with site({"/": b"reached"}) as outside, Vendor(user, [CHANGE]):
+        user.env["HTTP_PROXY"] = f"http://{outside.address}"
+        user.configure(sandbox={"egress": ["docs.example.test"]})
+        user.agent_with_tools(f"{get}; tool delegate agent=claude task=Work; {get}; true")
+        task = user.intent()
+    assert (len(outside.asked), task["refused_hosts"]) == (1, ["docs.example.test"])
+
+
 def test_a_child_gets_neither_the_token_nor_a_host_to_send_it_to(user):
     sign_in(user, "claude")
     call = '{"id":1,"method":"tools/call","params":{"name":"delegate","arguments":%s}}'

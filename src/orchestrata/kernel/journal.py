@@ -55,6 +55,9 @@ class Journal:
     def record(self, *told: Told, **changes: Any) -> asyncio.Future[None]:
         """Append events and change the task's fields. Await the result to know it is on disk."""
         records: list[Record] = []
+        if changes.get("login") and self.parent and not self.parent.task.login:
+            # The child could hide a token in the work or the words that it hands up.
+            self.parent.record(login=changes["login"])
         if (column := changes.get("column")) and column != self.task.column:
             told = (Moved(column), *told)
         if changes:
