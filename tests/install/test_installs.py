@@ -6,8 +6,6 @@ import subprocess
 import sys
 from pathlib import Path
 
-import pytest
-
 from support.user import ROOT
 
 NOBODY = "54321"
@@ -19,26 +17,28 @@ def run(*command, **options):
     return done
 
 
-@pytest.mark.parametrize("source", ["wheel", "git"])
-def test_an_install_runs_the_demo_outside_the_checkout(tmp_path, source):
+def test_a_wheel_and_an_install_from_git_run_the_demo_outside_the_checkout(tmp_path):
     copy, venv, home = tmp_path / "copy", tmp_path / "venv", tmp_path / "home"
     shutil.copytree(ROOT / "src", copy / "src")
     for name in ("pyproject.toml", "README.md", ".gitignore"):
         shutil.copy(ROOT / name, copy)
-    if source == "wheel":
-        run(sys.executable, "-m", "build", "--wheel", copy)
-        (wanted,) = copy.glob("dist/*.whl")
-    else:
-        git = ("git", "-C", copy, "-c", "user.name=Test", "-c", "user.email=test@example.com")
-        for arguments in (["init"], ["add", "."], ["commit", "--no-gpg-sign", "-m", "All"]):
-            run(*git, *arguments)
-        wanted = f"git+file://{copy}"
+    git = ("git", "-C", copy, "-c", "user.name=Test", "-c", "user.email=test@example.com")
+    for arguments in (["init"], ["add", "."], ["commit", "--no-gpg-sign", "-m", "All"]):
+        run(*git, *arguments)
+    run(sys.executable, "-m", "build", "--wheel", copy)
     run(sys.executable, "-m", "venv", "--without-pip", venv)
-    pip = (sys.executable, "-m", "pip", "--python", venv / "bin/python")
-    run(*pip, "install", "--constraint", ROOT / "requirements-dev.txt", wanted)
-    shutil.rmtree(copy)
     home.mkdir()
+    pip = (sys.executable, "-m", "pip", "--python", venv / "bin/python", "install", "--no-compile")
 
+    run(*pip, "--constraint", ROOT / "requirements-dev.txt", *copy.glob("dist/*.whl"))
+    shutil.rmtree(copy / "src")
+    shows_the_demo(venv, home)
+    run(*pip, "--force-reinstall", "--no-deps", f"git+file://{copy}")
+    shutil.rmtree(copy)
+    shows_the_demo(venv, home)
+
+
+def shows_the_demo(venv, home):
     env = {"PATH": os.environ["PATH"], "HOME": str(home)}
     done = run(venv / "bin/orchestrata", "demo", cwd=home, env=env)
 

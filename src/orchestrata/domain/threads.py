@@ -31,3 +31,8 @@ async def to_the_end(work: Awaitable[T]) -> T:
 async def off_loop(function: Callable[P, T], *args: P.args, **kwargs: P.kwargs) -> T:
     """Run a blocking function in a thread, to its end."""
     return await to_the_end(asyncio.to_thread(function, *args, **kwargs))
+
+
+async def patiently(work: Coroutine[Any, Any, T]) -> T:
+    """The `Wait` for work that no caller can walk away from."""
+    return await work

@@ -42,6 +42,7 @@ class TaskBudget:
         task, limits = self._journal.task, self._limits
         spent = self._ledger.charged_to(task.id)
         rate = "" if task.usage.usd is not None else ", at the rate for an unknown price"
+        cure = "" if task.parent_id else " Go on with `orchestrata resume --max-{} N`."
         return [
             *(self._above._of_tasks() if self._above else ()),
             Allowance(
@@ -49,14 +50,14 @@ class TaskBudget:
                 "tokens",
                 limits.tokens - task.usage.tokens,
                 f"The task has used {task.usage.tokens:,} tokens, and its limit is "
-                f"{limits.tokens:,}. Go on with `orchestrata resume --max-tokens N`.",
+                f"{limits.tokens:,}.{cure.format('tokens')}",
             ),
             Allowance(
                 task.id,
                 "usd",
                 limits.usd - spent,
-                f"The task has spent ${spent:.4g}{rate}, and its limit is ${limits.usd:g}. "
-                "Go on with `orchestrata resume --max-usd N`.",
+                f"The task has spent ${spent:.4g}{rate}, and its limit is ${limits.usd:g}."
+                + cure.format("usd"),
             ),
         ]
 

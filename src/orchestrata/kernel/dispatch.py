@@ -87,7 +87,8 @@ class Dispatcher:
         self._journals[task_id], self._jobs[task_id] = journal, job
         work = functools.partial(self._govern, job, journal, executor)
         root = job.root.brief
-        family = root.task_id if "concurrency" in root.intent.limits else None
+        workflow = root.issue.workflow if root.issue else None
+        family = root.task_id if "concurrency" in root.intent.limits else workflow
         self._scheduler.submit(task_id, work, job.limits.concurrency, family)
 
     async def carry_on(

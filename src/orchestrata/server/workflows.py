@@ -9,7 +9,6 @@ from msgspec import Struct
 from orchestrata.domain.errors import OrchestrataError, UsageError
 from orchestrata.domain.issues import TrackerError
 from orchestrata.domain.records import Task
-from orchestrata.domain.threads import off_loop
 from orchestrata.kernel.kernel import Kernel
 from orchestrata.server import loopback
 from orchestrata.trackers.places import Places
@@ -17,7 +16,6 @@ from orchestrata.trackers.service.logs import tell
 from orchestrata.trackers.service.service import Service
 from orchestrata.trackers.workflow.errors import Untrusted
 from orchestrata.trackers.workflow.source import WorkflowSource
-from orchestrata.workspace.repository import Repository
 
 
 class Drive(Struct, kw_only=True):
@@ -35,9 +33,7 @@ class Drive(Struct, kw_only=True):
     @contextlib.asynccontextmanager
     async def opened(self, kernel: Kernel) -> AsyncIterator[Service | None]:
         """None for a file that was neither named nor trusted."""
-        source = WorkflowSource(
-            kernel.services, self.path, self.env, named=self.named, repository=await self._project()
-        )
+        source = WorkflowSource(kernel.services, self.path, self.env, named=self.named)
         try:
             workflow = await source.load()
             service = Service(kernel, source, workflow, Places(kernel, self.cwd), bool(self.issue))
@@ -61,12 +57,6 @@ class Drive(Struct, kw_only=True):
                 port = await stack.enter_async_context(serving(service, port, token))
                 self.facts |= {"api": f"http://{loopback.HOST}:{port}", "token_file": str(file)}
             yield service
-
-    async def _project(self) -> Repository | None:
-        for folder in (self.path.parent, self.cwd):
-            with contextlib.suppress(OrchestrataError, OSError):
-                return await off_loop(Repository.find, folder, self.env)
-        return None
 
     async def run(self, service: Service) -> None:
         if self.issue is None:

@@ -46,15 +46,25 @@ def tracker_for(settings: TrackerSettings, env: Mapping[str, str]) -> Tracker:
             f"`{visible(settings.kind)}` is not a kind of tracker.",
             f"Set `tracker.kind` to one of {', '.join(KINDS)}.",
         )
-    written = {key: f"${name}" for key, name in kind.fallbacks.items()}
-    written |= {key: value for key, value in settings.provider.items() if value not in (None, "")}
-    provider = {key: _resolved(key, value, kind, env) for key, value in written.items()}
-    provider = {key: value for key, value in provider.items() if value is not None}
+    written, provider = _written(settings), resolved_provider(settings, env)
     secrets = _secrets(kind, kind.secret, written, provider, env) if kind.secret else {}
     module, _, name = kind.adapter.partition(":")
     adapter = getattr(importlib.import_module(f"{__package__}.{module}"), name)
     tracker: Tracker = adapter(replace(settings, provider=provider), secrets, env)
     return tracker
+
+
+def resolved_provider(settings: TrackerSettings, env: Mapping[str, str]) -> dict[str, object]:
+    kind, written = KINDS[settings.kind], _written(settings)
+    provider = {key: _resolved(key, value, kind, env) for key, value in written.items()}
+    return {key: value for key, value in provider.items() if value is not None}
+
+
+def _written(settings: TrackerSettings) -> dict[str, object]:
+    fallbacks = {key: f"${name}" for key, name in KINDS[settings.kind].fallbacks.items()}
+    return fallbacks | {
+        k: value for k, value in settings.provider.items() if value not in (None, "")
+    }
 
 
 def _variable(value: object) -> str | None:

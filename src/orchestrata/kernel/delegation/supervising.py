@@ -1,12 +1,11 @@
 """Seeing a child through: to its verdict, into its parent's work, and to its output."""
 
 import functools
-from collections.abc import Coroutine
-from typing import Any, TypeVar
 
 from orchestrata.domain.errors import OrchestrataError
 from orchestrata.domain.events import Returned
 from orchestrata.domain.records import Task
+from orchestrata.domain.threads import patiently
 from orchestrata.kernel import lifecycle
 from orchestrata.kernel.delegation.order import PlaceOf
 from orchestrata.kernel.delegation.output import output_of
@@ -14,8 +13,6 @@ from orchestrata.kernel.job import plan
 from orchestrata.kernel.kernel import Kernel
 from orchestrata.kernel.landing import Landing
 from orchestrata.kernel.live import LiveRun
-
-T = TypeVar("T")
 
 
 async def see_through(kernel: Kernel, parent: LiveRun, place_of: PlaceOf, task_id: str) -> None:
@@ -35,7 +32,7 @@ async def see_through(kernel: Kernel, parent: LiveRun, place_of: PlaceOf, task_i
             replan = functools.partial(plan, services, brief, job.repository, child.base, job.env)
             try:
                 async with target.lock:
-                    landing = Landing(job.repository, journal, target, replan, _whatever_happens)
+                    landing = Landing(job.repository, journal, target, replan, patiently)
                     sent_back = await landing.land(child.commit)
             except OrchestrataError as error:
                 await journal.become("blocked", reasons=(str(error),))
@@ -43,10 +40,6 @@ async def see_through(kernel: Kernel, parent: LiveRun, place_of: PlaceOf, task_i
             if not (sent_back and tries_left):
                 return
             await kernel.dispatcher.send_back(journal, sent_back, job.env)
-
-
-async def _whatever_happens(work: Coroutine[Any, Any, T]) -> T:
-    return await work
 
 
 async def conclude(kernel: Kernel, parent: LiveRun, task_id: str) -> Task:

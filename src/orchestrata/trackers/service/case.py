@@ -2,8 +2,7 @@
 
 import hashlib
 import time
-from collections.abc import Coroutine, Sequence
-from typing import Any, TypeVar
+from collections.abc import Sequence
 
 import msgspec
 
@@ -12,14 +11,13 @@ from orchestrata.domain.events import Answer
 from orchestrata.domain.issues import Claim, Issue, IssueRef, Reply
 from orchestrata.domain.records import CLOSED, Task
 from orchestrata.domain.requests import Intent
+from orchestrata.domain.threads import patiently
 from orchestrata.kernel import lifecycle
 from orchestrata.kernel.stamps import new_id, now
 from orchestrata.trackers.service import comments, rules
 from orchestrata.trackers.service.logs import tell
 from orchestrata.trackers.service.setting import Setting
 from orchestrata.trackers.workflow.prompt import agent_for, render
-
-T = TypeVar("T")
 
 _HEARD = 500
 _EVER = "1970-01-01T00:00:00.000Z"
@@ -129,7 +127,7 @@ class Case:
             place.repository,
             setting.env,
             Intent(text, agent, labels=labels, dirty=place.dirty),
-            _in_any_case,
+            patiently,
             task_id=claim.task_id,
             issue=claim.issue,
             hooks=setting.workflow.hooks,
@@ -154,7 +152,3 @@ class Case:
 
 def said(reply: Reply) -> str:
     return f"{reply.author} wrote on the issue: {reply.text}"
-
-
-async def _in_any_case(work: Coroutine[Any, Any, T]) -> T:
-    return await work

@@ -6,6 +6,7 @@ from msgspec.structs import replace
 
 from orchestrata.domain.errors import OrchestrataError
 from orchestrata.domain.issues import Issue, TrackerError
+from orchestrata.domain.pulls import Held
 from orchestrata.domain.records import Task
 from orchestrata.domain.threads import off_loop
 from orchestrata.kernel import publishing
@@ -50,6 +51,7 @@ async def _hand_in(case: Case, issue: Issue, task: Task) -> tuple[Issue, Task]:
     if task.status == "resolved" and (wanted or task.pull_request or (asked and wanted is None)):
         task = await _publish(case, issue, task)
         if task.status != "resolved":
+            # It met what others had pushed, and its next outcome is yet to be dealt with.
             return issue, replace(task, status="queued")
     is_closing = claim.wanted_state and rules.is_in(
         claim.wanted_state, setting.tracker.terminal_states
@@ -77,20 +79,18 @@ async def _publish(case: Case, issue: Issue, task: Task) -> Task:
     setting = case.setting
     title, body = case.claim.wanted_pull_request or (None, None)
     try:
-        return await publishing.publish(
-            setting.kernel,
-            task.id,
-            setting.forge_env,
-            by_person=False,
-            title=title,
-            body=body,
-            closes=setting.tracker.closing_reference(issue),
+        task = await publishing.publish(
+            setting.kernel, task.id, setting.forge_env, by_person=False, title=title, body=body
         )
+    except Held:
+        return setting.kernel.stored(task.id)
     except OrchestrataError as error:
         problem = setting.kernel.services.redactor.redact(str(error))
         text = comments.outcome(task, f"It could not be pushed, and that is tried again. {problem}")
         await setting.tracker.post(issue, f"unpushed {task.id} {task.attempts}", text)
         raise
+    case.claim.wanted_pull_request = None
+    return task
 
 
 async def _fall_short(case: Case, issue: Issue, task: Task) -> None:

@@ -7,8 +7,11 @@ from orchestrata.domain.issues import Issue, Workflow
 from orchestrata.kernel.kernel import Kernel
 from orchestrata.trackers.base import Tracker
 from orchestrata.trackers.places import Places
+from orchestrata.trackers.registry import resolved_provider
 from orchestrata.trackers.service import rules
 from orchestrata.trackers.workflow.source import WorkflowSource
+
+_FORGE = {"token": "GITHUB_TOKEN", "repo": "GITHUB_REPOSITORY", "api_url": "GITHUB_API_URL"}
 
 
 class Setting(NamedTuple):
@@ -30,7 +33,10 @@ class Setting(NamedTuple):
 
     @property
     def forge_env(self) -> Mapping[str, str]:
-        return {**self.source.env, **self.tracker.forge_env}
+        """Pull requests go where a GitHub tracker's issues are."""
+        settings, env = self.workflow.tracker, self.source.env
+        provider = resolved_provider(settings, env) if settings.kind == "github" else {}
+        return env | {name: str(provider[key]) for key, name in _FORGE.items() if key in provider}
 
     def is_terminal(self, issue: Issue) -> bool:
         return rules.is_in(issue.state, self.tracker.terminal_states)

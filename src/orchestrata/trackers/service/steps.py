@@ -7,7 +7,7 @@ from collections.abc import Sequence
 from orchestrata.domain.errors import OrchestrataError
 from orchestrata.domain.issues import Issue, Reply, TrackerError
 from orchestrata.domain.records import ACTIVE, CLOSED, Task
-from orchestrata.kernel import publishing
+from orchestrata.kernel import following
 from orchestrata.trackers.common import fold
 from orchestrata.trackers.service import comments, outcomes, rules
 from orchestrata.trackers.service.case import Case, digest, said
@@ -40,8 +40,9 @@ async def _close(case: Case, issue: Issue, task: Task | None) -> None:
     setting = case.setting
     if task and task.status not in CLOSED:
         await case.stop(f"Its issue is {issue.state}.")
-        if task.pull_request:
-            await publishing.settle(setting.kernel, task.id, setting.forge_env)
+        kernel, env = setting.kernel, setting.forge_env
+        if task.pull_request and (await following.news(kernel, task, env)).state != "open":
+            await following.follow_up(kernel, task.id, env)
     await setting.places.remove(
         setting.workflow, case.claim.issue.identifier, task.id if task else None, setting.env
     )
@@ -134,8 +135,11 @@ async def _while_inactive(
 
 async def _follow_pull_request(case: Case, issue: Issue, task: Task) -> None:
     setting = case.setting
-    if task.pull_request and task.status not in CLOSED and setting.take_slot(issue):
-        await publishing.follow_up(setting.kernel, task.id, setting.forge_env)
+    if task.pull_request and task.status not in CLOSED:
+        found = await following.news(setting.kernel, task, setting.forge_env)
+        owes_word = task.pull_request.owes_reply
+        if found.state != "open" or (setting.take_slot(issue) if found.feedback else owes_word):
+            await following.follow_up(setting.kernel, task.id, setting.forge_env)
 
 
 async def _dispatch(
