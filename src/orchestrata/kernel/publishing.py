@@ -1,8 +1,7 @@
 """From a judged commit to one pull request. Any step may be repeated, and doubles nothing."""
 
 import functools
-from collections.abc import Coroutine
-from typing import Any, TypeVar
+from typing import Any
 
 from msgspec.structs import replace
 
@@ -10,7 +9,7 @@ from orchestrata.domain.errors import OrchestrataError
 from orchestrata.domain.events import Progress, Verdict
 from orchestrata.domain.pulls import Held, PullRequest
 from orchestrata.domain.records import Task
-from orchestrata.domain.threads import Wait, off_loop
+from orchestrata.domain.threads import Wait, off_loop, patiently
 from orchestrata.forge import pulls, text
 from orchestrata.forge.records import Pull
 from orchestrata.kernel import lifecycle, pull_text, pushing
@@ -21,13 +20,7 @@ from orchestrata.kernel.kernel import Env, Kernel
 from orchestrata.kernel.landing import Merging
 from orchestrata.kernel.origin import Origin, origin_of
 
-T = TypeVar("T")
-
 _ACTION = "publish"
-
-
-async def _patiently(work: Coroutine[Any, Any, T]) -> T:
-    return await work
 
 
 async def publish(
@@ -41,7 +34,7 @@ async def publish(
     closes: str | None = None,
     commit: str | None = None,
     with_mine: bool = False,
-    wait: Wait = _patiently,
+    wait: Wait = patiently,
 ) -> Task:
     """Push the task's commit, and open or update its pull request. Raises `Held` for a new hold.
 

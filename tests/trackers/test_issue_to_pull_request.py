@@ -1,0 +1,98 @@
+"""From a tracker's issue to a pull request, on mock trackers and a real bare repository."""
+
+import pytest
+
+from support.github import REPO, TOKEN, MockGitHub
+from support.linear import SLUG, MockLinear
+from support.model import Say, ScriptedModel, Shell, Use
+from support.serving import serve, write_workflow
+from support.team import OBEY
+from support.user import eventually
+
+
+@pytest.fixture
+def github(user):
+    with MockGitHub(user.folder) as github:
+        github.adopt(user)
+        yield github
+
+
+def test_two_issues_go_to_two_real_harnesses_and_a_review_yields_a_second_commit(user, github):
+    opening = Use("open_pull_request", {"title": "Mend a", "body": "It was wrong."})
+    claude_steps = [
+        Shell("echo claude > a.txt"),
+        opening,
+        Say("Done."),
+        Shell("echo heron >> a.txt"),
+    ]
+    with (
+        MockLinear() as linear,
+        ScriptedModel(claude_steps) as claude,
+        ScriptedModel([Shell("echo codex > b.txt")]) as codex,
+    ):
+        user.harness("claude", claude)
+        user.harness("codex", codex)
+        user.env |= linear.env
+        provider = {"endpoint": linear.url, "project_slug": SLUG}
+        write_workflow(
+            user,
+            "Resolve {{ issue.title }}",
+            tracker={"kind": "linear", "provider": provider, "review_state": "Human Review"},
+            hooks={"after_create": f"git clone -q --depth 1 file://{github.bare} ."},
+            pull_requests=True,
+        )
+        for name in ("claude", "codex"):
+            linear.add(f"One for {name}", labels=[f"agent:{name}"])
+        with serve(user) as serving:
+            eventually(lambda: {linear.state("ENG-1"), linear.state("ENG-2")} == {"Human Review"})
+            numbers = {pull["title"]: pull["number"] for pull in github.pulls}
+            assert set(numbers) == {"Mend a", "ENG-2: One for codex"}
+            assert github.file(numbers["ENG-2: One for codex"], "b.txt") == "codex"
+
+            github.review_comment(number := numbers["Mend a"], "Add a heron.")
+            eventually(lambda: len(github.commits(number)) == 2)
+            assert "Add a heron." in claude.requests[-1].text
+            assert github.file(number, "a.txt") == "claude\nheron"
+
+            folder, task = serving.api("ENG-1")[1]["workspace"]["path"], serving.task("ENG-1")
+            github.merge(number)
+            eventually(lambda: serving.api("ENG-1")[0] == 404)
+            assert user.json("task", "show", task["id"])["status"] == "landed"
+    assert (linear.state("ENG-1"), len(github.pulls)) == ("Done", 2)
+    assert not (user.folder / folder).exists()
+
+
+def test_a_kill_after_each_write_doubles_nothing_and_only_orders_are_run(user, github):
+    user.agent_with_tools(f"{OBEY}; env > b.txt")
+    tracker = {"kind": "github", "provider": {"api_url": github.url, "repo": REPO}}
+    write_workflow(user, tracker=tracker, pull_requests=True)
+    github.add("A stranger's", description="touch theirs", by="eve")
+    held = github.add("Held", description="touch .envrc")
+    number = github.add("Ours", description="date +%N > a.txt")
+    servings, kills = [], []
+
+    def kill_at_a_write(method, path):
+        if method != "GET" and "graphql" not in path and (method, path) not in kills:
+            kills.append((method, path))
+            servings[-1].kill()
+
+    def serve_until(condition):
+        while not (servings and servings[-1].process.poll() is None and condition()):
+            if not servings or servings[-1].process.poll() is not None:
+                servings.append(serve(user))
+            eventually(lambda: condition() or servings[-1].process.poll() is not None)
+
+    github.after = kill_at_a_write
+    serve_until(lambda: github.comments(number) and github.comments(held))
+    (pull,) = github.pulls
+    github.review_comment(pull["number"], "Once more.")
+    serve_until(lambda: len(github.comments(number)) == 2)
+    with servings[-1] as serving:
+        serving.polls()
+        assert len(user.json("task", "list")) == 2
+
+    assert len(kills) >= 4
+    assert (len(github.pulls), len(github.commits(pull["number"]))) == (1, 2)
+    assert [len(github.comments(each)) for each in (held, number, pull["number"])] == [1, 2, 1]
+    assert ".envrc" in github.comments(held)[0]
+    assert TOKEN not in github.file(pull["number"], "b.txt")
