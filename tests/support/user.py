@@ -194,7 +194,7 @@ class User:
     def stored_bytes(self):
         """Everything that the daemon keeps outside its workspaces."""
         files = [*self.state.glob("ledger.sqlite*"), *self.state.glob("briefs/*")]
-        return b"".join(file.read_bytes() for file in [*files, self.state / "daemon.log"])
+        return b"".join(file.read_bytes() for file in [*files, *self.state.glob("daemon.log")])
 
     def leave(self):
         self.run("stop", cwd=self.folder, code=None)

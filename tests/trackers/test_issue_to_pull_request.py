@@ -32,7 +32,7 @@ def test_two_issues_go_to_two_real_harnesses_and_a_review_yields_a_second_commit
     ):
         user.harness("claude", claude)
         user.harness("codex", codex)
-        user.env |= linear.env
+        user.env |= linear.env | {"PATH": f"{user.env['PATH']}:/usr/bin:/bin"}
         provider = {"endpoint": linear.url, "project_slug": SLUG}
         write_workflow(
             user,

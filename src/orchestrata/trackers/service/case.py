@@ -9,6 +9,7 @@ import msgspec
 from orchestrata.domain.errors import UsageError
 from orchestrata.domain.events import Answer
 from orchestrata.domain.issues import Claim, Issue, IssueRef, Reply
+from orchestrata.domain.places import home_folder
 from orchestrata.domain.records import CLOSED, Task
 from orchestrata.domain.requests import Intent
 from orchestrata.domain.threads import patiently
@@ -60,6 +61,14 @@ class Case:
             self._stored = encoded
             await self._kernel.services.ledger.writer.write(msgspec.structs.replace(self.claim))
 
+    async def post(self, issue: Issue, key: str, text: str) -> None:
+        """An issue may be public, so even the home folder's name is kept from it."""
+        home = home_folder(self.setting.env).rstrip("/")
+        text = self._kernel.services.redactor.redact(
+            text.replace(f"{home}/", "~/") if home else text
+        )
+        await self.setting.tracker.post(issue, key, text)
+
     def unheard(self, replies: Sequence[Reply]) -> list[Reply]:
         return [reply for reply in replies if reply.id not in self.claim.heard]
 
@@ -83,9 +92,7 @@ class Case:
             agent = agent_for(self.setting.source, issue)
         except UsageError as error:
             claim.due, claim.error = None, str(error)
-            await self.setting.tracker.post(
-                issue, f"held {digest(issue)}", comments.held(str(error))
-            )
+            await self.post(issue, f"held {digest(issue)}", comments.held(str(error)))
             return
         text = render(self.setting.workflow, issue, claim.attempt or None)
         if task is None or task.status in CLOSED:

@@ -1,4 +1,4 @@
-"""What we tell an issue of its task. All of it comes from the ledger, and so is redacted."""
+"""What we tell an issue of its task."""
 
 from orchestrata.domain.records import Task
 from orchestrata.domain.text import head

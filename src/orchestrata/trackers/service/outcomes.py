@@ -64,7 +64,7 @@ async def _hand_in(case: Case, issue: Issue, task: Task) -> tuple[Issue, Task]:
         claim.failures = claim.fruitless = 0
         claim.due = time.time() + rules.CONTINUATION_SECONDS
         return issue, task
-    await setting.tracker.post(
+    await case.post(
         issue,
         f"outcome {task.id} {task.attempts}{' pushed' * bool(task.pull_request)}",
         comments.outcome(task),
@@ -85,9 +85,9 @@ async def _publish(case: Case, issue: Issue, task: Task) -> Task:
     except Held:
         return setting.kernel.stored(task.id)
     except OrchestrataError as error:
-        problem = setting.kernel.services.redactor.redact(str(error))
+        problem = str(error)
         text = comments.outcome(task, f"It could not be pushed, and that is tried again. {problem}")
-        await setting.tracker.post(issue, f"unpushed {task.id} {task.attempts}", text)
+        await case.post(issue, f"unpushed {task.id} {task.attempts}", text)
         raise
     case.claim.wanted_pull_request = None
     return task
@@ -106,7 +106,7 @@ async def _fall_short(case: Case, issue: Issue, task: Task) -> None:
         remark = (
             "" if case.setting.once else "It is not tried again: it has made too little progress."
         )
-    await case.setting.tracker.post(
+    await case.post(
         issue, f"outcome {task.id} {task.attempts} {task.status}", comments.outcome(task, remark)
     )
 
@@ -137,9 +137,9 @@ async def _move(case: Case, issue: Issue, state: str | None) -> Issue:
     except OrchestrataError as error:
         if isinstance(error, TrackerError) and error.code in _PASSING:
             raise
-        problem = case.setting.kernel.services.redactor.redact(str(error))
+        problem = str(error)
         text = f"Orchestrata could not move this issue to {state}. {problem}"
-        await tracker.post(issue, f"unmoved {claim.task_id} {claim.attempt}", text)
+        await case.post(issue, f"unmoved {claim.task_id} {claim.attempt}", text)
         claim.wanted_state = None
         return issue
     claim.state, claim.wanted_state = (

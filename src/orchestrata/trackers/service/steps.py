@@ -72,7 +72,7 @@ async def _attend(case: Case, issue: Issue, task: Task, replies: Sequence[Reply]
     if claim.reported != key:
         claim.before_question = tuple(reply.id for reply in replies)
         await case.save()
-        await setting.tracker.post(issue, key, comments.need(task))
+        await case.post(issue, key, comments.need(task))
         claim.reported = key
         return
     answers = [reply for reply in replies if reply.id not in claim.before_question]
@@ -181,5 +181,5 @@ async def _start(case: Case, issue: Issue, news: str, replies: Sequence[Reply]) 
         problem = case.setting.kernel.services.redactor.redact(str(error))
         if not case.fail(problem):
             key = f"held {claim.attempt} {hashlib.sha256(problem.encode()).hexdigest()[:16]}"
-            await case.setting.tracker.post(issue, key, comments.held(problem))
+            await case.post(issue, key, comments.held(problem))
     case.hear(replies)
