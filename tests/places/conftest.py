@@ -1,7 +1,7 @@
 import pytest
 from msgspec.structs import replace
 
-from orchestrata.domain.issues import Hooks, Issue, TrackerSettings, Workflow
+from orchestrata.domain.issues import Hooks, Issue, IssueRef, TrackerSettings, Workflow
 from orchestrata.domain.requests import Intent
 from orchestrata.kernel.kernel import Kernel
 from orchestrata.server import agent_tools
@@ -39,21 +39,19 @@ class Site:
         issue = Issue(id="1", identifier=identifier, title=title, state="Todo")
         return await self.places.open(self.workflow, issue, self.env)
 
-    async def start(self, identifier="A-1", check="true", **limits):
+    async def work(self, identifier="A-1", check="true"):
         place = await self.open(identifier)
-
-        async def with_hooks(preparing):
-            job, executor = await preparing
-            job.brief.hooks = self.workflow.hooks
-            return job, executor
-
-        intent = Intent("Work", checks=(check,), dirty=place.dirty, limits=limits)
-        return await self.kernel.create(
-            place.session, place.repository, self.env, intent, with_hooks
+        task = await self.kernel.create(
+            place.session,
+            place.repository,
+            self.env,
+            Intent("Work", checks=(check,), dirty=place.dirty),
+            lambda work: work,
+            hooks=self.workflow.hooks,
+            issue=IssueRef(
+                self.workflow.path, "folder", "1", identifier, "$(false)" + " long" * 20
+            ),
         )
-
-    async def work(self, *arguments, **options):
-        task = await self.start(*arguments, **options)
         await self.kernel.dispatcher.settled(task.id)
         return self.kernel.stored(task.id)
 

@@ -17,7 +17,7 @@ async def test_a_filled_folder_serves_a_task_whose_work_outlives_it(site):
     user, has_all = site.user, "test -f built/lib -a -f local.env -a -f notes.txt"
     site.hooks(
         after_create=f"{site.clone}; mkdir built; echo x | tee built/lib local.env notes.txt",
-        before_remove="echo goodbye; cat new.txt",
+        before_remove='echo "goodbye to $ORCHESTRATA_ISSUE_IDENTIFIER, $ORCHESTRATA_ISSUE_TITLE."',
     )
     user.agent(f"{has_all} && pwd > new.txt; echo agent | tee built/lib local.env")
     task = await site.work(check=f"{has_all} && grep x built/lib && grep x local.env")
@@ -30,7 +30,8 @@ async def test_a_filled_folder_serves_a_task_whose_work_outlives_it(site):
 
     closed = await site.remove(task)
     assert (closed.status, closed.commit, closed.verified) == ("rejected", task.commit, True)
-    assert not folder.exists() and "goodbye" in site.events(task)
+    assert not folder.exists()
+    assert f"goodbye to A-1, $(false){' long' * 20}." in site.events(task)
     (archive,) = user.state.glob("archives/*")
     assert str(archive) in closed.notices[-1]
     user.git("fsck", "--full", cwd=archive)

@@ -39,8 +39,8 @@ def variables(folder: Path, identifier: str, title: str) -> dict[str, str]:
 
 
 def variables_of(task: Task) -> dict[str, str]:
-    identifier = task.issue.identifier if task.issue else ""
-    return variables(Path(task.checkout), identifier, task.title.removeprefix(f"{identifier}: "))
+    identifier, title = (task.issue.identifier, task.issue.title) if task.issue else ("", "")
+    return variables(Path(task.checkout), identifier, title)
 
 
 def failure(name: str, hooks: Hooks, exit_code: int | None, output: str) -> str:
