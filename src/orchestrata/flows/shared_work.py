@@ -1,5 +1,7 @@
 """A team's commit, as the base of each child and as the place where it lands."""
 
+import asyncio
+
 from orchestrata.domain.events import Artifact
 from orchestrata.domain.records import Task
 from orchestrata.domain.threads import off_loop, to_the_end
@@ -11,7 +13,8 @@ from orchestrata.workspace.base import Collected
 class SharedWork:
     def __init__(self, team: LiveRun, base: str | None) -> None:
         self.name = f"the work of {team.journal.task.id}"
-        self.lock = team.job.services.lock(self.name)
+        # A new child only reads the commit, and need not wait while others' merges are checked.
+        self.lock = team.job.services.lock(self.name) if base else asyncio.Lock()
         self._job = team.job
         self._journal = team.journal
 
