@@ -1,0 +1,172 @@
+"""Publishing and following up, on a real kernel whose agent is a shell script."""
+
+import pytest
+
+from orchestrata.domain.errors import OrchestrataError, UsageError
+from orchestrata.domain.pulls import Held
+from orchestrata.domain.requests import Intent
+from orchestrata.kernel import following
+from orchestrata.kernel.following import follow_up, news
+from orchestrata.kernel.kernel import Kernel
+from orchestrata.kernel.publishing import publish
+from orchestrata.workspace.repository import Repository
+from support.user import User
+
+# It resolves any conflict, or else does what the last line of its prompt with `do:` says.
+AGENT = """cat > ~/prompt
+if grep -q '^<<<<<<<' a.txt; then echo both > a.txt
+else eval "$(grep "^do:" ~/prompt | tail -1 | cut -c4-)"; fi"""
+WORKFLOW = ".github/workflows/ci.yml"
+
+
+class Rig:
+    def __init__(self, user):
+        self.user, self.kernel = user, Kernel(user.state)
+
+    async def start(self, command, check="true", dirty=False):
+        repository = Repository.find(self.user.repo, self.user.env)
+        session = await self.kernel.session_in(repository)
+        intent = Intent(f"Mend it\ndo: {command}", checks=(check,), dirty=dirty)
+        task = await self.kernel.create(session, repository, self.user.env, intent, lambda w: w)
+        self.id = task.id
+        return await self.settled()
+
+    async def settled(self):
+        await self.kernel.dispatcher.settled(self.id)
+        return self.kernel.stored(self.id)
+
+    async def publish(self, by_person=False, **more):
+        await publish(self.kernel, self.id, self.user.env, by_person=by_person, **more)
+        return await self.settled()
+
+    async def follow_up(self):
+        acted = await follow_up(self.kernel, self.id, self.user.env)
+        await self.settled()
+        return acted
+
+    async def news(self):
+        return (await news(self.kernel, self.kernel.stored(self.id), self.user.env)).feedback
+
+
+@pytest.fixture
+async def rig(tmp_path, github):
+    user = User(tmp_path)
+    user.commit({"a.txt": "one\n", "b.txt": "two\n"})
+    user.agent(AGENT)
+    github.adopt(user)
+    rig = Rig(user)
+    yield rig
+    await rig.kernel.dispatcher.suspend()
+    await rig.kernel.services.close()
+
+
+async def test_what_others_push_is_merged_judged_and_never_overwritten(rig, github):
+    task = await rig.start("echo 1 > a.txt", check="test ! -e bad.txt")
+    await rig.publish(closes="GH-7")
+    assert github.commits(1) == [task.commit]
+    github.edit(1, body=f"Bob's own words.\r\n{github.issue(1)['body']}")
+
+    theirs = github.push(1, {"b.txt": "theirs\n"})
+    github.review(1, "\ndo: echo 2 > a.txt")
+    assert await rig.follow_up()
+    await rig.publish()
+    assert github.commits(1)[:-1] == [task.commit, theirs]
+    assert (github.file(1, "a.txt"), github.file(1, "b.txt")) == ("2", "theirs")
+
+    for files, command in (({"a.txt": "3\n"}, "echo 4 > a.txt"), ({"bad.txt": ""}, "")):
+        github.reply(1, f"\ndo: {command or 'rm -f bad.txt; echo new > c.txt'}")
+        assert await rig.follow_up()
+        theirs = github.push(1, files)
+        await rig.publish()
+        assert github.tip(1) == theirs
+        await rig.publish()
+        assert github.commits(1)[-2] == theirs
+    assert github.file(1, "a.txt") == "both"
+    assert github.git("ls-tree", "--name-only", github.tip(1)).split() == [
+        "a.txt",
+        "b.txt",
+        "c.txt",
+    ]
+    assert github.issue(1)["body"].startswith("Bob's own words.")
+    assert github.issue(1)["body"].count("Closes #7") == 1
+
+
+async def test_nothing_is_pushed_that_failed_or_is_held_or_is_the_users_own(rig, github):
+    await rig.start("mkdir -p .github/workflows; echo 1 > " + WORKFLOW, check="test ! -e bad.txt")
+    with pytest.raises(Held, match=WORKFLOW):
+        await rig.publish()
+    assert github.git("branch", "--format=%(refname:short)") == "main"
+    assert (await rig.publish(by_person=True)).status == "resolved"
+    assert f"Accepted by a person: {WORKFLOW}" in github.issue(1)["body"]
+
+    github.reply(1, "\ndo: echo 2 > a.txt")
+    await rig.follow_up()
+    await rig.publish()
+    assert github.file(1, "a.txt") == "2"
+
+    github.reply(1, f"\ndo: echo 2 > {WORKFLOW}")
+    await rig.follow_up()
+    for _ in range(2):
+        with pytest.raises(Held):
+            await rig.publish()
+    assert sum("not pushed until a person" in each for each in github.comments(1)) == 1
+
+    rig.user.configure(limits={"attempts": 1})
+    github.reply(1, "\ndo: touch bad.txt")
+    await rig.follow_up()
+    with pytest.raises(OrchestrataError, match="needs work"):
+        await rig.publish(by_person=True)
+    assert not await rig.follow_up()
+    assert "nothing was pushed" in github.comments(1)[-1]
+    assert (len(github.commits(1)), github.file(1, WORKFLOW)) == (2, "1")
+
+    github.move(1, "closed")
+    assert await rig.follow_up()
+    task = await rig.settled()
+    assert (task.status, task.pull_request.state) == ("rejected", "closed")
+    assert rig.user.git("for-each-ref", "--contains", task.commit)
+
+    rig.user.write({"b.txt": "private\n"})
+    await rig.start("echo 3 > a.txt", dirty=True)
+    with pytest.raises(UsageError, match="uncommitted work"):
+        await rig.publish(by_person=True)
+    rig.user.commit({"b.txt": "private\n"})
+    await rig.start("echo 3 > a.txt")
+    with pytest.raises(UsageError, match="that `origin` does not have"):
+        await rig.publish(by_person=True)
+    assert len(github.git("for-each-ref").splitlines()) == 2
+    await rig.publish(by_person=True, with_mine=True)
+    assert github.file(2, "b.txt") == "private"
+
+
+async def test_feedback_is_from_writers_comes_once_and_is_bounded_for_ci(rig, github, monkeypatch):
+    monkeypatch.setattr(following, "CI_ROUNDS", 1)
+    await rig.start("echo more >> a.txt")
+    task = await rig.publish()
+    for name in ("eve", "tom", "lint[bot]"):
+        github.reply(1, "Not for them to say.", by=name)
+        github.review(1, "Not for them to say.", by=name)
+        github.review_comment(1, "Not for them to say.", by=name)
+    github.review(1, "Good.", state="APPROVED")
+    github.review_comment(1, "A draft.", review=github.review(1, "A draft.", state="PENDING"))
+    github.fail_ci(1, conclusion="cancelled")
+    assert await rig.news() == ()
+
+    stamp = "2027-01-01T10:00:00.1234567Z"
+    github.fail_ci(1, log=f"{stamp} \x1b[31m1 failed\x1b[0m\n{stamp} ##[error]Exit 1\n{stamp} Tidy")
+    status = {"context": "deploy", "state": "error", "description": "No room", "_of": task.commit}
+    github.statuses.append(github.record("ada", **status))
+    assert [each.text for each in await rig.news()] == ["1 failed\n##[error]Exit 1", "No room"]
+    assert await rig.follow_up()
+    assert not await rig.follow_up()
+    await rig.publish()
+    for _ in range(2):
+        github.fail_ci(1)
+        assert not await rig.follow_up()
+    assert sum("CI still fails" in each for each in github.comments(1)) == 1
+
+    github.reply(1, f"> {github.comments(1)[-1]}\nWhy?\ndo: echo Because")
+    assert await rig.follow_up()
+    task = await rig.publish()
+    assert github.comments(1)[-1].endswith("Nothing was changed.\n\nBecause")
+    assert (task.attempts, len(github.commits(1)), await rig.news()) == (3, 2, ())
