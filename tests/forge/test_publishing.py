@@ -1,5 +1,7 @@
 """Publishing and following up, on a real kernel whose agent is a shell script."""
 
+import shutil
+
 import pytest
 
 from orchestrata.domain.errors import OrchestrataError, UsageError
@@ -157,8 +159,17 @@ async def test_feedback_is_from_writers_comes_once_and_is_bounded_for_ci(rig, gi
     status = {"context": "deploy", "state": "error", "description": "No room", "_of": task.commit}
     github.statuses.append(github.record("ada", **status))
     assert [each.text for each in await rig.news()] == ["1 failed\n##[error]Exit 1", "No room"]
+
+    async def end_before_queueing(job, *_, **__):
+        await job.services.briefs.save(job.brief)
+        raise InterruptedError
+
+    with monkeypatch.context() as patch, pytest.raises(InterruptedError):
+        patch.setattr(rig.kernel.dispatcher, "enqueue", end_before_queueing)
+        await rig.follow_up()
     assert await rig.follow_up()
     assert not await rig.follow_up()
+    assert len(rig.kernel.services.briefs.load(rig.id).responses) == 1
     await rig.publish()
     for _ in range(2):
         github.fail_ci(1)
@@ -170,3 +181,20 @@ async def test_feedback_is_from_writers_comes_once_and_is_bounded_for_ci(rig, gi
     task = await rig.publish()
     assert github.comments(1)[-1].endswith("Nothing was changed.\n\nBecause")
     assert (task.attempts, len(github.commits(1)), await rig.news()) == (3, 2, ())
+
+    async with rig.kernel.holding(rig.id) as journal:
+        await journal.record(commit=github.commits(1)[0])
+    with pytest.raises(OrchestrataError, match="not the one that the gate passed"):
+        await rig.publish(by_person=True)
+
+
+async def test_a_large_file_is_uploaded_though_no_hook_runs(rig, github):
+    user = rig.user
+    for program in ("git-lfs", "sh"):
+        (user.bin / program).symlink_to(shutil.which(program))
+    user.git("lfs", "install", "--skip-repo")
+    user.git("remote", "set-url", "origin", github.bare.as_uri())
+    user.commit({".gitattributes": "*.dat filter=lfs -text\n", "old.dat": "mine\n"})
+    await rig.start("echo large > new.dat")
+    await rig.publish(by_person=True, with_mine=True)
+    assert {f.read_text() for f in github.bare.glob("lfs/objects/*/*/*")} == {"mine\n", "large\n"}

@@ -13,27 +13,27 @@ EVIDENCE = f"{_MARK}: evidence -->"
 # GitHub takes 65,536 characters in a body, and 256 in a title.
 BODY_CHARS, TITLE_CHARS = 30_000, 200
 
-_REFERENCE = r"(?:#\d|gh-\d|/issues/\d|/pull/\d)"
-# Each match is followed by a space of no width, which people do not see.
-_ACTIVE = re.compile(
-    "|".join(
-        (
-            r"(?<![a-z0-9])@(?=[^\s\u200b])",  # a mention
-            r"<(?=[a-z/!?])",  # HTML, and so our mark
-            r"&(?=#?\w+;)",  # any of the others, spelt as an entity
-            r"!(?=\[)",  # an image, which would be fetched
-            r"^[ \t]*/(?=\w)",  # a command to a bot
-            r"\[(?=(?:skip|no) (?:ci|actions)\]|(?:ci|actions) skip\])|skip-(?=checks:)",
-            rf"(?<![a-z])(?:c(?=lose)|f(?=ix)|r(?=esolve))(?=[\s\S]{{0,300}}?{_REFERENCE})",
-        )
-    ),
-    re.IGNORECASE | re.MULTILINE | re.ASCII,
+_REFERENCE = r"(?:#\d|gh-\d|https?:|www\.|\[|[\w.-]{1,100}/[\w.-]{1,100}(?:#|/issues/|/pull/))"
+_ANYWHERE = (
+    r"(?<![a-z0-9])@(?=[^\s\u200b])",  # a mention
+    rf"(?<![a-z])(?=(?:close[sd]?|fix(?:e[sd])?|resolve[sd]?)[\W_]*?{_REFERENCE})[a-z]",
+    r"\[(?=(?:skip|no) (?:ci|actions)\]|(?:ci|actions) skip\])|skip-(?=checks:)",
+)
+_IN_MARKDOWN = (
+    r"<(?=[a-z/!?])",  # HTML, and so our mark
+    r"&(?=#?\w+;)",  # any of the others, spelt as an entity
+    r"!(?=\[)",  # an image, which would be fetched
+    r"^[ \t]*/(?=\w)",  # a command to a bot
 )
 
 
-def inert(text: str) -> str:
-    """It then mentions nobody, closes no issue, loads nothing and does not turn CI off."""
-    return _ACTIVE.sub("\\g<0>\u200b", printable(text))
+def inert(text: str, *, markdown: bool = True) -> str:
+    """It then mentions nobody, closes no issue, loads nothing and does not turn CI off.
+
+    Whatever would do so is split by a space of no width, which people do not see.
+    """
+    active = "|".join(_ANYWHERE + _IN_MARKDOWN * markdown)
+    return re.sub(active, "\\g<0>\u200b", printable(text), flags=re.I | re.M | re.A)
 
 
 def mark(key: str, *, by_agent: bool = False) -> str:

@@ -16,7 +16,10 @@ _ROUND_CHARS = 60_000
 
 
 async def news(kernel: Kernel, task: Task, env: Env) -> News:
-    """The state of the task's pull request, and the feedback that its agent has not had."""
+    """The state of the task's pull request, and the feedback that its agent has not had.
+
+    CI is left out once the task has a newer commit.
+    """
     pull = task.pull_request
     assert pull
     github = (await origin_of(kernel.services, task, env)).github
@@ -24,7 +27,9 @@ async def news(kernel: Kernel, task: Task, env: Env) -> News:
     if state != "open":
         return News(state)
     said = await feedback.from_people(github, pull.number, pull.handled)
-    return News(state, (*said, *await feedback.from_ci(github, pull.head, pull.handled)))
+    if task.commit == pull.commit:
+        said += await feedback.from_ci(github, pull.head, pull.handled)
+    return News(state, tuple(said))
 
 
 async def follow_up(kernel: Kernel, task_id: str, env: Env) -> bool:

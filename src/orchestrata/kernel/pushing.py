@@ -72,6 +72,7 @@ def _on_top(repository: Repository, task: Task, parent: str) -> str:
     if not repository.changes(parent, task.commit):
         return parent
     message = repository.git("cat-file", "commit", task.commit).decode().partition("\n\n")[2]
-    if parent == task.base and inert(message) == message:
+    public = inert(message, markdown=False)
+    if parent == task.base and public == message:
         return task.commit
-    return repository.commit(f"{task.commit}^{{tree}}", [parent], inert(message))
+    return repository.commit(f"{task.commit}^{{tree}}", [parent], public)

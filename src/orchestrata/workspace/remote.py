@@ -78,8 +78,9 @@ class Remote:
         repository = self._repository
         if repository.lfs is None:
             return []
-        changes = repository.changes(f"{commit}^", commit)
-        pointers = lfs.pointers(repository.git, (change.new_blob for change in changes))
+        options = ("--objects", "--no-object-names", "--missing=allow-any")
+        new = repository.git.text("rev-list", *options, commit, "--not", "--remotes=origin")
+        pointers = lfs.pointers(repository.git, new.split())
         return [each.oid for each in pointers.values() if repository.lfs.file_of(each)]
 
     async def _git(self, *arguments: str) -> list[str]:

@@ -51,6 +51,9 @@ def report_landing(task: Task, as_json: bool, *, pr: bool = False) -> int:
     if task.status != ("resolved" if pr else "landed"):
         lead = "It was not pushed" if pr else "It did not land"
         note(lead + (", and has gone back to its agent." if sent_back else "."), "red")
+    elif pr and not as_json:
+        note("Reviews and failed CI go back to the agent while the daemon is up.")
+        note("`orchestrata serve` keeps it up; otherwise your next command here catches up.")
     show_task(task, as_json)
     return exit_codes.NEEDS_WORK if sent_back else exit_codes.for_task(task)
 

@@ -21,8 +21,10 @@ Json = dict[str, Any]
 _LONGEST = 200_000
 _MOST_COMMENTS = 30
 _WITHHELD = "(Withheld: its author has no write access.)"
-# Links are of no use in the sandbox, and some hold a token. A run's title may be a stranger's.
-_DROPPED = re.compile(r"(?!html_).*_url|url|_links|.*token.*|display_title|security_and_analysis")
+# Links are of no use in the sandbox, and some hold a token. A stranger describes their own fork.
+_DROPPED = re.compile(
+    r"(?!html_).*_url|url|_links|.*token.*|security_and_analysis|repo|head_repository|display_title"
+)
 
 
 class _Call(msgspec.Struct, forbid_unknown_fields=True):
