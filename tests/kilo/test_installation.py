@@ -75,7 +75,7 @@ def test_a_file_as_people_save_it_keeps_its_settings_and_comes_back_exactly(kilo
     assert after == {"provider": {}, "mcp": {}} | before
     if b"\r\n" in original:
         assert b"\n" not in target.read_bytes().replace(b"\r\n", b"")
-    kilo.uninstall()
+    assert kilo.uninstall()[0] == "restored"
     assert (target.read_bytes(), target.stat().st_mode & 0o777) == (original, 0o640)
     assert list(kilo.folder.iterdir()) == [kilo.file] and kilo.file.is_symlink()
 

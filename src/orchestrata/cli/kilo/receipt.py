@@ -11,7 +11,7 @@ from msgspec import Struct
 
 from orchestrata.config.private_files import write_private
 
-Outcome = Literal["written", "unchanged", "removed", "kept"]
+Outcome = Literal["written", "unchanged", "removed", "restored", "kept"]
 
 
 class Change(Struct, frozen=True):

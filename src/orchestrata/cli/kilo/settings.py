@@ -95,7 +95,8 @@ class KiloSettings:
         receipt.settings_file, receipt.made_settings_file, receipt.registrations = None, False, []
         if any(_found(jsonc.parse(text), key) for key in (_PROVIDER, _SERVER, _RULES)):
             return [Change(str(self.file), "kept")]
-        return [Change(str(self.file), "removed")] if is_changed else []
+        gone = Change(str(self.file), "restored" if self.file.exists() else "removed")
+        return [gone] if is_changed else []
 
     def _without_ours(self, text: str) -> str:
         for each in reversed(self._receipt.registrations):
