@@ -9,6 +9,7 @@ from orchestrata.domain.pulls import Held
 from orchestrata.domain.requests import Intent
 from orchestrata.kernel import following
 from orchestrata.kernel.following import follow_up, news
+from orchestrata.kernel.holds import still_held
 from orchestrata.kernel.kernel import Kernel
 from orchestrata.kernel.publishing import publish
 from orchestrata.workspace.repository import Repository
@@ -139,6 +140,13 @@ async def test_nothing_is_pushed_that_failed_or_is_held_or_is_the_users_own(rig,
     assert len(github.git("for-each-ref").splitlines()) == 2
     await rig.publish(by_person=True, with_mine=True)
     assert github.file(2, "b.txt") == "private"
+
+
+def test_an_acceptance_does_not_cover_a_file_that_a_hold_leaves_unnamed():
+    holds = (f"{WORKFLOW} runs outside the sandbox.", "... and 2 more like that.")
+    assert still_held(holds, holds, []) == ()
+    assert still_held(holds, holds, [".github/workflows/z.yml"]) == holds[1:]
+    assert still_held(holds, holds, [".github/workflows/\udcff.yml"]) == holds
 
 
 async def test_feedback_is_from_writers_comes_once_and_is_bounded_for_ci(rig, github, monkeypatch):

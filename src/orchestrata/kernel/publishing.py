@@ -14,6 +14,7 @@ from orchestrata.forge import pulls, text
 from orchestrata.forge.records import Pull
 from orchestrata.kernel import lifecycle, pull_text, pushing
 from orchestrata.kernel.approvals import given_approval
+from orchestrata.kernel.holds import still_held
 from orchestrata.kernel.job import plan
 from orchestrata.kernel.journal import Journal
 from orchestrata.kernel.kernel import Env, Kernel
@@ -112,13 +113,11 @@ class _Publication:
         return any(each == commit and holds == reasons for each, holds in self._approved())
 
     async def require_no_hold(self) -> None:
-        """A hold that a person accepted is new again once a file that it names has changed."""
         task = self._task
         holds = task.reasons if task.waiting_for == "review" else ()
         for commit, accepted in self._approved() if holds else ():
             since = await off_loop(self._origin.repository.changes, commit, task.commit)
-            paths = [change.path for change in since]
-            holds = tuple(h for h in holds if h not in accepted or any(p in h for p in paths))
+            holds = still_held(holds, accepted, [change.path for change in since])
         if holds:
             lead = "A new commit is ready, and is not pushed until a person has accepted this:"
             await answer(self._kernel, self._journal, self._origin, pull_text.setback(lead, holds))
