@@ -49,6 +49,7 @@ EVERY_PAYLOAD = [
     events.Degraded("cheap", "Not installed."),
     events.Fallback("a/large", "b/large", "Down."),
     events.Handover("claude", "codex", "Exhausted."),
+    events.Delayed("Limited."),
     events.Paused(TS, "Exhausted."),
     *map(events.StatusChange, STATUSES),
 ]
