@@ -41,8 +41,9 @@ class Serving:
         self.log_file = user.folder / "serve.log"
         with open(self.log_file, "a") as log:
             self.process = user.start("serve", *arguments, "--json", stderr=log, **options)
-        self.facts = json.loads(self.process.stdout.readline() or f'"{self.log}"')
-        assert isinstance(self.facts, dict), self.facts
+        line = self.process.stdout.readline()
+        assert line, self.log
+        self.facts = json.loads(line)
 
     def __enter__(self):
         return self

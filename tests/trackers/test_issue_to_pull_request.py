@@ -6,7 +6,7 @@ from support.github import REPO, TOKEN, MockGitHub
 from support.linear import SLUG, MockLinear
 from support.model import Say, ScriptedModel, Shell, Use
 from support.serving import serve, write_workflow
-from support.team import OBEY
+from support.team import OBEY, reached, release, until
 from support.user import eventually
 
 
@@ -90,9 +90,23 @@ def test_a_kill_after_each_write_doubles_nothing_and_only_orders_are_run(user, g
     with servings[-1] as serving:
         serving.polls()
         assert len(user.json("task", "list")) == 2
+        assert len(kills) >= 4
+        assert (len(github.pulls), len(github.commits(pull["number"]))) == (1, 2)
+        assert [len(github.comments(each)) for each in (held, number, pull["number"])] == [1, 2, 1]
+        assert ".envrc" in github.comments(held)[0]
 
-    assert len(kills) >= 4
-    assert (len(github.pulls), len(github.commits(pull["number"]))) == (1, 2)
-    assert [len(github.comments(each)) for each in (held, number, pull["number"])] == [1, 2, 1]
-    assert ".envrc" in github.comments(held)[0]
-    assert TOKEN not in github.file(pull["number"], "b.txt")
+        github.after = None
+        user.configure(sandbox={"env": ["GITHUB_TOKEN"]})
+        github.review_comment(pull["number"], "And again.")
+        eventually(lambda: len(github.comments(number)) == 3)
+        assert TOKEN not in github.file(pull["number"], "b.txt")
+        user.configure(sandbox={"env": []})
+
+        # It is merged while the agent is at work again.
+        github.edit(number, body=f"{until(user, 'go')}; date +%N > a.txt")
+        reached(user, "go")
+        task = serving.task(f"GH-{number}")
+        github.merge(pull["number"])
+        release(user, "go")
+        eventually(lambda: github.state(number) == "closed")
+        assert user.json("task", "show", task["id"])["status"] == "landed"

@@ -14,6 +14,7 @@ def linear(user):
     with MockLinear() as linear:
         user.env |= linear.env
         tracker = {"kind": "linear", "provider": {"endpoint": linear.url, "project_slug": SLUG}}
+        tracker["active_states"] = ["Todo", "In Progress", "Merging", "Rework"]
         write_workflow(
             user,
             tracker=tracker,
@@ -40,7 +41,8 @@ def test_only_work_that_passes_leaves_the_active_states_and_an_outage_stops_noth
         "Good",
         description=f"env > b.txt; {start}; {hand_in}; {until(user, 'go')}; echo good > a.txt",
     )
-    linear.add("Bad", description=f"echo bad > a.txt; {move(linear, 'ENG-2', 'Done')}")
+    tries = "; ".join(move(linear, "ENG-2", state) for state in ("Merging", "Rework", "Done"))
+    linear.add("Bad", description=f"echo bad > a.txt; {tries}")
     with serve(user) as serving:
         reached(user, "go")
         said(linear, "ENG-2", "needs work")
@@ -51,6 +53,12 @@ def test_only_work_that_passes_leaves_the_active_states_and_an_outage_stops_noth
         task = serving.task("ENG-1", "resolved")
         linear.down = False
         eventually(lambda: linear.state("ENG-1") == "Human Review")
+        assert "Only a person" in user.said(serving.task("ENG-2"))
+
+        linear.move("ENG-2", "Backlog")
+        linear.reply("ENG-2", "Not now.")
+        serving.polls(3)
+        assert serving.task("ENG-2", "needs_work")["attempts"] == 1
     assert len(said(linear, "ENG-1", "is resolved")) == 1
     assert KEY not in user.file_in(task, "b.txt")
     assert KEY.encode() not in user.stored_bytes()
@@ -65,3 +73,38 @@ def test_an_issue_that_stays_active_while_its_agent_keeps_succeeding_comes_to_re
         serving.polls()
         assert [serving.task(name)["attempts"] for name in ("ENG-1", "ENG-2")] == [2, 3]
         assert serving.api("state")[1]["counts"] == {"running": 0, "retrying": 0}
+
+
+def test_a_move_of_ours_is_not_taken_for_a_persons_nor_made_over_one(user, linear):
+    start, hand_in = (move(linear, "ENG-1", state) for state in ("In Progress", "Human Review"))
+    work = f"{until(user, 'go')}; {start}; {hand_in}; echo good $RANDOM > a.txt"
+    linear.add("Good", description=f"grep -q good a.txt || {{ {work}; }}")
+
+    def hold_a_poll_until_the_run_is_over(request):
+        if "states" in request["variables"]:
+            linear.after = kill_at_the_hand_in
+            release(user, "go")
+            serving.task("ENG-1", "resolved")
+
+    def kill_at_the_hand_in(request):
+        if linear.state("ENG-1") == "Human Review":
+            linear.after = None
+            serving.kill()
+
+    with serve(user) as serving:
+        reached(user, "go")
+        linear.after = hold_a_poll_until_the_run_is_over
+        eventually(lambda: serving.process.poll() is not None)
+    assert "attempt=1" not in serving.log
+    linear.move("ENG-1", "Rework")
+    with serve(user) as serving:
+        eventually(lambda: len(said(linear, "ENG-1", "is resolved")) == 2)
+    assert "moved to Rework" in str(user.events(user.json("task", "show")))
+
+
+def test_one_issue_is_read_no_more_often_than_the_workflow_says(user, linear):
+    tracker = {"kind": "linear", "provider": {"endpoint": linear.url, "project_slug": SLUG}}
+    write_workflow(user, tracker=tracker, polling={"interval_ms": 30_000})
+    linear.add("Slow", description="echo good > a.txt; sleep 1.2")
+    user.run("serve", "WORKFLOW.md", "--issue", "ENG-1")
+    assert sum("first" in request["variables"] for request in linear.requests) <= 3

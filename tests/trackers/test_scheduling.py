@@ -8,6 +8,7 @@ from msgspec.structs import replace
 
 from orchestrata.domain.issues import Issue, TrackerSettings, Workflow
 from orchestrata.trackers.service import rules
+from orchestrata.trackers.service.slots import Slots
 from support.serving import Serving, comments_on, file_issue, reply_to, serve, write_workflow
 from support.team import reached, release, until
 from support.user import eventually
@@ -60,6 +61,18 @@ def test_backoff_slots_and_labels_follow_the_specification():
     assert not rules.is_routable(issue("a", dispatchable=False), WORKFLOW)
 
 
+def test_work_that_has_begun_is_kept_the_next_free_slot():
+    at_work, workflow = {"other": "Todo"}, replace(WORKFLOW, slots=1)
+    slots = Slots(lambda: at_work)
+    assert not slots.take(issue("begun"), workflow)
+    slots.end_step("begun")
+    at_work.clear()
+    assert slots.spoken_for(workflow) == ["Todo"]
+    assert slots.take(issue("begun"), workflow)
+    slots.end_step("begun")
+    assert slots.spoken_for(workflow) == []
+
+
 def test_an_issue_is_proven_reported_sent_back_by_a_reply_and_closed_by_landing(user):
     file_issue(
         user, "one", f": ; {WORK}; grep -o -m1 'Say heron' <<<$prompt >> a.txt; echo $prompt"
@@ -102,6 +115,7 @@ def test_slots_order_blockers_labels_a_reload_and_the_api(user):
         refused = ({"Authorization": "Bearer no"}, {"Origin": "http://a.test"}, {"Host": "a.test"})
         assert [serving.api("state", **headers)[0] for headers in refused] == [401, 403, 403]
 
+        user.write({"issues/state.md": "---\n[a typo\n---\n"})
         user.write({"WORKFLOW.md": "---\n[broken\n---\n"})
         eventually(lambda: "last good version" in serving.log)
         write_workflow(user, agent={"max_concurrent_agents": 3})
@@ -111,6 +125,7 @@ def test_slots_order_blockers_labels_a_reload_and_the_api(user):
         serving.polls()
         assert comments_on(user, "lost").count("names no agent") == 1
         assert len(user.json("task", "list")) == 2
+        assert "state.md" in serving.api("issues/state")[1]["last_error"]
 
 
 def test_a_question_is_a_comment_and_a_reply_answers_it(user):
@@ -184,6 +199,11 @@ def test_one_issue_runs_once_and_serve_exits_with_its_code(user):
     write_workflow(user, "{{ issue.nothing }}")
     file_issue(user, "new", "")
     assert "template_render_error" in user.error("serve", "WORKFLOW.md", "--issue", "new", code=1)
+    write_workflow(user)
+    with serve(user) as serving:
+        serving.task("new")
+    write_workflow(user, tracker={"provider": {"path": "others"}})
+    assert "still has open issues in folder issues" in user.error("serve", "WORKFLOW.md")
 
 
 def test_a_workflow_that_is_neither_named_nor_trusted_drives_nothing(user):

@@ -114,20 +114,26 @@ class IssueRef(Struct, frozen=True):
 class Claim(Struct, kw_only=True):
     """All that a workflow must remember of an issue across a restart.
 
-    `state` is the one that the issue was last seen in with its task idle, or that we moved it to.
+    `issue_source` names the tracker, outside which the issue's id means nothing.
+    `state` is the one that the issue was last seen in, or that we moved it to. `moved_to` is our
+    latest move, which `is_moving` until we know that it was made.
     `seen` and `ordered` are digests of its text: as it stood, and as it was given to the agent.
     `due` is when to try again, in seconds since 1970. `reported` names the last outcome dealt
-    with, and `commit` the work at that time. `heard` holds the replies that the agent was given,
-    of those since `since`, and `untold` the news that a failed start kept from it. A reply from
-    `before_question` is not its answer. `paused` says that we stopped the task, and so may start
-    it again. The agent's wishes wait in `wanted_state` and `wanted_pull_request` for the gate.
+    with, and `commit` the work at that time. `heard` holds the replies that have been taken in, of
+    those since `since`, and `untold` the news that the agent has yet to get. A reply from
+    `before_question` does not answer what was `asked`. `paused` says that we stopped the task, and
+    so may start it again, and `held` that it could not be started. The agent's wishes wait in
+    `wanted_state` and `wanted_pull_request` for the gate.
     """
 
     id: str
     workflow: str
+    issue_source: str
     issue: IssueRef
     state: str
     since: str
+    moved_to: str = ""
+    is_moving: bool = False
     task_id: str | None = None
     seen: str = ""
     ordered: str = ""
@@ -140,10 +146,12 @@ class Claim(Struct, kw_only=True):
     reported: str = ""
     commit: str | None = None
     heard: tuple[str, ...] = ()
+    asked: str = ""
     before_question: tuple[str, ...] = ()
     answered: int = 0
     untold: str = ""
     paused: bool = False
+    held: bool = False
     wanted_state: str | None = None
     wanted_pull_request: tuple[str, str] | None = None
     released: bool = False

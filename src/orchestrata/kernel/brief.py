@@ -63,7 +63,8 @@ class Brief(Struct, kw_only=True):
     and `responded_to` the commit that they last sent back.
     `feedback` is what the agent has yet to be told. `attempts_before` is the number of runs that
     do not count against the limit on attempts. `token` is what its parent delegated to it.
-    `handover` sums up the work of the agent before this one.
+    `handover` sums up the work of the agent before this one. `withheld` names the variables with
+    its tracker's token, which it never gets, whoever starts it.
     """
 
     task_id: str
@@ -83,6 +84,7 @@ class Brief(Struct, kw_only=True):
     flow: FlowNotes | None = None
     issue: IssueRef | None = None
     hooks: Hooks | None = None
+    withheld: tuple[str, ...] = ()
 
     @property
     def scope(self) -> str:

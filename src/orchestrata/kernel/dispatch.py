@@ -10,6 +10,7 @@ from orchestrata.config.agents import Choice
 from orchestrata.config.overlay import OVERLAY_VARIABLE
 from orchestrata.config.providers import missing_keys
 from orchestrata.domain.errors import OrchestrataError
+from orchestrata.domain.issues import IssueRef
 from orchestrata.domain.records import ACTIVE, RunStatus
 from orchestrata.kernel import keys
 from orchestrata.kernel.asking import asks
@@ -54,6 +55,7 @@ class Dispatcher:
         if overlay := brief.env.get(OVERLAY_VARIABLE):
             env = {**env, OVERLAY_VARIABLE: overlay}
         job = await plan(self._services, brief, repository, base, env, choice)
+        env = job.env
         if job.parent is None:
             self._notifier.watch(brief.task_id, job.notify, env)
         executor = await hire(job, env)
@@ -107,7 +109,9 @@ class Dispatcher:
                 f"It needs ${missing.name}, which is kept only in memory. It goes on by itself "
                 "when any orchestrata command is run in this project with that variable set."
             )
-            if reason not in task.reasons:
+            if task.issue:
+                await _await_workflow(journal, task.issue)
+            elif reason not in task.reasons:
                 await journal.become("waiting", reasons=(*reasons, reason), waiting_for="key")
         except OrchestrataError as error:
             await journal.become("blocked", reasons=(*reasons, str(error)))
@@ -146,8 +150,7 @@ class Dispatcher:
                 elif questions:
                     await _await(journal, questions)
                 elif task.issue:
-                    reason = _UNRECONCILED.format(task.issue.workflow)
-                    await journal.become("waiting", reasons=(reason,), waiting_for="tracker")
+                    await _await_workflow(journal, task.issue)
                 else:
                     await self.carry_on(journal, {})
 
@@ -218,6 +221,12 @@ class Dispatcher:
         brief.attempts_before += 1
         await self._services.briefs.save(brief)
         return journal.run.questions
+
+
+def _await_workflow(journal: Journal, issue: IssueRef) -> Awaitable[None]:
+    """Only its workflow can tell whether the issue is still open."""
+    reason = _UNRECONCILED.format(issue.workflow)
+    return journal.become("waiting", reasons=(reason,), waiting_for="tracker")
 
 
 def _await(journal: Journal, questions: tuple[str, ...]) -> Awaitable[None]:

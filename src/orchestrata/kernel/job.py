@@ -116,6 +116,7 @@ async def plan(
 ) -> Job:
     """Raises a `UsageError` for whatever is wrong with the configuration or the machine."""
     intent = brief.intent
+    env = {name: value for name, value in env.items() if name not in brief.withheld}
     configuration = services.configuration(repository, env)
     settings = configuration.settings
     if brief.flow:
@@ -158,7 +159,7 @@ async def plan(
     job = Job(
         services=services,
         brief=brief,
-        env=dict(env),
+        env=env,
         parent=parent,
         origin=parent.origin if parent else base,
         repository=repository,

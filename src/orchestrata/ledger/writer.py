@@ -64,6 +64,8 @@ _VERBATIM = frozenset(
         "ordered",
         "reported",
         "before_question",
+        "asked",
+        "issue_source",
     }
     | {"checkout", "project_root", "branch", "target", "base", "commit", "left_out_commit"}
     | {"schema", "kind", "stage", "status", "waiting_for", "agent", "volk", "driver"}

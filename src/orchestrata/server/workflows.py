@@ -63,10 +63,6 @@ class Drive(Struct, kw_only=True):
             return await service.run()
         case = await service.run_one(self.issue)
         self.task = case.task
-        if case.is_unordered:
-            raise OrchestrataError(
-                f"Nobody with write access has written or labelled {self.issue}."
-            )
-        if case.claim.error and (self.task is None or self.task.status == "resolved"):
-            raise OrchestrataError(case.claim.error)
+        if case.claim.held:
+            raise OrchestrataError(str(case.claim.error))
         return None

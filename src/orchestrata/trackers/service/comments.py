@@ -1,6 +1,7 @@
 """What we tell an issue of its task."""
 
-from orchestrata.domain.records import Task
+from orchestrata.domain.pulls import PullRequest
+from orchestrata.domain.records import WANTED, Task
 from orchestrata.domain.text import head
 
 _SUMMARY_CHARS = 4_000
@@ -9,14 +10,13 @@ _REPLY = "Reply here to send it back to work."
 
 
 def outcome(task: Task, remark: str = "") -> str:
-    status = task.status.replace("_", " ")
-    if task.status == "resolved":
-        status += ", verified" if task.verified else ", unverified"
-    lines = [f"Orchestrata: {task.id} is {status}.".replace("is needs", "needs")]
+    lines = [f"Orchestrata: {task.id} {_standing(task)}."]
     lines += [f"- {head(reason, _REASON_CHARS)}" for reason in task.reasons]
     lines += [f"- Check {'passed' if c.passed else 'failed'}: {c.command}" for c in task.checks]
     cost = "an unknown price" if task.usage.usd is None else f"${task.usage.usd:.2f}"
-    saved = f"Commit {task.commit[:12]}" if task.commit else "No change"
+    pull = _holder(task)
+    commit = pull.head if pull else task.commit
+    saved = f"Commit {commit[:12]}" if commit else "No change"
     lines.append(f"- {saved}, for {task.usage.tokens:,} tokens and {cost}.")
     parts = ("\n".join(lines), head(task.summary, _SUMMARY_CHARS), remark, _way_on(task))
     return "\n\n".join(filter(None, parts))
@@ -32,9 +32,23 @@ def held(problem: str) -> str:
     return f"Orchestrata cannot start on this issue. {head(problem, _REASON_CHARS)}"
 
 
+def _standing(task: Task) -> str:
+    if task.status == "resolved":
+        return f"is resolved, {'verified' if task.verified else 'unverified'}"
+    if task.waiting_for:
+        return f"waits for {WANTED[task.waiting_for]}"
+    return "needs work" if task.status == "needs_work" else f"is {task.status}"
+
+
+def _holder(task: Task) -> PullRequest | None:
+    """The pull request, if it has the task's latest work."""
+    pull = task.pull_request
+    return pull if pull and pull.commit == task.commit else None
+
+
 def _way_on(task: Task) -> str:
-    if task.pull_request and task.pull_request.commit == task.commit:
-        return f"Pull request: {task.pull_request.url}"
+    if task.status == "resolved" and (pull := _holder(task)):
+        return f"Its pull request is for a person to merge: {pull.url}"
     if task.status == "resolved" or task.waiting_for == "review":
         return (
             f"See it with `orchestrata review {task.id}`, and take it with `orchestrata approve "

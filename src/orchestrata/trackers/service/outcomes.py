@@ -2,14 +2,12 @@
 
 import time
 
-from msgspec.structs import replace
-
 from orchestrata.domain.errors import OrchestrataError
 from orchestrata.domain.issues import Issue, TrackerError
 from orchestrata.domain.pulls import Held
-from orchestrata.domain.records import Task
+from orchestrata.domain.records import ACTIVE, Task
 from orchestrata.domain.threads import off_loop
-from orchestrata.kernel import publishing
+from orchestrata.kernel import lifecycle, publishing
 from orchestrata.kernel.recovery import storage_of
 from orchestrata.trackers.common import fold
 from orchestrata.trackers.service import comments, rules
@@ -18,60 +16,64 @@ from orchestrata.trackers.service.logs import tell
 
 STALLED = "It was stopped: its agent had been silent for too long."
 
+_GIVEN_UP = "It is not tried again: it has made too little progress."
 _PASSING = ("tracker_request", "tracker_status", "tracker_rate_limited")
 _DONE = ("done", "closed", "completed")
 
 
-async def deal_with(case: Case, issue: Issue, task: Task) -> Issue:
+async def deal_with(case: Case, issue: Issue) -> Issue:
     """Once for each outcome. Returns the issue as it then stands."""
-    claim = case.claim
-    is_pushed = task.pull_request is not None and task.pull_request.commit == task.commit
-    if claim.reported == _name(task, is_pushed) or (claim.paused and task.status == "cancelled"):
+    claim, task = case.claim, case.task
+    if task is None or task.waiting_for == "tracker" or claim.reported == _name(task):
         return issue
+    if claim.paused and task.status == "cancelled":
+        return issue
+    if _is_to_be_pushed(case, task):
+        task = await _publish(case, issue, task)
+        if task.status in ACTIVE:
+            # It met what others had pushed, and is with its agent again.
+            return issue
     if task.status == "landed":
         issue = await _move(case, issue, _final_state(case))
-    elif task.status == "resolved" or is_pushed:
-        issue, task = await _hand_in(case, issue, task)
+    elif task.status == "resolved":
+        issue = await _hand_in(case, issue, task)
     elif task.status != "rejected":
         await _fall_short(case, issue, task)
-    is_pushed = task.pull_request is not None and task.pull_request.commit == task.commit
-    claim.reported, claim.commit = _name(task, is_pushed), task.commit
+    claim.reported, claim.commit = _name(task), task.commit
     await case.save()
     tell("settled", issue, task_id=task.id, session_id=task.session_id, outcome=task.status)
     return issue
 
 
-def _name(task: Task, is_pushed: bool) -> str:
+def _name(task: Task) -> str:
+    is_pushed = task.pull_request is not None and task.pull_request.commit == task.commit
     return f"{task.id} {task.attempts} {task.status}{' pushed' * is_pushed}"
 
 
-async def _hand_in(case: Case, issue: Issue, task: Task) -> tuple[Issue, Task]:
+def _is_to_be_pushed(case: Case, task: Task) -> bool:
+    """With a pull request, a person may have accepted already what holds the change."""
+    wanted = case.setting.workflow.pull_requests
+    is_wanted = case.claim.wanted_pull_request is not None if wanted is None else wanted
+    is_due = task.pull_request is not None or (is_wanted and task.status == "resolved")
+    return is_due and lifecycle.is_approvable(task)
+
+
+async def _hand_in(case: Case, issue: Issue, task: Task) -> Issue:
     setting, claim = case.setting, case.claim
-    wanted, asked = setting.workflow.pull_requests, claim.wanted_pull_request
-    if task.status == "resolved" and (wanted or task.pull_request or (asked and wanted is None)):
-        task = await _publish(case, issue, task)
-        if task.status != "resolved":
-            # It met what others had pushed, and its next outcome is yet to be dealt with.
-            return issue, replace(task, status="queued")
-    is_closing = claim.wanted_state and rules.is_in(
-        claim.wanted_state, setting.tracker.terminal_states
-    )
+    is_closing = rules.is_in(claim.wanted_state or "", setting.tracker.terminal_states)
     state = (None if is_closing else claim.wanted_state) or setting.tracker.review_state
-    goes_on = not (state or is_closing or task.pull_request or setting.once) and setting.is_active(
-        issue
-    )
-    if goes_on and claim.turns < setting.workflow.max_turns and await _has_moved_on(case, task):
+    is_done = state or is_closing or task.pull_request or setting.once
+    has_turn = setting.is_active(issue) and claim.turns < setting.workflow.max_turns
+    if not is_done and has_turn and await _has_moved_on(case, task):
         claim.failures = claim.fruitless = 0
         claim.due = time.time() + rules.CONTINUATION_SECONDS
-        return issue, task
-    await case.post(
-        issue,
-        f"outcome {task.id} {task.attempts}{' pushed' * bool(task.pull_request)}",
-        comments.outcome(task),
-    )
-    if state and setting.is_active(issue):
-        issue = await _move(case, issue, state)
-    return issue, task
+        return issue
+    await case.post(issue, f"outcome {_name(task)}", comments.outcome(task))
+    # We may have made the move before a crash, and a person another since.
+    is_overtaken = claim.is_moving and not rules.is_in(issue.state, [claim.state])
+    if setting.is_active(issue) and not is_overtaken:
+        return await _move(case, issue, state)
+    return issue
 
 
 async def _publish(case: Case, issue: Issue, task: Task) -> Task:
@@ -103,12 +105,8 @@ async def _fall_short(case: Case, issue: Issue, task: Task) -> None:
             claim.fruitless = -1
         if case.fail(" ".join(task.reasons)):
             return
-        remark = (
-            "" if case.setting.once else "It is not tried again: it has made too little progress."
-        )
-    await case.post(
-        issue, f"outcome {task.id} {task.attempts} {task.status}", comments.outcome(task, remark)
-    )
+        remark = "" if case.setting.once else _GIVEN_UP
+    await case.post(issue, f"outcome {_name(task)}", comments.outcome(task, remark))
 
 
 async def _has_moved_on(case: Case, task: Task) -> bool:
@@ -131,19 +129,15 @@ def _final_state(case: Case) -> str | None:
 async def _move(case: Case, issue: Issue, state: str | None) -> Issue:
     if state is None:
         return issue
-    claim, tracker = case.claim, case.setting.tracker
+    claim = case.claim
     try:
-        await tracker.move(issue, state)
+        issue = await case.move(issue, state)
     except OrchestrataError as error:
         if isinstance(error, TrackerError) and error.code in _PASSING:
             raise
-        problem = str(error)
-        text = f"Orchestrata could not move this issue to {state}. {problem}"
+        text = f"Orchestrata could not move this issue to {state}. {error}"
         await case.post(issue, f"unmoved {claim.task_id} {claim.attempt}", text)
+        claim.is_moving = False
+    if state == claim.wanted_state:
         claim.wanted_state = None
-        return issue
-    claim.state, claim.wanted_state = (
-        state,
-        None if state == claim.wanted_state else claim.wanted_state,
-    )
-    return replace(issue, state=state)
+    return issue

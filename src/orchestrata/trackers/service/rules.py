@@ -1,7 +1,8 @@
 """The specification's rules for which issue runs, and when."""
 
 import collections
-from collections.abc import Iterable
+import re
+from collections.abc import Iterable, Sequence
 
 from orchestrata.domain.issues import Issue, Workflow
 from orchestrata.trackers.common import fold
@@ -9,10 +10,24 @@ from orchestrata.trackers.common import fold
 CONTINUATION_SECONDS = 1
 _FIRST_BACKOFF_SECONDS = 10
 _MOST_DOUBLINGS = 10
+_APPROVED = re.compile("merg|approved")
 
 
 def is_in(state: str, states: Iterable[str]) -> bool:
     return fold(state) in map(fold, states)
+
+
+def is_for_work(state: str, active: Sequence[str], review: str | None) -> bool:
+    """Whether an agent may move its issue there before the gate. Later states say it is done."""
+    return is_in(state, active[:2]) and not is_for_review(state, review)
+
+
+def is_for_review(state: str, review: str | None) -> bool:
+    return is_in(state, [review or ""]) or "review" in fold(state)
+
+
+def says_approved(state: str) -> bool:
+    return bool(_APPROVED.search(fold(state)))
 
 
 def is_routable(issue: Issue, workflow: Workflow) -> bool:

@@ -1,16 +1,16 @@
 """The one authority over a workflow's claims: it polls, and gives each issue its next step."""
 
 import asyncio
-import collections
 import contextlib
 import functools
 import time
 from collections.abc import Sequence
-from datetime import datetime
+
+import msgspec
 
 from orchestrata.domain.errors import OrchestrataError, UsageError
 from orchestrata.domain.issues import Issue, Reply, TrackerError, Workflow
-from orchestrata.domain.records import ACTIVE
+from orchestrata.domain.text import some
 from orchestrata.kernel.kernel import Kernel
 from orchestrata.kernel.stamps import stamp_of
 from orchestrata.trackers.base import Tracker
@@ -20,11 +20,10 @@ from orchestrata.trackers.service import outcomes, rules, steps, tools
 from orchestrata.trackers.service.activity import Activity
 from orchestrata.trackers.service.case import Case, new_claim
 from orchestrata.trackers.service.logs import log, tell
+from orchestrata.trackers.service.reading import earlier, read
 from orchestrata.trackers.service.setting import Setting
+from orchestrata.trackers.service.slots import Slots
 from orchestrata.trackers.workflow.source import WorkflowSource
-
-# Our clock and the tracker's may differ by this much.
-_SKEW_SECONDS = 900
 
 
 class Service:
@@ -34,16 +33,16 @@ class Service:
         self, kernel: Kernel, source: WorkflowSource, workflow: Workflow, places: Places, once: bool
     ) -> None:
         self._services = services = kernel.services
-        self._trackers: list[Tracker] = []
+        self._trackers: dict[bytes, Tracker] = {}
         tracker = self._tracker_for(workflow, source)
-        self.setting = Setting(kernel, source, workflow, tracker, places, self._take_slot, once)
+        self._slots = Slots(self._at_work)
+        self.setting = Setting(kernel, source, workflow, tracker, places, self._slots, {}, once)
         self.activity = Activity(services, self._task_ids, self._changed)
         claims = services.ledger.claims(workflow.path)
         self.cases = {claim.issue.id: Case(self.setting, claim) for claim in claims}
+        self._adopt(self.setting)
         self._stepping: dict[str, asyncio.Task[None]] = {}
-        self._starting: set[str] = set()
         self._changed_ids: set[str] = set()
-        self._unordered: dict[str, str | None] = {}
         self._problems: tuple[str, ...] = ()
         self._wake = asyncio.Event()
         self._next_poll = self._not_before = 0.0
@@ -59,62 +58,60 @@ class Service:
         return was_asked
 
     async def run(self) -> None:
-        await self._sweep()
         while True:
             await self._tick()
-            await self._rest()
+            dues = (c.claim.due or 0 for c in self._idle().values() if _is_timed(c))
+            await self._rest(max(min([self._next_poll, *dues]), self._not_before))
 
     async def run_one(self, identifier: str) -> Case:
         """Until its task has settled or needs a person, and that has been reported."""
-        issue = await self.setting.tracker.find(identifier)
-        if issue is None:
-            raise UsageError(f"The tracker has no issue {identifier}.")
-        if issue.id not in self.cases and not self.setting.is_eligible(issue):
-            raise UsageError(
-                f"{issue.identifier} is not for this workflow: it is {issue.state}, lacks a "
-                "required label or is blocked.",
-                f"The active states are {', '.join(self.setting.tracker.active_states)}.",
-            )
-        case = self.cases.setdefault(issue.id, Case(self.setting, new_claim(self.setting, issue)))
+        issue = await self._wanted(identifier)
+        case = self.cases.get(issue.id) or Case(self.setting, new_claim(self.setting, issue))
+        self.cases = {issue.id: case}
         if case.claim.error:
             case.claim.due = 0
-        since = stamp_of(0)
         while True:
-            case.issue = issue
-            replies = await self.setting.tracker.replies([issue], since) if issue else []
             before = case.task
-            await self._take(case, replies)
-            self._starting.clear()
-            if case.task == before and not (before and before.status in ACTIVE):
+            try:
+                _, replies = await read(self.setting.tracker, self.cases, with_active=False)
+                if issue.id in replies:
+                    await self._take(case, replies[issue.id])
+            except TrackerError as error:
+                if not self._at_work():
+                    raise
+                tell("poll_failed", error=error)
+            if case.task == before and not self._at_work():
                 return case
-            if (task := case.task) and task.status in ACTIVE:
-                self._next_poll = time.time() + self.setting.workflow.poll_seconds
-                await self._rest()
-                self._changed_ids.clear()
+            self._next_poll = time.time() + self.setting.workflow.poll_seconds
+            while self._at_work() and time.time() < self._next_poll:
+                await self._rest(self._next_poll)
                 await self._stop_stalled()
-            with contextlib.suppress(TrackerError):
-                issue = next(iter(await self.setting.tracker.by_ids([case.claim.issue.id])), None)
 
     async def close(self) -> None:
         for stepping in self._stepping.values():
             stepping.cancel()
         await asyncio.gather(*self._stepping.values(), return_exceptions=True)
-        for tracker in self._trackers:
+        for tracker in self._trackers.values():
             await tracker.close()
 
-    async def _sweep(self) -> None:
-        """Folders of issues that ended with no claim on record. The others go at the first tick."""
+    async def _wanted(self, identifier: str) -> Issue:
         setting = self.setting
-        if setting.workflow.hooks.after_create is None:
-            return
-        try:
-            for issue in await setting.tracker.by_states(setting.tracker.terminal_states):
-                if issue.id not in self.cases:
-                    await setting.places.remove(
-                        setting.workflow, issue.identifier, None, setting.env
-                    )
-        except OrchestrataError as error:
-            tell("sweep_failed", error=error)
+        issue = await setting.tracker.find(identifier)
+        if issue is None:
+            raise UsageError(f"The tracker has no issue {identifier}.")
+        if issue.id not in self.cases and not setting.is_eligible(issue):
+            raise UsageError(
+                f"{issue.identifier} is not for this workflow: it is {issue.state}, lacks a "
+                "required label or is blocked.",
+                f"The active states are {', '.join(setting.tracker.active_states)}.",
+            )
+        if not await setting.ordered(issue):
+            raise UsageError(
+                f"Nobody with write access has written {issue.identifier}, or labelled it since "
+                "it was last edited.",
+                "Read it, and give it a label.",
+            )
+        return issue
 
     async def _tick(self) -> None:
         """A tracker that fails stops no running work, and starts none."""
@@ -124,77 +121,57 @@ class Service:
         if now < self._not_before:
             return
         is_poll = now >= self._next_poll
-        idle = {i: case for i, case in self.cases.items() if i not in self._stepping}
-        wanted = {i: c for i, c in idle.items() if is_poll or self._needs_a_step(i, c, now)}
+        wanted = {i: c for i, c in self._idle().items() if is_poll or self._is_due(i, c, now)}
         self._changed_ids -= wanted.keys()
         if is_poll:
             self._next_poll = now + self.setting.workflow.poll_seconds
         try:
-            await self._fetch_and_step(wanted, is_poll)
+            await self._poll(wanted, is_poll)
         except TrackerError as error:
-            self._not_before = error.retry_at or self._next_poll
-            self._next_poll = max(self._next_poll, self._not_before)
+            self._not_before = self._next_poll = max(error.retry_at or 0, self._next_poll)
             tell("poll_failed", error=error)
 
-    def _needs_a_step(self, issue_id: str, case: Case, now: float) -> bool:
+    def _idle(self) -> dict[str, Case]:
+        return {i: case for i, case in self.cases.items() if i not in self._stepping}
+
+    def _is_due(self, issue_id: str, case: Case, now: float) -> bool:
         return issue_id in self._changed_ids or (_is_timed(case) and (case.claim.due or 0) <= now)
 
-    async def _fetch_and_step(self, cases: dict[str, Case], is_poll: bool) -> None:
-        setting, tracker = self.setting, self.setting.tracker
-        active = await tracker.by_states(tracker.active_states) if is_poll else []
-        issues = {issue.id: issue for issue in active}
-        issues |= {each.id: each for each in await tracker.by_ids([*cases.keys() - issues.keys()])}
-        known = [issues[issue_id] for issue_id in cases if issue_id in issues]
-        since = min((case.claim.since for case in cases.values()), default="")
-        replies = collections.defaultdict(list)
-        for reply in await tracker.replies(known, _earlier(since)) if known else ():
-            replies[reply.issue_id].append(reply)
-        for issue_id, case in cases.items():
-            case.issue = issues.get(issue_id)
-        # Work that has begun comes before new work, and each in the specification's order.
-        for issue_id in sorted(cases, key=lambda i: rules.rank(issues[i]) if i in issues else ()):
-            self._spawn(issue_id, cases[issue_id], replies[issue_id])
+    async def _poll(self, cases: dict[str, Case], is_whole: bool) -> None:
+        """Work that has begun comes before new work, and each in the specification's order."""
+        active, replies = await read(self.setting.tracker, cases, with_active=is_whole)
+        for case in sorted(cases.values(), key=lambda c: rules.rank(c.issue) if c.issue else ()):
+            if case.claim.issue.id in replies:
+                self._spawn(case, replies[case.claim.issue.id])
         await asyncio.sleep(0)
-        fresh = (
-            issue for issue in active if issue.id not in self.cases and setting.is_eligible(issue)
-        )
-        for issue in sorted(fresh, key=rules.rank):
-            if (
-                self._unordered.get(issue.id, "") != issue.updated_at
-                and self._claim(issue) is False
-            ):
-                break
+        fresh = (each for each in active if each.id not in cases and each.id not in self.cases)
+        await self._claim(sorted(filter(self.setting.is_eligible, fresh), key=rules.rank))
 
-    def _claim(self, issue: Issue) -> bool:
-        """False once no slot is left for any state."""
-        running = self._running()
-        if rules.has_slot(issue.state, running, self.setting.workflow):
-            self.cases[issue.id] = case = Case(self.setting, new_claim(self.setting, issue))
-            case.issue = issue
-            self._starting.add(issue.id)
-            self._spawn(issue.id, case, ())
-        return len(running) < self.setting.workflow.slots
+    async def _claim(self, fresh: Sequence[Issue]) -> None:
+        """Strangers' issues, however many, keep the next poll waiting for no longer than one."""
+        setting, workflow = self.setting, self.setting.workflow
+        used, until = self._slots.spoken_for(workflow), time.time() + workflow.poll_seconds
+        for issue in fresh:
+            if len(used) >= workflow.slots or time.time() > until:
+                return
+            if rules.has_slot(issue.state, used, workflow) and await setting.ordered(issue):
+                self.cases[issue.id] = case = Case(setting, new_claim(setting, issue))
+                case.issue = issue
+                self._slots.take(issue, workflow)
+                self._spawn(case, ())
+                used = self._slots.spoken_for(workflow)
 
-    def _running(self) -> list[str]:
+    def _at_work(self) -> dict[str, str]:
         active = set(self.setting.kernel.dispatcher.active)
-        return [
-            case.issue.state if case.issue else case.claim.state
+        return {
+            issue_id: case.issue.state if case.issue else case.claim.state
             for issue_id, case in self.cases.items()
-            if issue_id in self._starting
-            or (
-                case.claim.task_id in active
-                and self._services.ledger.is_active(str(case.claim.task_id))
-            )
-        ]
+            if (task_id := case.claim.task_id) in active
+            and self._services.ledger.is_active(str(task_id))
+        }
 
-    def _take_slot(self, issue: Issue) -> bool:
-        if issue.id in self._starting or rules.has_slot(
-            issue.state, self._running(), self.setting.workflow
-        ):
-            self._starting.add(issue.id)
-        return issue.id in self._starting
-
-    def _spawn(self, issue_id: str, case: Case, replies: Sequence[Reply]) -> None:
+    def _spawn(self, case: Case, replies: Sequence[Reply]) -> None:
+        issue_id = case.claim.issue.id
         self._stepping[issue_id] = stepping = asyncio.create_task(self._step(case, replies))
         stepping.add_done_callback(functools.partial(self._stepped, issue_id))
 
@@ -204,36 +181,31 @@ class Service:
             due, case.trouble = case.claim.due, None
             case.retry_at_poll = due is not None and due <= time.time()
         except OrchestrataError as error:
-            case.retry_at_poll = True
-            if case.trouble != (trouble := self._services.redactor.redact(str(error))):
-                tell("step_failed", case.claim.issue, error=trouble)
-            case.trouble = trouble
+            case.stumble(error)
         except Exception:
             case.retry_at_poll = True
             log.exception("The step of %s failed", case.claim.issue.id)
 
     async def _take(self, case: Case, replies: Sequence[Reply]) -> None:
-        claim, task = case.claim, case.task
+        claim, task, began = case.claim, case.task, stamp_of(time.time())
         # A live run keeps the tracker and the tools that it began with.
         if not (task and task.id in self._services.live):
             case.setting = self.setting
         try:
             await steps.step(case, case.issue, replies)
-            if not case.unheard(replies) and claim.since < _earlier(stamp_of(time.time())):
-                claim.since = stamp_of(time.time())
+            is_caught_up = case.issue and not case.unheard(replies)
+            if is_caught_up and claim.since < earlier(began):
+                claim.since = began
         finally:
             await case.save()
 
     def _stepped(self, issue_id: str, _: object) -> None:
         del self._stepping[issue_id]
         case = self.cases[issue_id]
-        self._starting.discard(issue_id)
+        self._slots.end_step(issue_id)
         if case.claim.released:
             del self.cases[issue_id]
             self.activity.forget(str(case.claim.task_id))
-        if case.claim.released and case.is_unordered and case.issue:
-            self._unordered[issue_id] = case.issue.updated_at
-            self._next_poll = min(self._next_poll, time.time() + 1)
         self._wake.set()
 
     def _task_ids(self) -> set[str]:
@@ -256,31 +228,42 @@ class Service:
         setting = self.setting
         workflow, problems = await setting.source.current(), setting.source.problems
         try:
-            is_same = workflow.tracker == setting.workflow.tracker
-            tracker = setting.tracker if is_same else self._tracker_for(workflow, setting.source)
-            self.setting = setting._replace(workflow=workflow, tracker=tracker)
+            if workflow != setting.workflow:
+                tracker = self._tracker_for(workflow, setting.source)
+                self._adopt(setting._replace(workflow=workflow, tracker=tracker))
+                self._next_poll = self._not_before = 0
+                tell("reloaded", path=workflow.path)
         except TrackerError as error:
             problems += (str(error),)
-        if self.setting.workflow != setting.workflow:
-            self._next_poll = self._not_before = 0
-            tell("reloaded", path=workflow.path)
         for problem in set(problems) - set(self._problems):
             tell("reload_incomplete", error=problem)
         self._problems = problems
 
-    def _tracker_for(self, workflow: Workflow, source: WorkflowSource) -> Tracker:
-        self._trackers.append(tracker := tracker_for(workflow.tracker, source.env))
-        for secret in tracker.secrets.values():
-            self._services.redactor.add_secret(secret)
-        return tracker
+    def _adopt(self, setting: Setting) -> None:
+        """Issue 1 of another repository must not get the task and the folder of this one's."""
+        source = setting.issue_source
+        if others := [c.claim for c in self.cases.values() if c.claim.issue_source != source]:
+            raise TrackerError(
+                "invalid_tracker_config",
+                f"This file still has open issues in {others[0].issue_source}: "
+                f"{some([claim.issue.identifier for claim in others])}.",
+                "Go back to that tracker and close them, or give the file another name.",
+            )
+        self.setting = setting
+        for case in self.cases.values():
+            case.release_hold()
 
-    async def _rest(self) -> None:
-        """Until something is due. The file and the stalls are looked at every second."""
-        waiting = (case for i, case in self.cases.items() if i not in self._stepping)
-        dues = [
-            case.claim.due or 0 for case in waiting if _is_timed(case) and not self.setting.once
-        ]
-        until = max(min([self._next_poll, *dues]), self._not_before)
+    def _tracker_for(self, workflow: Workflow, source: WorkflowSource) -> Tracker:
+        """Each is kept to the end, as a live run may be using it."""
+        key = msgspec.json.encode(workflow.tracker)
+        if key not in self._trackers:
+            self._trackers[key] = tracker_for(workflow.tracker, source.env)
+        for secret in self._trackers[key].secrets.values():
+            self._services.redactor.add_secret(secret)
+        return self._trackers[key]
+
+    async def _rest(self, until: float) -> None:
+        """The file and the stalls are looked at every second."""
         with contextlib.suppress(TimeoutError):
             async with asyncio.timeout(min(max(until - time.time(), 0), 1)):
                 await self._wake.wait()
@@ -291,7 +274,3 @@ def _is_timed(case: Case) -> bool:
     """A retry that could not start when it was due waits for the next poll."""
     claim = case.claim
     return claim.due is not None and not case.retry_at_poll
-
-
-def _earlier(stamp: str) -> str:
-    return stamp_of(datetime.fromisoformat(stamp).timestamp() - _SKEW_SECONDS)

@@ -1,6 +1,7 @@
 """What all of a workflow's issues share, as it stands at one tick."""
 
-from collections.abc import Callable, Mapping
+import os
+from collections.abc import Mapping
 from typing import NamedTuple
 
 from orchestrata.domain.issues import Issue, Workflow
@@ -9,27 +10,38 @@ from orchestrata.trackers.base import Tracker
 from orchestrata.trackers.places import Places
 from orchestrata.trackers.registry import resolved_provider
 from orchestrata.trackers.service import rules
+from orchestrata.trackers.service.logs import tell
+from orchestrata.trackers.service.slots import Slots
 from orchestrata.trackers.workflow.source import WorkflowSource
 
 _FORGE = {"token": "GITHUB_TOKEN", "repo": "GITHUB_REPOSITORY", "api_url": "GITHUB_API_URL"}
 
 
 class Setting(NamedTuple):
-    """`take_slot` reserves one until the issue's step ends. With `once`, nothing is retried."""
+    """With `once`, nothing is retried.
+
+    `unordered` has the time of each issue's last change, as of when it was found to be no order.
+    """
 
     kernel: Kernel
     source: WorkflowSource
     workflow: Workflow
     tracker: Tracker
     places: Places
-    take_slot: Callable[[Issue], bool]
+    slots: Slots
+    unordered: dict[str, str | None]
     once: bool
 
     @property
     def env(self) -> Mapping[str, str]:
         """For tasks and hooks: no variable of it holds the tracker's token."""
-        secrets = self.tracker.secrets.values()
-        return {name: value for name, value in self.source.env.items() if value not in secrets}
+        withheld = self.withheld
+        return {name: value for name, value in self.source.env.items() if name not in withheld}
+
+    @property
+    def withheld(self) -> tuple[str, ...]:
+        secrets = {value.strip() for value in self.tracker.secrets.values()}
+        return tuple(name for name, value in self.forge_env.items() if value.strip() in secrets)
 
     @property
     def forge_env(self) -> Mapping[str, str]:
@@ -37,6 +49,26 @@ class Setting(NamedTuple):
         settings, env = self.workflow.tracker, self.source.env
         provider = resolved_provider(settings, env) if settings.kind == "github" else {}
         return env | {name: str(provider[key]) for key, name in _FORGE.items() if key in provider}
+
+    @property
+    def issue_source(self) -> str:
+        """Linear's ids are unique everywhere, but a number or a file's name is not."""
+        settings = self.workflow.tracker
+        provider = resolved_provider(settings, self.source.env)
+        place = {
+            "github": str(provider.get("repo")).lower(),
+            "folder": os.path.normpath(str(provider.get("path", "issues"))),
+        }
+        return f"{settings.kind} {place.get(settings.kind, '')}".strip()
+
+    async def ordered(self, issue: Issue) -> Issue | None:
+        """The tracker is asked again about a stranger's issue only once that has changed."""
+        if self.unordered.get(issue.id, "") == issue.updated_at:
+            return None
+        if (ordered := await self.tracker.ordered(issue)) is None:
+            self.unordered[issue.id] = issue.updated_at
+            tell("not_ordered", issue, reason="Nobody with write access stands behind its text.")
+        return ordered
 
     def is_terminal(self, issue: Issue) -> bool:
         return rules.is_in(issue.state, self.tracker.terminal_states)

@@ -49,21 +49,19 @@ class _Scope:
 
     async def move(self, state: str) -> str:
         case, tracker = self._case, self._case.setting.tracker
-        if rules.is_in(state, _working_states(case)):
-            await tracker.move(self.issue, state)
-            case.claim.state, case.claim.wanted_state = state, None
-            case.issue = msgspec.structs.replace(self.issue, state=state)
+        is_closing = rules.is_in(state, tracker.terminal_states)
+        if rules.says_approved(state) and not is_closing:
+            raise OrchestrataError(f"Only a person moves an issue to {state}.", "Ask for a review.")
+        if rules.is_for_work(state, tracker.active_states, tracker.review_state) and not is_closing:
+            if (await case.move(self.issue, state)).state != state:
+                raise OrchestrataError("A person has closed the issue or set it aside.", "Stop.")
+            case.claim.wanted_state = None
             await case.save()
             return f"The issue is now in {state}."
         case.claim.wanted_state = state
         await case.save()
-        when = "has landed" if rules.is_in(state, tracker.terminal_states) else "passes its checks"
+        when = "has landed" if is_closing else "passes its checks"
         return f"The issue will be moved to {state} once your work {when}. End your turn when done."
-
-
-def _working_states(case: Case) -> tuple[str, ...]:
-    tracker = case.setting.tracker
-    return tuple(s for s in tracker.active_states if not rules.is_in(s, tracker.terminal_states))
 
 
 def _redacted(run: LiveRun, value: Any) -> Any:
