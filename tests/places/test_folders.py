@@ -13,6 +13,9 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from orchestrata.domain.errors import Blocked, UsageError
+from orchestrata.domain.issues import Hooks, Issue
+from orchestrata.redaction.redactor import Redactor
+from orchestrata.trackers.places.after_create import run_after_create
 from orchestrata.trackers.places.names import key_for
 from support.user import eventually, processes_with
 
@@ -101,6 +104,12 @@ async def test_a_failed_hook_says_why_and_runs_again_from_nothing(site):
         await site.open()
     site.hooks(after_create=f"false\n{site.clone}; git clone -q . vendored")
     assert not (await site.open()).dirty
+
+
+async def test_a_hook_with_no_bash_says_so(tmp_path):
+    issue = Issue(id="1", identifier="A-1", title="Mend it", state="Todo")
+    with pytest.raises(Blocked, match="`bash`, which is not on PATH"):
+        await run_after_create(Hooks("true"), tmp_path, issue, {"PATH": "/nowhere"}, Redactor())
 
 
 @pytest.mark.parametrize("ending", ["exit", "timeout", "cancel"])

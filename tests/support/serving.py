@@ -36,10 +36,11 @@ def reply_to(user, name, text):
 
 
 class Serving:
-    def __init__(self, user, *arguments, **options):
+    def __init__(self, user, *arguments, sink=None, **options):
         self.user = user
         self.log_file = user.folder / "serve.log"
-        with open(self.log_file, "a") as log:
+        self.log_file.touch()
+        with open(sink or self.log_file, "a") as log:
             self.process = user.start("serve", *arguments, "--json", stderr=log, **options)
         line = self.process.stdout.readline()
         assert line, self.log

@@ -54,6 +54,9 @@ def test_two_issues_go_to_two_real_harnesses_and_a_review_yields_a_second_commit
             assert "Add a heron." in claude.requests[-1].text
             assert github.file(number, "a.txt") == "claude\nheron"
 
+            totals = serving.api("state")[1]["codex_totals"]
+            assert totals["output_tokens"] == claude.output_tokens + codex.output_tokens
+
             folder, task = serving.api("ENG-1")[1]["workspace"]["path"], serving.task("ENG-1")
             github.merge(number)
             eventually(lambda: serving.api("ENG-1")[0] == 404)

@@ -43,14 +43,19 @@ def test_only_work_that_passes_leaves_the_active_states_and_an_outage_stops_noth
     )
     tries = "; ".join(move(linear, "ENG-2", state) for state in ("Merging", "Rework", "Done"))
     linear.add("Bad", description=f"echo bad > a.txt; {tries}")
+    linear.add("Blocked", description=f"{until(user, 'go')}; echo good > a.txt")
     with serve(user) as serving:
         reached(user, "go")
         said(linear, "ENG-2", "needs work")
+        serving.task("ENG-3", "running")
         assert [linear.state(name) for name in ("ENG-1", "ENG-2")] == ["In Progress", "Todo"]
         linear.down = True
         eventually(lambda: "poll_failed" in serving.log)
         release(user, "go")
         task = serving.task("ENG-1", "resolved")
+        serving.task("ENG-3", "resolved")
+        blocker = {"type": "blocks", "issue": linear.issue("ENG-2")}
+        linear.issue("ENG-3")["inverseRelations"] = [blocker]
         linear.down = False
         eventually(lambda: linear.state("ENG-1") == "Human Review")
         assert "Only a person" in user.said(serving.task("ENG-2"))
@@ -59,6 +64,7 @@ def test_only_work_that_passes_leaves_the_active_states_and_an_outage_stops_noth
         linear.reply("ENG-2", "Not now.")
         serving.polls(3)
         assert serving.task("ENG-2", "needs_work")["attempts"] == 1
+        assert "issue_identifier=ENG-3 task_id" not in serving.log.partition("poll_failed")[2]
     assert len(said(linear, "ENG-1", "is resolved")) == 1
     assert KEY not in user.file_in(task, "b.txt")
     assert KEY.encode() not in user.stored_bytes()
@@ -75,19 +81,20 @@ def test_an_issue_that_stays_active_while_its_agent_keeps_succeeding_comes_to_re
         assert serving.api("state")[1]["counts"] == {"running": 0, "retrying": 0}
 
 
-def test_a_move_of_ours_is_not_taken_for_a_persons_nor_made_over_one(user, linear):
+def test_a_stale_poll_or_a_kill_invents_no_word_of_a_persons_and_loses_none(user, linear):
     start, hand_in = (move(linear, "ENG-1", state) for state in ("In Progress", "Human Review"))
     work = f"{until(user, 'go')}; {start}; {hand_in}; echo good $RANDOM > a.txt"
-    linear.add("Good", description=f"grep -q good a.txt || {{ {work}; }}")
+    again = "grep -o -m1 'Say hero[n]' <<<$prompt >> a.txt || tool ask_human question=Which?"
+    linear.add("Good", description=f"if grep -q good a.txt; then {again}; else {work}; fi")
 
     def hold_a_poll_until_the_run_is_over(request):
         if "states" in request["variables"]:
-            linear.after = kill_at_the_hand_in
+            linear.after = kill_at_the_hand_in_or_a_question
             release(user, "go")
             serving.task("ENG-1", "resolved")
 
-    def kill_at_the_hand_in(request):
-        if linear.state("ENG-1") == "Human Review":
+    def kill_at_the_hand_in_or_a_question(request):
+        if linear.state("ENG-1") == "Human Review" or "It asks" in str(request):
             linear.after = None
             serving.kill()
 
@@ -97,9 +104,14 @@ def test_a_move_of_ours_is_not_taken_for_a_persons_nor_made_over_one(user, linea
         eventually(lambda: serving.process.poll() is not None)
     assert "attempt=1" not in serving.log
     linear.move("ENG-1", "Rework")
+    linear.after = kill_at_the_hand_in_or_a_question
+    with serve(user) as serving:
+        eventually(lambda: serving.process.poll() is not None)
+    linear.reply("ENG-1", "Say heron")
     with serve(user) as serving:
         eventually(lambda: len(said(linear, "ENG-1", "is resolved")) == 2)
-    assert "moved to Rework" in str(user.events(user.json("task", "show")))
+        assert user.file_in(serving.task("ENG-1"), "a.txt").endswith("Say heron")
+    assert len(said(linear, "ENG-1", "It asks")) == 1
 
 
 def test_one_issue_is_read_no_more_often_than_the_workflow_says(user, linear):

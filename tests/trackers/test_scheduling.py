@@ -155,7 +155,7 @@ def test_an_inactive_issue_stops_and_goes_on_and_a_closed_one_keeps_its_work(use
         file_issue(user, "one", text, state="Todo")
         reached(user, "2")
         serving.kill()
-    with serve(user) as serving:
+    with serve(user, sink="/dev/full") as serving:
         reached(user, "3")
         serving.kill()
     file_issue(user, "one", text, state="Done")

@@ -27,9 +27,9 @@ _AS_A_CHILD = (
 )
 _FOR_AN_ISSUE = (
     "Whatever is said above, you cannot push, merge or use `gh` here. To have your work pushed and "
-    "a pull request opened, call `open_pull_request`. That, and any move of the issue out of the "
-    "active states, takes effect after your turn, once the checks have passed. So do not wait for "
-    "them: finish the work, ask for both, and end your turn. Feedback will be brought to you."
+    "a pull request opened, call `open_pull_request`. That, and a move of the issue to review, "
+    "takes effect after your turn, once the checks have passed. So do not wait for them: finish "
+    "the work, ask for both, and end your turn. Feedback will be brought to you. A person merges."
 )
 _INTERRUPTED = "An earlier run of this task was cut short. Its work is in place: go on from it."
 

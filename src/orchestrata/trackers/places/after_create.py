@@ -6,6 +6,7 @@ import subprocess
 from collections.abc import Mapping
 from pathlib import Path
 
+from orchestrata.config.system import which
 from orchestrata.domain.errors import Blocked
 from orchestrata.domain.issues import Hooks, Issue
 from orchestrata.domain.text import printable, tail
@@ -36,6 +37,11 @@ async def run_after_create(
     hooks: Hooks, folder: Path, issue: Issue, env: Mapping[str, str], redactor: Redactor
 ) -> None:
     """However it ends, so has every process that it started."""
+    if not which(SHELL[0], env.get("PATH")):
+        raise Blocked(
+            "The hook `after_create` needs `bash`, which is not on PATH.",
+            "Install it, or put its folder on the PATH of `serve`.",
+        )
     own = {name: value for name, value in env.items() if name not in _DROPPED}
     own |= variables(folder, issue.identifier, issue.title)
     # Git must not find a repository that the root lies in, nor ask for a password.

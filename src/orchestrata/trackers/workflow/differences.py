@@ -67,8 +67,8 @@ def differences(draft: Draft) -> Iterator[str]:
     checks = "those that are found in the project" if named is None else "; ".join(named) or "none"
     yield f"Work counts only once the gate has passed it. Its checks: {checks}."
     yield (
-        "The agent cannot push, merge or create issues. It can move its issue out of the active "
-        "states only once the gate has passed."
+        "The agent cannot push, merge or create issues. It can move its issue to review only "
+        "once the gate has passed."
     )
     yield {
         True: "Orchestrata pushes the judged commit and opens the pull request.",
