@@ -49,6 +49,10 @@ def test_only_work_that_passes_leaves_the_active_states_and_an_outage_stops_noth
         said(linear, "ENG-2", "needs work")
         serving.task("ENG-3", "running")
         assert [linear.state(name) for name in ("ENG-1", "ENG-2")] == ["In Progress", "Todo"]
+        linear.move("ENG-2", "Backlog")
+        serving.polls()
+        linear.reply("ENG-2", "Not now.")
+        serving.polls(3)
         linear.down = True
         eventually(lambda: "poll_failed" in serving.log)
         release(user, "go")
@@ -59,10 +63,7 @@ def test_only_work_that_passes_leaves_the_active_states_and_an_outage_stops_noth
         linear.down = False
         eventually(lambda: linear.state("ENG-1") == "Human Review")
         assert "Only a person" in user.said(serving.task("ENG-2"))
-
-        linear.move("ENG-2", "Backlog")
-        linear.reply("ENG-2", "Not now.")
-        serving.polls(3)
+        serving.polls()
         assert serving.task("ENG-2", "needs_work")["attempts"] == 1
         assert "issue_identifier=ENG-3 task_id" not in serving.log.partition("poll_failed")[2]
     assert len(said(linear, "ENG-1", "is resolved")) == 1
@@ -73,40 +74,40 @@ def test_only_work_that_passes_leaves_the_active_states_and_an_outage_stops_noth
 def test_an_issue_that_stays_active_while_its_agent_keeps_succeeding_comes_to_rest(user, linear):
     linear.add("Same", description="echo good > a.txt")
     linear.add("Restless", description="echo good $RANDOM$RANDOM > a.txt")
-    with serve(user) as serving:
-        for name in ("ENG-1", "ENG-2"):
-            said(linear, name, "is resolved")
-        serving.polls()
-        assert [serving.task(name)["attempts"] for name in ("ENG-1", "ENG-2")] == [2, 3]
-        assert serving.api("state")[1]["counts"] == {"running": 0, "retrying": 0}
-
-
-def test_a_stale_poll_or_a_kill_invents_no_word_of_a_persons_and_loses_none(user, linear):
-    start, hand_in = (move(linear, "ENG-1", state) for state in ("In Progress", "Human Review"))
-    work = f"{until(user, 'go')}; {start}; {hand_in}; echo good $RANDOM > a.txt"
-    again = "grep -o -m1 'Say hero[n]' <<<$prompt >> a.txt || tool ask_human question=Which?"
-    linear.add("Good", description=f"if grep -q good a.txt; then {again}; else {work}; fi")
+    start = move(linear, "ENG-3", "In Progress")
+    linear.add("Overtaken", description=f"{until(user, 'go')}; {start}; echo bad > a.txt")
 
     def hold_a_poll_until_the_run_is_over(request):
         if "states" in request["variables"]:
-            linear.after = kill_at_the_hand_in_or_a_question
+            linear.after = None
             release(user, "go")
-            serving.task("ENG-1", "resolved")
+            serving.task("ENG-3", "needs_work")
+
+    with serve(user) as serving:
+        reached(user, "go")
+        linear.after = hold_a_poll_until_the_run_is_over
+        for name in ("ENG-1", "ENG-2"):
+            said(linear, name, "is resolved")
+        serving.polls()
+        assert [serving.task(f"ENG-{number}")["attempts"] for number in (1, 2, 3)] == [2, 3, 1]
+        assert serving.api("state")[1]["counts"] == {"running": 0, "retrying": 0}
+
+
+def test_what_a_person_says_after_a_kill_is_not_lost(user, linear):
+    work = f"{move(linear, 'ENG-1', 'Human Review')}; echo good > a.txt"
+    again = "grep -o -m1 'Say hero[n]' <<<$prompt >> a.txt || tool ask_human question=Which?"
+    linear.add("Good", description=f"if grep -q good a.txt; then {again}; else {work}; fi")
 
     def kill_at_the_hand_in_or_a_question(request):
         if linear.state("ENG-1") == "Human Review" or "It asks" in str(request):
             linear.after = None
             serving.kill()
 
-    with serve(user) as serving:
-        reached(user, "go")
-        linear.after = hold_a_poll_until_the_run_is_over
-        eventually(lambda: serving.process.poll() is not None)
-    assert "attempt=1" not in serving.log
-    linear.move("ENG-1", "Rework")
-    linear.after = kill_at_the_hand_in_or_a_question
-    with serve(user) as serving:
-        eventually(lambda: serving.process.poll() is not None)
+    for state in ("Todo", "Rework"):
+        linear.move("ENG-1", state)
+        linear.after = kill_at_the_hand_in_or_a_question
+        with serve(user) as serving:
+            eventually(lambda serving=serving: serving.process.poll() is not None)
     linear.reply("ENG-1", "Say heron")
     with serve(user) as serving:
         eventually(lambda: len(said(linear, "ENG-1", "is resolved")) == 2)
@@ -119,4 +120,4 @@ def test_one_issue_is_read_no_more_often_than_the_workflow_says(user, linear):
     write_workflow(user, tracker=tracker, polling={"interval_ms": 30_000})
     linear.add("Slow", description="echo good > a.txt; sleep 1.2")
     user.run("serve", "WORKFLOW.md", "--issue", "ENG-1")
-    assert sum("first" in request["variables"] for request in linear.requests) <= 3
+    assert sum("first" in request["variables"] for request in linear.requests) == 2
