@@ -11,7 +11,7 @@ PROJECT = {
     "calc.py": "def add(a, b):\n    return a - b\n",
     "tests/test_calc.py": "from calc import add\n\ndef test_add():\n    assert add(1, 2) == 3\n",
 }
-PYTEST = "python -m pytest -q"
+PYTEST = "PYTEST_DISABLE_PLUGIN_AUTOLOAD=1 python -m pytest -q"
 FIX = "sed -i 's/a - b/a + b/' calc.py"
 RIGHT_COPY = "mkdir ok; sed 's/a - b/a + b/' calc.py > ok/calc.py"
 ONCE = ("--attempts", "1")

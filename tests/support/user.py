@@ -11,6 +11,8 @@ import sys
 import time
 from pathlib import Path
 
+from orchestrata.client import Client, DaemonLost
+
 ROOT = Path(__file__).parents[2]
 # Where `scripts/setup.sh` puts the harnesses, and a Node for them if the machine's is too old.
 TOOL_FOLDERS = ("node/bin", "harnesses/node_modules/.bin", "acp/node_modules/.bin")
@@ -197,6 +199,8 @@ class User:
         return b"".join(file.read_bytes() for file in [*files, *self.state.glob("daemon.log")])
 
     def leave(self):
-        self.run("stop", cwd=self.folder, code=None)
+        if client := Client.running(self.env):
+            with contextlib.closing(client), contextlib.suppress(DaemonLost):
+                client.stop()
         log = self.state / "daemon.log"
         return log.read_text() if log.exists() else ""
