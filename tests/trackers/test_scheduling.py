@@ -2,6 +2,7 @@
 
 import random
 import re
+import shutil
 
 import pytest
 from msgspec.structs import replace
@@ -204,6 +205,15 @@ def test_one_issue_runs_once_and_serve_exits_with_its_code(user):
         serving.task("new")
     write_workflow(user, tracker={"provider": {"path": "others"}})
     assert "still has open issues in folder issues" in user.error("serve", "WORKFLOW.md")
+
+
+def test_what_a_failed_hook_printed_on_the_host_is_not_posted(user):
+    (user.bin / "bash").symlink_to(shutil.which("bash"))
+    file_issue(user, "one", "")
+    write_workflow(user, hooks={"after_create": "echo build.corp.example; exit 7"})
+    assert "build.corp.example" in user.error("serve", "WORKFLOW.md", "--issue", "one", code=1)
+    assert "exit status 7. Its output is in the log" in comments_on(user, "one")
+    assert "build.corp.example" not in comments_on(user, "one")
 
 
 def test_a_workflow_that_is_neither_named_nor_trusted_drives_nothing(user):

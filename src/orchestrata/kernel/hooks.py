@@ -53,6 +53,10 @@ def failure(name: str, hooks: Hooks, exit_code: int | None, output: str) -> str:
     return f"The hook `{name}` {cause}" + (_ITS_OUTPUT + said if said else "")
 
 
+def without_output(failed: str) -> str:
+    return failed.partition(_ITS_OUTPUT)[0]
+
+
 @contextlib.asynccontextmanager
 async def around_attempt(job: Job, journal: Journal, workspace: Workspace) -> AsyncIterator[None]:
     """`after_run` runs however the attempt ends, and has no say in that."""
@@ -109,7 +113,7 @@ async def run_hook(
         if result.passed:
             return None
         failed = _why(name, hooks, result, job.services.redactor.redact(result.output))
-    await tell(f"[{failed if lines > _TOLD_LINES else failed.partition(_ITS_OUTPUT)[0]}]")
+    await tell(f"[{failed if lines > _TOLD_LINES else without_output(failed)}]")
     return failed
 
 

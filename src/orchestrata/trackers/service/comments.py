@@ -3,6 +3,7 @@
 from orchestrata.domain.pulls import PullRequest
 from orchestrata.domain.records import WANTED, Task
 from orchestrata.domain.text import head
+from orchestrata.kernel.hooks import without_output
 
 _SUMMARY_CHARS = 4_000
 _REASON_CHARS = 1_000
@@ -29,7 +30,10 @@ def need(task: Task) -> str:
 
 
 def held(problem: str) -> str:
-    return f"Orchestrata cannot start on this issue. {head(problem, _REASON_CHARS)}"
+    """What a hook printed on the host stays there, as the issue may be public."""
+    cause = without_output(problem)
+    more = "" if cause == problem else " Its output is in the log of `orchestrata serve`."
+    return f"Orchestrata cannot start on this issue. {head(cause, _REASON_CHARS)}{more}"
 
 
 def _standing(task: Task) -> str:

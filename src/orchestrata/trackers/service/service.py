@@ -80,7 +80,7 @@ class Service:
                 if not self._at_work():
                     raise
                 tell("poll_failed", error=error)
-            if case.task == before and not self._at_work():
+            if case.claim.released or (case.task == before and not self._at_work()):
                 return case
             self._next_poll = time.time() + self.setting.workflow.poll_seconds
             while self._at_work() and time.time() < self._next_poll:
