@@ -121,3 +121,31 @@ def test_one_issue_is_read_no_more_often_than_the_workflow_says(user, linear):
     linear.add("Slow", description="echo good > a.txt; sleep 1.2")
     user.run("serve", "WORKFLOW.md", "--issue", "ENG-1")
     assert sum("first" in request["variables"] for request in linear.requests) == 2
+
+
+def test_a_hand_in_does_not_reopen_an_issue_that_has_just_been_closed(user, linear):
+    linear.add("Good", description=f"{move(linear, 'ENG-1', 'Human Review')}; echo good > a.txt")
+
+    def close_it_at_the_verdict(request):
+        if "is resolved" in str(request):
+            linear.after = None
+            linear.move("ENG-1", "Done")
+
+    linear.after = close_it_at_the_verdict
+    user.run("serve", "WORKFLOW.md", "--issue", "ENG-1")
+    assert linear.state("ENG-1") == "Done"
+    again = user.run("serve", "WORKFLOW.md", "--issue", "ENG-1", code=None)
+    assert again.stderr.count("event=released") == 1
+
+
+def test_one_issue_outlasts_an_outage(user, linear):
+    linear.add("Good", description=f"{until(user, 'go')}; echo good > a.txt")
+    serving = user.start("serve", "WORKFLOW.md", "--issue", "ENG-1")
+    eventually(lambda: linear.requests)
+    reached(user, "go")
+    linear.down = True
+    assert any("poll_failed" in line for line in serving.stderr)
+    linear.down = False
+    release(user, "go")
+    serving.communicate(timeout=60)
+    assert serving.returncode == 0 and said(linear, "ENG-1", "is resolved")
