@@ -113,3 +113,46 @@ def test_a_kill_after_each_write_doubles_nothing_and_only_orders_are_run(user, g
         release(user, "go")
         eventually(lambda: github.state(number) == "closed")
         assert user.json("task", "show", task["id"])["status"] == "landed"
+
+
+def on_github(user, github, **settings):
+    user.agent_with_tools(OBEY)
+    tracker = {"kind": "github", "provider": {"api_url": github.url, "repo": REPO}}
+    write_workflow(user, tracker=tracker, pull_requests=True, **settings)
+
+
+def test_a_hold_that_was_accepted_does_not_keep_back_the_answer_to_a_review(user, github):
+    on_github(user, github)
+    number = github.add("Held", description="touch .envrc; date +%N > a.txt")
+    with serve(user) as serving:
+        eventually(lambda: github.comments(number))
+        assert github.pulls == []
+        user.run("approve", serving.task(f"GH-{number}", "waiting")["id"], "--pr")
+        (pull,) = github.pulls
+        github.review_comment(pull["number"], "Once more.")
+        eventually(lambda: len(github.commits(pull["number"])) == 2, 20)
+
+
+def test_a_failed_run_for_a_review_is_retried_and_then_reported(user, github):
+    agent = {"max_retry_backoff_ms": 200, "max_attempts_without_progress": 2}
+    on_github(user, github, agent=agent)
+    number = github.add("Ours", description="grep -q good a.txt && exit 1; echo good > a.txt")
+    with serve(user) as serving:
+        eventually(lambda: github.comments(number))
+        github.review_comment(github.pulls[0]["number"], "Once more.")
+        eventually(lambda: "too little progress" in github.comments(number)[-1], 20)
+        assert serving.task(f"GH-{number}")["attempts"] == 3
+    assert sum("is resolved" in each for each in github.comments(number)) == 1
+
+
+def test_a_strangers_edit_waits_until_the_issue_is_labelled_again(user, github):
+    on_github(user, github)
+    number = github.add("Theirs", description="echo first > a.txt", by="eve")
+    github.label(number, "agent")
+    with serve(user) as serving:
+        eventually(lambda: github.comments(number))
+        github.edit(number, by="eve", body="echo second > a.txt")
+        serving.polls(3)
+        assert serving.task(f"GH-{number}")["attempts"] == 1
+        github.label(number, "checked")
+        eventually(lambda: github.file(github.pulls[0]["number"], "a.txt") == "second", 20)
