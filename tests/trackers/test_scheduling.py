@@ -50,7 +50,7 @@ def test_issues_are_ranked_by_priority_then_age_then_name():
 
 
 def test_backoff_slots_and_labels_follow_the_specification():
-    delays = [rules.backoff(failures, WORKFLOW) for failures in (1, 2, 3, 5, 6, 10**6)]
+    delays = [rules.retry_delay(failures, WORKFLOW) for failures in (1, 2, 3, 5, 6, 10**6)]
     assert delays == [10, 20, 40, 160, 300, 300]
     limited = replace(WORKFLOW, slots=3, slots_by_state={"todo": 1})
     assert not rules.has_slot(" TODO", ["Todo"], limited)

@@ -215,6 +215,13 @@ class Quota(Struct, frozen=True):
     reason: str
 
 
+class Position(Struct, frozen=True):
+    """The last event that a view of the ledger has taken in."""
+
+    id: str
+    seq: int
+
+
 class Trust(Struct, frozen=True):
     """The digests of the project's settings that the user has allowed to apply.
 

@@ -157,3 +157,11 @@ class Stop(Params, frozen=True):
 class Stopping(Struct, frozen=True):
     stopping: bool
     interrupted: tuple[str, ...]
+
+
+class FeedStatus(Struct, frozen=True):
+    """`behind` counts the events that it has yet to deliver."""
+
+    name: str
+    behind: int
+    problem: str | None

@@ -8,6 +8,7 @@ from collections.abc import AsyncIterator, Callable
 
 from msgspec.structs import replace
 
+from orchestrata.domain.backoff import backoff
 from orchestrata.domain.errors import OrchestrataError
 from orchestrata.domain.events import Chosen, Posted
 from orchestrata.domain.records import Task
@@ -140,8 +141,7 @@ class Team:
                 self.questions[piece.key] = "\n".join(self._ledger.runs_of(task_id)[-1].questions)
             if not (failures := self._failed_runs(child) % attempts):
                 return
-            backoff = _FIRST_BACKOFF_SECONDS * 2 ** min(failures - 1, 10)
-            await asyncio.sleep(min(backoff, _LONGEST_BACKOFF_SECONDS))
+            await asyncio.sleep(backoff(failures, _FIRST_BACKOFF_SECONDS, _LONGEST_BACKOFF_SECONDS))
             await self._again(order, task_id)
 
     async def _again(self, order: Order, task_id: str) -> None:

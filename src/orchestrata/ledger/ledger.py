@@ -9,7 +9,17 @@ import msgspec
 
 from orchestrata.domain.events import Event, Payload, decode_event
 from orchestrata.domain.issues import Claim
-from orchestrata.domain.records import ACTIVE, Approval, Quota, Run, Session, Status, Task, Trust
+from orchestrata.domain.records import (
+    ACTIVE,
+    Approval,
+    Position,
+    Quota,
+    Run,
+    Session,
+    Status,
+    Task,
+    Trust,
+)
 from orchestrata.ledger.audit import Chain
 from orchestrata.ledger.memory import Memory
 from orchestrata.ledger.migrations import open_migrated
@@ -118,6 +128,18 @@ class Ledger:
             f"SELECT seq, record FROM events WHERE {column} = ? AND seq > ? ORDER BY seq LIMIT ?"
         )
         return self._reader.execute(query, (owner, after, limit)).fetchall()
+
+    def events_after(self, after: int, limit: int) -> list[tuple[int, str]]:
+        """Those of every task."""
+        query = "SELECT seq, record FROM events WHERE seq > ? ORDER BY seq LIMIT ?"
+        return self._reader.execute(query, (after, limit)).fetchall()
+
+    def last_seq(self) -> int:
+        return self._reader.execute("SELECT max(seq) FROM events").fetchone()[0] or 0
+
+    def position(self, name: str) -> int:
+        found = self._one(Position, "positions WHERE id = ?", name)
+        return found.seq if found else 0
 
     def latest_events(self, task_id: str, kinds: Sequence[str], limit: int) -> list[Event[Payload]]:
         """The newest first."""

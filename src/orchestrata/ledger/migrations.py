@@ -99,6 +99,9 @@ MIGRATIONS = {
 
     CREATE TABLE quotas (id TEXT PRIMARY KEY, record TEXT NOT NULL);
     """,
+    2: """
+    CREATE TABLE positions (id TEXT PRIMARY KEY, record TEXT NOT NULL);
+    """,
 }
 
 

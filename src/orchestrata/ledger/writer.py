@@ -15,7 +15,7 @@ from orchestrata.domain.errors import OrchestrataError
 from orchestrata.domain.events import Event, ModelCall, Payload
 from orchestrata.domain.issues import Claim
 from orchestrata.domain.memory import Entry, Forget
-from orchestrata.domain.records import Approval, Quota, Run, Session, Task, Trust
+from orchestrata.domain.records import Approval, Position, Quota, Run, Session, Task, Trust
 from orchestrata.domain.text import encodable
 from orchestrata.ledger import memory
 from orchestrata.ledger.audit import Chain
@@ -24,6 +24,7 @@ from orchestrata.redaction.redactor import Redactor
 Record = (
     Session
     | Quota
+    | Position
     | Trust
     | Task
     | Run
@@ -41,6 +42,7 @@ log = logging.getLogger(__name__)
 _TABLES: dict[type, tuple[str, tuple[str, ...]]] = {
     Session: ("sessions", ("id", "checkout")),
     Quota: ("quotas", ("id",)),
+    Position: ("positions", ("id",)),
     Trust: ("trust", ("project_root",)),
     Task: ("tasks", ("id", "session_id", "project_root", "parent_id", "status", "column")),
     Claim: ("claims", ("id", "workflow", "released")),

@@ -22,6 +22,7 @@ from orchestrata.redaction.redactor import Redactor
 from orchestrata.server import agent_tools, guard, teams
 from orchestrata.server.caller import Activity
 from orchestrata.server.connection import Connection
+from orchestrata.server.feeds import feeds_of
 from orchestrata.server.freeauto.switch import freeauto_of
 from orchestrata.server.pulls import follower_of
 
@@ -92,6 +93,7 @@ async def _run(
         services.later(sweep(services, *leftovers))
         await freeauto_of(services).resume(os.environ)
         follower_of(kernel).offer(dict(os.environ))
+        feeds_of(services).offer(os.environ)
         activity.recovered.set()
         async with drive.opened(kernel) if drive else contextlib.nullcontext() as service:
             ready()
@@ -110,6 +112,7 @@ async def _run(
         # A request that was under way may have queued one more task.
         await kernel.dispatcher.suspend()
         await freeauto_of(services).close()
+        await feeds_of(services).close()
         await services.close()
 
 

@@ -11,6 +11,7 @@ from orchestrata.domain.threads import off_loop
 from orchestrata.kernel import intake, trial
 from orchestrata.server import project, workflow_trust
 from orchestrata.server.caller import Caller
+from orchestrata.server.feeds import feeds_of
 from orchestrata.server.freeauto.switch import freeauto_of
 from orchestrata.server.methods.table import TABLE
 from orchestrata.server.pulls import follower_of
@@ -21,6 +22,7 @@ from orchestrata.workspace.repository import NoRepository, Repository
 async def open_session(caller: Caller, params: rq.OpenSession) -> rq.Opened:
     caller.env, caller.folder = params.env, None
     await freeauto_of(caller.kernel.services).offer(params.env)
+    feeds_of(caller.kernel.services).offer(params.env)
     try:
         repository = await off_loop(Repository.find, Path(params.cwd), params.env)
     except OrchestrataError as error:

@@ -165,7 +165,9 @@ class Case:
         claim.failures, claim.fruitless = claim.failures + 1, claim.fruitless + 1
         claim.error, claim.attempt = error, max(claim.attempt, 1)
         is_capped = claim.fruitless >= workflow.max_fruitless or claim.turns >= workflow.max_turns
-        delay = None if is_capped or self.setting.once else rules.backoff(claim.failures, workflow)
+        delay = (
+            None if is_capped or self.setting.once else rules.retry_delay(claim.failures, workflow)
+        )
         claim.due = None if delay is None else time.time() + delay
         tell("failed", claim.issue, task_id=claim.task_id, retry_in=delay, error=error)
         return delay is not None

@@ -4,12 +4,12 @@ import collections
 import re
 from collections.abc import Iterable, Sequence
 
+from orchestrata.domain.backoff import backoff
 from orchestrata.domain.issues import Issue, Workflow
 from orchestrata.trackers.common import fold
 
 CONTINUATION_SECONDS = 1
 _FIRST_BACKOFF_SECONDS = 10
-_MOST_DOUBLINGS = 10
 _APPROVED = re.compile("merg|approved")
 
 
@@ -40,9 +40,8 @@ def rank(issue: Issue) -> tuple[int, bool, str, str]:
     return priority or 5, issue.created_at is None, issue.created_at or "", issue.identifier
 
 
-def backoff(failures: int, workflow: Workflow) -> float:
-    delay = _FIRST_BACKOFF_SECONDS * 2.0 ** min(failures - 1, _MOST_DOUBLINGS)
-    return min(delay, workflow.max_backoff_seconds)
+def retry_delay(failures: int, workflow: Workflow) -> float:
+    return backoff(failures, _FIRST_BACKOFF_SECONDS, workflow.max_backoff_seconds)
 
 
 def has_slot(state: str, running: Iterable[str], workflow: Workflow) -> bool:
