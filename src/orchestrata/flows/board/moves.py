@@ -40,10 +40,13 @@ def require_column(card: Task, verb: str, columns: tuple[Column, ...]) -> None:
         )
 
 
-def require_move(card: Task, to: Column) -> None:
+def may_move(card: Task, to: Column) -> bool:
     """It moves freely before the first gate, and back to there or to `ready_for_build`."""
-    assert card.column
-    if to in BEFORE_APPROVAL or (to == "ready_for_build" and card.column not in BEFORE_APPROVAL):
+    return to in BEFORE_APPROVAL or (to == "ready_for_build" and card.column not in BEFORE_APPROVAL)
+
+
+def require_move(card: Task, to: Column) -> None:
+    if may_move(card, to):
         return
     needed = []
     if card.column in BEFORE_APPROVAL:

@@ -1,0 +1,1 @@
+"""What every screen shows, worked out once for all of them."""
