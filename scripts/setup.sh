@@ -55,6 +55,11 @@ ensure_git_lfs() {
     command -v git-lfs >/dev/null || install_packages git-lfs
 }
 
+ensure_redis() {
+    { command -v redis-server && command -v openssl; } >/dev/null ||
+        install_packages redis-server openssl
+}
+
 has_recent_node() {
     command -v npm >/dev/null && node -e '
         const [major, minor] = process.versions.node.split(".").map(Number)

@@ -7,7 +7,7 @@ from typing import Any, get_args
 from msgspec import Struct
 from msgspec.structs import asdict, replace
 
-from orchestrata.config import model_values, values
+from orchestrata.config import fleet_values, model_values, values
 from orchestrata.config.model_values import Readers, read_fields
 from orchestrata.config.node import Node
 from orchestrata.config.settings import (
@@ -102,6 +102,10 @@ def _section(section: str, node: Node, below: Settings) -> Iterator[Setting]:  #
             yield Setting(section, "", tuple(map(_rule, node.items())), node)
         case "notify":
             yield Setting(section, "", Notify(**read_fields(node, _NOTIFY)), node)
+        case "redis":
+            yield Setting(section, "", fleet_values.redis(node), node)
+        case "fleet":
+            yield Setting(section, "", fleet_values.fleet(node), node)
         case "agents":
             for name, entry in _named(node):
                 yield _agent(name, entry, below.agents.get(name))

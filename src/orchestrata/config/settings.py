@@ -148,6 +148,20 @@ class Notify(Struct, frozen=True):
     webhook: str | None = None
 
 
+class RedisSettings(Struct, frozen=True):
+    """`url` may hold `$NAME`s. `ca_file` takes the place of the system's authorities for TLS."""
+
+    url: str | None = None
+    ca_file: str | None = None
+
+
+class FleetSettings(Struct, frozen=True):
+    """`secret` may be `$NAME`. A worker that is silent for `lease` seconds loses its runs."""
+
+    secret: str | None = None
+    lease: float = 30
+
+
 class Rule(Struct, frozen=True):
     """It picks its agent for a task that fits all that it names."""
 
@@ -170,3 +184,5 @@ class Settings(Struct, frozen=True):
     limits: Limits = Limits()
     notify: Notify = Notify()
     routing: tuple[Rule, ...] = ()
+    redis: RedisSettings = RedisSettings()
+    fleet: FleetSettings = FleetSettings()

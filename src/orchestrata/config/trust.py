@@ -12,6 +12,7 @@ from urllib.parse import urlsplit
 import msgspec
 from msgspec import Struct
 
+from orchestrata.config.fleet_values import without_password
 from orchestrata.config.layer import Setting
 from orchestrata.config.settings import TOOLS, Agent, Notify, Provider, Role, Settings
 from orchestrata.config.units import format_duration, format_size
@@ -60,6 +61,10 @@ def _describe(setting: Setting, below: Settings, checkout: Path) -> str | None:
             return "may call paid models"
         case "notify":
             return _describe_notify(value)
+        case "redis":
+            return f"sends events and the fleet's tasks to {without_password(value.url)}"
+        case "fleet":
+            return "gives code to the workers that hold its secret, and takes theirs"
         case "sandbox":
             return ", ".join(value)
         case "setup" if value:

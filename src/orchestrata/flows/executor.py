@@ -1,5 +1,7 @@
 """The executor whose work is done by children. Its candidate is all that they have landed."""
 
+from collections.abc import Mapping
+
 from msgspec.structs import replace
 
 from orchestrata.domain.errors import Blocked
@@ -21,6 +23,11 @@ from orchestrata.kernel.job import Job
 from orchestrata.kernel.journal import Journal
 from orchestrata.kernel.kernel import Kernel
 from orchestrata.kernel.live import LiveRun
+
+
+async def hire(kernel: Kernel, job: Job, env: Mapping[str, str]) -> "TeamExecutor":
+    assert job.brief.flow
+    return TeamExecutor(kernel, job, job.brief.flow)
 
 
 class TeamExecutor:

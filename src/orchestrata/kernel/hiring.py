@@ -30,8 +30,8 @@ async def hire(job: Job, env: Mapping[str, str], *, anew: bool = True) -> Execut
 
 
 async def _executor(job: Job, env: Mapping[str, str]) -> Executor:
-    if job.brief.flow:
-        return await job.services.hire_team(job)
+    if hire_other := job.services.executors.get(job.choice.agent.kind):
+        return await hire_other(job, env)
     if job.choice.agent.kind == "direct":
         return await _direct(job, job.choice, env)
     require_honoured(job, shell_guard(job), may_edit(job), UsageError)

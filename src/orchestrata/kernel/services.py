@@ -46,11 +46,9 @@ log = logging.getLogger(__name__)
 
 
 class Services:
-    """`live` holds the runs whose harness is up, by task. The server fills `tools`
-    and `hire_team`.
+    """`live` holds the runs whose harness is up, by task. The server fills `tools`, and
+    `executors` with a way to hire each kind of agent that the kernel does not know.
     """
-
-    hire_team: "Callable[[Job], Awaitable[Executor]]"
 
     def __init__(self, state: Path) -> None:
         self.state = state
@@ -70,6 +68,7 @@ class Services:
         self.scheduler = Scheduler()
         self.live: dict[str, LiveRun] = {}
         self.tools: Registry[LiveRun] = Registry()
+        self.executors: dict[str, Callable[[Job, Mapping[str, str]], Awaitable[Executor]]] = {}
         self.approvals: dict[str, Pending] = {}
         self.forges: dict[object, GitHub] = {}
         self.rulebooks = Rulebooks()

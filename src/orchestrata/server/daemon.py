@@ -19,7 +19,7 @@ from orchestrata.kernel.kernel import Kernel
 from orchestrata.kernel.recovery import sweep
 from orchestrata.kernel.stamps import named_by_us
 from orchestrata.redaction.redactor import Redactor
-from orchestrata.server import agent_tools, guard, teams
+from orchestrata.server import agent_tools, executors, guard
 from orchestrata.server.caller import Activity
 from orchestrata.server.connection import Connection
 from orchestrata.server.feeds import feeds_of
@@ -74,7 +74,7 @@ async def _run(
 ) -> None:
     kernel = Kernel(state)
     agent_tools.register(kernel)
-    teams.register(kernel)
+    executors.register(kernel)
     services, activity = kernel.services, Activity()
     services.rulebooks.methods = guard.governed_methods()
     _log_through(services.redactor)

@@ -1,0 +1,56 @@
+"""Readers for the settings of Redis and the fleet. None repeats what may be a password."""
+
+import re
+
+from orchestrata.config import model_values, values
+from orchestrata.config.model_values import Readers, read_fields
+from orchestrata.config.node import Node
+from orchestrata.config.settings import FleetSettings, RedisSettings
+
+REDIS_URL_CURE = "Write redis://HOST:PORT, or rediss://:$PASSWORD@HOST:PORT for TLS and a password."
+SECRET_CURE = "Make one with `openssl rand -hex 32`, and give every machine the same."
+VARIABLE = re.compile(r"\$([A-Za-z_]\w*)|\$\{([A-Za-z_]\w*)\}", re.ASCII)
+NAME = re.compile(r"\w[\w.-]{0,63}", re.ASCII)
+
+_SHORTEST_LEASE_S = 0.5
+
+
+def redis(node: Node) -> RedisSettings:
+    given = read_fields(node, {"url": _url, "ca_file": values.readable_path})
+    if "url" not in given:
+        raise node.error("has no `url`", REDIS_URL_CURE)
+    return RedisSettings(**given)
+
+
+def fleet(node: Node) -> FleetSettings:
+    readers: Readers = {"secret": _secret, "lease": _lease}
+    return FleetSettings(**read_fields(node, readers))
+
+
+def name(node: Node) -> str:
+    if not NAME.fullmatch(node.filled()):
+        raise node.error("is not a usable name", "Use up to 64 letters, digits, `_`, `-` and `.`.")
+    return node.filled()
+
+
+def without_password(url: str) -> str:
+    return re.sub(r"(?<=://).*@", "", url)
+
+
+def _url(node: Node) -> str:
+    text = node.filled()
+    if not (VARIABLE.fullmatch(text) or text.startswith(("redis://", "rediss://", "unix://"))):
+        raise node.error("is neither a Redis URL nor one variable", REDIS_URL_CURE)
+    return text
+
+
+def _secret(node: Node) -> str:
+    text = node.filled()
+    match = VARIABLE.fullmatch(text)
+    return f"${match[1] or match[2]}" if match else text
+
+
+def _lease(node: Node) -> float:
+    if (seconds := model_values.duration(node)) < _SHORTEST_LEASE_S:
+        raise node.error("is too short for a heartbeat to cross a network", "Give 1s or more.")
+    return seconds

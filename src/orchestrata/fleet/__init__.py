@@ -1,0 +1,1 @@
+"""Other machines: the fleet, the Redis event stream and IRC."""

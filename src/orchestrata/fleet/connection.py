@@ -1,0 +1,116 @@
+"""From the `redis` settings to a client."""
+
+import ssl
+from collections.abc import Mapping
+from typing import Any
+from urllib.parse import quote, unquote, urlsplit
+
+from coredis import ConnectionPool, Redis
+from coredis.exceptions import AuthenticationError, RedisError
+from coredis.retry import NoRetryPolicy
+from msgspec import Struct
+
+from orchestrata.config.fleet_values import REDIS_URL_CURE, VARIABLE, without_password
+from orchestrata.config.settings import RedisSettings
+from orchestrata.domain.errors import UsageError
+from orchestrata.domain.places import expanded
+
+# What a call raises when Redis is down, out of reach or unwilling. A timeout is an `OSError`.
+OUTAGES = (RedisError, OSError)
+
+_CONNECT_S = 5
+
+
+class Address(Struct, frozen=True):
+    """`url` may hold a password, which its `repr` leaves out."""
+
+    url: str
+    ca_file: str | None = None
+
+    def __repr__(self) -> str:
+        return without_password(self.url)
+
+    @property
+    def password(self) -> str:
+        return unquote(urlsplit(self.url).password or "")
+
+
+def address_of(settings: RedisSettings, env: Mapping[str, str]) -> Address:
+    """Raises a `UsageError` unless the settings, with their variables filled in, make a URL."""
+    if settings.url is None:
+        raise UsageError("No Redis is configured.", "Set `redis.url` in your config.yaml.")
+
+    def value(name: str) -> str:
+        if not (text := env.get(name, "").strip()):
+            raise UsageError(f"`redis.url` needs ${name}, which is not set.", "Export it.")
+        return text
+
+    if whole := VARIABLE.fullmatch(settings.url):
+        url = value(whole[1] or whole[2])
+    else:
+        login, at, rest = settings.url.rpartition("@")
+        url = VARIABLE.sub(lambda found: quote(value(found[1] or found[2]), safe=""), login)
+        url += at + VARIABLE.sub(lambda found: value(found[1] or found[2]), rest)
+    if not _is_usable(url):
+        raise UsageError("`redis.url` is not a usable Redis URL.", REDIS_URL_CURE)
+    if settings.ca_file and not url.startswith("rediss://"):
+        raise UsageError("`redis.ca_file` is set, but the URL asks for no TLS.", "Use rediss://.")
+    return Address(url, settings.ca_file and expanded(settings.ca_file, env))
+
+
+def client(address: Address, timeout_s: float = 10) -> Redis[str]:
+    """Enter it with `async with`, and leave it in the same task. It connects at its first call.
+
+    `timeout_s` bounds each reply, so a blocking read must block for less. No call is repeated.
+    """
+    connections = pool(address, timeout_s)
+    return Redis(connection_pool=connections, decode_responses=True, retry_policy=NoRetryPolicy())
+
+
+def pool(address: Address, timeout_s: float) -> ConnectionPool[Any]:
+    # The library's own context for rediss:// checks no host name.
+    context = _tls(address.ca_file) if address.url.startswith("rediss://") else None
+    return ConnectionPool.from_url(
+        address.url,
+        decode_components=True,
+        decode_responses=True,
+        connect_timeout=min(_CONNECT_S, timeout_s),
+        stream_timeout=timeout_s,
+        ssl_context=context,
+    )
+
+
+def trouble(address: Address, error: BaseException) -> str:
+    """One of `OUTAGES`, or a group of them, as a sentence."""
+    while isinstance(error, BaseExceptionGroup):
+        error = error.exceptions[0]
+    cause: BaseException | None = error
+    while cause:
+        if isinstance(cause, AuthenticationError):
+            return f"Redis at {address} refused the login. Check the password in `redis.url`."
+        if isinstance(cause, ssl.SSLCertVerificationError):
+            problem = cause.verify_message.rstrip(".")
+            return f"Redis at {address} has a certificate that is not trusted: {problem}."
+        error, cause = cause, cause.__cause__
+    return f"Redis at {address} cannot be used: {str(error).rstrip('.') or 'it does not answer'}."
+
+
+def _tls(ca_file: str | None) -> ssl.SSLContext:
+    try:
+        return ssl.create_default_context(cafile=ca_file)
+    except OSError as error:
+        raise UsageError(
+            f"`redis.ca_file` ({ca_file}) cannot be used: {error.strerror}.", "Name a PEM file."
+        ) from None
+
+
+def _is_usable(url: str) -> bool:
+    try:
+        parts = urlsplit(url)
+        if parts.scheme == "unix":
+            return bool(parts.path)
+        reachable = parts.scheme in ("redis", "rediss") and parts.hostname and parts.port != 0
+    except ValueError:
+        return False
+    database = parts.path.strip("/")
+    return bool(reachable) and (not database or database.isdecimal()) and not parts.query
