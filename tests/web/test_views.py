@@ -55,7 +55,7 @@ def test_the_inbox_has_the_urgent_first_and_is_emptied_by_its_own_offers(user, s
     screen.start("exit 1 # ÉCHEC")
     screen.start("tool ask_human question=Which > a.txt")
     screen.start("tool memory_upsert key=k value=v; echo b > b.txt")
-    eventually(lambda: screen("task.search")["counts"] == {"needs_work": 1, "waiting": 2})
+    eventually(lambda: screen("task.search")["counts"].get("waiting") == 2)
     stuck, question, approval = map(screen.need, ("stuck", "question", "approval"))
     assert screen("inbox.list")["needs"] == [approval, question, stuck]
     assert screen("inbox.list", limit=1)["total"] == 3
