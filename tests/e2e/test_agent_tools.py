@@ -49,6 +49,7 @@ def test_the_official_client_lists_and_calls_the_tools(user):
         "memory_search": ["query"],
         "memory_get": ["key"],
         "memory_upsert": ["key", "value"],
+        "why_changed": ["path"],
         "ask_human": ["question"],
         "delegate": ["agent", "task"],
     }

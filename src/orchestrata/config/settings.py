@@ -22,7 +22,7 @@ NO_LIMIT = 2**62
 # to the task of a tracker's issue.
 TOOLS = (
     *("shell", "edit", "memory_search", "memory_get", "memory_upsert", "ask_human", "delegate"),
-    *("linear_graphql", "github_api", "open_pull_request"),
+    *("why_changed", "linear_graphql", "github_api", "open_pull_request"),
 )
 
 

@@ -88,10 +88,12 @@ class Task(Struct, frozen=True, kw_only=True):
     """A team's child has a `step`, its key in the flow, and the `epoch` in which it last started.
 
     A card has a `column`. Its `messages` are kept as events, and filled in by `board.get`.
+    `text` is the start of the request, unless the title or an issue has all of it.
     """
 
     id: str
     title: str
+    text: str = ""
     status: Status = "queued"
     verified: bool = False
     summary: str = ""

@@ -11,7 +11,7 @@ from orchestrata.config.load import PROJECT_FILE, PROJECT_FOLDER
 from orchestrata.domain.errors import UsageError
 from orchestrata.domain.records import Criterion, Session, Task
 from orchestrata.domain.requests import Intent
-from orchestrata.domain.text import one_line, some
+from orchestrata.domain.text import head, one_line, some
 from orchestrata.kernel import globs
 from orchestrata.kernel.brief import Brief
 from orchestrata.kernel.stamps import now
@@ -21,6 +21,7 @@ from orchestrata.workspace.repository import CheckoutState, Repository
 MAX_TEXT_CHARS = 1_000_000
 _MAX_CHECK_CHARS = 30_000
 _TITLE_CHARS = 72
+_KEPT_CHARS = 1_000
 _SLUG_CHARS = 40
 
 
@@ -104,11 +105,12 @@ def _task(brief: Brief, redactor: Redactor, session: Session, base: str, prefix:
     """It gets its driver when it is queued."""
     intent, task_id = brief.intent, brief.task_id
     named = f"{brief.issue.identifier}: {brief.issue.title}" if brief.issue else intent.text
-    first_line = redactor.redact(named[:4096]).splitlines()[0]
-    title = one_line(first_line, _TITLE_CHARS)
+    start = redactor.redact(named[:4096])
+    title = one_line(start.splitlines()[0], _TITLE_CHARS)
     return Task(
         id=task_id,
         title=title,
+        text="" if brief.issue or start == title else head(start, _KEPT_CHARS),
         branch=f"{prefix}{_slug(title)}-{task_id.removeprefix('tsk_')}",
         acceptance=tuple(map(Criterion, intent.accept)),
         labels=intent.labels,

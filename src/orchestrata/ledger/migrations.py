@@ -101,6 +101,32 @@ MIGRATIONS = {
     """,
     2: """
     CREATE TABLE positions (id TEXT PRIMARY KEY, record TEXT NOT NULL);
+
+    CREATE TABLE changes (
+        project_root TEXT NOT NULL,
+        path TEXT NOT NULL,
+        task_id TEXT NOT NULL,
+        changed TEXT NOT NULL,
+        PRIMARY KEY (project_root, path, task_id)
+    ) WITHOUT ROWID;
+    CREATE VIEW task_changes AS
+        SELECT DISTINCT project_root, value, tasks.id AS task_id, json_extract(record, '$.updated')
+        FROM tasks, json_each(record, '$.artifacts');
+    INSERT INTO changes SELECT * FROM task_changes;
+    CREATE TRIGGER changes_of_a_new_task AFTER INSERT ON tasks BEGIN
+        INSERT INTO changes SELECT * FROM task_changes WHERE task_id = new.id;
+    END;
+    CREATE TRIGGER changes_of_a_task AFTER UPDATE ON tasks
+    WHEN json_extract(old.record, '$.commit', '$.artifacts')
+            != json_extract(new.record, '$.commit', '$.artifacts')
+        OR old.project_root != new.project_root
+        OR (new.status = 'landed' AND old.status != 'landed')
+    BEGIN
+        DELETE FROM changes WHERE project_root = old.project_root AND task_id = old.id
+            AND path IN (SELECT value FROM json_each(old.record, '$.artifacts'));
+        INSERT INTO changes SELECT * FROM task_changes WHERE task_id = new.id;
+    END;
+    CREATE INDEX judgements_by_task ON events (task_id) WHERE kind IN ('verdict', 'answer');
     """,
 }
 

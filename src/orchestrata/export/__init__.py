@@ -1,0 +1,1 @@
+"""Views of the ledger for other programs: traces, and the knowledge graph."""

@@ -1,0 +1,91 @@
+"""What tasks did, and to which files. It reads one moment of the ledger, in any thread."""
+
+import contextlib
+import sqlite3
+from collections.abc import Iterator
+from pathlib import Path
+from typing import TypeVar
+
+import msgspec
+
+from orchestrata.domain.events import Answer, Event, Verdict
+from orchestrata.domain.records import Run, Task
+
+ROOT = "."
+
+R = TypeVar("R")
+
+# `0` is the character after `/`, so the range holds exactly what is in the folder.
+_UNDER = """
+    SELECT task_id, changed FROM changes WHERE project_root = :project AND path = :path
+    UNION ALL SELECT task_id, changed FROM changes
+    WHERE project_root = :project AND path > :path || '/' AND path < :path || '0'
+"""
+_ANYWHERE = "SELECT task_id, changed FROM changes WHERE project_root = :project"
+_TOLD = (
+    "events INDEXED BY judgements_by_task WHERE task_id = ? AND kind IN ('verdict', 'answer')"
+    " AND kind = ? ORDER BY seq"
+)
+
+
+def is_under(path: str, folder: str) -> bool:
+    return folder in (ROOT, path) or path.startswith(f"{folder}/")
+
+
+class Past:
+    def __init__(self, database: sqlite3.Connection) -> None:
+        self._database = database
+
+    def changes(self, project_root: str, path: str, limit: int) -> tuple[int, dict[str, str]]:
+        """How many tasks changed the file or folder, and when the latest of them did."""
+        rows = self._database.execute(
+            "WITH found AS MATERIALIZED"
+            f" (SELECT DISTINCT task_id, changed FROM ({_ANYWHERE if path == ROOT else _UNDER}))"
+            " SELECT task_id, changed, (SELECT count(*) FROM found) FROM found"
+            " ORDER BY changed DESC LIMIT :limit",
+            {"project": project_root, "path": path, "limit": limit},
+        ).fetchall()
+        return rows[0][2] if rows else 0, {task_id: changed for task_id, changed, _ in rows}
+
+    def paths_ending(self, project_root: str, name: str, limit: int) -> list[str]:
+        """Whatever their case."""
+        rows = self._database.execute(
+            "SELECT DISTINCT path FROM changes WHERE project_root = ?1"
+            " AND substr('/' || path, -length(?2) - 1) = '/' || ?2 COLLATE NOCASE LIMIT ?3",
+            (project_root, name, limit),
+        )
+        return [path for (path,) in rows]
+
+    def task(self, task_id: str) -> Task:
+        return self._all(Task, "tasks WHERE id = ?", task_id)[0]
+
+    def children(self, task_id: str) -> list[str]:
+        query = "SELECT id FROM tasks WHERE parent_id = ? ORDER BY rowid"
+        return [child for (child,) in self._database.execute(query, (task_id,))]
+
+    def ancestors(self, task: Task) -> list[Task]:
+        """The parent first."""
+        if task.parent_id is None:
+            return []
+        parent = self.task(task.parent_id)
+        return [parent, *self.ancestors(parent)]
+
+    def runs(self, task_id: str) -> list[Run]:
+        return self._all(Run, "runs WHERE task_id = ? ORDER BY rowid", task_id)
+
+    def verdicts(self, task_id: str) -> list[Event[Verdict]]:
+        return self._all(Event[Verdict], _TOLD, task_id, Verdict.kind)
+
+    def responses(self, task_id: str) -> list[str]:
+        return [each.payload.text for each in self._all(Event[Answer], _TOLD, task_id, Answer.kind)]
+
+    def _all(self, kind: type[R], source: str, *values: object) -> list[R]:
+        rows = self._database.execute(f"SELECT record FROM {source}", values)
+        return [msgspec.json.decode(record, type=kind) for (record,) in rows]
+
+
+@contextlib.contextmanager
+def past_of(ledger: Path) -> Iterator[Past]:
+    with contextlib.closing(sqlite3.connect(ledger, isolation_level=None)) as database:
+        database.executescript("PRAGMA query_only = ON; BEGIN;")
+        yield Past(database)
