@@ -32,6 +32,11 @@ programs_from_pypi() {
         --target "$@"
 }
 
+# HALO's loader needs only pydantic, which the tests have already.
+without_dependencies() {
+    programs_from_pypi "$@" --no-deps
+}
+
 # Unpacks one package of a Debian release, from the mirror that apt already uses. Fails without one.
 unpack_debian() (
     local folder=$1 release=$2 package=$3 mirror work
@@ -81,6 +86,7 @@ ensure_toolchains() {
     ensure_tool rust from_conda_forge rust=1.96.0 "rust-std-$(uname -m)-unknown-linux-gnu=1.96.0"
     ensure_tool java from_conda_forge openjdk=21.0.10 maven=3.9.16
     ensure_tool uv programs_from_pypi uv==0.14.0
+    ensure_tool halo without_dependencies halo-engine==0.3.5
     ensure_tool wheels wheels pytest flit_core==3.12.0 pip==25.3
     ensure_tool pyenv pyenv_scripts pyenv=2.5.4-1
     ensure_tool rustup rustup_program rustup

@@ -82,12 +82,15 @@ def given(limits: dict[str, str | None]) -> dict[str, str]:
     return {name: value for name, value in limits.items() if value is not None}
 
 
-def connect() -> Client:
+def current_folder() -> str:
     try:
-        cwd = os.getcwd()
+        return os.getcwd()
     except FileNotFoundError as error:
         raise UsageError("The current folder no longer exists.", "Change to another.") from error
-    client = Client.open(cwd, os.environ)
+
+
+def connect() -> Client:
+    client = Client.open(current_folder(), os.environ)
     client.ask_code = _ask_code
     return client
 

@@ -21,6 +21,7 @@ SECTIONS = {
     "Trackers": ("workflow",),
     "Authority": ("approval", "policy", "totp", "audit"),
     "Models": ("models", "usage", "freeauto", "kilo"),
+    "Analysis": ("trace",),
     "Set-up": ("demo", "init", "login", "trust", "allow", "doctor", "serve", "stop"),
 }
 

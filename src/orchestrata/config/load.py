@@ -83,7 +83,7 @@ def overlaid(below: Configuration, overlay: Overlay | None) -> Configuration:
     if overlay is None:
         return below
     layer = read_layer(overlay.settings, below.settings)
-    _refuse_concurrency(layer)
+    _refuse_the_users_own(layer)
     settings = reduce(apply, layer, below.settings)
     _keep_keys_out(layer, [], below.settings)
     limits = lowered(settings.limits, {"attempts": overlay.max_turns})
@@ -117,7 +117,7 @@ def _read_project(checkout: Path, below: Settings, user: list[Setting]) -> list[
     try:
         project = _read(file, below)
         _keep_keys_out(project, user)
-        _refuse_concurrency(project)
+        _refuse_the_users_own(project)
     except UsageError:
         if Path(os.path.realpath(file)).is_relative_to(os.path.realpath(checkout)):
             raise
@@ -128,9 +128,9 @@ def _read_project(checkout: Path, below: Settings, user: list[Setting]) -> list[
     return project
 
 
-def _refuse_concurrency(layer: list[Setting]) -> None:
+def _refuse_the_users_own(layer: list[Setting]) -> None:
     for setting in layer:
-        if setting.key == "limits.concurrency":
+        if setting.key in ("limits.concurrency", "traces"):
             raise setting.node.error(
                 "covers every project, so one project cannot set it",
                 "Move it to your own config.yaml.",

@@ -162,6 +162,13 @@ class FleetSettings(Struct, frozen=True):
     lease: float = 30
 
 
+class Traces(Struct, frozen=True):
+    """`otlp` is a collector's URL. A header's value may hold `$NAME`s."""
+
+    otlp: str | None = None
+    headers: dict[str, str] = field(default_factory=dict)
+
+
 class Rule(Struct, frozen=True):
     """It picks its agent for a task that fits all that it names."""
 
@@ -184,5 +191,6 @@ class Settings(Struct, frozen=True):
     limits: Limits = Limits()
     notify: Notify = Notify()
     routing: tuple[Rule, ...] = ()
+    traces: Traces = Traces()
     redis: RedisSettings = RedisSettings()
     fleet: FleetSettings = FleetSettings()

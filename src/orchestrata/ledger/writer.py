@@ -51,7 +51,7 @@ _TABLES: dict[type, tuple[str, tuple[str, ...]]] = {
     Event: ("events", ("seq", "session_id", "task_id", "kind")),
 }
 # Names that we must be able to follow later. Every other string is redacted.
-_VERBATIM = frozenset(
+VERBATIM = frozenset(
     {"id", "session_id", "task_id", "run_id", "parent_id", "runs", "digests", "hosts"}
     | {
         "login",
@@ -182,7 +182,7 @@ class Writer:
             return self._redactor.redact(encodable(value))
         if isinstance(value, msgspec.Struct):
             fields = msgspec.structs.asdict(value).items()
-            return {k: v if k in _VERBATIM else self._redacted(v) for k, v in fields}
+            return {k: v if k in VERBATIM else self._redacted(v) for k, v in fields}
         if isinstance(value, list | tuple):
             return [self._redacted(item) for item in value]
         return value

@@ -8,6 +8,7 @@ import time
 from collections.abc import Callable, Mapping
 from typing import NamedTuple
 
+from orchestrata.config import traces
 from orchestrata.config.load import user_file
 from orchestrata.config.settings import Settings
 from orchestrata.domain.errors import OrchestrataError
@@ -34,7 +35,9 @@ class Feed(NamedTuple):
     target: Callable[[Settings, Mapping[str, str]], object]
 
 
-FEEDS: dict[str, Feed] = {}
+FEEDS: dict[str, Feed] = {
+    "traces": Feed("otlp", "orchestrata.export.traces.feed", traces.configured),
+}
 
 
 class Feeds:

@@ -1,0 +1,1 @@
+"""Runs as traces: JSON lines for HALO, and OTLP for a collector."""
