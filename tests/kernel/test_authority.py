@@ -177,7 +177,7 @@ async def test_a_plain_task_commits_each_entry_with_what_it_records(tmp_path, mo
         commit(writer, batch)
 
     monkeypatch.setattr(Writer, "_commit", noting)
-    caller = Caller(kernel, Activity(), lambda _: asyncio.sleep(0))
+    caller = Caller(kernel, Activity(), lambda *_: asyncio.sleep(0))
     await guard.call("session.open", caller, {"cwd": str(user.repo), "env": user.env})
     task = await guard.call("task.create", caller, {"text": "Do it", "checks": ["true"]})
     await guard.call("events.watch", caller, {"task": task.id})

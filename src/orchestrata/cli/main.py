@@ -22,6 +22,7 @@ SECTIONS = {
     "Authority": ("approval", "policy", "totp", "audit"),
     "Models": ("models", "usage", "freeauto", "kilo"),
     "Analysis": ("trace",),
+    "Companions": ("rpc", "token"),
     "Set-up": ("demo", "init", "login", "trust", "allow", "doctor", "serve", "stop"),
 }
 

@@ -32,3 +32,9 @@ class SecondFactorNeeded(OrchestrataError):
 
 class Exhausted(Blocked):
     """No route will take an agent's calls for now, through no fault of the agent's."""
+
+
+class Forbidden(UsageError):
+    """The token is wrong, or does not reach that far."""
+
+    kind = "forbidden"

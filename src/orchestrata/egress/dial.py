@@ -8,6 +8,7 @@ from concurrent.futures import ThreadPoolExecutor
 import aiohappyeyeballs
 
 from orchestrata.config.hosts import LOCALHOST, as_address
+from orchestrata.egress import reserved
 from orchestrata.egress.addresses import LOCAL_ADDRESSES, family_of
 
 Resolver = Callable[[str], Awaitable[Sequence[str]]]
@@ -41,6 +42,8 @@ async def addresses_of(host: str, resolve: Resolver) -> list[str]:
 
 async def dial(addresses: Sequence[str], port: int) -> socket.socket:
     """A connection to whichever of the addresses answers first."""
+    if any(reserved.covers(address, port) for address in addresses):
+        raise PermissionError(reserved.REASON)
     choices: list[aiohappyeyeballs.AddrInfoType] = [
         (family_of(address), socket.SOCK_STREAM, socket.IPPROTO_TCP, "", (address, port))
         for address in addresses

@@ -7,6 +7,7 @@ from msgspec import Struct
 
 from orchestrata.config.hosts import LOCALHOST, WEB_PORTS, HostRule, as_address, is_loopback
 from orchestrata.domain.text import allow_command
+from orchestrata.egress import reserved
 from orchestrata.egress.addresses import LOCAL_ADDRESSES, Kind, kind_of
 
 # Below this are mail, remote shells and file shares. Registries use the web's ports or high ones.
@@ -67,6 +68,8 @@ class Decision:
 
     def usable(self, addresses: Sequence[str]) -> list[str]:
         """Those of the host's addresses that may be dialled. Raises `Refused` if there is none."""
+        if any(reserved.covers(address, self._port) for address in addresses):
+            raise Refused(Refusal(self._host, self._port, reserved.REASON))
         if usable := list(filter(self._may_dial, addresses)):
             return usable
         first = addresses[0]

@@ -10,6 +10,8 @@ from orchestrata.config.hosts import HostRule, loopback_ports, parse_host
 from orchestrata.config.logins import Login
 from orchestrata.domain.events import EgressRefused
 from orchestrata.domain.text import allow_command, some
+from orchestrata.egress import reserved
+from orchestrata.egress.addresses import LOCAL_ADDRESSES
 from orchestrata.egress.policy import Policy, Refusal
 from orchestrata.egress.proxy import forward, serve_proxy
 from orchestrata.kernel.journal import Journal
@@ -106,7 +108,9 @@ class Access:
         policy = replace(policy or self.policy(), password=self.token)
         rules = [*policy.rules(), *policy.known]
         forwarded = {
-            port: address for port, address in loopback_ports(rules).items() if _can_forward(port)
+            port: address
+            for port, address in loopback_ports(rules).items()
+            if _can_forward(port) and not reserved.covers(LOCAL_ADDRESSES[0], port)
         }
         is_offline = not policy.public and all(loopback_ports([rule]) for rule in policy.rules())
         profile = replace(

@@ -21,7 +21,7 @@ from orchestrata.sandbox.mirrors import MIRROR_VARIABLES
 from orchestrata.sandbox.toolchain import TOOL_VARIABLES
 from orchestrata.workspace.repository import GIT_VARIABLES
 
-_STORED = (
+STORED_VARIABLES = (
     *(*GIT_VARIABLES, *TOOL_VARIABLES, *CACHE_VARIABLES, *MIRROR_VARIABLES, *PROXY_VARIABLES),
     *("ORCHESTRATA_HOME", OVERLAY_VARIABLE, *BASE_URL_VARIABLES.values()),
     *("CLAUDE_CONFIG_DIR", "CODEX_HOME", "KIMI_CODE_HOME", "GEMINI_CLI_HOME"),
@@ -44,7 +44,7 @@ class MissingKey(UsageError):
 def sort_environment(job: Job, env: Mapping[str, str]) -> dict[str, str]:
     """Put in the brief what may be stored of the environment, and return the secrets it needs."""
     redactor = job.services.redactor
-    wanted = {name: env[name] for name in (*_STORED, *job.passed_names) if name in env}
+    wanted = {name: env[name] for name in (*STORED_VARIABLES, *job.passed_names) if name in env}
     secrets = {
         name: value
         for name, value in wanted.items()

@@ -3,7 +3,7 @@
 import sqlite3
 from collections.abc import Sequence
 from pathlib import Path
-from typing import Literal, TypeVar
+from typing import Literal, NamedTuple, TypeVar
 
 import msgspec
 
@@ -32,6 +32,14 @@ Named = Literal["tasks", "runs", "approvals"]
 _EVERYTHING = -1
 
 
+class EventRow(NamedTuple):
+    seq: int
+    session_id: str
+    task_id: str
+    kind: str
+    json: str
+
+
 class Ledger:
     def __init__(self, path: Path, redactor: Redactor) -> None:
         self.path = path
@@ -48,6 +56,12 @@ class Ledger:
 
     def session_at(self, checkout: str) -> Session | None:
         return self._one(Session, "sessions WHERE checkout = ?", checkout)
+
+    def session(self, session_id: str) -> Session | None:
+        return self._one(Session, "sessions WHERE id = ?", session_id)
+
+    def sessions(self) -> list[Session]:
+        return self._all(Session, "sessions ORDER BY rowid")
 
     def trust(self, project_root: str) -> Trust:
         return self._one(Trust, "trust WHERE project_root = ?", project_root) or Trust(project_root)
@@ -133,6 +147,13 @@ class Ledger:
         """Those of every task."""
         query = "SELECT seq, record FROM events WHERE seq > ? ORDER BY seq LIMIT ?"
         return self._reader.execute(query, (after, limit)).fetchall()
+
+    def event_rows(self, after: int, limit: int, **columns: str | None) -> list[EventRow]:
+        """Columns that are given as None do not filter."""
+        given = {name: value for name, value in columns.items() if value is not None}
+        tests = " AND ".join(["seq > ?", *(f"{name} = ?" for name in given)])
+        query = f"SELECT * FROM events WHERE {tests} ORDER BY seq LIMIT ?"
+        return [*map(EventRow._make, self._reader.execute(query, (after, *given.values(), limit)))]
 
     def last_seq(self) -> int:
         return self._reader.execute("SELECT max(seq) FROM events").fetchone()[0] or 0

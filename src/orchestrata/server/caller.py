@@ -1,17 +1,25 @@
 """What a method knows of the daemon, and of whoever called it."""
 
 import asyncio
+import contextlib
 import time
-from collections.abc import Awaitable, Callable, Coroutine
+from collections.abc import Callable, Coroutine, Iterator
 from typing import Any, TypeVar
 
 from orchestrata.domain.errors import OrchestrataError, SecondFactorNeeded, UsageError
 from orchestrata.domain.records import Session
+from orchestrata.domain.remote import Token
 from orchestrata.kernel.charter import Charter
 from orchestrata.kernel.kernel import Kernel
 from orchestrata.workspace.repository import Repository
 
 T = TypeVar("T")
+# Sends one notification of a method for each of the parameters, which are JSON.
+Notify = Callable[[str, list[str]], Coroutine[Any, Any, None]]
+
+OPENING = "session.open"
+_NO_SESSION = "No session is open.", "Call `session.open` first."
+_NO_PLACE = "That call needs a project.", "Name one from `project.list` as its `place`."
 
 
 class Activity:
@@ -27,32 +35,50 @@ class Activity:
     def touch(self) -> None:
         self.last = time.monotonic()
 
+    @contextlib.contextmanager
+    def in_use(self) -> Iterator[None]:
+        self.connections += 1
+        try:
+            yield
+        finally:
+            self.connections -= 1
+            self.touch()
+
 
 class Caller:
     """One connection. `session.open` tells it where the user is, and their environment.
 
-    `code` is what the current call gave from the second factor. `folder` is the session of a
-    workflow whose folder is no repository, and so has no `place`.
+    Every other call gets a copy, which `placing` may put elsewhere. `token` is None only on the
+    Unix socket. `code` is what the call gave from the second factor. `folder` is the session
+    of a workflow whose folder is no repository, and so has no `place`.
     """
 
     def __init__(
         self,
         kernel: Kernel,
         activity: Activity,
-        send_events: Callable[[list[str]], Awaitable[None]],
+        notify: Notify,
+        token: Token | None = None,
     ) -> None:
         self.kernel = kernel
         self.ledger = kernel.services.ledger
         self.activity = activity
-        self.send_events = send_events
+        self.notify = notify
+        self.token = token
+        self.subscriptions: dict[int, asyncio.Task[None]] = {}
         self.gone = asyncio.Event()
+        self.answered = asyncio.Event()
         self.env: dict[str, str] = {}
         self.code: str | None = None
         self.has_proved = False
         self.folder: Session | None = None
         self.place: tuple[Session, Repository] | OrchestrataError = UsageError(
-            "No session is open.", "Call `session.open` first."
+            *(_NO_PLACE if token else _NO_SESSION)
         )
+
+    @property
+    def only_reads(self) -> bool:
+        return self.token is not None and self.token.scope == "read"
 
     @property
     def in_project(self) -> bool:
@@ -75,6 +101,11 @@ class Caller:
         checkout = self.repository.checkout if self.in_repository else None
         root = self.session.project_root if self.in_project else ""
         return Charter(self.kernel.services, self.env, checkout, root)
+
+    def leave(self) -> None:
+        self.gone.set()
+        while self.subscriptions:
+            self.subscriptions.popitem()[1].cancel()
 
     async def prove(self, why: str) -> None:
         """Raises unless the current call came with a good code."""

@@ -1,110 +1,121 @@
-"""JSON-RPC 2.0 over a stream, one message to a line."""
+"""JSON-RPC 2.0 with one caller, on any transport, and the Unix socket's one message to a line."""
 
 import asyncio
 import contextlib
-import logging
+import copy
+from collections.abc import Awaitable, Callable
 from typing import Any, Literal
 
 import msgspec
 
 from orchestrata.domain.errors import OrchestrataError
-from orchestrata.domain.text import encodable
+from orchestrata.domain.remote import Token
 from orchestrata.kernel.kernel import Kernel
-from orchestrata.kernel.registry import BadArguments, UnknownName
-from orchestrata.server import guard
-from orchestrata.server.caller import Activity, Caller
+from orchestrata.server import outcomes
+from orchestrata.server.caller import OPENING, Activity, Caller
+from orchestrata.server.outcomes import Failure
 
-_PARSE_ERROR, _INVALID_REQUEST, _INTERNAL_ERROR, _OURS = -32700, -32600, -32603, -32000
-_CODES: dict[type, int] = {UnknownName: -32601, BadArguments: -32602}
+# Further requests are not read until one is answered, which bounds what a caller can pile up.
+MAX_CALLS_IN_FLIGHT = 64
 
-log = logging.getLogger(__name__)
+_PARSE_ERROR, _INVALID_REQUEST = -32700, -32600
 
 
 class _Request(msgspec.Struct):
     jsonrpc: Literal["2.0"]
     method: str
-    params: dict[str, Any] = msgspec.field(default_factory=dict)
+    params: dict[str, Any] | list[Any] | None = None
     id: int | str | msgspec.UnsetType | None = msgspec.UNSET
 
 
 class Connection:
+    """Calls run side by side, except that each waits for a `session.open` that came before it.
+
+    `send` waits while the other end is not reading.
+    """
+
     def __init__(
         self,
         kernel: Kernel,
         activity: Activity,
-        reader: asyncio.StreamReader,
-        writer: asyncio.StreamWriter,
+        send: Callable[[list[bytes]], Awaitable[None]],
+        token: Token | None = None,
     ) -> None:
-        self._activity = activity
-        self._reader = reader
-        self._writer = writer
-        self._redactor = kernel.services.redactor
-        self._caller = Caller(kernel, activity, self._send_events)
+        self._send = send
+        self._caller = Caller(kernel, activity, self._notify, token)
+        self._room = asyncio.Semaphore(MAX_CALLS_IN_FLIGHT)
+        self._replies: set[asyncio.Task[None]] = set()
 
-    async def serve(self) -> None:
-        """Requests are answered in order. One that is under way outlives its caller."""
-        activity, previous = self._activity, None
-        activity.connections += 1
+    async def take(self, message: bytes | str) -> None:
         try:
-            while line := await self._reader.readline():
-                previous = asyncio.create_task(self._answer(line, previous))
-                activity.requests.add(previous)
-                previous.add_done_callback(activity.requests.discard)
-            self._caller.gone.set()
-            if previous:
-                await asyncio.wait([previous])
+            request = msgspec.json.decode(message, type=_Request)
+        except (ValueError, msgspec.DecodeError, RecursionError) as error:
+            code = _INVALID_REQUEST if isinstance(error, msgspec.ValidationError) else _PARSE_ERROR
+            return await self.refuse(code, f"Not a JSON-RPC request: {error}.")
+        await self._room.acquire()
+        self._replies.add(reply := asyncio.create_task(self._answer(request)))
+        reply.add_done_callback(self._answered)
+        if request.method == OPENING:
+            await asyncio.wait([reply])
+        return None
+
+    async def refuse(self, code: int, cause: str) -> None:
+        await self._reply(None, outcomes.failure(self._caller, code, OrchestrataError(cause)))
+
+    async def finish(self) -> None:
+        """The caller will say no more, but may still be listening."""
+        self._caller.leave()
+        if self._replies:
+            await asyncio.wait(self._replies)
+
+    def abandon(self) -> None:
+        """A call that is under way goes on, with nobody to answer."""
+        self._caller.leave()
+        for reply in self._replies:
+            reply.cancel()
+
+    async def _answer(self, request: _Request) -> None:
+        caller = self._caller if request.method == OPENING else copy.copy(self._caller)
+        caller.answered = asyncio.Event()
+        outcome = await outcomes.of(caller, request.method, request.params or {})
+        if request.id is not msgspec.UNSET:
+            await self._reply(request.id, outcome)
+        caller.answered.set()
+
+    def _answered(self, reply: asyncio.Task[None]) -> None:
+        self._replies.discard(reply)
+        self._room.release()
+
+    async def _reply(self, request_id: object, outcome: msgspec.Raw | Failure) -> None:
+        key = "error" if isinstance(outcome, Failure) else "result"
+        await self._write([msgspec.json.encode({"jsonrpc": "2.0", "id": request_id, key: outcome})])
+
+    async def _notify(self, method: str, each: list[str]) -> None:
+        head = f'{{"jsonrpc":"2.0","method":"{method}","params":'
+        await self._write([f"{head}{params}}}".encode() for params in each])
+
+    async def _write(self, messages: list[bytes]) -> None:
+        with contextlib.suppress(ConnectionError):
+            await self._send(messages)
+
+
+async def serve_lines(
+    kernel: Kernel, activity: Activity, reader: asyncio.StreamReader, writer: asyncio.StreamWriter
+) -> None:
+    async def send(messages: list[bytes]) -> None:
+        if not writer.is_closing():
+            writer.write(b"\n".join([*messages, b""]))
+            await writer.drain()
+
+    connection = Connection(kernel, activity, send)
+    with activity.in_use(), contextlib.closing(writer):
+        try:
+            while line := await reader.readline():
+                await connection.take(line)
+            await connection.finish()
         except ValueError:
-            self._fail(None, _INVALID_REQUEST, OrchestrataError("The request is too large."))
+            await connection.refuse(_INVALID_REQUEST, "The request is too large.")
         except (ConnectionError, asyncio.CancelledError):
             pass
         finally:
-            self._caller.gone.set()
-            activity.connections -= 1
-            activity.touch()
-            self._writer.close()
-
-    async def _answer(self, line: bytes, previous: asyncio.Task[None] | None) -> None:
-        if previous:
-            await asyncio.wait([previous])
-        try:
-            request = msgspec.json.decode(line, type=_Request)
-        except (ValueError, msgspec.DecodeError, RecursionError) as error:
-            code = _INVALID_REQUEST if isinstance(error, msgspec.ValidationError) else _PARSE_ERROR
-            return self._fail(None, code, OrchestrataError(f"Not a JSON-RPC request: {error}."))
-        try:
-            await self._activity.recovered.wait()
-            self._reply(
-                request.id, result=await guard.call(request.method, self._caller, request.params)
-            )
-        except OrchestrataError as error:
-            self._fail(request.id, _CODES.get(type(error), _OURS), error)
-        except OSError as error:
-            self._fail(request.id, _OURS, OrchestrataError(f"{error}."))
-        except Exception as error:
-            log.exception("%s failed", request.method)
-            cause = f"Orchestrata itself failed: {error!r}."
-            self._fail(
-                request.id, _INTERNAL_ERROR, OrchestrataError(cause, "See the daemon's log.")
-            )
-
-    def _fail(self, request_id: object, code: int, error: OrchestrataError) -> None:
-        message = self._redactor.redact(encodable(str(error)))
-        self._reply(
-            request_id, error={"code": code, "message": message, "data": {"kind": error.kind}}
-        )
-
-    def _reply(self, request_id: object, **outcome: object) -> None:
-        if request_id is not msgspec.UNSET and not self._writer.is_closing():
-            message = {"jsonrpc": "2.0", "id": request_id, **outcome}
-            self._writer.write(msgspec.json.encode(message) + b"\n")
-
-    async def _send_events(self, events: list[str]) -> None:
-        """A slow reader holds up only itself, and never the daemon's end."""
-        lines = (f'{{"jsonrpc":"2.0","method":"event","params":{event}}}\n' for event in events)
-        if not self._writer.is_closing():
-            self._writer.write("".join(lines).encode())
-        while not self._activity.stopping.is_set():
-            with contextlib.suppress(TimeoutError):
-                async with asyncio.timeout(1):
-                    return await self._writer.drain()
-        return None
+            connection.abandon()

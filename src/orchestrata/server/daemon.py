@@ -3,6 +3,7 @@
 import asyncio
 import contextlib
 import fcntl
+import functools
 import logging
 import os
 import signal
@@ -21,9 +22,10 @@ from orchestrata.kernel.stamps import named_by_us
 from orchestrata.redaction.redactor import Redactor
 from orchestrata.server import agent_tools, executors, guard
 from orchestrata.server.caller import Activity
-from orchestrata.server.connection import Connection
+from orchestrata.server.connection import serve_lines
 from orchestrata.server.feeds import feeds_of
 from orchestrata.server.freeauto.switch import freeauto_of
+from orchestrata.server.network.switch import listeners_of
 from orchestrata.server.pulls import follower_of
 
 if TYPE_CHECKING:
@@ -81,9 +83,7 @@ async def _run(
     for signal_number in (signal.SIGTERM, signal.SIGINT, signal.SIGHUP):
         asyncio.get_running_loop().add_signal_handler(signal_number, activity.stopping.set)
 
-    async def connected(reader: asyncio.StreamReader, writer: asyncio.StreamWriter) -> None:
-        await Connection(kernel, activity, reader, writer).serve()
-
+    connected = functools.partial(serve_lines, kernel, activity)
     server = await asyncio.start_unix_server(connected, SOCKET_NAME, limit=MAX_REQUEST_BYTES)
     os.chmod(SOCKET_NAME, 0o600)
     try:
@@ -92,6 +92,7 @@ async def _run(
         await kernel.dispatcher.recover()
         services.later(sweep(services, *leftovers))
         await freeauto_of(services).resume(os.environ)
+        await listeners_of(kernel, activity).resume()
         follower_of(kernel).offer(dict(os.environ))
         feeds_of(services).offer(os.environ)
         activity.recovered.set()
@@ -106,6 +107,7 @@ async def _run(
         activity.recovered.set()
         server.close()
         Path(SOCKET_NAME).unlink(missing_ok=True)
+        await listeners_of(kernel, activity).close()
         await follower_of(kernel).close()
         await kernel.dispatcher.suspend()
         await asyncio.gather(*activity.requests, return_exceptions=True)

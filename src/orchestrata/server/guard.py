@@ -1,28 +1,38 @@
-"""The third layer, for the user's own calls: each method that changes something passes here."""
+"""What every call passes: its token's reach, and for one that changes something, Cedar."""
 
+import copy
 from pathlib import Path
 from typing import Any
 
 import msgspec
 
 from orchestrata.domain.authority import AuditEntry, OneApproval
-from orchestrata.domain.errors import OrchestrataError, SecondFactorNeeded, UsageError
+from orchestrata.domain.errors import Forbidden, OrchestrataError, SecondFactorNeeded, UsageError
 from orchestrata.domain.records import Task
+from orchestrata.domain.remote import PLACE_PARAMETER
 from orchestrata.domain.requests import CODE_PARAMETER, OneTask
 from orchestrata.kernel.charter import Charter, local_user
+from orchestrata.kernel.registry import BadArguments
 from orchestrata.kernel.stamps import now
 from orchestrata.policy.cedar.requests import Needs, Request
-from orchestrata.server import selection
-from orchestrata.server.caller import Caller
+from orchestrata.server import placing, selection
+from orchestrata.server.caller import OPENING, Caller
 from orchestrata.server.methods import TABLE
 
-# A method only reads if its name ends in one of these. So a new one is governed unless it says so.
+# Policies govern a method unless a read-only token may call it, or its name ends in one of these.
 _READING = frozenset(
     {"get", "list", "show", "search", "watch", "review", "settings", "uncommitted"}
     | {"open", "check", "explain", "verify", "report"}
 )
 # No policy, broken or a stranger's, may keep a user from stopping something.
-_BRAKES = ("task.cancel", "approval.deny", "daemon.stop", "freeauto.stop")
+_BRAKES = (
+    "task.cancel",
+    "approval.deny",
+    "daemon.stop",
+    "freeauto.stop",
+    "listener.stop",
+    "token.revoke",
+)
 # These do the same by another name, so a policy on the one must hold for the other.
 _ALSO = {
     "board.approve_review": "task.approve",
@@ -31,7 +41,8 @@ _ALSO = {
 
 
 def is_governed(method: str) -> bool:
-    return method.rpartition(".")[2] not in _READING and method not in _BRAKES
+    reads = TABLE.scopes.get(method) == "read" or method.rpartition(".")[2] in _READING
+    return not reads and method not in _BRAKES
 
 
 def governed_methods() -> tuple[str, ...]:
@@ -39,18 +50,39 @@ def governed_methods() -> tuple[str, ...]:
 
 
 async def call(method: str, caller: Caller, arguments: dict[str, Any]) -> Any:
-    """What every transport calls. Any method takes a code, which serves that one call."""
-    code = arguments.pop(CODE_PARAMETER, None)
-    caller.code, caller.has_proved = None if code is None else str(code), False
-    if method not in TABLE.entries or not is_governed(method):
+    """What every transport calls. Any method takes a code and a place, for that one call."""
+    if method not in TABLE.entries:
         return await TABLE.call(method, caller, arguments)
+    _admit(method, caller)
+    code, place = arguments.pop(CODE_PARAMETER, None), arguments.pop(PLACE_PARAMETER, None)
+    if not isinstance(place, str | None):
+        raise BadArguments(f"`{PLACE_PARAMETER}` must be a string.")
     params, writer = TABLE.parse(method, arguments), caller.ledger.writer
+    if method != OPENING:
+        caller = copy.copy(caller)
+        caller.code = None if code is None else str(code)
+        if caller.token or place is not None:
+            await placing.put(caller, place, _task_named(caller, params))
+    if not is_governed(method):
+        return await TABLE.entries[method].handler(caller, params)
     try:
         await _authorise(method, caller, params)
         return await TABLE.entries[method].handler(caller, params)
     finally:
         if writer.backlog:
             await writer.write()
+
+
+def _admit(method: str, caller: Caller) -> None:
+    if caller.token and method not in TABLE.scopes:
+        raise Forbidden(
+            f"`{method}` is served on the Unix socket only.", "Use the orchestrata command."
+        )
+    if caller.only_reads and TABLE.scopes[method] != "read":
+        raise Forbidden(
+            f"The token is read-only, and `{method}` needs a full one.",
+            "Make one with `orchestrata token create NAME --full`.",
+        )
 
 
 async def _authorise(method: str, caller: Caller, params: msgspec.Struct) -> None:
@@ -70,6 +102,7 @@ async def _authorise(method: str, caller: Caller, params: msgspec.Struct) -> Non
         user=local_user(),
         project_root=charter.root or None,
         task_id=task.id if task else None,
+        detail=f"with the token {caller.token.name}" if caller.token else "",
     )
     try:
         for action in filter(None, (method, _ALSO.get(method))):
@@ -82,7 +115,8 @@ async def _authorise(method: str, caller: Caller, params: msgspec.Struct) -> Non
         )
         raise
     if caller.has_proved:
-        await caller.ledger.writer.write(msgspec.structs.replace(entry, detail="with a code"))
+        detail = f"{entry.detail} and a code" if entry.detail else "with a code"
+        await caller.ledger.writer.write(msgspec.structs.replace(entry, detail=detail))
     else:
         caller.ledger.writer.along(entry)
 

@@ -1,8 +1,8 @@
 """Following the ledger's events, until the tasks in question settle."""
 
 import asyncio
-from collections.abc import Callable
-from typing import Literal
+from collections.abc import Callable, Coroutine
+from typing import Any, Literal
 
 from orchestrata.domain.errors import OrchestrataError
 from orchestrata.domain.records import ACTIVE, Task
@@ -53,11 +53,19 @@ async def _send(
         live = is_live()
         if page := caller.ledger.events(column, owner, after, _PAGE):
             after = page[-1][0]
-            await caller.send_events([event for _, event in page])
+            await _until_stopped(caller, caller.notify("event", [event for _, event in page]))
         elif live:
             await _next_commit(caller)
         else:
             return
+
+
+async def _until_stopped(caller: Caller, sending: Coroutine[Any, Any, None]) -> None:
+    """A slow reader holds up only itself, and never the daemon's end."""
+    either = asyncio.create_task(sending), asyncio.create_task(caller.activity.stopping.wait())
+    await asyncio.wait(either, return_when=asyncio.FIRST_COMPLETED)
+    for each in either:
+        each.cancel()
 
 
 async def _next_commit(caller: Caller) -> None:

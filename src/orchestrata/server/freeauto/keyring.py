@@ -17,7 +17,7 @@ from orchestrata.kernel.routing import Routing
 from orchestrata.kernel.services import Services
 from orchestrata.models.grant import Route
 
-_STORED = (
+STORED_VARIABLES = (
     *("HOME", "PATH", "ORCHESTRATA_HOME", "XDG_CONFIG_HOME", *BASE_URL_VARIABLES.values()),
     *NETWORK_VARIABLES,
     # An `api_key_command` finds the desktop's keyring by these.
@@ -45,7 +45,7 @@ class Keyring:
         return {
             name: "" if name in NETWORK_VARIABLES and redact(value) != value else value
             for name, value in self.env.items()
-            if name in _STORED
+            if name in STORED_VARIABLES
         }
 
     async def offer(self, env: Mapping[str, str]) -> None:

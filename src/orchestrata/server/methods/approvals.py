@@ -15,7 +15,7 @@ from orchestrata.server.methods.table import TABLE
 _NOTE_CHARS = 1_000
 
 
-@TABLE.add("approval.list")
+@TABLE.add("approval.list", token="read")
 async def list_approvals(caller: Caller, params: rq.ListApprovals) -> list[Approval]:
     """The newest first."""
     ledger, status = caller.ledger, "pending" if params.pending else None
@@ -31,12 +31,12 @@ async def list_approvals(caller: Caller, params: rq.ListApprovals) -> list[Appro
     return [_in_full(caller, each) for each in found[: params.limit]]
 
 
-@TABLE.add("approval.get")
+@TABLE.add("approval.get", token="read")
 async def get(caller: Caller, params: rq.OneApproval) -> Approval:
     return _in_full(caller, selection.named_approval(caller, params.approval))
 
 
-@TABLE.add("approval.approve")
+@TABLE.add("approval.approve", token="full")
 async def approve(caller: Caller, params: rq.OneApproval) -> Approval:
     pending = await _pending(caller, params)
     if pending.approval.second_factor:
@@ -53,13 +53,13 @@ async def approve(caller: Caller, params: rq.OneApproval) -> Approval:
     return await _resolve(caller, pending, "approved", "")
 
 
-@TABLE.add("approval.deny")
+@TABLE.add("approval.deny", token="full")
 async def deny(caller: Caller, params: rq.DenyApproval) -> Approval:
     note = one_line(params.reason, _NOTE_CHARS)
     return await _resolve(caller, await _pending(caller, params), "denied", note)
 
 
-@TABLE.add("totp.show")
+@TABLE.add("totp.show", token="read")
 async def show(caller: Caller, params: Params) -> rq.FactorStatus:
     return caller.kernel.services.second_factor.status()
 
@@ -82,8 +82,9 @@ async def remove(caller: Caller, params: Params) -> rq.FactorStatus:
 
 
 def _in_full(caller: Caller, approval: Approval) -> Approval:
+    """Only one who could approve it sees it unredacted."""
     pending = caller.kernel.services.approvals.get(approval.id)
-    return pending.approval if pending else approval
+    return pending.approval if pending and not caller.only_reads else approval
 
 
 async def _pending(caller: Caller, params: rq.OneApproval) -> Pending:

@@ -11,14 +11,14 @@ from orchestrata.server.caller import Caller
 from orchestrata.server.methods.table import TABLE
 
 
-@TABLE.add("why.show")
+@TABLE.add("why.show", token="read")
 async def why(caller: Caller, params: rq.Why) -> rq.History:
     """The tasks that changed a file or a folder, why, and with what verdict."""
     view = _viewpoint(caller, params.cwd)
     return await off_loop(history, caller.ledger.path, view, params.path, params.limit)
 
 
-@TABLE.add("graph.show")
+@TABLE.add("graph.show", token="read")
 async def show(caller: Caller, params: rq.Around) -> rq.Neighbourhood:
     """The nodes and edges around a path or a task."""
     ledger = caller.ledger.path

@@ -14,25 +14,25 @@ from orchestrata.server.methods.table import TABLE
 _RIVALS = 6
 
 
-@TABLE.add("memory.search")
+@TABLE.add("memory.search", token="read")
 async def search(caller: Caller, params: rq.Search) -> list[Entry]:
     reader = Reader(caller.session.project_root)
     return await off_loop(caller.ledger.memory.search, reader, params.query, params.limit)
 
 
-@TABLE.add("memory.list")
+@TABLE.add("memory.list", token="read")
 async def list_entries(caller: Caller, params: rq.ListEntries) -> list[Entry]:
     reader = Reader(caller.session.project_root)
     return await off_loop(caller.ledger.memory.newest, reader, params.limit)
 
 
-@TABLE.add("memory.get")
+@TABLE.add("memory.get", token="read")
 async def get(caller: Caller, params: rq.OneEntry) -> Entry:
     """With no scope, it is the newest entry that has the key."""
     return (await _with_key(caller, params))[0]
 
 
-@TABLE.add("memory.put")
+@TABLE.add("memory.put", token="full")
 async def put(caller: Caller, params: rq.Put) -> Entry:
     entry = Entry(
         key=params.key,
@@ -47,7 +47,7 @@ async def put(caller: Caller, params: rq.Put) -> Entry:
     return await get(caller, rq.OneEntry(params.key, USER))
 
 
-@TABLE.add("memory.delete")
+@TABLE.add("memory.delete", token="full")
 async def delete(caller: Caller, params: rq.OneEntry) -> Entry:
     entry, *rivals = found = await _with_key(caller, params)
     if rivals:
@@ -59,7 +59,7 @@ async def delete(caller: Caller, params: rq.OneEntry) -> Entry:
     return entry
 
 
-@TABLE.add("memory.clear")
+@TABLE.add("memory.clear", token="full")
 async def clear(caller: Caller, params: Params) -> int:
     """Returns the number of entries that were deleted."""
     root = caller.session.project_root

@@ -6,10 +6,11 @@ from pathlib import Path
 from orchestrata import __version__
 from orchestrata.domain import requests as rq
 from orchestrata.domain.errors import OrchestrataError
+from orchestrata.domain.remote import Project
 from orchestrata.domain.text import encodable
 from orchestrata.domain.threads import off_loop
 from orchestrata.kernel import intake, trial
-from orchestrata.server import project, workflow_trust
+from orchestrata.server import placing, project, workflow_trust
 from orchestrata.server.caller import Caller
 from orchestrata.server.feeds import feeds_of
 from orchestrata.server.freeauto.switch import freeauto_of
@@ -34,14 +35,21 @@ async def open_session(caller: Caller, params: rq.OpenSession) -> rq.Opened:
         session = await caller.kernel.session_in(repository)
         caller.place = session, repository
     if session:
+        placing.environments_of(caller.kernel.services).hold(session, params.env)
         await caller.kernel.offer(session, params.env)
         follower_of(caller.kernel).offer(params.env, session.project_root)
     return rq.Opened(__version__, session)
 
 
-@TABLE.add("session.uncommitted")
+@TABLE.add("session.uncommitted", token="read")
 async def uncommitted(caller: Caller, params: rq.Params) -> list[str]:
     return list(map(encodable, intake.unseen_work(await off_loop(caller.repository.state))))
+
+
+@TABLE.add("project.list", token="read")
+async def list_projects(caller: Caller, params: rq.Params) -> list[Project]:
+    """Those in which a command has been run. `sessions` gives each session's checkout."""
+    return placing.projects(caller.ledger)
 
 
 @TABLE.add("project.init")

@@ -31,7 +31,7 @@ _DECISIONS: dict[Needs, Literal["allowed", "needs_approval", "needs_second_facto
 }
 
 
-@TABLE.add("policy.check")
+@TABLE.add("policy.check", token="read")
 async def check(caller: Caller, params: Params) -> list[rq.PolicyFile]:
     """Each file, with its first problem."""
     own, *project = caller.charter.folders
@@ -63,7 +63,7 @@ async def _prolog(caller: Caller, files: list[Path]) -> list[rq.PolicyFile]:
     return [rq.PolicyFile(str(file)) for file in files]
 
 
-@TABLE.add("policy.explain")
+@TABLE.add("policy.explain", token="read")
 async def explain(caller: Caller, params: rq.Explain) -> rq.Explanation:
     charter, methods = caller.charter, caller.kernel.services.rulebooks.methods
     action = params.action

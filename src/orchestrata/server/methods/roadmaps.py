@@ -10,7 +10,7 @@ from orchestrata.server.caller import Caller
 from orchestrata.server.methods.table import TABLE
 
 
-@TABLE.add("roadmap.create")
+@TABLE.add("roadmap.create", token="full")
 async def create(caller: Caller, params: rq.Plan) -> Task:
     from orchestrata.flows.roadmap import steering
 
@@ -25,7 +25,7 @@ async def create(caller: Caller, params: rq.Plan) -> Task:
     )
 
 
-@TABLE.add("roadmap.get")
+@TABLE.add("roadmap.get", token="read")
 async def get(caller: Caller, params: rq.GetRoadmap) -> rq.Progress:
     """For any task with children, whether or not it has a roadmap."""
     from orchestrata.flows.roadmap import steering
@@ -38,10 +38,12 @@ async def get(caller: Caller, params: rq.GetRoadmap) -> rq.Progress:
         rq.Part(c.id, c.step or c.id, c.agent, c.title, c.status, c.reasons, c.output)
         for c in reversed(caller.ledger.tasks(parent_id=task.id))
     ]
-    return rq.Progress(task, parts, steering.source(caller.kernel, task))
+    # The source is not redacted.
+    source = None if caller.only_reads else steering.source(caller.kernel, task)
+    return rq.Progress(task, parts, source)
 
 
-@TABLE.add("roadmap.edit")
+@TABLE.add("roadmap.edit", token="full")
 async def edit(caller: Caller, params: rq.EditRoadmap) -> Task:
     from orchestrata.flows.roadmap import steering
 

@@ -15,7 +15,7 @@ from orchestrata.server.caller import Caller
 from orchestrata.server.methods.table import TABLE
 
 
-@TABLE.add("models.list")
+@TABLE.add("models.list", token="read")
 async def list_roles(caller: Caller, params: Params) -> list[RoleView]:
     configuration = configuration_of(caller)
     settings = configuration.settings
@@ -32,7 +32,7 @@ async def assign_role(caller: Caller, params: Assign) -> RoleView:
     return _view(caller, configuration_of(caller), params.role)
 
 
-@TABLE.add("models.reset")
+@TABLE.add("models.reset", token="full")
 async def reset(caller: Caller, params: Params) -> list[str]:
     lifted = caller.kernel.services.health.reset()
     await caller.ledger.writer.write()

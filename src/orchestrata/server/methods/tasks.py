@@ -5,33 +5,33 @@ from orchestrata.domain.records import Run, Task
 from orchestrata.domain.threads import off_loop
 from orchestrata.kernel import lifecycle
 from orchestrata.kernel.recovery import storage_of
-from orchestrata.server import selection, stream
+from orchestrata.server import selection
 from orchestrata.server.caller import Caller
 from orchestrata.server.methods.table import TABLE
 from orchestrata.server.pulls import follower_of
 from orchestrata.workspace.review import diff as diff_of
 
 
-@TABLE.add("task.create")
+@TABLE.add("task.create", token="full")
 async def create(caller: Caller, params: rq.Intent) -> Task:
     return await caller.kernel.create(
         caller.session, caller.repository, caller.env, params, caller.while_here
     )
 
 
-@TABLE.add("task.respond")
+@TABLE.add("task.respond", token="full")
 async def respond(caller: Caller, params: rq.Respond) -> Task:
     task = selection.task_for(caller, params.task, lifecycle.RESPOND)
     return await caller.kernel.respond(task.id, caller.env, params.text)
 
 
-@TABLE.add("task.resume")
+@TABLE.add("task.resume", token="full")
 async def resume(caller: Caller, params: rq.Resume) -> Task:
     task = selection.task_for(caller, params.task, lifecycle.RESUME)
     return await caller.kernel.resume(task.id, caller.env, params)
 
 
-@TABLE.add("task.approve")
+@TABLE.add("task.approve", token="full")
 async def approve(caller: Caller, params: rq.Approve) -> Task:
     task = selection.task_for(caller, params.task, lifecycle.APPROVE)
     if params.pr or task.pull_request:
@@ -44,28 +44,28 @@ async def approve(caller: Caller, params: rq.Approve) -> Task:
     return await caller.kernel.approve(task.id, caller.env, params.commit, caller.while_here)
 
 
-@TABLE.add("task.cancel")
+@TABLE.add("task.cancel", token="full")
 async def cancel(caller: Caller, params: rq.OneTask) -> Task:
     return await caller.kernel.cancel(selection.task_for(caller, params.task, lifecycle.CANCEL).id)
 
 
-@TABLE.add("task.reject")
+@TABLE.add("task.reject", token="full")
 async def reject(caller: Caller, params: rq.OneTask) -> Task:
     return await caller.kernel.reject(selection.task_for(caller, params.task, lifecycle.REJECT).id)
 
 
-@TABLE.add("task.get")
+@TABLE.add("task.get", token="read")
 async def get_task(caller: Caller, params: rq.OneTask) -> Task:
     return selection.task_to_read(caller, params.task)
 
 
-@TABLE.add("task.list")
+@TABLE.add("task.list", token="read")
 async def list_tasks(caller: Caller, params: rq.ListTasks) -> list[Task]:
     root = caller.session.project_root if caller.in_project and not params.everywhere else None
     return caller.ledger.tasks(project_root=root, limit=params.limit)
 
 
-@TABLE.add("task.review")
+@TABLE.add("task.review", token="read")
 async def review(caller: Caller, params: rq.OneTask) -> rq.Review:
     task = selection.task_to_read(caller, params.task)
     services = caller.kernel.services
@@ -85,7 +85,7 @@ async def review(caller: Caller, params: rq.OneTask) -> rq.Review:
     )
 
 
-@TABLE.add("run.list")
+@TABLE.add("run.list", token="read")
 async def list_runs(caller: Caller, params: rq.ListRuns) -> list[Run]:
     if params.task is not None:
         return caller.ledger.runs_of(selection.named_task(caller, params.task).id)
@@ -94,11 +94,6 @@ async def list_runs(caller: Caller, params: rq.ListRuns) -> list[Run]:
     return [run for task in reversed(tasks) for run in caller.ledger.runs_of(task.id)]
 
 
-@TABLE.add("run.get")
+@TABLE.add("run.get", token="read")
 async def get_run(caller: Caller, params: rq.OneRun) -> Run:
     return selection.run_for(caller, params.run)
-
-
-@TABLE.add("events.watch")
-async def watch(caller: Caller, params: rq.Watch) -> Task | None:
-    return await stream.watch(caller, params)

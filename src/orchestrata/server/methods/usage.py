@@ -9,7 +9,7 @@ from orchestrata.server.methods.roles import configuration_of
 from orchestrata.server.methods.table import TABLE
 
 
-@TABLE.add("usage.report")
+@TABLE.add("usage.report", token="read")
 async def report(caller: Caller, params: AskUsage) -> UsageReport:
     path, since = caller.ledger.path, start_of_today(params.days - 1)
     rows = await off_loop(spending, path, since, tuple(dict.fromkeys(params.by)))

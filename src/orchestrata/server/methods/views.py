@@ -14,14 +14,14 @@ from orchestrata.server.views.rows import row_of
 from orchestrata.server.views.tree import tree_of
 
 
-@TABLE.add("inbox.list")
+@TABLE.add("inbox.list", token="read")
 async def list_inbox(caller: Caller, params: rq.ListInbox) -> rq.Inbox:
     """What waits for a person, each with the actions that it allows."""
     approvals = pending_approvals(caller.kernel.services)
     return await off_loop(inbox_of, caller.ledger.path, approvals, params)
 
 
-@TABLE.add("task.search")
+@TABLE.add("task.search", token="read")
 async def search_tasks(caller: Caller, params: rq.SearchTasks) -> rq.TaskPage:
     """One page of tasks, the newest first."""
 
@@ -33,7 +33,7 @@ async def search_tasks(caller: Caller, params: rq.SearchTasks) -> rq.TaskPage:
     return await off_loop(read)
 
 
-@TABLE.add("task.show")
+@TABLE.add("task.show", token="read")
 async def show_task(caller: Caller, params: OneTask) -> rq.TaskView:
     """A task with what it needs, the actions that it allows, and its children or roadmap."""
     task = selection.task_to_read(caller, params.task)
@@ -41,7 +41,7 @@ async def show_task(caller: Caller, params: OneTask) -> rq.TaskView:
     return rq.TaskView(task, row_of(task), needs, offers_for(task), tree_of(caller.ledger, task))
 
 
-@TABLE.add("board.show")
+@TABLE.add("board.show", token="read")
 async def show_board(caller: Caller, params: Params) -> list[rq.Lane]:
     """The project's columns, and for each card where it may go."""
     return lanes_of(caller.ledger.cards(caller.session.project_root))

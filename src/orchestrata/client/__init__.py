@@ -1,4 +1,7 @@
-"""The daemon's client: JSON-RPC on its private socket. It starts the daemon when there is none."""
+"""The daemon's client: JSON-RPC on its private socket. It starts the daemon when there is none.
+
+`orchestrata.client.aio` has the client for asyncio programs, which the CLI need not import.
+"""
 
 import os
 import socket
@@ -10,7 +13,13 @@ from typing import Any, Self, TypeVar
 import msgspec
 
 from orchestrata import __version__
-from orchestrata.domain.errors import Blocked, OrchestrataError, SecondFactorNeeded, UsageError
+from orchestrata.domain.errors import (
+    Blocked,
+    Forbidden,
+    OrchestrataError,
+    SecondFactorNeeded,
+    UsageError,
+)
 from orchestrata.domain.places import LOG_NAME, SOCKET_NAME, state_folder
 from orchestrata.domain.requests import (
     CODE_PARAMETER,
@@ -28,7 +37,8 @@ R = TypeVar("R")
 _START_SECONDS = 60
 _LOG_BYTES = 2**20
 _ERRORS = {
-    error.kind: error for error in (OrchestrataError, UsageError, Blocked, SecondFactorNeeded)
+    error.kind: error
+    for error in (OrchestrataError, UsageError, Blocked, SecondFactorNeeded, Forbidden)
 }
 # All that the daemon inherits. Keys reach it by request, and so are not in its `environ` file.
 _DAEMON_VARIABLES = (
@@ -38,11 +48,16 @@ _SOCKET_PATH_BYTES = 103
 
 
 class DaemonLost(OrchestrataError):
-    def __init__(self) -> None:
-        super().__init__("The daemon ended before it answered.", "Run the command again.")
+    def __init__(
+        self,
+        cause: str = "The daemon ended before it answered.",
+        cure: str = "Run the command again.",
+    ) -> None:
+        super().__init__(cause, cure)
 
 
-class _Message(msgspec.Struct):
+class Message(msgspec.Struct):
+    id: int | None = None
     params: msgspec.Raw = msgspec.Raw()
     result: msgspec.Raw = msgspec.Raw()
     error: dict[str, Any] | None = None
@@ -104,20 +119,14 @@ class Client:
     def _call(
         self, method: str, params: object, result: type[R], on_event: Callable[[msgspec.Raw], None]
     ) -> R:
-        request = {"jsonrpc": "2.0", "id": 1, "method": method, "params": params}
         try:
-            if len(line := msgspec.json.encode(request)) > MAX_REQUEST_BYTES:
-                most = MAX_REQUEST_BYTES // 2**20
-                raise UsageError(f"The input is larger than {most} MiB.", "Shorten it.")
-            self._socket.sendall(line + b"\n")
-        except UnicodeEncodeError as error:
-            raise UsageError("An argument is not valid UTF-8.", "Retype it.") from error
+            self._socket.sendall(request_line(1, method, params) + b"\n")
         except ConnectionError as error:
             raise DaemonLost from error
         while True:
             message = self._receive()
             if message.error:
-                raise _ERRORS[message.error["data"]["kind"]](message.error["message"])
+                raise error_in(message.error)
             if message.result:
                 return msgspec.json.decode(message.result, type=result)
             on_event(message.params)
@@ -133,14 +142,35 @@ class Client:
         self._lines.close()
         self._socket.close()
 
-    def _receive(self) -> _Message:
+    def detach(self) -> socket.socket:
+        """Give up the connection, between calls."""
+        self._lines.close()
+        return self._socket
+
+    def _receive(self) -> Message:
         try:
             line = self._lines.readline()
         except ConnectionError as error:
             raise DaemonLost from error
         if not line.endswith(b"\n"):
             raise DaemonLost
-        return msgspec.json.decode(line, type=_Message)
+        return msgspec.json.decode(line, type=Message)
+
+
+def request_line(number: int, method: str, params: object) -> bytes:
+    request = {"jsonrpc": "2.0", "id": number, "method": method, "params": params}
+    try:
+        line = msgspec.json.encode(request)
+    except UnicodeEncodeError as error:
+        raise UsageError("An argument is not valid UTF-8.", "Retype it.") from error
+    if len(line) >= MAX_REQUEST_BYTES:
+        most = MAX_REQUEST_BYTES // 2**20
+        raise UsageError(f"The input is larger than {most} MiB.", "Shorten it.")
+    return line
+
+
+def error_in(error: Mapping[str, Any]) -> OrchestrataError:
+    return _ERRORS[error["data"]["kind"]](error["message"])
 
 
 def _connect(connection: socket.socket, folder: str) -> None:

@@ -1,0 +1,113 @@
+"""The tokens that the listeners accept. Only their digests are stored."""
+
+import asyncio
+import contextlib
+import functools
+import hashlib
+import logging
+import re
+import secrets
+import time
+
+import msgspec
+
+from orchestrata.config.private_files import write_private
+from orchestrata.domain.errors import Forbidden, UsageError
+from orchestrata.domain.remote import Minted, NewToken, Token
+from orchestrata.domain.threads import off_loop
+from orchestrata.kernel.services import Services
+from orchestrata.kernel.stamps import now, stamp_of
+
+_NAME = r"[A-Za-z0-9][\w.-]{0,63}"
+_EXPIRY_POLL_SECONDS = 60
+
+log = logging.getLogger(__name__)
+
+
+def unauthorised() -> Forbidden:
+    return Forbidden(
+        "The token is missing, wrong, revoked or expired.",
+        "Make one with `orchestrata token create`.",
+    )
+
+
+class Tokens:
+    def __init__(self, services: Services) -> None:
+        self._file = services.state / "tokens.json"
+        self._redactor = services.redactor
+        self._changing = asyncio.Lock()
+        self._changed = asyncio.Event()
+        self._by_digest: dict[str, Token] = {}
+        try:
+            self._by_digest = msgspec.json.decode(self._file.read_bytes(), type=dict[str, Token])
+        except FileNotFoundError:
+            pass
+        except (OSError, UnicodeError, msgspec.DecodeError) as error:
+            log.warning("No token is accepted, as %s cannot be read: %s", self._file, error)
+
+    def listed(self) -> list[Token]:
+        return list(self._valid().values())
+
+    def holder_of(self, secret: str) -> Token | None:
+        if token := self._valid().get(_digest(secret)):
+            self._redactor.add_secret(secret)
+        return token
+
+    def bearer_of(self, authorization: str) -> Token | None:
+        scheme, _, secret = authorization.partition(" ")
+        return self.holder_of(secret.strip()) if scheme.lower() == "bearer" else None
+
+    async def ended(self, token: Token) -> None:
+        """Returns once it is revoked or has expired."""
+        while token in self.listed():
+            with contextlib.suppress(TimeoutError):
+                async with asyncio.timeout(_EXPIRY_POLL_SECONDS if token.expires else None):
+                    await self._changed.wait()
+
+    async def create(self, wanted: NewToken) -> Minted:
+        if not re.fullmatch(_NAME, wanted.name, re.ASCII):
+            raise UsageError(
+                f"{wanted.name[:80]!r} cannot name a token.",
+                "Use up to 64 letters, digits, dots, dashes and underscores.",
+            )
+        secret = f"orc_{secrets.token_hex(24)}"
+        expires = stamp_of(time.time() + wanted.days * 86_400) if wanted.days else None
+        token = Token(wanted.name, wanted.scope, now(), expires)
+        async with self._changing:
+            if any(each.name == token.name for each in self.listed()):
+                raise UsageError(
+                    f"There is already a token named {token.name}.",
+                    "Revoke it, or choose another name.",
+                )
+            await self._save(self._valid() | {_digest(secret): token})
+        self._redactor.add_secret(secret)
+        return Minted(**msgspec.structs.asdict(token), token=secret)
+
+    async def revoke(self, name: str) -> Token:
+        async with self._changing:
+            kept = self._valid()
+            for digest, token in kept.items():
+                if token.name == name:
+                    del kept[digest]
+                    await self._save(kept)
+                    return token
+        raise UsageError(f"No token is named {name!r}.", "`orchestrata token list` shows them.")
+
+    def _valid(self) -> dict[str, Token]:
+        moment = now()
+        return {d: t for d, t in self._by_digest.items() if not t.expires or moment < t.expires}
+
+    async def _save(self, tokens: dict[str, Token]) -> None:
+        await off_loop(write_private, self._file, msgspec.json.encode(tokens))
+        self._by_digest = tokens
+        changed, self._changed = self._changed, asyncio.Event()
+        changed.set()
+
+
+def _digest(secret: str) -> str:
+    return hashlib.sha256(secret.encode(errors="replace")).hexdigest()
+
+
+@functools.cache
+def tokens_of(services: Services) -> Tokens:
+    return Tokens(services)

@@ -1,0 +1,60 @@
+"""A call's result or its error, in the form that every transport passes on."""
+
+import asyncio
+import logging
+from typing import Any
+
+import msgspec
+
+from orchestrata.domain.errors import Forbidden, OrchestrataError
+from orchestrata.domain.text import encodable
+from orchestrata.kernel.registry import BadArguments, UnknownName
+from orchestrata.server import guard
+from orchestrata.server.caller import Caller
+
+UNKNOWN_METHOD, BAD_ARGUMENTS, INTERNAL_ERROR = -32601, -32602, -32603
+FAILED, FORBIDDEN = -32000, -32001
+_CODES: dict[type, int] = {
+    UnknownName: UNKNOWN_METHOD,
+    BadArguments: BAD_ARGUMENTS,
+    Forbidden: FORBIDDEN,
+}
+
+log = logging.getLogger(__name__)
+
+
+class Failure(msgspec.Struct, frozen=True):
+    """JSON-RPC's error object. `data` has the error's `kind`."""
+
+    code: int
+    message: str
+    data: dict[str, str]
+
+
+async def of(caller: Caller, method: str, arguments: Any) -> msgspec.Raw | Failure:
+    """The call outlives whoever waits for it, and the daemon does not stop before its end."""
+    requests = caller.activity.requests
+    requests.add(calling := asyncio.create_task(_call(caller, method, arguments)))
+    calling.add_done_callback(requests.discard)
+    return await asyncio.shield(calling)
+
+
+def failure(caller: Caller, code: int, error: OrchestrataError) -> Failure:
+    message = caller.kernel.services.redactor.redact(encodable(str(error)))
+    return Failure(code, message, {"kind": error.kind})
+
+
+async def _call(caller: Caller, method: str, arguments: Any) -> msgspec.Raw | Failure:
+    try:
+        await caller.activity.recovered.wait()
+        if not isinstance(arguments, dict):
+            raise BadArguments("Parameters go by name.", "Give an object, not an array.")
+        return msgspec.Raw(msgspec.json.encode(await guard.call(method, caller, arguments)))
+    except OrchestrataError as error:
+        return failure(caller, _CODES.get(type(error), FAILED), error)
+    except OSError as error:
+        return failure(caller, FAILED, OrchestrataError(f"{error}."))
+    except Exception as error:
+        log.exception("%s failed", method)
+        cause = f"Orchestrata itself failed: {error!r}."
+        return failure(caller, INTERNAL_ERROR, OrchestrataError(cause, "See the daemon's log."))

@@ -1,0 +1,77 @@
+"""Where a call is made, and with which environment, when no terminal has said."""
+
+import functools
+import os
+from collections.abc import Mapping
+
+from orchestrata.domain.errors import OrchestrataError, UsageError
+from orchestrata.domain.records import Session, Task
+from orchestrata.domain.remote import Project
+from orchestrata.domain.text import some
+from orchestrata.kernel.recovery import repository_of
+from orchestrata.kernel.services import Services
+from orchestrata.ledger.ledger import Ledger
+from orchestrata.server.caller import Caller
+
+_LIST_THEM = "`project.list` gives those in which an orchestrata command has been run."
+
+
+class Environments:
+    """What terminals last sent, in memory only. `fallback` is what turned a listener on.
+
+    Two are never mixed, as one's key could then go to the other's base URL.
+    """
+
+    def __init__(self) -> None:
+        self.fallback: Mapping[str, str] = {}
+        self._sent: dict[str, Mapping[str, str]] = {}
+
+    def hold(self, session: Session, env: Mapping[str, str]) -> None:
+        if env:
+            self._sent[session.id] = self._sent[session.project_root] = env
+
+    def sent_for(self, session_id: str, project_root: str) -> Mapping[str, str] | None:
+        return self._sent.get(session_id) or self._sent.get(project_root)
+
+
+@functools.cache
+def environments_of(services: Services) -> Environments:
+    return Environments()
+
+
+async def put(caller: Caller, place: str | None, task: Task | None) -> None:
+    """Give one call's caller the named place, and the environment of its task or that place."""
+    held = environments_of(caller.kernel.services)
+    session = None if place is None else session_named(caller.ledger, place)
+    sent = None
+    if task:
+        sent = held.sent_for(task.session_id, task.project_root)
+    elif session:
+        sent = held.sent_for(session.id, session.project_root)
+    caller.env = dict(sent or caller.env or held.fallback)
+    if session:
+        try:
+            caller.folder = None
+            caller.place = session, await repository_of(session.checkout, caller.env)
+        except OrchestrataError as error:
+            caller.folder, caller.place = session, error
+
+
+def projects(ledger: Ledger) -> list[Project]:
+    found: dict[str, Project] = {}
+    for each in ledger.sessions():
+        project = found.setdefault(each.project_root, Project(each.project, each.project_root, {}))
+        project.sessions[each.id] = each.checkout
+    return sorted(found.values(), key=lambda project: (project.name, project.root))
+
+
+def session_named(ledger: Ledger, place: str) -> Session:
+    """By its id, or its project's root or name. A project stands for its main checkout."""
+    known = ledger.sessions()
+    found = [each for each in known if place in (each.id, each.project_root)]
+    found = found or [each for each in known if each.project == place]
+    if not found:
+        raise UsageError(f"No project or session is known as {place!r}.", _LIST_THEM)
+    if len(roots := sorted({each.project_root for each in found})) > 1:
+        raise UsageError(f"{place!r} could be {some(roots)}.", "Give the project's root.")
+    return min(found, key=lambda s: (s.checkout != s.project_root, not os.path.isdir(s.checkout)))
