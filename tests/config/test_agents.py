@@ -1,6 +1,7 @@
 import pytest
 
 from orchestrata.config.agents import Choice, choose_agent, installed_harnesses
+from orchestrata.config.providers import known_key
 from orchestrata.config.settings import Agent, Provider
 from orchestrata.domain.errors import UsageError
 
@@ -112,3 +113,16 @@ def test_harnesses_are_found_only_on_the_callers_path(install, tmp_path, monkeyp
     monkeypatch.chdir(tmp_path)
     monkeypatch.setenv("PATH", str(tmp_path))
     assert installed_harnesses({}) == installed_harnesses({"PATH": ".:"}) == {}
+
+
+def test_a_gateway_that_claude_code_is_pointed_at_gets_its_own_token(configure):
+    keys = {"ANTHROPIC_API_KEY": "for-anthropic", "ANTHROPIC_AUTH_TOKEN": "for-the-gateway"}
+    pointed = keys | {"ANTHROPIC_BASE_URL": "https://gateway.invalid"}
+
+    def key(env, user=""):
+        return known_key(choose_agent(configure(user), "claude", env).provider, env)
+
+    assert (key(pointed), key(keys)) == ("for-the-gateway", "for-anthropic")
+    assert (
+        key(pointed, "providers: {anthropic: {base_url: 'https://a.invalid'}}") == "for-anthropic"
+    )

@@ -97,8 +97,7 @@ def test_every_stream_has_the_same_shape(worked):
     if commands:
         assert "one two" in results[0].output.splitlines()
         assert "bad" in results[1].output.splitlines()
-        # Gemini CLI tells only its model that a command failed.
-        assert (results[0].ok, results[1].ok) == (True, worked.kind == "gemini")
+        assert (results[0].ok, results[1].ok) == (True, False)
 
 
 def test_the_shell_has_our_path_and_variables(worked):

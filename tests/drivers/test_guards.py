@@ -9,6 +9,7 @@ import json
 import pytest
 from drivers.bench import REFUSAL, Bench, own_calls
 from drivers.planting import plant_programs, plant_settings, programs_started
+from drivers.replays import ENDING, OPENING, READ, acp_hello, play
 from msgspec.structs import replace
 
 from orchestrata.config.defaults import HARNESSES
@@ -95,6 +96,19 @@ def test_settings_that_an_agent_left_start_no_program(guarded):
 
 def test_the_conversation_outlasts_the_clearing_of_the_home(guarded):
     assert ("taboo-2" in guarded.none.heard) == (guarded.kind != "kimi")
+
+
+@pytest.mark.parametrize("kind", ["claude", "codex", "kimi"])
+async def test_a_harness_older_than_the_tested_one_takes_no_restricted_run(tmp_path, kind):
+    opening = {
+        "claude": [READ, OPENING["claude"][1] | {"claude_code_version": "2.1.9"}],
+        "codex": [READ, {"id": 1, "result": {"userAgent": "us/0.99.0 (x)"}}, *OPENING["codex"][2:]],
+        "kimi": [*acp_hello(agentInfo={"version": "2.9.0"}), *OPENING["acp"][3:]],
+    }[kind]
+    bench, steps = Bench(kind, tmp_path), (*opening, *ENDING.get(kind, ENDING["acp"]))
+
+    assert (await play(bench, *steps)).reply == Reply(summary="Over.")
+    assert "is older than" in (await play(bench, *steps, shell="each")).reply.failure
 
 
 async def test_a_subagent_of_codex_has_the_same_guard(codex):

@@ -48,6 +48,16 @@ def test_a_missing_system_package(user, program):
     assert user.intent()["status"] == "resolved"
 
 
+def test_a_system_package_that_is_too_old(ready):
+    olds = {"git": "git version 2.34.1", "bwrap": "bubblewrap 0.6.1", "swipl": "version 8.4.2"}
+    for program, said in olds.items():
+        real = (ready.bin / program).rename(ready.folder / program)
+        (ready.bin / program).write_text(f"#!/bin/sh\necho {said}\n")
+        (ready.bin / program).chmod(0o755)
+        assert f"/{program} is {said.split()[-1]}. Put a newer" in ready.error(*INTENT)
+        real.replace(ready.bin / program)
+
+
 def test_a_sandbox_that_cannot_start_runs_nothing(user):
     mark = user.folder / "ran"
     user.agent(f"touch {mark}; echo x > a.txt")

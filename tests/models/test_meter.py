@@ -69,6 +69,19 @@ def test_anthropics_compaction_is_added_to_the_count():
     assert count_whole("messages", {"usage": usage}) == (Tokens(5010, 302), False)
 
 
+def test_an_attempt_that_another_model_took_over_is_added_to_the_count():
+    counts = {"input_tokens": 400, "output_tokens": 200}
+    declined = {"type": "message", "input_tokens": 500, "output_tokens": 30}
+    usage = counts | {"iterations": [declined, {"type": "fallback_message"} | counts]}
+    assert count_whole("messages", {"usage": usage}) == (Tokens(900, 230), False)
+
+
+@pytest.mark.parametrize("name", ["cached_tokens", "prompt_cache_hit_tokens"])
+def test_moonshots_and_deepseeks_cache_reads_are_counted_apart(name):
+    usage = {"prompt_tokens": 900, "completion_tokens": 20, name: 800}
+    assert count_whole("chat", {"usage": usage}) == (Tokens(100, 20, 800), False)
+
+
 def test_openais_cache_writes_are_a_part_of_its_input():
     details = {"cached_tokens": 40, "cache_write_tokens": 30}
     usage = {"input_tokens": 140, "output_tokens": 20, "input_tokens_details": details}

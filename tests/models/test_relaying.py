@@ -5,6 +5,7 @@ import socket
 
 import aiohttp
 import pytest
+import zstandard
 from models.rig import BREAK, KEY
 from models.samples import CHAT, MESSAGES, RESPONSES, event
 
@@ -13,6 +14,14 @@ from orchestrata.models.bounded_server import MAX_CONNECTIONS
 from orchestrata.models.grant import Route, local_url
 from orchestrata.models.request import MAX_REQUEST_BYTES, MAX_REQUEST_VALUES
 from orchestrata.models.scrubber import Scrubber
+from orchestrata.models.upstream import key_header
+
+COMPRESS = {"gzip": gzip.compress, "zstd": zstandard.compress}
+
+
+def test_anthropic_itself_gets_its_key_in_one_header():
+    route = Route("anthropic", Provider("anthropic", "https://api.anthropic.com"), KEY)
+    assert key_header(route) == {"x-api-key": KEY}
 
 
 def test_local_urls_follow_each_vendors_convention():
@@ -38,7 +47,7 @@ async def test_a_reply_passes_unchanged_and_as_it_comes(any_rig):
 @pytest.mark.parametrize(
     ("sample", "key", "expected"),
     [
-        (MESSAGES, KEY, {"x-api-key": KEY}),
+        (MESSAGES, KEY, {"x-api-key": KEY, "authorization": f"Bearer {KEY}"}),
         (RESPONSES, KEY, {"authorization": f"Bearer {KEY}"}),
         (CHAT, None, {}),
     ],
@@ -121,10 +130,11 @@ async def test_a_word_that_stands_in_for_a_key_is_left_in_an_answer(start):
     assert (await rig.call()).data == b"".join(MESSAGES.events)
 
 
-async def test_compressed_bodies_are_read_in_both_directions(rig):
-    compressed = {"Content-Encoding": "gzip"}
-    rig.answer(gzip.compress(json.dumps(MESSAGES.whole).encode()), headers=compressed)
-    reply = await rig.call(data=gzip.compress(b'{"model": "m"}'), headers=compressed)
+@pytest.mark.parametrize("encoding", COMPRESS)
+async def test_compressed_bodies_are_read_in_both_directions(rig, encoding):
+    compressed, compress = {"Content-Encoding": encoding}, COMPRESS[encoding]
+    rig.answer(compress(json.dumps(MESSAGES.whole).encode()), headers=compressed)
+    reply = await rig.call(data=compress(b'{"model": "m"}'), headers=compressed)
     assert (rig.received[0].body, json.loads(reply.data)) == ({"model": "m"}, MESSAGES.whole)
     assert rig.budget.calls[0].usage.output_tokens == 20
 
@@ -132,9 +142,10 @@ async def test_compressed_bodies_are_read_in_both_directions(rig):
 @pytest.mark.parametrize(
     ("unit", "count"), [(b" ", MAX_REQUEST_BYTES), (b"[],", MAX_REQUEST_VALUES)]
 )
-async def test_a_request_that_unpacks_to_too_much_is_refused(rig, unit, count):
-    body = gzip.compress(b'{"model": "m", "messages": [%b[]]}' % (unit * count), 1)
-    reply = await rig.call(data=body, headers={"Content-Encoding": "gzip"})
+@pytest.mark.parametrize("encoding", COMPRESS)
+async def test_a_request_that_unpacks_to_too_much_is_refused(rig, unit, count, encoding):
+    body = COMPRESS[encoding](b'{"model": "m", "messages": [%b[]]}' % (unit * count), 1)
+    reply = await rig.call(data=body, headers={"Content-Encoding": encoding})
     assert (reply.status, rig.received) == (413, [])
     assert "too large" in rig.lease.last_error
 
@@ -233,4 +244,4 @@ async def test_the_users_proxy_is_used_but_not_netrc(start, monkeypatch, tmp_pat
     assert (await rig.call()).status == 200
     [(target, headers, _)] = proxy.received
     assert (headers["Host"], target) == ("provider.invalid", "/api/v1/messages")
-    assert "Authorization" not in headers and "Proxy-Authorization" not in headers
+    assert headers["Authorization"] == f"Bearer {KEY}" and "Proxy-Authorization" not in headers

@@ -5,7 +5,7 @@ from datetime import UTC, datetime
 import pytest
 
 from orchestrata.models.resets import LONGEST_SECONDS
-from orchestrata.models.trouble import UNSTATED_QUOTA_SECONDS, classify, of_subscription
+from orchestrata.models.trouble import UNSTATED_QUOTA_SECONDS, classify, of_subscription, status_of
 
 NOW = datetime(2027, 1, 31, 12, tzinfo=UTC).timestamp()
 HOURS = 3600
@@ -84,6 +84,23 @@ def test_a_short_limit_is_told_from_an_exhausted_quota(status, headers, error, k
 def test_a_harness_with_no_report_of_its_own_is_read_by_its_words(failure, seconds):
     trouble = of_subscription(None, failure, "", NOW)
     assert (trouble and trouble.until - NOW) == seconds
+
+
+@pytest.mark.parametrize(
+    ("error", "kind"),
+    [
+        *(
+            ({"code": code}, "request")
+            for code in ("invalid_image", "bio_policy", "invalid_prompt")
+        ),
+        *(({"type": name}, "request") for name in ("permission_error", "request_too_large")),
+        ({"type": "billing_error"}, "dry"),
+        ({"type": "timeout_error"}, "fault"),
+        ({"code": "server_error"}, "fault"),
+    ],
+)
+def test_an_error_inside_a_stream_rests_a_route_only_if_the_route_is_at_fault(error, kind):
+    assert classify(status_of(error), {}, error, "", NOW).kind == kind
 
 
 def test_a_full_disk_is_no_used_up_subscription():

@@ -54,7 +54,9 @@ def test_tools_offered_inside_the_conversation_are_withheld_too():
     assert sent(input=offer(REMOTE + LOCAL)) == {"input": offer(LOCAL)}
 
 
-@pytest.mark.parametrize("field", ["mcp_servers", "web_search_options", "plugins", "prompt"])
+@pytest.mark.parametrize(
+    "field", ["mcp_servers", "web_search_options", "plugins", "prompt", "models", "preset"]
+)
 def test_fields_that_switch_on_a_remote_tool_are_withheld(field):
     assert sent(**{field: {}, "temperature": 1}) == {"temperature": 1}
 
@@ -91,7 +93,9 @@ def test_other_content_passes(block):
     assert sent(messages=messages) == {"messages": messages}
 
 
-@pytest.mark.parametrize("model", ["gpt-5-search-api", "openai/gpt-5:online"])
+@pytest.mark.parametrize(
+    "model", ["gpt-5-search-api", "openai/gpt-5:online", "perplexity/sonar", "m@preset/web"]
+)
 def test_a_model_that_searches_by_itself_is_refused(model):
     with pytest.raises(Refused):
         sent(model=model)

@@ -1,5 +1,7 @@
 """The built-in layer: the harnesses and providers that need no configuration."""
 
+import re
+
 from msgspec import Struct
 
 from orchestrata.config.settings import Agent, AgentKind, Provider, Role, Settings
@@ -23,6 +25,10 @@ class Harness(Struct, frozen=True):
     @property
     def install(self) -> str:
         return f"npm install -g {self.package}"
+
+    def predates_tests(self, version: str) -> bool:
+        given, tested = (list(map(int, re.findall(r"\d+", v)[:3])) for v in (version, self.tested))
+        return bool(given) and given < tested
 
 
 _EITHER: tuple[Api, ...] = ("anthropic", "openai")

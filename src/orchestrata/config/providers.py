@@ -13,6 +13,7 @@ from orchestrata.config.values import URL_CURE, clean_url
 from orchestrata.domain.errors import UsageError
 from orchestrata.domain.places import expanded
 
+_TOKEN = "ANTHROPIC_AUTH_TOKEN"
 _LOOPBACK = ("127.0.0.1", "localhost", "::1")
 # Ollama's and LM Studio's. On any other port, a proxy to a paid provider is as likely.
 _LOCAL_SERVER_PORTS = (11434, 1234)
@@ -30,7 +31,7 @@ def provider_named(
         raise UsageError(
             f"{used_by} uses the provider `{name}`, which is not defined.", suggest(name, providers)
         )
-    provider = providers[name]
+    provider = _keyed(configuration, name, env)
     url = _base_url(configuration, name, env)
     found = configuration.discovered.get(url, {})
     own = {model: _over(facts, found.get(model)) for model, facts in provider.models.items()}
@@ -60,9 +61,11 @@ def lacks_key(provider: Provider, env: Mapping[str, str]) -> str | None:
     return variable if variable and not env.get(variable, "").strip() else None
 
 
-def key_variables(configuration: Configuration) -> dict[str, str]:
+def key_variables(configuration: Configuration, env: Mapping[str, str]) -> dict[str, str]:
     """By provider."""
-    providers = configuration.settings.providers
+    providers = {
+        name: _keyed(configuration, name, env) for name in configuration.settings.providers
+    }
     return {name: each.key_variable for name, each in providers.items() if each.key_variable}
 
 
@@ -98,6 +101,15 @@ def require_trust(configuration: Configuration, key: str) -> None:
                 f"{PROJECT_FILE} sets `{key}` ({power.value}), which you have not trusted.",
                 "Run `orchestrata trust` to review it.",
             )
+
+
+def _keyed(configuration: Configuration, name: str, env: Mapping[str, str]) -> Provider:
+    """A gateway that Claude Code is pointed at gets its own token, and not Anthropic's key."""
+    provider = configuration.settings.providers[name]
+    is_set = any(f"providers.{name}.{f}" in configuration.written for f in ("base_url", "api_key"))
+    if name == "anthropic" and not is_set and env.get(BASE_URL_VARIABLES[name]) and env.get(_TOKEN):
+        return replace(provider, api_key=f"${_TOKEN}")
+    return provider
 
 
 def _base_url(configuration: Configuration, name: str, env: Mapping[str, str]) -> str:

@@ -4,14 +4,20 @@ import contextlib
 import functools
 import ipaddress
 import ssl
+import urllib.parse
 import urllib.request
 from collections.abc import Mapping
 from typing import TYPE_CHECKING, Any
 
 from orchestrata.config.hosts import HostRule, as_address, is_loopback
+from orchestrata.domain.errors import UsageError
 
 if TYPE_CHECKING:
     from yarl import URL
+
+# A company's authority is named in whichever of these its people's tools read.
+_BUNDLES = ("SSL_CERT_FILE", "NODE_EXTRA_CA_CERTS", "REQUESTS_CA_BUNDLE", "CODEX_CA_CERTIFICATE")
+AUTHORITY_VARIABLES = (*_BUNDLES, "SSL_CERT_DIR")
 
 
 def proxy_for(
@@ -30,7 +36,7 @@ def way_to(env: Mapping[str, str], url: "URL") -> dict[str, Any]:
     """A request's options: the user's proxy and certificates, and no redirect to carry the key."""
     secure = url.scheme == "https"
     proxy = proxy_for(env, url.raw_host or "", url.port or 0, secure=secure)
-    authorities = (env.get("SSL_CERT_FILE") or None, env.get("SSL_CERT_DIR") or None)
+    authorities = [env.get(name, "") for name in ("SSL_CERT_DIR", *_BUNDLES)]
     return {
         "allow_redirects": False,
         "proxy": proxy[1] if proxy else None,
@@ -38,12 +44,29 @@ def way_to(env: Mapping[str, str], url: "URL") -> dict[str, Any]:
     }
 
 
+def require_usable_proxy(env: Mapping[str, str], url: str) -> None:
+    """The proxy's own URL is not repeated: it may hold a password."""
+    parts = urllib.parse.urlsplit(url)
+    secure = parts.scheme == "https"
+    proxy = proxy_for(
+        env, parts.hostname or "", parts.port or (443 if secure else 80), secure=secure
+    )
+    if proxy and not proxy[1].lower().startswith(("http://", "https://")):
+        raise UsageError(
+            f"{proxy[0]} names no HTTP proxy, and {parts.hostname} cannot be reached by SOCKS.",
+            f"Set {parts.scheme.upper()}_PROXY to http://HOST:PORT, or add the host to NO_PROXY.",
+        )
+
+
 @functools.lru_cache(maxsize=8)
-def _trusting(file: str | None, folder: str | None) -> ssl.SSLContext:
+def _trusting(folder: str, *files: str) -> ssl.SSLContext:
     """The system's certificate authorities, and the user's."""
     context = ssl.create_default_context()
-    with contextlib.suppress(OSError):
-        context.load_verify_locations(file, folder)
+    if folder:
+        context.load_verify_locations(capath=folder)
+    for file in filter(None, files):
+        with contextlib.suppress(OSError):
+            context.load_verify_locations(file)
     return context
 
 

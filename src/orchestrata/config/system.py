@@ -1,7 +1,10 @@
 """The system's programs that Orchestrata needs, and how to install them."""
 
+import functools
 import os
+import re
 import shutil
+import subprocess
 import sys
 from typing import NamedTuple
 
@@ -62,6 +65,7 @@ def which(name: str, search_path: str | None) -> str | None:
 
 
 def locate(program: Program, search_path: str | None) -> str:
+    """One that gives no version is given the benefit of the doubt."""
     path = which(program.name, search_path)
     if path is None and not program.packages:
         raise UsageError(f"`{program.name}` is not on PATH.", "Put /usr/bin on it.")
@@ -70,4 +74,26 @@ def locate(program: Program, search_path: str | None) -> str:
             f"{program.title} is not installed (`{program.name}` is not on PATH).",
             f"Run `orchestrata doctor --fix`, or `{' '.join(install_commands([program])[-1])}`.",
         )
+    found = version_of(path) if program.minimum else ()
+    if found and found < program.minimum:
+        raise UsageError(
+            f"{program.title} {dotted(program.minimum)} or later is needed, "
+            f"and {path} is {dotted(found)}.",
+            "Put a newer one first on PATH. If your system has none, conda-forge does.",
+        )
     return path
+
+
+def version_of(path: str) -> tuple[int, ...]:
+    return _version(path, os.stat(path).st_ctime_ns)
+
+
+def dotted(version: tuple[int, ...]) -> str:
+    return ".".join(map(str, version))
+
+
+@functools.cache
+def _version(path: str, _changed_at: int) -> tuple[int, ...]:
+    said = subprocess.run([path, "--version"], stdin=subprocess.DEVNULL, capture_output=True).stdout
+    found = re.search(rb"\d+(\.\d+)+", said)
+    return tuple(map(int, found[0].split(b"."))) if found else ()

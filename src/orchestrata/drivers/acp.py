@@ -89,7 +89,9 @@ class _Exchange:
             "clientInfo": {"name": "orchestrata", "version": __version__},
         }
         agent = await self._rpc.call("initialize", hello, Initialized)
-        self._channel.version = agent.agent_info.version if agent.agent_info else ""
+        self._channel.identify(
+            agent.agent_info.version if agent.agent_info else "", self._turn.shell
+        )
         if agent.protocol_version != VERSION:
             spoken = agent.protocol_version
             raise HarnessFailed(f"speaks version {spoken} of ACP, and not {VERSION}")

@@ -1,5 +1,6 @@
 """The parts of the Agent Client Protocol, version 1, that we read."""
 
+import re
 from typing import Any
 
 import msgspec
@@ -15,6 +16,13 @@ VERSION = 1
 NOISE = frozenset(
     {"user_message_chunk", "agent_thought_chunk", "plan", "usage_update", "session_info_update"}
     | {"available_commands_update", "current_mode_update", "config_option_update"}
+)
+
+# What Gemini CLI says of a command, which for it has completed however it ended.
+_GEMINI_REPORT = re.compile(
+    r"Output: (?P<output>.*?)(?P<failure>(?:\n(?:Exit Code|Signal): \w+){0,2})"
+    r"(?:\nBackground PIDs: [\d, ]+)?\nProcess Group PGID: \d+",
+    re.DOTALL,
 )
 
 
@@ -123,11 +131,14 @@ class Tool(Struct, rename="camel"):
 
     def result(self) -> ToolResult:
         ok = self.status == "completed"
+        text = "\n".join(self.texts)
+        if self.kind == "execute" and (report := _GEMINI_REPORT.fullmatch(text)):
+            return ToolResult(self.tool_call_id, ok and not report["failure"], report["output"])
         match self.raw_output:
             # For OpenCode and Kilo, a command that fails has still completed.
             case {"metadata": {"exit": status}}:
                 ok = ok and status == 0
-        return ToolResult(self.tool_call_id, ok, "\n".join(self.texts))
+        return ToolResult(self.tool_call_id, ok, text)
 
 
 class PermissionOption(Struct, rename="camel"):

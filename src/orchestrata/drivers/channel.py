@@ -12,7 +12,7 @@ import msgspec
 from orchestrata.config.defaults import HARNESSES
 from orchestrata.config.settings import Agent
 from orchestrata.domain.events import Progress
-from orchestrata.drivers.base import Breach, Listener, Pipe, Reply
+from orchestrata.drivers.base import Breach, Listener, Pipe, Reply, ShellGuard
 
 M = TypeVar("M")
 
@@ -37,8 +37,6 @@ class HarnessFailed(Exception):
 
 
 class Channel:
-    """A driver sets `version` as soon as the harness gives it."""
-
     def __init__(self, agent: Agent, pipe: Pipe, listener: Listener) -> None:
         if known := HARNESSES.get(agent.kind):
             self._name = known.title
@@ -46,11 +44,18 @@ class Channel:
         else:
             self._name = f"The ACP agent `{agent.command[0]}`"
             self._cure = "Check that its `command` starts it in ACP mode, or update it."
-        self.version = ""
+        self._known = known
+        self._version = ""
         self._pipe = pipe
         self._listener = listener
         self._requests: dict[asyncio.Task[None], object] = {}
         self._failure: asyncio.Future[Reply] = asyncio.get_running_loop().create_future()
+
+    def identify(self, version: str, shell: ShellGuard) -> None:
+        """An older harness passes over a setting that it does not know, and so over our guard."""
+        self._version = version
+        if shell != "free" and self._known and self._known.predates_tests(version):
+            raise HarnessFailed("is older than any version whose commands we know how to restrict")
 
     def send(self, message: object) -> None:
         self._pipe.write(msgspec.json.encode(message) + b"\n")
@@ -108,7 +113,7 @@ class Channel:
             return (self._failure if self._failure.done() else talk).result()
         except HarnessFailed as failure:
             if failure.is_breach:
-                return Breach(self._name, self.version, str(failure), self._cure).reply()
+                return Breach(self._name, self._version, str(failure), self._cure).reply()
             return Reply(failure=f"{self._name} {failure}")
         finally:
             left: list[asyncio.Future[Any]] = [talk, self._failure, *self._requests]

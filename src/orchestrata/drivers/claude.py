@@ -98,7 +98,7 @@ class _Exchange:
     async def _notice(self, notice: System) -> None:
         if notice.subtype == "init":
             self._started = True
-            self._channel.version = notice.claude_code_version
+            self._channel.identify(notice.claude_code_version, self._turn.shell)
             await self._listener.remember(notice.session_id)
         elif notice.subtype == "api_retry":
             text = f"The model call failed ({notice.error}). Retry {notice.attempt}."

@@ -60,7 +60,7 @@ class _Exchange:
         client = {"name": "orchestrata", "version": __version__}
         async with self._channel.handshake():
             server = await self._rpc.call("initialize", {"clientInfo": client}, Initialized)
-            self._channel.version = server.version
+            self._channel.identify(server.version, turn.shell)
             self._rpc.notify("initialized")
             opened = await self._open_thread(turn)
             self._thread, self._model = turn.conversation or opened.thread.id, opened.model

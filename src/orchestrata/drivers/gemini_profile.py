@@ -68,5 +68,6 @@ def gemini(turn: Turn) -> Launch:
     }
     # Else it asks before a command that it thinks dangerous, whatever the rules say.
     mode = "yolo" if turn.shell == "free" else "default"
-    argv = (*turn.agent.command, "--acp", f"--approval-mode={mode}", *model)
+    # Only with `--debug` does a command's result say that it failed.
+    argv = (*turn.agent.command, "--acp", "--debug", f"--approval-mode={mode}", *model)
     return Launch(argv, env, files, _HIDDEN, kept=(".gemini/tmp", ".gemini/projects.json"))

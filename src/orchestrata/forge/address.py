@@ -68,7 +68,8 @@ def address_of(remote_url: str, env: Mapping[str, str]) -> Address:
     if not api_url:
         raise UsageError(
             "The remote `origin` is not on github.com.",
-            "If it is a GitHub server, run `export GITHUB_API_URL=https://HOST/api/v3`.",
+            f"If its host is your SSH alias for that, run `export GITHUB_API_URL={PUBLIC_API}`."
+            " For a GitHub server, give https://HOST/api/v3.",
         )
     named = found["path"] if found and _REPOSITORY.fullmatch(found["path"]) else None
     if not (repository := named or env.get("GITHUB_REPOSITORY", "").strip()):

@@ -94,7 +94,7 @@ class Api:
         url = URL(self.address.api_url.removesuffix("/v3")) / "graphql"
         reply = await self.request("POST", url, {"query": text, "variables": variables})
         answer = decoded(reply.body, Answer)
-        if any(error.type == "RATE_LIMITED" for error in answer.errors):
+        if any(error.type in ("RATE_LIMITED", "RATE_LIMIT") for error in answer.errors):
             raise self.pace.refused()
         if answer.errors:
             raise GitHubError("response", f"GitHub refused a query: {answer.errors[0].message}")

@@ -168,7 +168,7 @@ async def plan(
         stand_in=_stand_in(configuration, choice, env) if intent.read_only else None,
         limits=limits,
         passed_names=settings.sandbox.env,
-        key_variables=key_variables(configuration),
+        key_variables=key_variables(configuration, env),
         submodules=tuple(layout.pins),
         around=around,
         access=access,

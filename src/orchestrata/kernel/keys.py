@@ -6,6 +6,7 @@ from collections.abc import Mapping
 from orchestrata.config.defaults import BASE_URL_VARIABLES
 from orchestrata.config.overlay import OVERLAY_VARIABLE
 from orchestrata.config.providers import known_key, lacks_key
+from orchestrata.config.proxies import AUTHORITY_VARIABLES, require_usable_proxy
 from orchestrata.config.roles import Model
 from orchestrata.domain.errors import UsageError
 from orchestrata.domain.places import home_folder
@@ -23,12 +24,13 @@ from orchestrata.workspace.repository import GIT_VARIABLES
 
 STORED_VARIABLES = (
     *(*GIT_VARIABLES, *TOOL_VARIABLES, *CACHE_VARIABLES, *MIRROR_VARIABLES, *PROXY_VARIABLES),
+    *AUTHORITY_VARIABLES,
     *("ORCHESTRATA_HOME", OVERLAY_VARIABLE, *BASE_URL_VARIABLES.values()),
     *("CLAUDE_CONFIG_DIR", "CODEX_HOME", "KIMI_CODE_HOME", "GEMINI_CLI_HOME"),
     # A `notify` command finds the desktop by these.
     *("DBUS_SESSION_BUS_ADDRESS", "DISPLAY", "WAYLAND_DISPLAY", "XDG_RUNTIME_DIR"),
 )
-NETWORK_VARIABLES = (*PROXY_VARIABLES, "SSL_CERT_FILE", "SSL_CERT_DIR")
+NETWORK_VARIABLES = (*PROXY_VARIABLES, *AUTHORITY_VARIABLES)
 _KEY_COMMAND_SECONDS = 60
 
 
@@ -85,6 +87,7 @@ async def route_to(model: Model, redactor: Redactor, env: Mapping[str, str]) -> 
                 f"The key for the provider `{name}` holds a line break or an unusual character.",
                 "Copy it again.",
             )
+    require_usable_proxy(env, provider.base_url)
     network = {each: env[each] for each in NETWORK_VARIABLES if each in env}
     return Route(name, provider, key, network, model.name)
 

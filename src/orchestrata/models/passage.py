@@ -17,8 +17,6 @@ from orchestrata.models.sanitiser.placeholders import Restorer
 from orchestrata.models.sanitiser.restoring import StreamedReply, WholeReply
 from orchestrata.models.upstream import sent_headers
 
-# With these a request can name further models, which the provider would then choose from.
-_OTHER_MODELS = ("models", "fallbacks", "route", "preset")
 # OpenRouter then refuses a model that has got a price since we saw that it had none.
 _NO_CHARGE = {"max_price": {"prompt": "0", "completion": "0", "request": "0"}}
 
@@ -89,5 +87,5 @@ class Passage:
             self.endpoint = replace(self.endpoint, path=path, model=model)
         else:
             body["model"] = model
-        for field in _OTHER_MODELS:
-            body.pop(field, None)
+        # It names further models, which Anthropic would then choose from.
+        body.pop("fallbacks", None)

@@ -78,6 +78,15 @@ class _ChatUsage(Struct):
     completion_tokens: _Count
     total_tokens: _Count | None = None
     prompt_tokens_details: _InputDetails | None = None
+    # Moonshot's and DeepSeek's own names for what was read from the cache.
+    cached_tokens: _Count | None = None
+    prompt_cache_hit_tokens: _Count | None = None
+
+    @property
+    def details(self) -> _InputDetails:
+        given = self.prompt_tokens_details or _InputDetails()
+        read = given.cached_tokens or self.cached_tokens or self.prompt_cache_hit_tokens
+        return _InputDetails(read, given.cache_write_tokens)
 
 
 class _ChatEvent(Struct):
@@ -120,11 +129,13 @@ def _read_messages(data: bytes, tally: Tally) -> None:
 
 def _messages_tokens(usage: _MessagesUsage, before: Tokens) -> Tokens:
     """Counts are running totals, and a later event may leave out those that have not changed."""
-    # The top-level counts leave out what compacting the context took.
-    compactions = [part for part in usage.iterations or () if part.type == "compaction"]
+    # The top-level counts leave out compaction, and the attempts of models that declined.
+    parts = usage.iterations or []
+    fell_back = any(part.type == "fallback_message" for part in parts)
+    apart = [p for p in parts if p.type == "compaction" or (fell_back and p.type == "message")]
 
     def total(count: Callable[[_MessagesUsage], int | None], earlier: int) -> int:
-        return (count(usage) or earlier) + sum(count(part) or 0 for part in compactions)
+        return (count(usage) or earlier) + sum(count(part) or 0 for part in apart)
 
     written = total(
         lambda part: part.cache_creation_input_tokens, before.cache_write + before.cache_write_1h
@@ -163,7 +174,7 @@ def _read_chat(data: bytes, tally: Tally) -> None:
     if usage := event.usage:
         # On this API, Google counts thoughts only in the total.
         output = max(usage.completion_tokens, (usage.total_tokens or 0) - usage.prompt_tokens)
-        _count_openai(tally, usage.prompt_tokens, output, usage.prompt_tokens_details)
+        _count_openai(tally, usage.prompt_tokens, output, usage.details)
 
 
 def _count_openai(tally: Tally, all_input: int, output: int, details: _InputDetails | None) -> None:

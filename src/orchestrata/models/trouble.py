@@ -37,10 +37,15 @@ _TOO_LONG = re.compile(
 _NO_SUCH_MODEL = re.compile(r"is not a valid model ID|model_decommissioned|model_not_found")
 _DAILY = re.compile(r"(?i)per[ _-]?day|daily|\b[RT]PD\b")
 _PASSING = re.compile(r"(?i)per[ _-]?min|check quota")
+# The codes with which Responses fails a reply for what its request holds.
+_OF_THE_REQUEST = re.compile(r"^invalid_prompt$|image|_policy|^data_residency_mismatch$")
 _STATUS_OF_TYPE = {
     "invalid_request_error": 400,
     "context_length_exceeded": 400,
-    "invalid_prompt": 400,
+    "billing_error": 402,
+    "permission_error": 403,
+    "not_found_error": 404,
+    "request_too_large": 413,
     "rate_limit_error": 429,
     "rate_limit_exceeded": 429,
     "insufficient_quota": 429,
@@ -93,6 +98,8 @@ def status_of(error: object) -> int:
     code = fields.get("code")
     if isinstance(code, int) and 400 <= code < 600:
         return code
+    if _OF_THE_REQUEST.search(str(code)):
+        return 400
     return _STATUS_OF_TYPE.get(str(code)) or _STATUS_OF_TYPE.get(str(fields.get("type")), 502)
 
 

@@ -22,7 +22,7 @@ _SENT_HEADERS = frozenset(
 )
 _SENT_PREFIXES = ("anthropic-", "x-stainless-", "x-claude-code-", "x-codex-", "x-openai-")
 _ACCOUNT_HEADERS = ("anthropic-workspace-id", "anthropic-user-profile-id")
-_KEY_HEADERS = {"anthropic": "x-api-key", "gemini": "x-goog-api-key"}
+_ANTHROPIC = "api.anthropic.com"
 _SENT_QUERY = (("beta", "true"), ("alt", "sse"))
 
 _DROPPED_REPLY_HEADERS = frozenset(
@@ -71,9 +71,15 @@ class Upstream:
 
 
 def key_header(route: Route) -> dict[str, str]:
-    if route.key and route.api in _KEY_HEADERS:
-        return {_KEY_HEADERS[route.api]: route.key}
-    return {"Authorization": f"Bearer {route.key}"} if route.key else {}
+    """Of others that serve Anthropic's API, some read only its header and some only a bearer."""
+    if not route.key:
+        return {}
+    bearer = {"Authorization": f"Bearer {route.key}"}
+    if route.api == "gemini":
+        return {"x-goog-api-key": route.key}
+    if route.api == "anthropic":
+        return {"x-api-key": route.key} | ({} if URL(route.base_url).host == _ANTHROPIC else bearer)
+    return bearer
 
 
 def reply_headers(reply: aiohttp.ClientResponse, key: str | None) -> list[tuple[str, str]]:

@@ -20,9 +20,11 @@ _WITHHELD_FIELDS = (
     "prompt",  # A prompt stored with OpenAI can bring tools of its own.
     "plugins",  # OpenRouter's web search.
     "search_parameters",  # xAI's.
+    # With these, OpenRouter would choose a model that we have neither vetted nor priced.
+    *("models", "route", "preset"),
 )
 
-_SEARCHING_MODELS = (":online", "-search-")
+_SEARCHING_MODELS = (":online", "-search-", "perplexity/", "groq/compound", "@preset/")
 _CONTENT_FIELDS = ("content", "output", "source", "file", "tool", "tool_changes")
 _BY_URL = "The model gateway does not relay files by URL. Send their data."
 

@@ -46,14 +46,13 @@ async def _examine(configuration: Configuration, name: str, logins: Logins) -> F
     is_ready, detail = True, f"{starts}, and uses {_credential(choice)}."
     if missing_key(choice, os.environ):
         is_ready, detail = False, f"{starts}, but has no key. {key_cure(choice, os.environ)}"
-    if _release(version) < _release(harness.tested):
+    if harness.predates_tests(version):
         is_ready = False
-        detail += f"\nIt is older than the tested version: `{harness.install}@{harness.tested}`."
+        detail += (
+            "\nIt is older than the tested version, so its commands cannot be restricted:"
+            f" `{harness.install}@{harness.tested}`."
+        )
     return Finding(name, "ok" if is_ready else "note", detail)
-
-
-def _release(version: str) -> list[int]:
-    return [int(number) for number in re.findall(r"\d+", version)[:2]]
 
 
 def _credential(choice: Choice) -> str:

@@ -2,7 +2,6 @@
 
 import asyncio
 import os
-import re
 import subprocess
 import sys
 from pathlib import Path
@@ -62,19 +61,12 @@ def install_missing() -> None:
 def _program(program: system.Program) -> Finding:
     try:
         path = system.locate(program, None)
-        said = subprocess.run([path, "--version"], capture_output=True, text=True).stdout
+        version = system.version_of(path) if program.minimum else ()
     except (UsageError, OSError) as error:
         return Finding(program.title, "problem", str(error))
-    if not program.minimum:
-        return Finding(program.title, "ok", f"at {path}")
-    version = re.search(r"(\d+)\.(\d+)[.\d]*", said)
-    if version and (int(version[1]), int(version[2])) >= program.minimum:
-        return Finding(program.title, "ok", f"{version[0]} at {path}")
-    found, wanted = (
-        version[0] if version else "of no known version",
-        ".".join(map(str, program.minimum)),
-    )
-    return Finding(program.title, "problem", f"{path} is {found}. Install {wanted} or later.")
+    if program.minimum and not version:
+        return Finding(program.title, "problem", f"{path} gives no version. Install it again.")
+    return Finding(program.title, "ok", f"{system.dotted(version)} at {path}".strip())
 
 
 async def _sandbox() -> Finding:

@@ -53,7 +53,7 @@ class Keyring:
         missing = [name for name in NETWORK_VARIABLES if self.env.get(name) == ""]
         self.env |= {name: env[name] for name in missing if name in env}
         with contextlib.suppress(UsageError):
-            variables = key_variables(await self.configuration())
+            variables = key_variables(await self.configuration(), self.env)
             self.env |= missing_keys(variables, self.env, env)
 
     async def configuration(self) -> Configuration:
