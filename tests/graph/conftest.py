@@ -1,8 +1,10 @@
+import contextlib
 import json
 from types import SimpleNamespace
 
 import pytest
 
+from orchestrata.client import Client
 from support.user import User
 
 TOKEN = "ghp_" + "a1B2" * 9
@@ -13,6 +15,8 @@ case "$(cat)" in
 *"Odd names"*) mkdir -p docs src-old; echo x > src-old/x.py; echo x > src/dates.py
     echo x > "$(cat odd)"; printf 'Red \\033[31m {TOKEN}';;
 *"Write the helper"*) echo x > src/helper.py;;
+*"Undo it"*) rm -f scrap.txt; echo x > kept.txt;;
+*"Make scrap"*) echo x > scrap.txt;;
 *"Hand over"*) tool delegate agent=child task="Write the helper";;
 *"Look back"*) tool why_changed path="$PWD/src" > seen; tool why_changed path=dates.py >> seen
     tool why_changed path=.env:1 >> seen; tool why_changed path=../other >> seen; true;;
@@ -54,3 +58,9 @@ def world(tmp_path_factory):
         commit=dates["commit"],
     )
     assert "Traceback" not in user.leave()
+
+
+@pytest.fixture
+def client(world):
+    with contextlib.closing(Client.open(str(world.user.repo), world.user.env)) as client:
+        yield client

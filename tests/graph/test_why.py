@@ -1,17 +1,9 @@
-import contextlib
 import unicodedata
 
 import pytest
 
-from orchestrata.client import Client
 from orchestrata.domain.errors import UsageError
 from orchestrata.domain.graph import Around, History, Neighbourhood, Why
-
-
-@pytest.fixture
-def client(world):
-    with contextlib.closing(Client.open(str(world.user.repo), world.user.env)) as client:
-        yield client
 
 
 def test_why_tells_what_was_asked_done_and_judged(world):

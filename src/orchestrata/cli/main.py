@@ -16,7 +16,7 @@ from orchestrata.domain.errors import OrchestrataError
 
 SECTIONS = {
     "Everyday": ("intent", "review", "approve", "respond", "watch"),
-    "Steering": ("cancel", "resume", "reject", "task", "run", "memory", "why"),
+    "Steering": ("cancel", "resume", "reject", "task", "run", "memory", "why", "graph"),
     "Teams": ("plan", "roadmap", "board", "council", "build", "mcp"),
     "Trackers": ("workflow",),
     "Authority": ("approval", "policy", "totp", "audit"),

@@ -7,7 +7,7 @@ from typing import Any, get_args
 from msgspec import Struct
 from msgspec.structs import asdict, replace
 
-from orchestrata.config import fleet_values, model_values, traces, values
+from orchestrata.config import fleet_values, graph_values, model_values, traces, values
 from orchestrata.config.model_values import Readers, read_fields
 from orchestrata.config.node import Node
 from orchestrata.config.settings import (
@@ -108,6 +108,8 @@ def _section(section: str, node: Node, below: Settings) -> Iterator[Setting]:  #
             yield Setting(section, "", fleet_values.fleet(node), node)
         case "traces":
             yield Setting(section, "", traces.read(node), node)
+        case "graph":
+            yield Setting(section, "", graph_values.graph(node), node)
         case "agents":
             for name, entry in _named(node):
                 yield _agent(name, entry, below.agents.get(name))

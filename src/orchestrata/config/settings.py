@@ -169,6 +169,15 @@ class Traces(Struct, frozen=True):
     headers: dict[str, str] = field(default_factory=dict)
 
 
+class GraphServer(Struct, frozen=True):
+    """It speaks Bolt. `password` may be `$NAME`."""
+
+    url: str
+    user: str = ""
+    password: str = ""
+    database: str | None = None
+
+
 class Rule(Struct, frozen=True):
     """It picks its agent for a task that fits all that it names."""
 
@@ -194,3 +203,4 @@ class Settings(Struct, frozen=True):
     traces: Traces = Traces()
     redis: RedisSettings = RedisSettings()
     fleet: FleetSettings = FleetSettings()
+    graph: GraphServer | None = None

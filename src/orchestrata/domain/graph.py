@@ -105,3 +105,23 @@ class Neighbourhood(Struct, frozen=True):
     nodes: tuple[Node, ...]
     edges: tuple[Edge, ...]
     truncated: bool
+
+
+class Query(Params, frozen=True):
+    """One statement that only reads. `timeout` is in seconds, and starts after the catching up."""
+
+    cypher: Annotated[str, Meta(min_length=1, max_length=100_000)]
+    parameters: dict[str, Any] = field(default_factory=dict)
+    timeout: Annotated[float, Meta(gt=0, le=3600)] = 30
+
+
+class Table(Struct, frozen=True):
+    columns: list[str]
+    rows: list[list[Any]]
+
+
+class Rebuilt(Struct, frozen=True):
+    """`store` is `embedded`, or the server's URL."""
+
+    store: str
+    tasks: int

@@ -4,7 +4,7 @@ import contextlib
 import sqlite3
 from collections.abc import Iterator
 from pathlib import Path
-from typing import TypeVar
+from typing import NamedTuple, TypeVar
 
 import msgspec
 
@@ -28,6 +28,13 @@ _TOLD = (
 )
 
 
+class Identity(NamedTuple):
+    """`origin` names a ledger for good. `epoch` changes when it is restored from a backup."""
+
+    origin: str
+    epoch: str
+
+
 def is_under(path: str, folder: str) -> bool:
     return folder in (ROOT, path) or path.startswith(f"{folder}/")
 
@@ -35,6 +42,21 @@ def is_under(path: str, folder: str) -> bool:
 class Past:
     def __init__(self, database: sqlite3.Connection) -> None:
         self._database = database
+
+    def identity(self) -> Identity:
+        return Identity(*self._database.execute("SELECT origin, epoch FROM identity").fetchone())
+
+    def last_seq(self) -> int:
+        return self._database.execute("SELECT max(seq) FROM events").fetchone()[0] or 0
+
+    def tasks_after(self, seq: int) -> list[tuple[str, int]]:
+        """The tasks that have a later event, each with its latest, and in that order."""
+        return self._database.execute(
+            "SELECT task_id, last FROM (SELECT task_id, max(seq) AS last FROM events"
+            " WHERE seq > ? GROUP BY +task_id) WHERE task_id IN (SELECT id FROM tasks)"
+            " ORDER BY last",
+            (seq,),
+        ).fetchall()
 
     def changes(self, project_root: str, path: str, limit: int) -> tuple[int, dict[str, str]]:
         """How many tasks changed the file or folder, and when the latest of them did."""

@@ -127,6 +127,9 @@ MIGRATIONS = {
         INSERT INTO changes SELECT * FROM task_changes WHERE task_id = new.id;
     END;
     CREATE INDEX judgements_by_task ON events (task_id) WHERE kind IN ('verdict', 'answer');
+
+    CREATE TABLE identity (origin TEXT NOT NULL, epoch TEXT NOT NULL);
+    INSERT INTO identity VALUES (lower(hex(randomblob(6))), lower(hex(randomblob(6))));
     """,
 }
 
