@@ -85,6 +85,7 @@ ensure_toolchains() {
     ensure_tool go-cache go_build_cache "Go 1.26.3's standard library"
     ensure_tool rust from_conda_forge rust=1.96.0 "rust-std-$(uname -m)-unknown-linux-gnu=1.96.0"
     ensure_tool java from_conda_forge openjdk=21.0.10 maven=3.9.16
+    ensure_tool grpcurl from_conda_forge grpcurl=1.9.3
     ensure_tool uv programs_from_pypi uv==0.14.0
     ensure_tool halo without_dependencies halo-engine==0.3.5
     ensure_tool wheels wheels pytest flit_core==3.12.0 pip==25.3

@@ -38,6 +38,7 @@ EVERY_PAYLOAD = [
     events.Chosen("pattern", "router", "It fits."),
     events.Posted(Message("user", "comment", "Hello")),
     events.Moved("ideas"),
+    events.Relayed("msg_1", "chat", "ada", "Go on"),
     events.Delegated("tsk_2", "qa", "Add a test"),
     events.Returned("tsk_2", "landed", Output(summary="Done.")),
     events.Artifact("abc", ("a.txt",)),

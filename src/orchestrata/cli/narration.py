@@ -45,6 +45,8 @@ def line_for(event: Event[Payload]) -> str | None:  # noqa: C901
             return f"{what} {choice}: {one_line(reason, _WIDTH)}"
         case events.Posted(message):
             return f"{message.author}, {message.about}: {one_line(message.text, _WIDTH)}"
+        case events.Relayed(_, channel, sender, body):
+            return one_line(f"{sender} on {channel}: {body}", _WIDTH)
         case events.Moved(column):
             return f"moved to {column}"
         case events.StageEnter():

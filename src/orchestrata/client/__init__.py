@@ -104,7 +104,7 @@ class Client:
     def call(
         self,
         method: str,
-        params: Params,
+        params: Params | dict[str, Any],
         result: type[R],
         on_event: Callable[[msgspec.Raw], None] = lambda _: None,
     ) -> R:

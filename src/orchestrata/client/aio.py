@@ -13,6 +13,7 @@ import msgspec
 
 from orchestrata.client import DaemonLost, Message, error_in, request_line
 from orchestrata.client.links import Dial, Link, local_dial, websocket_dial
+from orchestrata.client.methods import Methods
 from orchestrata.domain.backoff import backoff
 from orchestrata.domain.errors import OrchestrataError
 from orchestrata.domain.events import Event, Payload, decode_event
@@ -28,7 +29,7 @@ class _Batch(msgspec.Struct):
     events: list[msgspec.Raw]
 
 
-class AsyncClient:
+class AsyncClient(Methods):
     """Calls may be made side by side. After a lost connection, the next call makes a new one.
 
     A call that was under way raises `DaemonLost`, and is not repeated: it may have taken effect.

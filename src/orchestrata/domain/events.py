@@ -211,6 +211,16 @@ class Posted(Struct, frozen=True):
     step: str | None = None
 
 
+class Relayed(Struct, frozen=True):
+    """A companion has recorded what was said about the task on its own channel."""
+
+    kind: ClassVar[str] = "surface.message"
+    id: str
+    channel: str
+    sender: str
+    body: str
+
+
 class Moved(Struct, frozen=True):
     kind: ClassVar[str] = "moved"
     column: Column
@@ -254,6 +264,7 @@ _FixedKind = (
     | Chosen
     | Posted
     | Moved
+    | Relayed
 )
 Payload = _FixedKind | StatusChange
 PAYLOADS: dict[str, type[Payload]] = {

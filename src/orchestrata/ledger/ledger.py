@@ -9,6 +9,7 @@ import msgspec
 
 from orchestrata.domain.events import Event, Payload, decode_event
 from orchestrata.domain.issues import Claim
+from orchestrata.domain.messages import SurfaceMessage
 from orchestrata.domain.records import (
     ACTIVE,
     Approval,
@@ -129,6 +130,16 @@ class Ledger:
         tests = " AND ".join(["1", *(f"{name} = ?" for name in given)])
         query = f"approvals WHERE {tests} ORDER BY rowid DESC LIMIT ?"
         return self._all(Approval, query, *given.values(), limit)
+
+    def messages(
+        self, before: str | None, limit: int, **columns: str | None
+    ) -> list[SurfaceMessage]:
+        """The newest first. Columns that are given as None do not filter."""
+        given = {f"{name} = ?": value for name, value in columns.items() if value is not None}
+        if before is not None:
+            given["rowid < (SELECT rowid FROM messages WHERE id = ?)"] = before
+        query = f"messages WHERE {' AND '.join(['1', *given])} ORDER BY rowid DESC LIMIT ?"
+        return self._all(SurfaceMessage, query, *given.values(), limit)
 
     def ids_starting(self, table: Named, prefix: str, limit: int) -> list[str]:
         query = f"SELECT id FROM {table} WHERE id >= ?1 AND id < ?1 || '~' LIMIT ?2"

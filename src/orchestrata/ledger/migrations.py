@@ -102,6 +102,15 @@ MIGRATIONS = {
     2: """
     CREATE TABLE positions (id TEXT PRIMARY KEY, record TEXT NOT NULL);
 
+    CREATE TABLE messages (
+        id TEXT PRIMARY KEY,
+        task_id TEXT,
+        project_root TEXT,
+        channel TEXT NOT NULL,
+        record TEXT NOT NULL
+    );
+    CREATE INDEX messages_by_task ON messages (task_id);
+
     CREATE TABLE changes (
         project_root TEXT NOT NULL,
         path TEXT NOT NULL,

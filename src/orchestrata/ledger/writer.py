@@ -15,6 +15,7 @@ from orchestrata.domain.errors import OrchestrataError
 from orchestrata.domain.events import Event, ModelCall, Payload
 from orchestrata.domain.issues import Claim
 from orchestrata.domain.memory import Entry, Forget
+from orchestrata.domain.messages import SurfaceMessage
 from orchestrata.domain.records import Approval, Position, Quota, Run, Session, Task, Trust
 from orchestrata.domain.text import encodable
 from orchestrata.ledger import memory
@@ -33,6 +34,7 @@ Record = (
     | Entry
     | Forget
     | Claim
+    | SurfaceMessage
     | AuditEntry
 )
 
@@ -46,6 +48,7 @@ _TABLES: dict[type, tuple[str, tuple[str, ...]]] = {
     Trust: ("trust", ("project_root",)),
     Task: ("tasks", ("id", "session_id", "project_root", "parent_id", "status", "column")),
     Claim: ("claims", ("id", "workflow", "released")),
+    SurfaceMessage: ("messages", ("id", "task_id", "project_root", "channel")),
     Run: ("runs", ("id", "task_id")),
     Approval: ("approvals", ("id", "task_id", "project_root", "status")),
     Event: ("events", ("seq", "session_id", "task_id", "kind")),

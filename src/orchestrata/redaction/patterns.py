@@ -54,6 +54,7 @@ _PEM_LINE_BYTES = 64
 _RULES = (
     _vendor(b"sk-", rb"sk-(?:ant-[a-z]+[0-9]{2}|proj|svcacct|admin|or-v1)-[\w-]{16,}"),
     _vendor(b"sk-", rb"sk-[\w-]{20,}", is_random),
+    _vendor(b"orc_", rb"orc_[0-9a-f]{48}"),
     _vendor(b"ghp_ gho_ ghu_ ghs_ ghr_", rb"gh[pousr]_[A-Za-z0-9]{30,}"),
     _vendor(b"github_pat_", rb"github_pat_\w{40,}"),
     _vendor(b"glpat- gldt- glrt- glptt-", rb"gl(?:pat|dt|rt|ptt)-[\w-]{20,}(?:\.[\w-]+)*"),

@@ -3,7 +3,7 @@
 import asyncio
 import contextlib
 import time
-from collections.abc import Callable, Coroutine, Iterator
+from collections.abc import Awaitable, Callable, Coroutine, Iterator
 from typing import Any, TypeVar
 
 from orchestrata.domain.errors import OrchestrataError, SecondFactorNeeded, UsageError
@@ -14,12 +14,24 @@ from orchestrata.kernel.kernel import Kernel
 from orchestrata.workspace.repository import Repository
 
 T = TypeVar("T")
-# Sends one notification of a method for each of the parameters, which are JSON.
-Notify = Callable[[str, list[str]], Coroutine[Any, Any, None]]
+# It takes their subscription, if any, and events as JSON. It waits while the caller is not reading.
+SendEvents = Callable[[int | None, list[str]], Awaitable[None]]
 
 OPENING = "session.open"
 _NO_SESSION = "No session is open.", "Call `session.open` first."
 _NO_PLACE = "That call needs a project.", "Name one from `project.list` as its `place`."
+
+
+async def first_of(*works: Awaitable[Any]) -> tuple[int, Any]:
+    """Which one ended first, and its result. The others are cancelled."""
+    tasks = [*map(asyncio.ensure_future, works)]
+    try:
+        await asyncio.wait(tasks, return_when=asyncio.FIRST_COMPLETED)
+        return next((index, task.result()) for index, task in enumerate(tasks) if task.done())
+    finally:
+        for task in tasks:
+            task.cancel()
+        await asyncio.wait(tasks)
 
 
 class Activity:
@@ -57,13 +69,13 @@ class Caller:
         self,
         kernel: Kernel,
         activity: Activity,
-        notify: Notify,
+        send_events: SendEvents,
         token: Token | None = None,
     ) -> None:
         self.kernel = kernel
         self.ledger = kernel.services.ledger
         self.activity = activity
-        self.notify = notify
+        self.send_events = send_events
         self.token = token
         self.subscriptions: dict[int, asyncio.Task[None]] = {}
         self.gone = asyncio.Event()

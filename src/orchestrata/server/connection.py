@@ -42,7 +42,7 @@ class Connection:
         token: Token | None = None,
     ) -> None:
         self._send = send
-        self._caller = Caller(kernel, activity, self._notify, token)
+        self._caller = Caller(kernel, activity, self._send_events, token)
         self._room = asyncio.Semaphore(MAX_CALLS_IN_FLIGHT)
         self._replies: set[asyncio.Task[None]] = set()
 
@@ -90,7 +90,11 @@ class Connection:
         key = "error" if isinstance(outcome, Failure) else "result"
         await self._write([msgspec.json.encode({"jsonrpc": "2.0", "id": request_id, key: outcome})])
 
-    async def _notify(self, method: str, each: list[str]) -> None:
+    async def _send_events(self, subscription: int | None, events: list[str]) -> None:
+        method, each = "event", events
+        if subscription is not None:
+            method = "events"
+            each = [f'{{"subscription":{subscription},"events":[{",".join(events)}]}}']
         head = f'{{"jsonrpc":"2.0","method":"{method}","params":'
         await self._write([f"{head}{params}}}".encode() for params in each])
 

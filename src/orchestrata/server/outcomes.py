@@ -9,6 +9,8 @@ import msgspec
 from orchestrata.domain.errors import Forbidden, OrchestrataError
 from orchestrata.domain.text import encodable
 from orchestrata.kernel.registry import BadArguments, UnknownName
+from orchestrata.ledger.writer import VERBATIM
+from orchestrata.redaction.redactor import Redactor
 from orchestrata.server import guard
 from orchestrata.server.caller import Caller
 
@@ -49,7 +51,11 @@ async def _call(caller: Caller, method: str, arguments: Any) -> msgspec.Raw | Fa
         await caller.activity.recovered.wait()
         if not isinstance(arguments, dict):
             raise BadArguments("Parameters go by name.", "Give an object, not an array.")
-        return msgspec.Raw(msgspec.json.encode(await guard.call(method, caller, arguments)))
+        result = msgspec.json.encode(await guard.call(method, caller, arguments))
+        if caller.only_reads:
+            # A diff, a pending command and a roadmap are verbatim for whoever can approve them.
+            result = await asyncio.to_thread(_redacted, result, caller.kernel.services.redactor)
+        return msgspec.Raw(result)
     except OrchestrataError as error:
         return failure(caller, _CODES.get(type(error), FAILED), error)
     except OSError as error:
@@ -58,3 +64,14 @@ async def _call(caller: Caller, method: str, arguments: Any) -> msgspec.Raw | Fa
         log.exception("%s failed", method)
         cause = f"Orchestrata itself failed: {error!r}."
         return failure(caller, INTERNAL_ERROR, OrchestrataError(cause, "See the daemon's log."))
+
+
+def _redacted(json: bytes, redactor: Redactor) -> bytes:
+    def clean(value: object) -> object:
+        if isinstance(value, dict):
+            return {key: each if key in VERBATIM else clean(each) for key, each in value.items()}
+        if isinstance(value, list):
+            return [*map(clean, value)]
+        return redactor.redact(value) if isinstance(value, str) else value
+
+    return msgspec.json.encode(clean(msgspec.json.decode(json)))

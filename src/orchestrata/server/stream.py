@@ -1,13 +1,12 @@
 """Following the ledger's events, until the tasks in question settle."""
 
-import asyncio
-from collections.abc import Callable, Coroutine
-from typing import Any, Literal
+from collections.abc import Callable
+from typing import Literal
 
 from orchestrata.domain.errors import OrchestrataError
 from orchestrata.domain.records import ACTIVE, Task
 from orchestrata.domain.requests import Watch
-from orchestrata.server.caller import Caller
+from orchestrata.server.caller import Caller, first_of
 from orchestrata.server.selection import latest_task, named_task
 
 _PAGE = 200
@@ -53,27 +52,18 @@ async def _send(
         live = is_live()
         if page := caller.ledger.events(column, owner, after, _PAGE):
             after = page[-1][0]
-            await _until_stopped(caller, caller.notify("event", [event for _, event in page]))
+            # A slow reader holds up only itself, and never the daemon's end.
+            sending = caller.send_events(None, [event for _, event in page])
+            await first_of(sending, caller.activity.stopping.wait())
         elif live:
             await _next_commit(caller)
         else:
             return
 
 
-async def _until_stopped(caller: Caller, sending: Coroutine[Any, Any, None]) -> None:
-    """A slow reader holds up only itself, and never the daemon's end."""
-    either = asyncio.create_task(sending), asyncio.create_task(caller.activity.stopping.wait())
-    await asyncio.wait(either, return_when=asyncio.FIRST_COMPLETED)
-    for each in either:
-        each.cancel()
-
-
 async def _next_commit(caller: Caller) -> None:
     events = (caller.ledger.writer.committed, caller.gone, caller.activity.stopping)
-    waits = [asyncio.create_task(event.wait()) for event in events]
-    await asyncio.wait(waits, return_when=asyncio.FIRST_COMPLETED)
-    for each in waits:
-        each.cancel()
+    await first_of(*(event.wait() for event in events))
     if caller.gone.is_set() or caller.activity.stopping.is_set():
         raise OrchestrataError(
             "The daemon was stopped.",

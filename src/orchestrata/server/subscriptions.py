@@ -134,9 +134,8 @@ async def _send(caller: Caller, wanted: _Filter, started: Subscribed) -> None:
             await committed.wait()
             continue
         after = reached
-        if batches := _batches([row.json for row in page if wanted.matches(row)]):
-            head = f'{{"subscription":{started.subscription},"events":['
-            await caller.notify("events", [f"{head}{','.join(each)}]}}" for each in batches])
+        for batch in _batches([row.json for row in page if wanted.matches(row)]):
+            await caller.send_events(started.subscription, batch)
         if len(page) == _PAGE:
             await asyncio.sleep(0)
 

@@ -1,9 +1,13 @@
 import os
+from importlib import resources
+from typing import Any
 
 import click
+import msgspec
 
 from orchestrata.cli import common
 from orchestrata.cli.output import note, say, say_json, say_table
+from orchestrata.domain.errors import UsageError
 from orchestrata.domain.remote import (
     DEFAULT_PORTS,
     Listen,
@@ -79,6 +83,51 @@ def stop(transport: Transport | None, as_json: bool) -> None:
     """Turn a listener off: by default, both."""
     wanted = StopListening(transport)
     _show(common.connect().call("listener.stop", wanted, list[ListenerStatus]), as_json)
+
+
+@rpc.command()
+@click.argument("method")
+@click.argument("params", default="{}")
+@common.json_option
+def call(method: str, params: str, as_json: bool) -> None:
+    """Call any method from here, and print its result as JSON.
+
+    PARAMS is a JSON object, or `-` to read one from stdin.
+    """
+    try:
+        arguments = msgspec.json.decode(common.text_of(params), type=dict[str, Any])
+    except (ValueError, msgspec.DecodeError, RecursionError) as error:
+        raise UsageError(
+            f"PARAMS cannot be read: {error}.", 'Give a JSON object, such as {"limit": 5}.'
+        ) from None
+    if method == "events.subscribe":
+        raise UsageError("A subscription has no end.", "Use `orchestrata watch --json`.")
+    _print(common.connect().call(method, arguments, msgspec.Raw), as_json)
+
+
+@rpc.command()
+@common.json_option
+def schema(as_json: bool) -> None:
+    """Print the JSON Schemas of every method and event."""
+    _print(common.connect().call("schema.get", Params(), msgspec.Raw), as_json)
+
+
+@rpc.command()
+@common.json_option
+def proto(as_json: bool) -> None:
+    """Print the gRPC service's .proto file."""
+    text = (resources.files("orchestrata") / "server/network/orchestrata.proto").read_text()
+    if as_json:
+        say_json({"proto": text})
+    else:
+        say(text.rstrip())
+
+
+def _print(json: msgspec.Raw, as_json: bool) -> None:
+    if as_json:
+        say_json(json)
+    else:
+        say(msgspec.json.format(json).decode())
 
 
 def _show(listeners: list[ListenerStatus], as_json: bool) -> None:

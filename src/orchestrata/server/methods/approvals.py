@@ -82,9 +82,8 @@ async def remove(caller: Caller, params: Params) -> rq.FactorStatus:
 
 
 def _in_full(caller: Caller, approval: Approval) -> Approval:
-    """Only one who could approve it sees it unredacted."""
     pending = caller.kernel.services.approvals.get(approval.id)
-    return pending.approval if pending and not caller.only_reads else approval
+    return pending.approval if pending else approval
 
 
 async def _pending(caller: Caller, params: rq.OneApproval) -> Pending:

@@ -75,4 +75,6 @@ async def _perform(
 
 def _viewpoint(caller: Caller, cwd: str | None = None) -> Viewpoint:
     session, redactor = caller.session, caller.kernel.services.redactor
-    return Viewpoint(session.project_root, session.checkout, redactor.redact, cwd)
+    return Viewpoint(
+        session.project_root, session.checkout, redactor.redact, cwd, bool(caller.token)
+    )

@@ -38,9 +38,7 @@ async def get(caller: Caller, params: rq.GetRoadmap) -> rq.Progress:
         rq.Part(c.id, c.step or c.id, c.agent, c.title, c.status, c.reasons, c.output)
         for c in reversed(caller.ledger.tasks(parent_id=task.id))
     ]
-    # The source is not redacted.
-    source = None if caller.only_reads else steering.source(caller.kernel, task)
-    return rq.Progress(task, parts, source)
+    return rq.Progress(task, parts, steering.source(caller.kernel, task))
 
 
 @TABLE.add("roadmap.edit", token="full")

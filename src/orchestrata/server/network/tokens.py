@@ -34,7 +34,6 @@ def unauthorised() -> Forbidden:
 class Tokens:
     def __init__(self, services: Services) -> None:
         self._file = services.state / "tokens.json"
-        self._redactor = services.redactor
         self._changing = asyncio.Lock()
         self._changed = asyncio.Event()
         self._by_digest: dict[str, Token] = {}
@@ -49,9 +48,7 @@ class Tokens:
         return list(self._valid().values())
 
     def holder_of(self, secret: str) -> Token | None:
-        if token := self._valid().get(_digest(secret)):
-            self._redactor.add_secret(secret)
-        return token
+        return self._valid().get(_digest(secret))
 
     def bearer_of(self, authorization: str) -> Token | None:
         scheme, _, secret = authorization.partition(" ")
@@ -70,6 +67,7 @@ class Tokens:
                 f"{wanted.name[:80]!r} cannot name a token.",
                 "Use up to 64 letters, digits, dots, dashes and underscores.",
             )
+        # The redactor knows this shape.
         secret = f"orc_{secrets.token_hex(24)}"
         expires = stamp_of(time.time() + wanted.days * 86_400) if wanted.days else None
         token = Token(wanted.name, wanted.scope, now(), expires)
@@ -80,7 +78,6 @@ class Tokens:
                     "Revoke it, or choose another name.",
                 )
             await self._save(self._valid() | {_digest(secret): token})
-        self._redactor.add_secret(secret)
         return Minted(**msgspec.structs.asdict(token), token=secret)
 
     async def revoke(self, name: str) -> Token:

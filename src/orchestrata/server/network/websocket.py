@@ -4,6 +4,7 @@ import asyncio
 import contextlib
 import importlib
 from collections.abc import AsyncIterator
+from typing import Any
 
 from aiohttp import WSCloseCode, WSMsgType, web
 
@@ -12,7 +13,7 @@ from orchestrata.domain.remote import Listen, Token
 from orchestrata.domain.requests import MAX_REQUEST_BYTES
 from orchestrata.kernel.kernel import Kernel
 from orchestrata.models.bounded_server import Answer, BoundedServer
-from orchestrata.server.caller import Activity
+from orchestrata.server.caller import Activity, first_of
 from orchestrata.server.connection import Connection
 from orchestrata.server.network import binding
 from orchestrata.server.network.tokens import tokens_of, unauthorised
@@ -26,7 +27,7 @@ _PAGES: dict[str, Answer] = {
     for name in PAGE_MODULES
     for path, answer in importlib.import_module(name).ROUTES.items()
 }
-_CLOSING_SECONDS = 0.5
+_CLOSING_SECONDS, _LINGER_SECONDS = 0.5, 2
 
 
 @contextlib.asynccontextmanager
@@ -42,6 +43,14 @@ async def serving(kernel: Kernel, activity: Activity, listen: Listen) -> AsyncIt
     finally:
         door.closing.set()
         await runner.cleanup()
+
+
+class _Socket(web.WebSocketResponse):
+    async def close(self, *, code: int = WSCloseCode.OK, **more: Any) -> bool:
+        if code == WSCloseCode.MESSAGE_TOO_BIG:
+            # Closing while the frame still arrives would reset the connection, and lose the code.
+            await asyncio.sleep(_LINGER_SECONDS)
+        return await super().close(code=code, **more)
 
 
 class _Door:
@@ -85,7 +94,7 @@ class _Door:
             token = self._tokens.holder_of(secret)
         elif not (token := self._tokens.bearer_of(request.headers.get("Authorization", ""))):
             return _refusal(401, str(unauthorised()), {"WWW-Authenticate": "Bearer"})
-        socket = web.WebSocketResponse(
+        socket = _Socket(
             protocols=[remote.SUBPROTOCOL],
             compress=False,
             timeout=_CLOSING_SECONDS,
@@ -115,15 +124,11 @@ class _Door:
                     await connection.take(frame.data)
 
         connection = Connection(self._kernel, self._activity, send, token)
-        ends = [*map(asyncio.create_task, (self._tokens.ended(token), read(), self.closing.wait()))]
         try:
-            await asyncio.wait(ends, return_when=asyncio.FIRST_COMPLETED)
-            return remote.CLOSE_UNAUTHORISED if ends[0].done() else WSCloseCode.GOING_AWAY
+            which, _ = await first_of(self._tokens.ended(token), read(), self.closing.wait())
         finally:
             connection.abandon()
-            for each in ends:
-                each.cancel()
-            await asyncio.wait(ends)
+        return remote.CLOSE_UNAUTHORISED if which == 0 else WSCloseCode.GOING_AWAY
 
 
 def _upgrades(request: web.BaseRequest) -> bool:

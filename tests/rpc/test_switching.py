@@ -1,0 +1,127 @@
+"""Turning listeners on and off, and what outlasts a daemon."""
+
+import asyncio
+import contextlib
+import datetime
+import ipaddress
+import json
+import socket
+import ssl
+import subprocess
+from pathlib import Path
+
+import pytest
+
+from orchestrata.client.aio import AsyncClient
+from orchestrata.domain.errors import Forbidden, UsageError
+from orchestrata.domain.requests import Intent
+from support.peers import Unix, WebSocket
+from support.user import ROOT, eventually
+
+
+def self_signed(folder):
+    from cryptography import x509
+    from cryptography.hazmat.primitives import hashes, serialization
+    from cryptography.hazmat.primitives.asymmetric import ec
+
+    key, now = ec.generate_private_key(ec.SECP256R1()), datetime.datetime.now(datetime.UTC)
+    name, day = x509.Name.from_rfc4514_string("CN=test"), datetime.timedelta(1)
+    address = x509.SubjectAlternativeName([x509.IPAddress(ipaddress.ip_address("127.0.0.1"))])
+    builder = x509.CertificateBuilder(name, name, key.public_key(), 1, now - day, now + day)
+    certificate = builder.add_extension(address, critical=False).sign(key, hashes.SHA256())
+    pem, plain = serialization.Encoding.PEM, serialization.NoEncryption()
+    (folder / "cert").write_bytes(certificate.public_bytes(pem))
+    (folder / "key").write_bytes(key.private_bytes(pem, serialization.PrivateFormat.PKCS8, plain))
+    return {"cert": str(folder / "cert"), "key": str(folder / "key")}
+
+
+async def test_listeners_are_off_until_asked_for_and_need_tls_beyond_loopback(user, tmp_path):
+    assert [each["on"] for each in user.json("rpc", "status")] == [False, False]
+    loaded = Path(f"/proc/{user.daemon_pid()}/maps").read_text()
+    assert not any(name in loaded for name in ("aiohttp", "grpc", "_upb"))
+    admin, files = Unix(user), self_signed(tmp_path)
+    token = admin.call("token.create", name="reader")["token"]
+
+    for transport in ("websocket", "grpc"):
+        with socket.create_server(("127.0.0.1", 0)) as taken:
+            port = taken.getsockname()[1]
+            for settings, words in [
+                ({}, f"port {port} of 127.0.0.1: Address already in use"),
+                ({"host": "0.0.0.0"}, "unencrypted"),
+                ({"cert": files["cert"]}, "goes with its key"),
+                ({"cert": files["key"], "key": files["key"]}, "Give a PEM certificate"),
+                ({"origins": ["*"]}, "not an origin"),
+            ]:
+                error = admin.error("listener.start", transport=transport, port=port, **settings)
+                assert words in str(error)
+
+    site = "https://board.example.test"
+    url = admin.call("listener.start", port=0, origins=[f"{site}/"], **files)["url"]
+    assert "PEM" in str(admin.error("listener.start", cert=files["key"], key=files["key"]))
+    trusting = ssl.create_default_context(cafile=files["cert"])
+    with contextlib.closing(WebSocket(url, token, ssl=trusting, origin=site)) as dashboard:
+        assert dashboard.call("task.list") == []
+    async with AsyncClient.websocket(url, token, trusting) as client:
+        assert await client.task_list() == []
+    unknown_name = url.replace("wss://127.0.0.1", "ws://127.1")
+    for address, words in (url, "cannot be trusted"), (unknown_name, "is not sent"):
+        with pytest.raises(UsageError, match=words):
+            await AsyncClient.websocket(address, token).task_list()
+
+    address = admin.call("listener.start", transport="grpc", port=0, **files)["url"]
+    grpcurl = [ROOT / ".tools/grpcurl/bin/grpcurl", "-H", f"authorization: Bearer {token}"]
+    listed = subprocess.check_output([*grpcurl, "-cacert", files["cert"], address, "list"], env={})
+    assert listed == b"orchestrata.v1.Orchestrata\n"
+
+    assert admin.call("daemon.stop", only_if_idle=True)["stopping"] is False
+    assert user.run("rpc", "stop").stdout.split() == ["websocket", "off", "grpc", "off"]
+    for each in (url.split("/")[2], address):
+        with pytest.raises(ConnectionRefusedError):
+            socket.create_connection(each.split(":"))
+    assert admin.call("daemon.stop", only_if_idle=True)["stopping"] is True
+    admin.close()
+
+
+async def test_a_client_goes_on_across_a_crash_with_only_what_may_be_stored(user):
+    user.agent('echo "$GREETING" > a.txt')
+    user.configure(sandbox={"env": ["GREETING"]})
+    url = user.json("rpc", "start", "--port", "0", env={"GREETING": "listener's"})
+    with contextlib.closing(Unix(user)) as admin:
+        page = admin.call("listener.page")
+        old = admin.call("token.create", name="old", days=1)["token"]
+    assert page["url"] == url["url"].replace("ws:", "http:").removesuffix("/rpc")
+    user.run("task", "list", env={"GREETING": "terminal's"})
+    remote = AsyncClient.websocket(url["url"], page["token"])
+    local, changes = AsyncClient.local(str(user.home), user.env), []
+
+    async def run_a_task():
+        task = await remote.task_create(Intent("Greet", checks=("true",)), place="project")
+        async with asyncio.timeout(60):
+            for subscription, numbers in followed:
+                while (event := await anext(subscription)).kind != "resolved":
+                    numbers.append(event.seq)
+                numbers.append(event.seq)
+        return user.git("show", f"{task.branch}:a.txt")
+
+    async with (
+        remote,
+        local.subscribe(on_connection=changes.append) as near,
+        remote.subscribe() as far,
+    ):
+        followed = [(near, []), (far, [])]
+        assert await run_a_task() == "terminal's"
+
+        user.kill_daemon()
+        tokens = user.state / "tokens.json"
+        stored = json.loads(tokens.read_text())
+        [*stored.values()][-1]["expires"] = "2020-01-01T00:00:00.000Z"
+        tokens.write_text(json.dumps(stored))
+        reading = asyncio.create_task(anext(near))
+        await asyncio.to_thread(eventually, lambda: changes == [False, True])
+        reading.cancel()
+        assert await run_a_task() == ""
+
+    assert followed[0][1] == followed[1][1] == [*range(1, near.after + 1)]
+    assert "listener's" not in (user.state / "listeners.json").read_text()
+    with pytest.raises(Forbidden):
+        await AsyncClient.websocket(url["url"], old).task_list()
