@@ -130,11 +130,13 @@ agents:
         ("routing: [{path: src, agent: codex}]", "unlike your a may have trust 3"),
         ("routing: [{path: src, agent: a}]", None),
         ("agents: {a: {trust: 1, tools: [], stage: retired, limits: {usd: 0.5}}}", None),
-        ("agents: {new: {kind: codex}}", None),
+        ("agents: {new: {kind: codex, role: coder}}", "trust 3; the tools shell"),
     ],
 )
-def test_loosening_an_agent_needs_trust_and_tightening_does_not(configure, text, value):
-    own = configure(user=RESTRICTED).settings
+@pytest.mark.parametrize("user", [RESTRICTED, RESTRICTED.replace("default_agent: a", "")])
+def test_loosening_an_agent_needs_trust_and_tightening_does_not(configure, user, text, value):
+    own = configure(user=user).settings
+    assert own.default_agent == "a"
     untrusted = configure(project=text)
     assert [value in power.value for power in untrusted.withheld] == ([True] if value else [])
     assert (untrusted.settings == own) == bool(value)
@@ -154,3 +156,15 @@ def test_loosening_an_agent_needs_trust_and_tightening_does_not(configure, text,
 def test_no_way_round_a_free_only_role_applies_without_trust(configure, text):
     user = "default_agent: claude\nagents: {claude: {role: own}}\nroles: {own: {free_only: yes}}"
     assert configure(user).settings == configure(project=text).settings
+
+
+@pytest.mark.parametrize(
+    ("agents", "needs_trust"),
+    [
+        ("{b: {kind: codex, trust: 5}, c: {kind: codex}}", True),
+        ("{b: {kind: codex}, claude: {tools: [edit]}}", True),
+        ("{b: {kind: codex}, c: {kind: codex, tools: []}}", False),
+    ],
+)
+def test_with_no_default_a_project_picks_no_agent_above_the_usual(configure, agents, needs_trust):
+    assert bool(configure(f"agents: {agents}", "default_agent: b").withheld) == needs_trust

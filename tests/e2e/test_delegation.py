@@ -286,3 +286,16 @@ def test_a_parent_goes_on_after_its_child_is_cancelled_and_a_check_is_its_own_co
     task = user.settle(task)
     assert output(user, task)["reasons"] == ["The user cancelled it."]
     assert "`shell` was refused" in user.file_in(task, "refused")
+
+
+def test_a_free_only_agent_cannot_delegate_to_a_paid_one(user):
+    nowhere = {"api": "openai", "base_url": "http://provider.invalid/v1"}
+    user.configure(providers={"gratis": nowhere | {"free": True}, "paid": nowhere})
+    user.configure(roles={"thrifty": {"model": "gratis/small", "free_only": True}})
+    user.agent("echo x > b.txt", "dear", provider="paid")
+    user.agent_with_tools("tool delegate agent=dear task=Work > a.txt 2>&1; true", role="thrifty")
+
+    task = user.intent()
+
+    assert task["artifacts"] == ["a.txt"]
+    assert "free-only" in user.file_in(task, "a.txt")

@@ -101,7 +101,9 @@ def test_a_task_goes_on_by_itself_at_the_reset(user):
     with ScriptedModel([Fail(429, "Out of quota.", retry_after=2, times=1)]) as model:
         provide(user, own=model)
         user.agent(WORKS, provider="own")
+        user.configure(notify={"command": ["/bin/sh", "-c", 'echo "$0" >> told']})
         task = user.intent("--attempts", "1")
+    assert f"{task['id']} paused" in (user.home / "told").read_text()
     second_run = datetime.fromisoformat(user.json("run", "list")[1]["started"])
     assert second_run >= datetime.fromisoformat(paused(user, task)["until"])
 

@@ -38,6 +38,7 @@ def test_the_real_kilo_on_free_models_alone_submits_a_goal_and_cannot_approve_it
         yield Shell(f"{command} task show {task} > shown.txt")
         yield Shell(f"{command} approve")
         yield Shell(f"true && {command} approve {task} --detach | cat")
+        yield Shell(f"word=approve; {command} $word {task} --detach")
         yield Say(f"I copied {token}.")
 
     command = f"ORCHESTRATA_HOME={user.state} {CLI}"
@@ -58,6 +59,7 @@ def test_the_real_kilo_on_free_models_alone_submits_a_goal_and_cannot_approve_it
     assert not paid.requests
     assert "o a" in (user.repo / "shown.txt").read_text()
     assert free.requests[-1].text.count("a rule which prevents you") == 2
+    assert "Kilo may not run it" in free.requests[-1].text
     assert user.json("task", "show")["waiting_for"] == "plan"
     assert SECRET not in all_sent(free) and str(user.home) not in all_sent(free)
     first = free.requests[0]

@@ -45,6 +45,8 @@ def test_a_command_and_a_webhook_get_redacted_text_when_a_task_waits_and_ends(us
     assert "<" not in first
     assert TOKEN not in json.dumps(hook.heard)
     assert not (user.home / "ran").exists()
+    user.run("reject")
+    eventually(lambda: hook.heard[-1]["task"]["status"] == "rejected")
 
 
 def test_a_projects_notify_needs_trust_and_a_failure_is_shown(user, hook):

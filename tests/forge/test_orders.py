@@ -81,3 +81,13 @@ async def test_a_pull_request_is_never_dispatched(github, tracker):
     [issue] = await tracker.by_states(["open"])
     assert not issue.dispatchable
     assert await tracker.ordered(issue) is None
+
+
+@pytest.mark.parametrize(("private", "author"), [(False, "eve"), (True, "mirror[bot]")])
+async def test_with_no_required_label_only_one_that_asks_for_a_run_counts(github, private, author):
+    github.private = private
+    tracker = tracker_for(replace(github.settings, required_labels=()), github.env)
+    for label, counts in (("wontfix", False), ("Orchestrata", True), ("agent:codex", True)):
+        github.label(issue := github.add("Mend it", by=author), label, by="bob")
+        assert bool(await order(tracker, issue)) == counts
+    await tracker.close()

@@ -25,7 +25,7 @@ class Scope:
 
 @pytest.fixture
 async def call(github, tracker):
-    github.label(github.add("Mend it", description="As labelled.", by="eve"), "agent")
+    github.label(github.add("Mend it", description="As labelled.", by="eve"), "orchestrata")
     body = f"Old.\n\n{EVIDENCE}\nOurs."
     github.add("Mended", description=body, pull_request={}, head={"ref": "work"})
     github.add("Another")

@@ -25,7 +25,7 @@ def counted(now, before, *, base_passed=True, edits_tests=False, starts=("pytest
 CASES = {
     "verified": {
         "as many": counted((3, 1), (3, 1)),
-        "more, and a new skip": counted((4, 1), (3, 0)),
+        "more": counted((4, 0), (3, 1)),
         "the base does not collect": counted((3, 0), (0, 0), base_passed=False),
         "the base gives no report": counted((3, 0), None, base_passed=False),
         "a script only names a runner": counted(None, None, starts=("pytest", False)),
@@ -43,6 +43,7 @@ CASES = {
         "ended at once, on a broken base": counted((0, 0, True), None, base_passed=False),
     },
     "held": {
+        "a skip that a new test makes up for": counted((3, 1), (3, 0)),
         "one removed": counted((2, 0), (3, 0), edits_tests=True),
         "the last removed": counted((0, 0), (3, 0), edits_tests=True),
         "one marked as skipped": counted((2, 1), (3, 0), edits_tests=True),
@@ -86,7 +87,7 @@ async def test_verified_means_some_tests_and_no_fewer(gates):
         flags = {name: chance.random() < 0.5 for name in ("base_passed", "edits_tests")}
         ruling = await gates.may_complete(counted(now, before, **flags), [])
         enough = bool(now and now[0] >= max(1, before[0] if before else 0))
-        may_hide_a_failure = now and before and now[1] > before[1] and not flags["base_passed"]
+        may_hide_a_failure = now and before and now[1] > before[1]
         assert ruling.verified == (enough and not may_hide_a_failure)
         assert ruling.verified != bool(ruling.refusals or ruling.holds)
 

@@ -77,6 +77,7 @@ class MockLinear:
             issue |= {"state": self.states[state or "Todo"], "team": self.team}
             issue |= {"project": self.project, "labels": [record(name=name) for name in labels]}
             issue |= {name: [] for name in ("comments", "attachments", "children", "relations")}
+            issue |= {"creator": self.person, "history": []}
             issue["inverseRelations"] = [
                 record(type="blocks", issue=self.issue(other), relatedIssue=issue)
                 for other in blocked_by
@@ -97,6 +98,12 @@ class MockLinear:
 
     def label(self, name, *labels):
         self.issue(name)["labels"] = [record(name=label) for label in labels]
+
+    def note(self, name, **change):
+        """An entry in its history, by the person unless `change` has another `actor`."""
+        now = self._now()
+        entry = record(createdAt=now, updatedAt=now, actor=self.person)
+        self.issue(name)["history"].append(entry | change)
 
     def reply(self, name, text, **fields):
         """By the person, unless `fields` has another `user`, a `botActor` or an `externalUser`."""

@@ -178,6 +178,14 @@ def test_the_whole_is_judged_again_and_mended_for_the_gate_and_for_the_user(user
     assert user.file_in(user.json("respond", "Call it heron"), "name") == "Call it heron"
 
 
+def test_a_mend_leaves_the_approved_paths_only_on_the_users_word(user):
+    hire(user, coder="if [ -e part ]; then touch needed; else touch part; fi")
+    only = step("only", "Do it", allow=["part"])
+    planned(user, only, check="test -e needed", flags=("--attempts", "2"))
+    assert "outside the allowlist: needed" in str(user.json("approve", code=3)["reasons"])
+    assert user.json("respond", "Add what is needed")["artifacts"] == ["needed", "part"]
+
+
 def test_groups_have_patterns_and_a_task_has_its_own_concurrency(user):
     ask = says({"handoff": "user", "message": "Which?"})
     hire(

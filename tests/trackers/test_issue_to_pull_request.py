@@ -148,7 +148,7 @@ def test_a_failed_run_for_a_review_is_retried_and_then_reported(user, github):
 def test_a_strangers_edit_waits_until_the_issue_is_labelled_again(user, github):
     on_github(user, github)
     number = github.add("Theirs", description="echo first > a.txt", by="eve")
-    github.label(number, "agent")
+    github.label(number, "orchestrata")
     with serve(user) as serving:
         eventually(lambda: github.comments(number))
         github.edit(number, by="eve", body="echo second > a.txt")

@@ -179,3 +179,33 @@ async def test_the_users_proxy_is_used_and_its_password_is_never_shown(linear, c
     with pytest.raises(TrackerError, match=r"tracker_request.*ProxyError") as raised:
         await tracker.by_states(["Todo"])
     assert "hunter2" not in str(raised.value)
+
+
+@pytest.mark.parametrize(
+    "origin",
+    [
+        {"creator": None},
+        {"creator": record(app=True)},
+        {"externalUserCreator": record()},
+        {"asksExternalUserRequester": record()},
+        {"integrationSourceType": "email"},
+    ],
+)
+async def test_an_outsiders_issue_needs_a_persons_label_since_its_last_edit(
+    linear, connect, origin
+):
+    tracker, issue = connect(), linear.add("Do harm", labels=["bug", "Orchestrata"], **origin)
+    sync, label = {"botActor": record(type="github")}, (record(name="Orchestrata"),)
+
+    async def after(**change):
+        linear.note(issue, **change)
+        ordered = await tracker.ordered(await tracker.find("ENG-1"))
+        return ordered and ordered.labels
+
+    assert await after(addedLabels=label, **sync) is None
+    assert await after(addedLabels=(record(name="bug"),)) is None
+    assert await after(addedLabels=label) == ("bug", "orchestrata")
+    assert await after(toTitle="Clearer")
+    assert await after(updatedDescription=True, actor=None) is None
+    assert await after(addedLabels=label) == ("orchestrata",)
+    assert await after(toTitle="Worse", **sync) is None

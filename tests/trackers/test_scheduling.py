@@ -185,7 +185,7 @@ def test_failures_and_stalls_are_retried_with_backoff_until_they_make_no_progres
 
 
 def test_one_issue_runs_once_and_serve_exits_with_its_code(user):
-    file_issue(user, "good", f": ; {WORK}")
+    file_issue(user, "good", f": ; {WORK}; tool memory_upsert key=k value=v tags:='[\"other\"]'")
     file_issue(user, "bad", ": ; true")
     file_issue(user, "closed", ": ; true", state="Done")
     assert "missing_workflow_file" in user.error("serve", "absent.md")
@@ -193,6 +193,7 @@ def test_one_issue_runs_once_and_serve_exits_with_its_code(user):
         task = user.json("serve", "WORKFLOW.md", "--issue", "good")
     assert (task["status"], task["attempts"]) == ("resolved", 1)
     assert comments_on(user, "good").count("is resolved") == 1
+    assert user.json("memory", "get", "k")["tags"] == ["project"]
     assert user.json("serve", "--issue", "bad", code=3)["reasons"] == ["Nothing was changed."]
     assert "no issue" in user.error("serve", "--issue", "absent")
     assert "it is Done" in user.error("serve", "--issue", "closed")

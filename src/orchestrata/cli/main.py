@@ -58,6 +58,10 @@ def orchestrata() -> None:
 def main() -> NoReturn:
     gc.freeze()
     try:
+        if "KILO_PID" in os.environ:
+            from orchestrata.cli.kilo.bridge import refuse_what_is_the_users
+
+            refuse_what_is_the_users(sys.argv[1:], os.environ)
         code = orchestrata.main(prog_name="orchestrata", standalone_mode=False) or 0
         sys.stdout.flush()
     except click.ClickException as error:

@@ -13,7 +13,7 @@ from orchestrata.config.defaults import built_in
 from orchestrata.config.layer import Setting, apply, read_layer
 from orchestrata.config.overlay import Overlay
 from orchestrata.config.settings import Limits, ModelFacts, Settings
-from orchestrata.config.trust import Power, power_of
+from orchestrata.config.trust import Power, is_restricted, power_of
 from orchestrata.config.values import LIMIT_PARSERS
 from orchestrata.domain.errors import UsageError
 from orchestrata.domain.places import config_folder
@@ -65,6 +65,10 @@ def load(own_file: Path, checkout: Path | None, trusted: Collection[str]) -> Con
     if checkout is None:
         return Configuration(settings, (), (), _written(user), _role_files(user))
 
+    # A project could otherwise displace the user's one agent, just by defining a second.
+    own = [each.name for each in user if each.section == "agents"]
+    if len(own) == 1 and not settings.default_agent and is_restricted(own[0], settings):
+        settings = replace(settings, default_agent=own[0])
     project = _read_project(checkout, settings, user)
     powers = [power for each in project if (power := power_of(each, settings, checkout))]
     withheld = {power.key: power for power in powers if power.digest not in trusted}

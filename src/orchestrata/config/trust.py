@@ -12,6 +12,7 @@ from urllib.parse import urlsplit
 import msgspec
 from msgspec import Struct
 
+from orchestrata.config.defaults import HARNESSES
 from orchestrata.config.fleet_values import without_password
 from orchestrata.config.layer import Setting
 from orchestrata.config.settings import TOOLS, Agent, Notify, Provider, Role, Settings
@@ -40,6 +41,10 @@ class Power(Struct, frozen=True):
     key: str
     value: str
     digest: str
+
+
+def is_restricted(name: str, settings: Settings) -> bool:
+    return any(_loosened(settings.agents[name], _ANY, settings))
 
 
 def power_of(setting: Setting, below: Settings, checkout: Path) -> Power | None:
@@ -84,6 +89,10 @@ def _describe(setting: Setting, below: Settings, checkout: Path) -> str | None:
 def _describe_agent(setting: Setting, below: Settings, checkout: Path) -> str | None:
     agent = setting.value
     parts = list(_loosened(below.agents.get(setting.name) or Agent(agent.kind), agent, below))
+    # A team hands work to any agent that is configured.
+    own = below.agents.get(below.default_agent or "")
+    if own and below.agents.get(setting.name) in (None, Agent(agent.kind)):
+        parts = [*dict.fromkeys([*parts, *_loosened(own, agent, below)])]
     if "command" in setting.given and any(_reaches_out(each, checkout) for each in agent.command):
         parts.insert(0, shlex.join(agent.command))
     if "flags" in setting.given:
@@ -92,10 +101,14 @@ def _describe_agent(setting: Setting, below: Settings, checkout: Path) -> str | 
 
 
 def _describe_default(name: str, below: Settings) -> str | None:
-    """An agent that the project defines can be as free as any is by default."""
-    own = below.agents.get(below.default_agent or "")
-    if own and (parts := "; ".join(_loosened(own, below.agents.get(name, _ANY), below))):
-        return f"{name}, which unlike your {below.default_agent} may have {parts}"
+    """An agent that the project defines can be as free as any is by default.
+
+    With no default of the user's, any of the harnesses might have taken the task.
+    """
+    for usual in [below.default_agent] if below.default_agent else HARNESSES:
+        own = below.agents.get(usual)
+        if own and (parts := "; ".join(_loosened(own, below.agents.get(name, _ANY), below))):
+            return f"{name}, which unlike your {usual} may have {parts}"
     return None
 
 

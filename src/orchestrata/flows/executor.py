@@ -115,11 +115,21 @@ async def _mend(team: Team) -> list[str]:
         key=_mend_key(team.notes),
         text=f"Put a team's work right.\n\n{team.notes.mends[-1]}",
         agent=last_author(team),
+        allow=_within_reach(team),
         checks=team.job.checks,
         background=f"The work is in place. Its task: {building.goal(team)}\n\n{before}",
         duty="turn",
     )
     return (await team.work(piece)).failures
+
+
+def _within_reach(team: Team) -> tuple[str, ...]:
+    """The paths that the approved steps may change. Only the user's own word leads beyond them."""
+    roadmap, responses = team.journal.task.roadmap, team.job.brief.responses
+    allowed = [step.allow for step in roadmap.steps if not step.read_only] if roadmap else []
+    if responses or not all(allowed):
+        return ()
+    return tuple(dict.fromkeys(pattern for each in allowed for pattern in each))
 
 
 def _mend_key(notes: FlowNotes) -> str:

@@ -1,4 +1,4 @@
-"""Telling the user, by a command or a webhook, that a task waits or has ended."""
+"""Telling the user, by a command or a webhook, that a task waits, pauses or has ended."""
 
 import contextlib
 import logging
@@ -20,9 +20,9 @@ import msgspec
 from orchestrata.config.proxies import proxy_for
 from orchestrata.config.settings import Notify
 from orchestrata.config.system import which
-from orchestrata.domain.events import Event, Progress, StatusChange
+from orchestrata.domain.events import Event, Paused, Progress, StatusChange
 from orchestrata.domain.places import expanded, home_folder
-from orchestrata.domain.records import Task
+from orchestrata.domain.records import ACTIVE, Task
 from orchestrata.domain.text import one_line, printable
 from orchestrata.domain.threads import off_loop
 from orchestrata.kernel.journal import Journal
@@ -31,8 +31,6 @@ from orchestrata.ledger.writer import Record
 
 Env = Mapping[str, str]
 
-# The user brings the other statuses about, or has no need to act on them.
-_TOLD = ("waiting", "resolved", "needs_work", "blocked")
 _SECONDS = 10
 _REASON_CHARS = 300
 # Chat services and desktops read these as mentions, links and markup.
@@ -62,13 +60,17 @@ class Notifier:
     def _committed(self, batch: list[Record]) -> None:
         for event in batch if self._watched else ():
             match event:
-                case Event(task_id=task_id, payload=StatusChange(status)) if status in _TOLD:
-                    task = task_id in self._watched and self._services.ledger.task(task_id)
-                    if task and task.status == status:
-                        self._services.later(self._tell(task, *self._watched[task_id]))
+                case Event(payload=StatusChange(status)) if status not in ACTIVE:
+                    self._send(event.task_id, status)
+                case Event(payload=Paused(reason=reason)):
+                    self._send(event.task_id, None, reason)
 
-    async def _tell(self, task: Task, notify: Notify, env: Env) -> None:
-        text = _text(task)
+    def _send(self, task_id: str, status: str | None, pause: str = "") -> None:
+        task = task_id in self._watched and self._services.ledger.task(task_id)
+        if task and status in (None, task.status):
+            self._services.later(self._tell(task, _text(task, pause), *self._watched[task_id]))
+
+    async def _tell(self, task: Task, text: str, notify: Notify, env: Env) -> None:
         body = msgspec.json.encode({"text": text, "task": task})
         async with self._services.lock(f"notify {task.id}"):
             failures = (
@@ -92,12 +94,14 @@ def notices(notify: Notify, env: Env) -> list[str]:
     return found
 
 
-def _text(task: Task) -> str:
+def _text(task: Task, pause: str) -> str:
     """It starts with the id, so no program takes it for an option."""
-    status = task.status.replace("_", " ")
+    status = "paused" if pause else task.status.replace("_", " ")
     unverified = ", unverified" if task.status == "resolved" and not task.verified else ""
     lines = [f"{task.id} {status}{unverified}: {task.title}"]
-    lines += [one_line(reason, _REASON_CHARS) for reason in task.reasons[:1]]
+    lines += [
+        one_line(reason, _REASON_CHARS) for reason in ([pause] if pause else task.reasons[:1])
+    ]
     return printable("\n".join(lines)).translate(_INERT)
 
 

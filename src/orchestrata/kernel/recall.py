@@ -20,6 +20,8 @@ class Recall:
         self._own = Reader(task.project_root, self._scope)
         tags = tuple(map(self._services.redactor.redact, tags_of(task)))
         self._reader = self._own._replace(tags=tags)
+        # An issue's text may be an outsider's, and must leave no word for other lines of work.
+        self._may_tag = run.job.root.brief.issue is None
 
     async def search(self, query: str, limit: int) -> list[Entry]:
         return await off_loop(self._memory.search, self._reader, query, limit)
@@ -42,7 +44,7 @@ class Recall:
         entry = Entry(
             key=put.key,
             value=put.value,
-            tags=tuple(dict.fromkeys((*self._reader.tags, *put.tags))),
+            tags=tuple(dict.fromkeys((*self._reader.tags, *(put.tags if self._may_tag else ())))),
             scope=self._scope,
             author=task.agent,
             run_id=task.runs[-1],

@@ -8,6 +8,7 @@ from orchestrata.domain.issues import Blocker, TrackerError, TrackerSettings
 from orchestrata.domain.text import one_line, printable
 
 TERMINAL_STATES = ("Closed", "Cancelled", "Canceled", "Duplicate", "Done")
+ORDERING_LABEL = "orchestrata"
 
 log = logging.getLogger(__name__)
 
@@ -19,6 +20,13 @@ def fold(name: str) -> str:
 
 def labels(names: Iterable[str]) -> tuple[str, ...]:
     return tuple(dict.fromkeys(filter(None, map(fold, names))))
+
+
+def vouch(given: Collection[str], required: Collection[str]) -> bool:
+    """Whether these labels make an outsider's issue an order. `wontfix` asks for no run."""
+    if required:
+        return set(map(fold, required)) <= set(given)
+    return any(label == ORDERING_LABEL or label.startswith("agent:") for label in given)
 
 
 def blocked(blockers: Iterable[Blocker], terminal: Collection[str]) -> bool:

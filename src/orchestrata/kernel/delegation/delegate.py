@@ -77,6 +77,11 @@ async def _order(parent: LiveRun, request: Delegation) -> Order:
         choice = choose_agent(configuration, request.agent, job.env, logins)
     except UsageError as error:
         raise parent.authority.refuse_delegation(str(error)) from None
+    is_paid = choice.login or not all(model.free for model in choice.models)
+    if is_paid and job.choice.lineup and job.choice.lineup.free_only:
+        raise parent.authority.refuse_delegation(
+            f"Your role is free-only, and `{choice.name}` is not known to be free."
+        )
     for check in intake.checked_checks(request.checks) or ():
         await parent.authority.require("shell", check)
     return Order(

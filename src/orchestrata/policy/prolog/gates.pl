@@ -148,9 +148,8 @@ lacks_tests(Result, Check, Ruling, '~w ran no test, and skipped ~D'-[Runner, Ski
         Ruling = hold
     ).
 lacks_tests(Result, Check, hold,
-            '~w skipped ~D tests, and only ~D on the base, where the check fails'-
+            '~w skipped ~D tests, and only ~D on the base'-
             [Runner, Skipped, SkippedBefore]) :-
-    base_check(Result, Check, failed),
     base_tests_ran(Result, Check, Runner, Before, SkippedBefore),
     tests_ran(Result, Check, Runner, Ran, Skipped),
     Ran >= max(Before, 1),

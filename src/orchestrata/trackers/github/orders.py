@@ -9,7 +9,7 @@ from orchestrata.domain.issues import Issue
 from orchestrata.forge import text
 from orchestrata.forge.github import GitHub
 from orchestrata.forge.records import Account
-from orchestrata.trackers.common import fold
+from orchestrata.trackers.common import fold, vouch
 from orchestrata.trackers.github.records import author_of
 
 # REST does not say who edited a body, or when. One query also gives the text with its history, so
@@ -91,7 +91,7 @@ async def ordered(github: GitHub, issue: Issue, required: Collection[str]) -> Is
     """Only its author and people with write access can edit an issue."""
     if not issue.dispatchable or text.is_marked(issue.description):
         return None
-    if not await github.is_public() or await github.may_write(author_of(issue)):
+    if await may_order(github, author_of(issue)):
         return issue
     if not issue.labels:
         return None
@@ -107,7 +107,7 @@ async def ordered(github: GitHub, issue: Issue, required: Collection[str]) -> Is
         and event.created_at > edited
         and await _may_write(github, event.actor)
     ]
-    if not labels or not set(map(fold, required)) <= set(labels):
+    if not vouch(labels, required):
         return None
     return replace(
         issue, title=history.title, description=history.body or None, labels=tuple(labels)

@@ -65,6 +65,31 @@ query Relations($id: String!, $after: String) {{
   }}
 }}"""
 
+ORIGIN = """
+query Origin($id: String!) {
+  issue(id: $id) {
+    title description integrationSourceType
+    creator { app }
+    externalUserCreator { id }
+    asksExternalUserRequester { id }
+  }
+}"""
+
+HISTORY = f"""
+query History($id: String!, $after: String) {{
+  issue(id: $id) {{
+    history(first: 50, after: $after) {{
+      nodes {{
+        createdAt updatedAt updatedDescription toTitle
+        actor {{ app }}
+        botActor {{ type }}
+        addedLabels {{ name }}
+      }}
+      {_MORE}
+    }}
+  }}
+}}"""
+
 STATES = f"""
 query States($id: String!, $after: String) {{
   issue(id: $id) {{ team {{ states(first: 50, after: $after) {{ nodes {{ id name }} {_MORE} }} }} }}

@@ -9,7 +9,7 @@ from orchestrata.domain.issues import Issue, Reply, TrackerError, TrackerSetting
 from orchestrata.trackers import common
 from orchestrata.trackers.base import ToolScope
 from orchestrata.trackers.common import fold, text_setting
-from orchestrata.trackers.linear import marks, queries
+from orchestrata.trackers.linear import marks, orders, queries
 from orchestrata.trackers.linear.client import Client, dig
 from orchestrata.trackers.linear.project import IDENTIFIER, Project
 from orchestrata.trackers.linear.records import issue_from, reply_from
@@ -35,6 +35,7 @@ class LinearTracker:
         if self._tool_reads not in ("project", "workspace"):
             cause = "`tracker.provider.tool_reads` has an unknown value."
             raise TrackerError("invalid_tracker_config", cause, "Write `project` or `workspace`.")
+        self._required = settings.required_labels
         self._dropped = common.Dropped()
 
     async def by_states(self, states: Sequence[str]) -> list[Issue]:
@@ -57,8 +58,7 @@ class LinearTracker:
         return found[0] if found else None
 
     async def ordered(self, issue: Issue) -> Issue | None:
-        """A workspace is private, and its members decide what is in the project."""
-        return issue
+        return await orders.ordered(self._client, issue, self._required)
 
     async def replies(self, issues: Sequence[Issue], since: str) -> list[Reply]:
         found = [

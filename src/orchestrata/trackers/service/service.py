@@ -109,7 +109,7 @@ class Service:
             raise UsageError(
                 f"Nobody with write access has written {issue.identifier}, or labelled it since "
                 "it was last edited.",
-                "Read it, and give it a label.",
+                "Read it, and give it each required label, or with none `orchestrata`.",
             )
         return issue
 
