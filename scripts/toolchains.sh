@@ -79,6 +79,16 @@ go_build_cache() (
     "$go" test warm_test.go
 )
 
+# Unpacked and not installed: an install would start them, on IRC's usual ports.
+irc_servers() (
+    local folder=$1 package
+    shift
+    install_packages libident
+    mkdir -p "$folder" && cd "$folder"
+    apt-get -qq -o "APT::Sandbox::User=$(id -un)" download "$@"
+    for package in ./*.deb; do dpkg -x "$package" . && rm "$package"; done
+)
+
 ensure_toolchains() {
     { command -v cc && command -v make; } >/dev/null || install_packages gcc libc6-dev make
     ensure_tool go from_conda_forge go=1.26.3
@@ -89,6 +99,7 @@ ensure_toolchains() {
     ensure_tool uv programs_from_pypi uv==0.14.0
     ensure_tool halo without_dependencies halo-engine==0.3.5
     ensure_tool wheels wheels pytest flit_core==3.12.0 pip==25.3
+    ensure_tool irc irc_servers ngircd inspircd anope
     ensure_tool pyenv pyenv_scripts pyenv=2.5.4-1
     ensure_tool rustup rustup_program rustup
     ensure_npm_packages runners jest@30.5.2 vitest@5.1.2

@@ -6,6 +6,17 @@ import time
 from pathlib import Path
 
 
+def certify(folder):
+    """A certificate for 127.0.0.1, with `key.pem` beside it."""
+    certificate = folder / "certificate.pem"
+    request = "req -x509 -newkey ec -pkeyopt ec_paramgen_curve:P-256 -nodes -subj /CN=redis"
+    names = ["-addext", "subjectAltName=IP:127.0.0.1"]
+    files = ["-keyout", folder / "key.pem", "-out", certificate]
+    command = ["openssl", *request.split(), *names, *files]
+    subprocess.run(command, check=True, capture_output=True)
+    return certificate
+
+
 class RedisServer:
     """With `tls`, it serves only TLS, and `ca_file` is its certificate, made for 127.0.0.1."""
 
@@ -13,7 +24,7 @@ class RedisServer:
         self.folder = Path(folder)
         self.folder.mkdir(parents=True, exist_ok=True)
         self.password = password
-        self.ca_file = self._certify() if tls else None
+        self.ca_file = certify(self.folder) if tls else None
         with socket.create_server(("127.0.0.1", 0)) as probe:
             self.port = probe.getsockname()[1]
         self.process = None
@@ -54,15 +65,6 @@ class RedisServer:
             command += ["--tls", "--cacert", self.ca_file]
         done = subprocess.run([*command, *map(str, words)], capture_output=True, check=True)
         return done.stdout.decode(errors="replace").strip()
-
-    def _certify(self):
-        certificate = self.folder / "certificate.pem"
-        request = "req -x509 -newkey ec -pkeyopt ec_paramgen_curve:P-256 -nodes -subj /CN=redis"
-        names = ["-addext", "subjectAltName=IP:127.0.0.1"]
-        files = ["-keyout", self.folder / "key.pem", "-out", certificate]
-        command = ["openssl", *request.split(), *names, *files]
-        subprocess.run(command, check=True, capture_output=True)
-        return certificate
 
     __enter__ = start
 

@@ -39,7 +39,7 @@ def show_task(task: Task, as_json: bool = False) -> None:
 
 
 def show_facts(task: Task, *, in_full: bool = False) -> None:
-    say(f"{task.id}  {standing(task)}  {task.title}", _COLOURS.get(task.status))
+    say(f"{task.id}  {standing(task)}  {task.title}".rstrip(), _COLOURS.get(task.status))
     rows = [
         *(("reason", reason) for reason in task.reasons),
         *(("check", _check(check, in_full)) for check in task.checks),
@@ -146,7 +146,9 @@ def _criterion(criterion: Criterion) -> str:
 def _commit(task: Task) -> str:
     if task.commit is None:
         return ""
-    if task.status == "landed" and task.parent_id:
+    if not task.branch:
+        where = "on the machine that ran it"
+    elif task.status == "landed" and task.parent_id:
         where = "in its parent's work"
     elif task.status == "landed" and task.pull_request:
         where = f"merged into {task.target}" if task.commit == task.pull_request.commit else "kept"

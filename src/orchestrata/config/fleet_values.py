@@ -1,11 +1,14 @@
 """Readers for the settings of Redis and the fleet. None repeats what may be a password."""
 
 import re
+from collections.abc import Mapping
 
 from orchestrata.config import model_values, values
 from orchestrata.config.model_values import Readers, read_fields
 from orchestrata.config.node import Node
-from orchestrata.config.settings import FleetSettings, RedisSettings
+from orchestrata.config.settings import FleetSettings, RedisSettings, Settings
+from orchestrata.domain.errors import UsageError
+from orchestrata.domain.places import home_folder
 
 REDIS_URL_CURE = "Write redis://HOST:PORT, or rediss://:$PASSWORD@HOST:PORT for TLS and a password."
 SECRET_CURE = "Make one with `openssl rand -hex 32`, and give every machine the same."
@@ -16,10 +19,24 @@ _SHORTEST_LEASE_S = 0.5
 
 
 def redis(node: Node) -> RedisSettings:
-    given = read_fields(node, {"url": _url, "ca_file": values.readable_path})
+    readers: Readers = {"url": _url, "ca_file": values.readable_path}
+    given = read_fields(node, {**readers, "max_events": model_values.count})
     if "url" not in given:
         raise node.error("has no `url`", REDIS_URL_CURE)
     return RedisSettings(**given)
+
+
+def stream_target(
+    settings: Settings, env: Mapping[str, str]
+) -> tuple[RedisSettings, dict[str, str]] | None:
+    """The settings of the event stream, with the variables that complete them."""
+    if (url := settings.redis.url) is None:
+        return None
+    names = [found[1] or found[2] for found in VARIABLE.finditer(url)]
+    for name in names:
+        if not env.get(name, "").strip():
+            raise UsageError(f"`redis.url` needs ${name}, which is not set.", "Export it.")
+    return settings.redis, {"HOME": home_folder(env), **{name: env[name] for name in names}}
 
 
 def fleet(node: Node) -> FleetSettings:

@@ -7,7 +7,7 @@ from typing import Any, get_args
 from msgspec import Struct
 from msgspec.structs import asdict, replace
 
-from orchestrata.config import fleet_values, graph_values, model_values, traces, values
+from orchestrata.config import fleet_values, graph_values, irc_values, model_values, traces, values
 from orchestrata.config.model_values import Readers, read_fields
 from orchestrata.config.node import Node
 from orchestrata.config.settings import (
@@ -40,6 +40,8 @@ _AGENT: Readers = {
     "stage": lambda node: node.one_of(get_args(LifecycleStage)),
     "context": lambda node: node.one_of(get_args(ContextMode)),
     "limits": values.agent_limits,
+    "target": Node.filled,
+    "account": irc_values.account,
 }
 _PROVIDER: Readers = {
     "api": lambda node: node.one_of(get_args(Api)),
@@ -106,6 +108,8 @@ def _section(section: str, node: Node, below: Settings) -> Iterator[Setting]:  #
             yield Setting(section, "", fleet_values.redis(node), node)
         case "fleet":
             yield Setting(section, "", fleet_values.fleet(node), node)
+        case "irc":
+            yield Setting(section, "", irc_values.irc(node), node)
         case "traces":
             yield Setting(section, "", traces.read(node), node)
         case "graph":
@@ -159,6 +163,7 @@ def _agent(name: str, node: Node, below: Agent | None) -> Setting:
         raise node.error("runs no program, so it takes no `command`", "Remove that.")
     if fields["kind"] != "codex" and fields.get("flags"):
         raise node.error("has `flags`, which only Codex takes", "Put them in its `command`.")
+    irc_values.require_member(name, node, fields)
     return Setting("agents", name, Agent(**fields), node, tuple(given))
 
 

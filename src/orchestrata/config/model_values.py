@@ -55,6 +55,10 @@ def duration(node: Node) -> float:
     return _parsed(node, parse_duration)
 
 
+def count(node: Node) -> int:
+    return int(_parsed(node, parse_count))
+
+
 def read_fields(node: Node, readers: Readers) -> dict[str, Any]:
     return {name: readers[name](entry) for name, entry in node.fields(readers).items()}
 

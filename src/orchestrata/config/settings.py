@@ -9,7 +9,7 @@ from orchestrata.domain.subagents import ContextMode
 from orchestrata.domain.usage import Api, Strategy
 
 ConfiguredKind = Literal[
-    "claude", "codex", "opencode", "kimi", "kilo", "gemini", "acp", "command", "direct"
+    "claude", "codex", "opencode", "kimi", "kilo", "gemini", "acp", "command", "direct", "irc"
 ]
 AgentKind = Literal[ConfiguredKind, "team"]
 
@@ -34,6 +34,7 @@ class Agent(Struct, frozen=True):
     `tools` of None means all. `limits` holds fields of `Limits`, and can only lower them.
     `context` is what it is shown of an agent that delegates to it.
     `fallback` names the agent that takes over when this one's quota is exhausted.
+    An `irc` agent is the nick `target`, logged in as `account`.
     """
 
     kind: AgentKind
@@ -51,6 +52,8 @@ class Agent(Struct, frozen=True):
     context: ContextMode = "isolated"
     limits: dict[str, float] = field(default_factory=dict)
     flags: tuple[str, ...] = ()
+    target: str | None = None
+    account: str | None = None
 
 
 class ModelPrice(Struct, frozen=True):
@@ -153,6 +156,7 @@ class RedisSettings(Struct, frozen=True):
 
     url: str | None = None
     ca_file: str | None = None
+    max_events: int = 100_000
 
 
 class FleetSettings(Struct, frozen=True):
@@ -160,6 +164,27 @@ class FleetSettings(Struct, frozen=True):
 
     secret: str | None = None
     lease: float = 30
+
+
+class IrcSettings(Struct, frozen=True):
+    """A password may be `$NAME`. `accounts` may give orders for `projects`, which maps each name
+    to a checkout. `pace` is the time between two lines.
+    """
+
+    server: str
+    port: int
+    tls: bool = True
+    ca_file: str | None = None
+    channel: str = "#agents"
+    nick: str = "orchestra"
+    account: str | None = None
+    password: str | None = None
+    server_password: str | None = None
+    channel_key: str | None = None
+    accounts: tuple[str, ...] = ()
+    patches_for: tuple[str, ...] = ()
+    projects: dict[str, str] = field(default_factory=dict)
+    pace: float = 2
 
 
 class Traces(Struct, frozen=True):
@@ -200,6 +225,7 @@ class Settings(Struct, frozen=True):
     limits: Limits = Limits()
     notify: Notify = Notify()
     routing: tuple[Rule, ...] = ()
+    irc: IrcSettings | None = None
     traces: Traces = Traces()
     redis: RedisSettings = RedisSettings()
     fleet: FleetSettings = FleetSettings()

@@ -67,7 +67,7 @@ def _describe(setting: Setting, below: Settings, checkout: Path) -> str | None:
         case "notify":
             return _describe_notify(value)
         case "redis":
-            return f"sends events and the fleet's tasks to {without_password(value.url)}"
+            return f"sends the fleet's tasks to {without_password(value.url)}"
         case "fleet":
             return "gives code to the workers that hold its secret, and takes theirs"
         case "sandbox":
@@ -95,6 +95,9 @@ def _describe_agent(setting: Setting, below: Settings, checkout: Path) -> str | 
         parts = [*dict.fromkeys([*parts, *_loosened(own, agent, below)])]
     if "command" in setting.given and any(_reaches_out(each, checkout) for each in agent.command):
         parts.insert(0, shlex.join(agent.command))
+    if agent.kind == "irc":
+        member = agent.account or agent.target or setting.name
+        parts.append(f"sends tasks to your IRC channel, and takes changes from {member}")
     if "flags" in setting.given:
         parts.append(f"the flags {shlex.join(agent.flags)}")
     return "; ".join(parts) or None

@@ -297,3 +297,11 @@ def decode_event(data: bytes | str | msgspec.Raw) -> Event[Payload]:
     event = msgspec.json.decode(data, type=Event[msgspec.Raw])
     payload = msgspec.json.decode(event.payload, type=PAYLOADS[event.kind])
     return Event(**{**msgspec.structs.asdict(event), "payload": payload})
+
+
+def understood(data: bytes | str | msgspec.Raw) -> Event[Payload] | None:
+    """None for an event of a kind or a shape that only another version knows."""
+    try:
+        return decode_event(data)
+    except (KeyError, msgspec.DecodeError):
+        return None

@@ -69,6 +69,14 @@ def question(job: Job, instructions: str, context: str) -> str:
     )
 
 
+def for_a_stranger(job: Job) -> str:
+    """For an agent that works on a copy of its own, with none of our tools."""
+    allowlists = [] if job.brief.intent.read_only else job.allowlists()
+    return _paragraphs(
+        *_request(job), *(_listed("Change only paths that match:", each) for each in allowlists)
+    )
+
+
 def _memory(job: Job, tools: list[str]) -> str:
     """A reference, and never the contents."""
     if not tools:

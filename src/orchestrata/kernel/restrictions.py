@@ -18,6 +18,7 @@ HONOURED: dict[AgentKind, tuple[ShellGuard, ...]] = {
     # These need not tell us of a command before they run it.
     "acp": ("free",),
     "command": ("free",),
+    "irc": ("free",),
 }
 
 

@@ -8,7 +8,7 @@ import time
 from collections.abc import Callable, Mapping
 from typing import NamedTuple
 
-from orchestrata.config import traces
+from orchestrata.config import fleet_values, traces
 from orchestrata.config.load import user_file
 from orchestrata.config.settings import Settings
 from orchestrata.domain.errors import OrchestrataError
@@ -36,6 +36,7 @@ class Feed(NamedTuple):
 
 
 FEEDS: dict[str, Feed] = {
+    "redis": Feed("fleet", "orchestrata.fleet.stream", fleet_values.stream_target),
     "traces": Feed("otlp", "orchestrata.export.traces.feed", traces.configured),
 }
 
