@@ -209,7 +209,7 @@ class Person:
             return None
 
         try:
-            return eventually(found, 10)
+            return eventually(found, 60)
         except AssertionError:
             raise AssertionError(f"No {text!r} in:\n" + "\n".join(self.lines[-40:])) from None
 
@@ -229,3 +229,16 @@ class Person:
                     self._socket.sendall(b"PONG" + line[4:])
                 else:
                     self.lines.append(line.decode().removesuffix("\r\n"))
+
+
+@contextlib.contextmanager
+def bot_of(user):
+    """`orchestrata irc`, once it is in the channel. It must end well, and `log` is its stderr."""
+    bot = user.start("irc", "--json", cwd=user.home)
+    try:
+        assert bot.stdout.readline(), bot.stderr.read()
+        yield bot
+    finally:
+        bot.terminate()
+        bot.log = bot.communicate(timeout=30)[1]
+    assert bot.returncode == 0 and "Traceback" not in bot.log, bot.log

@@ -22,7 +22,7 @@ SECTIONS = {
     "Authority": ("approval", "policy", "totp", "audit"),
     "Models": ("models", "usage", "freeauto", "kilo"),
     "Analysis": ("trace",),
-    "Companions": ("rpc", "token"),
+    "Companions": ("rpc", "token", "irc"),
     "Set-up": ("demo", "init", "login", "trust", "allow", "doctor", "serve", "stop"),
 }
 

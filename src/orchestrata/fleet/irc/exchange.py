@@ -11,7 +11,7 @@ from orchestrata.config.settings import IrcSettings
 from orchestrata.domain.errors import OrchestrataError
 from orchestrata.fleet.irc.channel import Channel
 from orchestrata.fleet.irc.link import Lost
-from orchestrata.fleet.irc.patches import MOST_CHARS
+from orchestrata.fleet.irc.patches import BEGINNING, MOST_CHARS
 from orchestrata.fleet.irc.visit import Said
 from orchestrata.fleet.irc.wording import same
 
@@ -78,8 +78,7 @@ class Exchange:
             await self._tell(f"{item.cause} Connecting again.")
         elif item is None:
             # It may have answered meanwhile.
-            if await self._order("status"):
-                answer.notes, answer.pieces = [], []
+            await self._order("status")
         elif same(await item.account() or "", self._account):
             await self._add(item.word.removesuffix(":"), item, answer)
         elif not self._has_warned:
@@ -91,6 +90,8 @@ class Exchange:
 
     async def _add(self, word: str, said: Said, answer: Answer) -> None:
         if word == "PATCH":
+            if said.text.startswith(BEGINNING):
+                answer.pieces = []
             if sum(map(len, answer.pieces)) <= MOST_CHARS:
                 answer.pieces.append(said.text.strip())
             return
@@ -104,11 +105,9 @@ class Exchange:
             answer.notes.append(text)
         await self._tell(text)
 
-    async def _order(self, word: str) -> bool:
+    async def _order(self, word: str) -> None:
         """Only a member that named a task of its own is known to take such orders."""
         if self._reference:
             with contextlib.suppress(Lost, TimeoutError):
                 async with asyncio.timeout(_PARTING_SECONDS):
                     await self._channel.say([f"{self._member}: {word} {self._reference}"])
-                    return True
-        return False

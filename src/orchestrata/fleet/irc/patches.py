@@ -13,6 +13,8 @@ from orchestrata.domain.work import SUBMODULE_MODE
 from orchestrata.workspace.git import GitError
 from orchestrata.workspace.repository import Repository, scratch_index
 
+# How gzip's header reads in base64.
+BEGINNING = "H4sI"
 PIECE_CHARS = 280
 MOST_CHARS = 84_000
 
