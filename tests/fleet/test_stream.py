@@ -4,8 +4,8 @@ import json
 import shutil
 
 import pytest
-
 from e2e.conftest import newcomer, user
+
 from orchestrata.fleet.stream_reader import STREAM
 from support.redis import RedisServer
 from support.user import User, eventually
@@ -36,7 +36,9 @@ def ledger_of(user):
     return user.run("watch", "--no-follow", "--json").stdout.splitlines()
 
 
-def test_the_stream_is_the_ledger_through_outages_and_reads_the_same_far_away(user, redis, tmp_path):
+def test_the_stream_is_the_ledger_through_outages_and_reads_the_same_far_away(
+    user, redis, tmp_path
+):
     connect(user, redis).agent("echo Working; echo x > a.txt")
     far = connect(User(tmp_path / "far"), redis)
     shutil.rmtree(far.repo)

@@ -1,6 +1,6 @@
 import pytest
-
 from e2e.conftest import newcomer, user
+
 from support.irc import Network
 
 __all__ = ["newcomer", "user"]

@@ -72,7 +72,8 @@ _ANOPE = """
 uplink {{ host = "127.0.0.1"; port = {link_port}; password = "link"; }}
 serverinfo {{ name = "services.test"; description = "Test"; pid = "{folder}/pid"; motd = "none"; }}
 module {{ name = "{protocol}"; }}
-networkinfo {{ networkname = "Test"; nicklen = {nicklen}; userlen = 10; hostlen = 64; chanlen = 32; }}
+networkinfo {{ networkname = "Test"; nicklen = {nicklen}; userlen = 10; hostlen = 64;
+    chanlen = 32; }}
 options {{ casemap = "ascii"; readtimeout = 1s; warningtimeout = 4h; timeoutcheck = 3s; seed = 7; }}
 log {{ target = "services.log"; other = "*"; servers = "*"; }}
 service {{ nick = "NickServ"; user = "services"; host = "services.test"; gecos = "Accounts"; }}

@@ -67,7 +67,9 @@ def _server(node: Node) -> tuple[str, int | None]:
 
 def _nick(node: Node) -> str:
     if not NICK.fullmatch(node.filled()):
-        raise node.error("is not a nick", "Use up to 30 letters and digits, and begin with a letter.")
+        raise node.error(
+            "is not a nick", "Use up to 30 letters and digits, and begin with a letter."
+        )
     return node.filled()
 
 
@@ -80,7 +82,9 @@ def _channel(node: Node) -> str:
 
 def _password(node: Node) -> str:
     if not node.filled().isprintable():
-        raise node.error("holds a line break or a control code", "Write it, or `$NAME`, on one line.")
+        raise node.error(
+            "holds a line break or a control code", "Write it, or `$NAME`, on one line."
+        )
     return re.sub(r"^\$\{(\w+)\}$", r"$\1", node.filled())
 
 

@@ -37,7 +37,9 @@ return held
 """
 
 
-async def feed(services: Services, cursor: Cursor, target: tuple[RedisSettings, dict[str, str]]) -> None:
+async def feed(
+    services: Services, cursor: Cursor, target: tuple[RedisSettings, dict[str, str]]
+) -> None:
     settings, variables = target
     address = address_of(settings, variables)
     services.redactor.add_secret(address.password)

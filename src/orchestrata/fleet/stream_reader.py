@@ -63,7 +63,7 @@ class StreamReader:
                 self._position, self.at_end, failures = "0", False, failures + 1
                 await asyncio.sleep(backoff(failures, 0.1, 5))
         page = (found or {}).get(STREAM, ())
-        entries = [self._entry(str(name), fields) for name, fields in page]
+        entries = [self._entry(str(each.identifier), each.field_values) for each in page]
         self._position = str(page[-1].identifier) if page else self._position
         self._has_read, self.at_end = True, len(page) < _PAGE
         self._is_live |= self.at_end

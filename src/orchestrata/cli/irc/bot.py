@@ -41,7 +41,9 @@ async def serve(settings: IrcSettings, env: dict[str, str], ready: Callable[[], 
     async with contextlib.AsyncExitStack() as stack:
         projects = await Projects.open(settings.projects, env, stack)
         streams = [
-            await stack.enter_async_context(each.client.subscribe(project=each.root, kinds=STATUSES))
+            await stack.enter_async_context(
+                each.client.subscribe(project=each.root, kinds=STATUSES)
+            )
             for each in projects.listed
         ]
         await stack.enter_async_context(channel.joined())

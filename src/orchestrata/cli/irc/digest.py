@@ -45,7 +45,9 @@ class Digest:
 
 def lines_for(tasks: list[tuple[str, Task]]) -> list[str]:
     """Those that need a person come first, and the last line counts whatever does not fit."""
-    tasks = sorted(tasks, key=lambda each: each[1].status not in ("waiting", "needs_work", "blocked"))
+    tasks = sorted(
+        tasks, key=lambda each: each[1].status not in ("waiting", "needs_work", "blocked")
+    )
     shown = tasks if len(tasks) <= _LINES else tasks[: _LINES - 1]
     lines = [
         wording.line(f"[{project}]", f"{task.id} {standing(task)} - {task.title}")

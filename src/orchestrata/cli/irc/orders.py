@@ -14,10 +14,8 @@ from orchestrata.cli.render import standing
 from orchestrata.config.settings import IrcSettings
 from orchestrata.domain.authority import DenyApproval, OneApproval
 from orchestrata.domain.errors import OrchestrataError, SecondFactorNeeded, UsageError
-from orchestrata.domain.messages import PostMessage, SurfaceMessage
 from orchestrata.domain.records import ACTIVE, Approval, Task
 from orchestrata.domain.requests import Approve, Intent, OneTask, Respond
-from orchestrata.domain.text import head
 from orchestrata.fleet.irc.visit import Member, Said
 from orchestrata.fleet.irc.wording import ANSWERS, MOST_MORE_LINES, READ_ONLY, same
 
@@ -107,7 +105,9 @@ class Orders:
         if word == "task":
             return await self._start(order)
         if word not in _ON_A_TASK or not order.text:
-            return await self._results.answer(said.nick, "NOTE" if word == "help" else "FAILED", _HELP)
+            return await self._results.answer(
+                said.nick, "NOTE" if word == "help" else "FAILED", _HELP
+            )
         return await (self._decide if order.text.startswith("apr_") else self._steer)(order)
 
     async def _turn_away(self, desk: _Desk, said: Said, account: str | None) -> None:
@@ -158,20 +158,14 @@ class Orders:
         project, approval = await self._projects.approval(name)
         if order.word not in ("approve", "deny"):
             raise UsageError("An approval can only be approved or denied.")
-        params = DenyApproval(approval.id, why) if order.word == "deny" else OneApproval(approval.id)
+        params = (
+            DenyApproval(approval.id, why) if order.word == "deny" else OneApproval(approval.id)
+        )
         await self._record(project, approval.task_id, order)
         approval = await project.client.call(f"approval.{order.word}", params, Approval)
         await self._results.answer(order.asker.nick, "ACK", f"{approval.id} {approval.status}")
 
     async def _record(self, project: Project, task_id: str, order: _Order) -> None:
-        """The daemon knows only its user, so the ledger is told whose order it was."""
-        message = PostMessage(
-            task_id,
-            channel=f"irc:{self._settings.channel}",
-            sender=order.asker.account,
-            body=head(f"{order.word} {order.text}", 1_000),
-        )
-        await project.client.call("message.post", message, SurfaceMessage)
         note(f"{order.asker.account}: {order.word} {task_id}")
 
 

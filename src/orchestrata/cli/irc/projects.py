@@ -42,7 +42,9 @@ class Projects:
             session = None
             if os.path.isdir(path := expanded(written, env)):
                 client = await stack.enter_async_context(AsyncClient.local(path, env))
-                session = (await client.call("session.open", OpenSession(path, env), Opened)).session
+                session = (
+                    await client.call("session.open", OpenSession(path, env), Opened)
+                ).session
             if session is None:
                 raise UsageError(
                     f"`irc.projects` lists {path}, which is not a git checkout.",

@@ -69,8 +69,8 @@ class Results:
             except OrchestrataError:
                 await asyncio.sleep(5)
                 continue
-            if task.status not in ACTIVE and told != (state := _state(task)):
-                told = state
+            before, told = told, (task.status, task.attempts, task.reasons)
+            if task.status not in ACTIVE and told != before:
                 await self._channel.tell(await self._lines(project, task, asker))
             if task.status not in (*ACTIVE, "waiting") and not changed.is_set():
                 self.forget(task_id, asker)
@@ -85,7 +85,7 @@ class Results:
         if word != "DONE":
             return [wording.line(f"{to} {word}", said)]
         most = _ANSWER_LINES if task.read_only else _SUMMARY_LINES
-        lines = wording.lines(f"{to} NOTE", task.summary, most)
+        lines = [] if task.status == "landed" else wording.lines(f"{to} NOTE", task.summary, most)
         if task.commit and any(wording.same(asker.account, each) for each in self._patches_for):
             try:
                 review = await project.client.call("task.review", OneTask(task.id), Review)
@@ -99,7 +99,3 @@ def _word(task: Task) -> str:
     if task.status == "waiting":
         return "QUESTION" if task.waiting_for == "answer" else "WAITING"
     return "DONE" if task.status in ("resolved", "landed") else "FAILED"
-
-
-def _state(task: Task) -> object:
-    return task.status, task.attempts, task.reasons

@@ -77,7 +77,9 @@ class Channel:
             async with asyncio.timeout(_JOIN_SECONDS), contextlib.AsyncExitStack() as undo:
                 link = await Link.open(settings, self._env)
                 undo.push_async_callback(link.close)
-                able = await register(link, nick, settings.account or settings.nick, self._passwords)
+                able = await register(
+                    link, nick, settings.account or settings.nick, self._passwords
+                )
                 visit = Visit(link, nick, settings.channel, "account-tag" in able, self._hear)
                 await visit.join(self._passwords.channel_key)
                 undo.pop_all()

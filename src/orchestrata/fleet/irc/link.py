@@ -7,8 +7,7 @@ import time
 from collections.abc import Mapping
 from typing import Self
 
-import irctokens
-from irctokens import Line
+from irctokens.line import Line, build, tokenise
 
 from orchestrata.config.settings import IrcSettings
 from orchestrata.domain.errors import OrchestrataError, UsageError
@@ -62,7 +61,7 @@ class Link:
             self.send_now(command, *params)
 
     def send_now(self, command: str, *params: str) -> None:
-        text = irctokens.build(command, list(params)).format()
+        text = build(command, list(params)).format()
         if not text.isprintable():
             raise ValueError(f"A line of {command} holds a control code.")
         if self._writer.is_closing():
@@ -74,7 +73,7 @@ class Link:
         """The next line that makes sense. It answers pings, and pings a server that is quiet."""
         while True:
             try:
-                line = irctokens.tokenise(await self._next())
+                line = tokenise(await self._next())
             except (ValueError, IndexError):
                 continue
             if line.command == "ERROR":

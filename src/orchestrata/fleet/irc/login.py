@@ -5,7 +5,7 @@ import base64
 from collections.abc import Mapping
 from typing import NamedTuple
 
-from irctokens import Line
+from irctokens.line import Line
 
 from orchestrata.config.settings import IrcSettings
 from orchestrata.domain.backoff import backoff

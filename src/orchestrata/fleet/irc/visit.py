@@ -7,7 +7,7 @@ import time
 from collections.abc import Callable
 from typing import NamedTuple, NoReturn
 
-from irctokens import Line
+from irctokens.line import Line
 
 from orchestrata.fleet.irc.link import Link, Lost
 from orchestrata.fleet.irc.login import WHOIS_ACCOUNT, WHOIS_END
@@ -122,7 +122,7 @@ class Visit:
                     await member.answered.wait()
         return member.account if is_known() else None
 
-    def _take(self, line: Line) -> None:  # noqa: C901
+    def _take(self, line: Line) -> None:
         tags, nick = line.tags or {}, line.hostmask.nickname if line.source else ""
         # A server or a bouncer may replay what was said before we came.
         is_history = "batch" in tags or tags.get("time", self._arrival) < self._arrival

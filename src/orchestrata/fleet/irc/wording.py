@@ -1,4 +1,4 @@
-"""The lines of the channel: `nick: WORD text`. Anyone's text is only ever the end of such a line."""
+"""The lines of the channel: `nick: WORD text`. Anyone's text is only ever the end of one."""
 
 import re
 from collections.abc import Iterator
@@ -41,7 +41,9 @@ def addressed_to(nick: str, line: str) -> tuple[str, str] | None:
 def line(start: str, text: str, end: str = "") -> str:
     """One line, of as much of the text as fits."""
     room = LINE_BYTES - len(f"{start} {end}".encode())
-    first, *more = _wrapped(_inert(" ".join(text[: LINE_BYTES * 8].split())), room - len("…".encode()))
+    first, *more = _wrapped(
+        _inert(" ".join(text[: LINE_BYTES * 8].split())), room - len("…".encode())
+    )
     return f"{start} {first}{'…' if more else ''}{end}".rstrip()
 
 
