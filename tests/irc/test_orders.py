@@ -81,3 +81,5 @@ def test_listed_accounts_order_tasks_in_listed_projects_and_nobody_else_does(use
     assert not bob.heard("PATCH")
     titles = [each["title"] for each in user.json("task", "list")]
     assert titles == ["Local work", "Slow work", "Paint it", "Fix it in a"]
+    given = [each["payload"] for each in user.events({"id": task}, "surface.message")]
+    assert {(each["channel"], each["sender"]) for each in given} == {("irc:#agents", "alice")}

@@ -14,8 +14,10 @@ from orchestrata.cli.render import standing
 from orchestrata.config.settings import IrcSettings
 from orchestrata.domain.authority import DenyApproval, OneApproval
 from orchestrata.domain.errors import OrchestrataError, SecondFactorNeeded, UsageError
+from orchestrata.domain.messages import PostMessage, SurfaceMessage
 from orchestrata.domain.records import ACTIVE, Approval, Task
 from orchestrata.domain.requests import Approve, Intent, OneTask, Respond
+from orchestrata.domain.text import head
 from orchestrata.fleet.irc.visit import Member, Said
 from orchestrata.fleet.irc.wording import ANSWERS, MOST_MORE_LINES, READ_ONLY, same
 
@@ -166,6 +168,14 @@ class Orders:
         await self._results.answer(order.asker.nick, "ACK", f"{approval.id} {approval.status}")
 
     async def _record(self, project: Project, task_id: str, order: _Order) -> None:
+        """The daemon knows only its user, so the ledger is told whose order it was."""
+        message = PostMessage(
+            task_id,
+            channel=f"irc:{self._settings.channel}",
+            sender=order.asker.account,
+            body=head(f"{order.word} {order.text}", 1_000),
+        )
+        await project.client.call("message.post", message, SurfaceMessage)
         note(f"{order.asker.account}: {order.word} {task_id}")
 
 
