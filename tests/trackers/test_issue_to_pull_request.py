@@ -154,5 +154,5 @@ def test_a_strangers_edit_waits_until_the_issue_is_labelled_again(user, github):
         github.edit(number, by="eve", body="echo second > a.txt")
         serving.polls(3)
         assert serving.task(f"GH-{number}")["attempts"] == 1
-        github.label(number, "checked")
+        github.label(number, "orchestrata")
         eventually(lambda: github.file(github.pulls[0]["number"], "a.txt") == "second", 20)
