@@ -71,6 +71,12 @@ def test_bad_calls_get_the_protocols_own_error(daemon, transport):
     ]:
         error = peer.error(method, **params)
         assert (error.code, error.kind) == (code, "usage") and words in str(error), error
+    provider = {"api": "openai", "base_url": f"http://{daemon.address}", "api_key": "$UNSET_KEY"}
+    agent = {"kind": "direct", "provider": "locked", "model": "m"}
+    daemon.user.configure(providers={"locked": provider}, agents={"keyless": agent})
+    error = peer.error("task.create", text="x", agent="keyless", read_only=True, place="project")
+    assert "$UNSET_KEY" in str(error)
+    assert ("any orchestrata command" in str(error)) == (transport != "unix")
     assert peer.call("task.list", limit=0) == []
 
 

@@ -103,8 +103,9 @@ def test_malformed_and_oversized_frames_harm_only_their_sender(daemon):
     assert "Stream" in str(peer.error("events.subscribe"))
     for address in (urlsplit(daemon.url).netloc, daemon.address):
         with socket.create_connection(address.split(":")) as stranger:
-            stranger.sendall(b"\x16\x03\x01 no protocol of ours\r\n\r\n")
+            stranger.sendall(b"GET / HTTP/1.1\r\nnot a header\r\n\r\n")
             stranger.recv(1)
+    assert "Traceback" not in (daemon.user.state / "daemon.log").read_text()
 
     card = peer.call("board.create", text="Still here", place="project")
     assert next(live)["task_id"] == card["id"]

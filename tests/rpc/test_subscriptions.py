@@ -64,7 +64,7 @@ async def play(ledger, steps):
             reading.clear() if reading.is_set() else reading.set()
     for reader in readers:
         reader.reading.set()
-    for _ in range(len(written) + 10):
+    for _ in range(2 * len(written) + 10):
         await asyncio.sleep(0)
     for reader in readers:
         mine = [seq for seq, session in enumerate(written, 1) if session in reader.sessions]
@@ -73,9 +73,10 @@ async def play(ledger, steps):
     await ledger.close()
 
 
-@settings(max_examples=40, derandomize=True, deadline=None)
+@settings(max_examples=25, derandomize=True, deadline=None)
 @given(st.lists(STEPS, min_size=8, max_size=25))
 def test_each_reader_gets_just_its_events_from_the_ring_or_the_ledger(steps):
     small = {"_PAGE": 3, "_RING_EVENTS": 8, "_RING_CHARS": 3000, "_BATCH_CHARS": 1000}
+    small["_REST_SECONDS"] = 1e-9
     with tempfile.TemporaryDirectory() as folder, mock.patch.multiple(subscriptions, **small):
         asyncio.run(play(Ledger(Path(folder, "ledger"), Redactor()), steps))

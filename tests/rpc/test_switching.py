@@ -83,14 +83,16 @@ async def test_listeners_are_off_until_asked_for_and_need_tls_beyond_loopback(us
 
 
 async def test_a_client_goes_on_across_a_crash_with_only_what_may_be_stored(user):
-    user.agent('echo "$GREETING" > a.txt')
-    user.configure(sandbox={"env": ["GREETING"]})
-    url = user.json("rpc", "start", "--port", "0", env={"GREETING": "listener's"})
+    user.agent('echo "$GREETING ${#MY_SECRET}" > a.txt')
+    user.configure(sandbox={"env": ["GREETING", "MY_SECRET"]})
+    secret = {"MY_SECRET": "plum-orchard"}
+    url = user.json("rpc", "start", "--port", "0")
     with contextlib.closing(Unix(user)) as admin:
+        admin.call("session.open", cwd=str(user.home), env=user.env | secret)
         page = admin.call("listener.page")
         old = admin.call("token.create", name="old", days=1)["token"]
     assert page["url"] == url["url"].replace("ws:", "http:").removesuffix("/rpc")
-    user.run("task", "list", env={"GREETING": "terminal's"})
+    user.run("task", "list", env={"GREETING": "Hello"} | secret)
     remote = AsyncClient.websocket(url["url"], page["token"])
     local, changes = AsyncClient.local(str(user.home), user.env), []
 
@@ -109,7 +111,7 @@ async def test_a_client_goes_on_across_a_crash_with_only_what_may_be_stored(user
         remote.subscribe() as far,
     ):
         followed = [(near, []), (far, [])]
-        assert await run_a_task() == "terminal's"
+        assert await run_a_task() == "Hello 12"
 
         user.kill_daemon()
         tokens = user.state / "tokens.json"
@@ -119,9 +121,9 @@ async def test_a_client_goes_on_across_a_crash_with_only_what_may_be_stored(user
         reading = asyncio.create_task(anext(near))
         await asyncio.to_thread(eventually, lambda: changes == [False, True])
         reading.cancel()
-        assert await run_a_task() == ""
+        assert await run_a_task() == "Hello 0"
 
     assert followed[0][1] == followed[1][1] == [*range(1, near.after + 1)]
-    assert "listener's" not in (user.state / "listeners.json").read_text()
+    assert b"plum-orchard" not in user.stored_bytes() + (user.state / "listeners.json").read_bytes()
     with pytest.raises(Forbidden):
         await AsyncClient.websocket(url["url"], old).task_list()

@@ -14,6 +14,8 @@ from orchestrata.domain.remote import CLOSE_UNAUTHORISED
 
 _CONNECT_SECONDS = 15
 _CLOSING_SECONDS = 1
+# Without it, a subscription would wait for ever on a network that has gone.
+_HEARTBEAT_SECONDS = 60
 _LOOPBACK = ("127.0.0.1", "localhost", "::1")
 
 
@@ -32,6 +34,7 @@ async def connect(url: str, token: str, tls: SSLContext | None) -> "_Frames":
                     headers={"Authorization": f"Bearer {token.strip()}"},
                     ssl=tls or True,
                     max_msg_size=0,
+                    heartbeat=_HEARTBEAT_SECONDS,
                     timeout=aiohttp.ClientWSTimeout(ws_close=_CLOSING_SECONDS),
                 )
         except aiohttp.ClientSSLError as error:

@@ -43,6 +43,8 @@ async def of(caller: Caller, method: str, arguments: Any) -> msgspec.Raw | Failu
 
 def failure(caller: Caller, code: int, error: OrchestrataError) -> Failure:
     message = caller.kernel.services.redactor.redact(encodable(str(error)))
+    if caller.token and "`export " in error.cure:
+        message += " Then run any orchestrata command there, in the project's folder."
     return Failure(code, message, {"kind": error.kind})
 
 

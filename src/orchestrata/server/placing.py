@@ -1,26 +1,29 @@
 """Where a call is made, and with which environment, when no terminal has said."""
 
+import contextlib
 import functools
 import os
 from collections.abc import Mapping
 
+from orchestrata.config.defaults import BASE_URL_VARIABLES
+from orchestrata.config.overlay import OVERLAY_VARIABLE
 from orchestrata.domain.errors import OrchestrataError, UsageError
 from orchestrata.domain.records import Session, Task
 from orchestrata.domain.remote import Project
 from orchestrata.domain.text import some
+from orchestrata.kernel.keys import NETWORK_VARIABLES
 from orchestrata.kernel.recovery import repository_of
 from orchestrata.kernel.services import Services
 from orchestrata.ledger.ledger import Ledger
 from orchestrata.server.caller import Caller
 
+# These say where a key goes, or carry one workflow's trusted settings.
+_NOT_LENT = {*BASE_URL_VARIABLES.values(), *NETWORK_VARIABLES, OVERLAY_VARIABLE}
 _LIST_THEM = "`project.list` gives those in which an orchestrata command has been run."
 
 
 class Environments:
-    """What terminals last sent, in memory only. `fallback` is what turned a listener on.
-
-    Two are never mixed, as one's key could then go to the other's base URL.
-    """
+    """What terminals last sent, in memory only. `fallback` is what turned a listener on."""
 
     def __init__(self) -> None:
         self.fallback: Mapping[str, str] = {}
@@ -48,13 +51,25 @@ async def put(caller: Caller, place: str | None, task: Task | None) -> None:
         sent = held.sent_for(task.session_id, task.project_root)
     elif session:
         sent = held.sent_for(session.id, session.project_root)
-    caller.env = dict(sent or caller.env or held.fallback)
+    if not (sent or caller.env):
+        sent = {**held.fallback, **_stored(caller.kernel.services, session, task)}
+    caller.env = dict(sent or caller.env)
     if session:
         try:
             caller.folder = None
             caller.place = session, await repository_of(session.checkout, caller.env)
         except OrchestrataError as error:
             caller.folder, caller.place = session, error
+
+
+def _stored(services: Services, session: Session | None, task: Task | None) -> dict[str, str]:
+    """What finds the project's tools, as the task or else the session's latest one has it."""
+    if session and not task:
+        task = next(iter(services.ledger.tasks(session_id=session.id, limit=1)), None)
+    with contextlib.suppress(OrchestrataError):
+        env = services.briefs.load(task.id).env if task else {}
+        return {name: value for name, value in env.items() if name not in _NOT_LENT}
+    return {}
 
 
 def projects(ledger: Ledger) -> list[Project]:

@@ -3,6 +3,7 @@
 import asyncio
 import collections
 import itertools
+import time
 import weakref
 from collections.abc import Callable
 from typing import NamedTuple
@@ -18,6 +19,8 @@ from orchestrata.server.caller import Caller
 MAX_SUBSCRIPTIONS = 64
 
 _PAGE = 200
+# In a flood, all readers wake together this often, and each gets one message, not one an event.
+_REST_SECONDS = 0.01
 _RING_EVENTS, _RING_CHARS = 4096, 4 * 2**20
 # Well below the 1 MiB at which many WebSocket clients give up.
 _BATCH_CHARS = 128 * 1024
@@ -136,8 +139,8 @@ async def _send(caller: Caller, wanted: _Filter, started: Subscribed) -> None:
         after = reached
         for batch in _batches([row.json for row in page if wanted.matches(row)]):
             await caller.send_events(started.subscription, batch)
-        if len(page) == _PAGE:
-            await asyncio.sleep(0)
+        rest = _REST_SECONDS - time.monotonic() % _REST_SECONDS
+        await asyncio.sleep(0 if len(page) == _PAGE else rest)
 
 
 def _batches(events: list[str]) -> list[list[str]]:

@@ -3,10 +3,12 @@
 import asyncio
 import contextlib
 import importlib
+import logging
 from collections.abc import AsyncIterator
 from typing import Any
 
 from aiohttp import WSCloseCode, WSMsgType, web
+from aiohttp.http import HttpProcessingError
 
 from orchestrata.domain import remote
 from orchestrata.domain.remote import Listen, Token
@@ -29,12 +31,17 @@ _PAGES: dict[str, Answer] = {
 }
 _CLOSING_SECONDS, _LINGER_SECONDS = 0.5, 2
 
+log = logging.getLogger(__name__)
+# Anyone can send a malformed request, and must not fill the log that way.
+log.addFilter(lambda told: not (told.exc_info and isinstance(told.exc_info[1], HttpProcessingError)))
+
 
 @contextlib.asynccontextmanager
 async def serving(kernel: Kernel, activity: Activity, listen: Listen) -> AsyncIterator[int]:
     tls = await asyncio.to_thread(binding.tls_of, listen)
     door = _Door(kernel, activity, listen)
-    runner = web.ServerRunner(BoundedServer(door.answer), shutdown_timeout=_CLOSING_SECONDS)
+    server = BoundedServer(door.answer, logger=log)
+    runner = web.ServerRunner(server, shutdown_timeout=_CLOSING_SECONDS)
     bound = binding.bound(listen)
     await runner.setup()
     try:
