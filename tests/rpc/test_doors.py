@@ -10,6 +10,8 @@ import pytest
 from websockets.exceptions import ConnectionClosed, InvalidStatus
 
 from orchestrata.domain.requests import MAX_REQUEST_BYTES
+from orchestrata.egress import reserved
+from orchestrata.egress.dial import dial
 from support.peers import Failed, until
 from support.site import fetch
 from support.user import ROOT
@@ -147,6 +149,14 @@ def test_no_sandbox_reaches_a_listener_even_if_its_port_is_allowed(daemon):
     assert seen.count("where Orchestrata itself listens") == 2, seen
 
 
+async def test_a_port_that_a_run_already_had_is_closed_once_a_listener_takes_it():
+    with socket.create_server(("127.0.0.1", 0)) as server:
+        port = server.getsockname()[1]
+        with reserved.port(port), pytest.raises(PermissionError):
+            await dial(["127.0.0.1"], port)
+        (await dial(["127.0.0.1"], port)).close()
+
+
 def test_grpcurl_works_by_reflection_and_by_the_published_proto(daemon, tmp_path):
     def grpcurl(*arguments, token=daemon.tokens["read"]):
         command = [GRPCURL, "-plaintext", "-H", f"authorization: Bearer {token}", *arguments]
@@ -162,6 +172,8 @@ def test_grpcurl_works_by_reflection_and_by_the_published_proto(daemon, tmp_path
     service, address = "orchestrata.v1.Orchestrata", daemon.address
     (tmp_path / "our.proto").write_text(daemon.user.run("rpc", "proto").stdout)
     assert compiled("-proto", "our.proto") == compiled(address)
+
+    assert "Unauthenticated" in grpcurl(address, "list", token="wrong").stderr
 
     task = daemon.admin.call("board.create", text="For grpcurl", place="project")
     request = json.dumps({"method": "task.list", "params": {"limit": 1}})

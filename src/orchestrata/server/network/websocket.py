@@ -33,7 +33,9 @@ _CLOSING_SECONDS, _LINGER_SECONDS = 0.5, 2
 
 log = logging.getLogger(__name__)
 # Anyone can send a malformed request, and must not fill the log that way.
-log.addFilter(lambda told: not (told.exc_info and isinstance(told.exc_info[1], HttpProcessingError)))
+log.addFilter(
+    lambda told: not (told.exc_info and isinstance(told.exc_info[1], HttpProcessingError))
+)
 
 
 @contextlib.asynccontextmanager
