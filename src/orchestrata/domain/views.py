@@ -1,16 +1,19 @@
 """The parameters and results of the methods that screens are drawn from."""
 
-from typing import Annotated, Literal
+from typing import Annotated, Any, Literal
 
 from msgspec import Meta, Struct
 
+from orchestrata.domain.events import Event
+from orchestrata.domain.model_requests import Spent
 from orchestrata.domain.records import Approval, Status, Task
-from orchestrata.domain.requests import Params
+from orchestrata.domain.requests import OneTask, Params
 from orchestrata.domain.teams import Assignment, Column
 from orchestrata.domain.usage import Usage
 
 MOST_ROWS = 500
 Limit = Annotated[int, Meta(ge=1, le=MOST_ROWS)]
+Cursor = Annotated[int, Meta(ge=0, lt=2**53)]
 Tone = Literal["idle", "working", "waiting", "good", "bad", "done"]
 # In the order of their urgency: the first two hold up an agent.
 NeedKind = Literal["approval", "question", "review", "plan", "spec", "stuck"]
@@ -60,7 +63,7 @@ class SearchTasks(Params, frozen=True):
     statuses: tuple[Status, ...] = ()
     project_root: str | None = None
     children: bool = False
-    before: Annotated[int, Meta(ge=0, lt=2**53)] | None = None
+    before: Cursor | None = None
     limit: Limit = 50
 
 
@@ -142,3 +145,48 @@ class Lane(Struct, frozen=True):
     gate: bool
     cards: list[Card]
     total: int
+
+
+class ListTimeline(OneTask, frozen=True):
+    before: Cursor | None = None
+    limit: Limit = 200
+
+
+class Timeline(Struct, frozen=True):
+    """A task's latest events, the oldest first. `more` says that there are earlier ones."""
+
+    events: list[Event[dict[str, Any]]]
+    more: bool
+
+
+class AskSpending(Params, frozen=True):
+    by: Literal["agent", "model", "project"] = "agent"
+    days: Annotated[int, Meta(ge=1, le=366)] = 30
+
+
+class Series(Struct, frozen=True):
+    """`usd` and `tokens` have a figure for each day. Dollars are those that limits count."""
+
+    name: str
+    usd: list[float]
+    tokens: list[int]
+    total: Spent
+
+
+class Spending(Struct, frozen=True):
+    """The dearest series first."""
+
+    days: list[str]
+    series: list[Series]
+    total: Spent
+    today_usd: float
+    usd_per_day: float
+
+
+class Agents(Struct, frozen=True):
+    """Those that a task may name. `problem` says why there is no `default`."""
+
+    names: list[str]
+    default: str | None
+    problem: str | None
+    checks: tuple[str, ...]

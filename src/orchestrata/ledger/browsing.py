@@ -4,13 +4,16 @@ import contextlib
 import sqlite3
 from collections.abc import Iterator, Sequence
 from pathlib import Path
+from typing import Any
 
 import msgspec
 
+from orchestrata.domain.events import Event
 from orchestrata.domain.records import Status, Task
-from orchestrata.domain.views import SearchTasks
+from orchestrata.domain.views import SearchTasks, Timeline
 
 _TASK = msgspec.json.Decoder(Task)
+_EVENT = msgspec.json.Decoder(Event[dict[str, Any]])
 _SEARCHED = "json_extract(record, '$.title', '$.id', '$.agent', '$.labels')"
 
 
@@ -55,6 +58,14 @@ class Snapshot:
         query = f"SELECT record FROM tasks WHERE {tests}"
         for (record,) in self._database.execute(query, (*values, *statuses)):
             yield _TASK.decode(record)
+
+    def timeline(self, task_id: str, before: int | None, limit: int) -> Timeline:
+        query = "SELECT record FROM events WHERE task_id = ? AND seq < ? ORDER BY seq DESC LIMIT ?"
+        values = (task_id, self.seq + 1 if before is None else before, limit + 1)
+        found = self._database.execute(query, values).fetchall()
+        return Timeline(
+            [_EVENT.decode(each) for (each,) in found[:limit]][::-1], len(found) > limit
+        )
 
 
 def _matching(search: SearchTasks) -> tuple[str, list[str]]:
