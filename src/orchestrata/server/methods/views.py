@@ -55,7 +55,7 @@ async def show_board(caller: Caller, params: Params) -> list[rq.Lane]:
     return lanes_of(caller.ledger.cards(caller.session.project_root))
 
 
-@TABLE.add("timeline.list")
+@TABLE.add("timeline.list", token="read")
 async def list_timeline(caller: Caller, params: rq.ListTimeline) -> rq.Timeline:
     """A task's latest events, or those before a sequence number."""
     task = selection.task_to_read(caller, params.task)
@@ -67,7 +67,7 @@ async def list_timeline(caller: Caller, params: rq.ListTimeline) -> rq.Timeline:
     return await off_loop(read)
 
 
-@TABLE.add("diff.show")
+@TABLE.add("diff.show", token="read")
 async def show_diff(caller: Caller, params: ShowDiff) -> Diff:
     """A task's change, highlighted, a part at a time."""
     review = await tasks.review(caller, OneTask(params.task))
@@ -77,7 +77,7 @@ async def show_diff(caller: Caller, params: ShowDiff) -> Diff:
     return Diff(commit, await off_loop(files_of, text, params.file, params.start))
 
 
-@TABLE.add("spending.report")
+@TABLE.add("spending.report", token="read")
 async def report_spending(caller: Caller, params: rq.AskSpending) -> rq.Spending:
     """Spending in every project, with a figure for each day."""
     daily = await usage.report(caller, AskUsage(("day", params.by), params.days))
@@ -85,7 +85,7 @@ async def report_spending(caller: Caller, params: rq.AskSpending) -> rq.Spending
     return spending_of(daily.rows, totals, params)
 
 
-@TABLE.add("agent.list")
+@TABLE.add("agent.list", token="read")
 async def list_agents(caller: Caller, params: Params) -> rq.Agents:
     """The agents that a new task may name, and what it gets if it names no agent or check."""
     configuration, logins = configuration_of(caller), caller.kernel.services.lender.logins

@@ -45,9 +45,10 @@ function signedOut(why) {
   fill(document.body, h("main.alone", empty("lock", "You are signed out", `${why} Run \`orchestrata web\` to sign in.`)));
 }
 
-daemon.addEventListener("refused", ({ detail }) => signedOut(detail));
+daemon.addEventListener("refused", () => signedOut(""));
 try {
-  await connect(await signIn());
+  await signIn();
+  connect();
   await loadProjects();
   run(signedIn.signal);
 } catch (error) {

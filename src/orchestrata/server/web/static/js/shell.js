@@ -9,7 +9,8 @@ import { showKeys } from "./keys.js";
 import { changesStanding, keepFresh } from "./live.js";
 import { projectChooser } from "./projects.js";
 import { link, route } from "./router.js";
-import { daemon, read, signOut } from "./rpc.js";
+import { daemon, read } from "./rpc.js";
+import { signOut } from "./signin.js";
 import { switchTheme } from "./theme.js";
 
 function navigation(signal) {
@@ -38,9 +39,9 @@ export function shell(main, signal) {
   const side = h(
     "aside.side",
     h(".brand", h("img", { src: "/static/icon.svg", alt: "" }), h("span", "Orchestrata")),
-    h("button.new", { onclick: newTask, "aria-label": "New task" }, icon("plus"), h("span", "New task"), h("kbd", "c")),
+    h("button.compose", { onclick: newTask, "aria-label": "New task" }, icon("plus"), h("span", "New task"), h("kbd", "c")),
     navigation(signal),
-    h(".tools", tool("theme", "Light or dark", switchTheme), tool("keys", "Keyboard", showKeys), tool("leave", "Sign out", signOut)),
+    h(".tools", tool("theme", "Light or dark", switchTheme), tool("keys", "Keyboard", showKeys), tool("leave", "Sign out", () => signOut().catch(toast))),
   );
   return [side, h(".stage", offline, main), toasts];
 }

@@ -14,7 +14,7 @@ const SIGNS = { added: "+", removed: "−" };
 function lineView(line) {
   const span = ([text, style, changed]) => (style || changed ? h(`span.${style}.${changed ? "changed" : ""}`, visible(text)) : visible(text));
   const cut = line.cut && h("span.unseen", ` and ${counted(line.cut, "more character")}; orchestrata review prints them`);
-  return h(`tr.${line.kind}`, h("td.number", line.old), h("td.number", line.new), h("td.side-sign", SIGNS[line.kind]), h("td.code", line.spans.map(span), cut));
+  return h(`tr.${line.kind}`, h("td.old", line.old), h("td.new", line.new), h("td.plus", SIGNS[line.kind]), h("td.code", line.spans.map(span), cut));
 }
 
 const tally = (added, removed) => h("span.tally", h("span.good", `+${number(added)}`), h("span.bad", `−${number(removed)}`));

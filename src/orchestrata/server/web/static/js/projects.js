@@ -1,0 +1,43 @@
+// The projects that the daemon knows, and the one that new work, the board and memory are about.
+
+import { toast } from "./dialogs.js";
+import { h, patch } from "./dom.js";
+import { icon } from "./icons.js";
+import { keepFresh } from "./live.js";
+import { select } from "./parts.js";
+import { read } from "./rpc.js";
+
+const NONE = { name: "no project" };
+let known = [];
+// Each tab keeps its own, and a new one starts with the last that was chosen.
+let chosen;
+
+export const knownProjects = () => known;
+export const currentProject = () => known.find(({ root }) => root === chosen) ?? known[0] ?? NONE;
+
+export async function loadProjects() {
+  const all = await read("project.list", {});
+  const isShared = (name) => all.filter((each) => each.name === name).length > 1;
+  known = all.map(({ name, root }) => ({ name: isShared(name) ? root : name, root }));
+  chosen ??= localStorage.project ?? known[0]?.root;
+}
+
+export function chooseProject(root) {
+  if (root === chosen) return;
+  chosen = localStorage.project = root;
+  dispatchEvent(new Event("projectchange"));
+}
+
+export function projectChooser(signal) {
+  const element = h(".project");
+  function draw() {
+    const choices = known.map(({ root, name }) => [root, name]);
+    const attributes = { "aria-label": "Project", "data-key": "project", onchange: ({ target }) => chooseProject(target.value) };
+    patch(element, [[choices, chosen]], () => h("label", icon("folder"), select(attributes, choices, currentProject().root)));
+  }
+  const matters = ({ kind, project }) => kind === "queued" && !known.some(({ name }) => name === project);
+  keepFresh({ signal, load: loadProjects, draw, fail: toast, matters });
+  addEventListener("projectchange", draw, { signal });
+  draw();
+  return element;
+}

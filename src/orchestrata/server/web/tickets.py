@@ -1,0 +1,66 @@
+"""What an address carries in place of a token, since process lists and histories show it."""
+
+import asyncio
+import contextlib
+import dataclasses
+import functools
+import secrets
+import time
+
+from orchestrata.domain.errors import Forbidden, UsageError
+from orchestrata.domain.page import TICKET_SECONDS, TOKEN_DAYS, SignedIn
+from orchestrata.domain.remote import NewToken
+from orchestrata.kernel.services import Services
+from orchestrata.kernel.stamps import new_id
+from orchestrata.server.network.tokens import Tokens, tokens_of
+
+
+@dataclasses.dataclass
+class _Ticket:
+    """`bought` names the token that was made for it."""
+
+    project_root: str | None
+    expires: float
+    is_used: bool = False
+    bought: str | None = None
+
+
+class Tickets:
+    def __init__(self, tokens: Tokens) -> None:
+        self._tokens = tokens
+        self._issued: dict[str, _Ticket] = {}
+        self._redeeming = asyncio.Lock()
+
+    def issue(self, project_root: str | None) -> str:
+        secret = secrets.token_hex(16)
+        self._issued = self._valid() | {secret: _Ticket(project_root, time.time() + TICKET_SECONDS)}
+        return secret
+
+    async def redeem(self, secret: str, held: str) -> SignedIn:
+        """A browser that holds a good token keeps it.
+
+        If a second browser comes with a ticket, the first may have been a thief's, and loses its token.
+        """
+        async with self._redeeming:
+            ticket, holder = self._valid().get(secret), self._tokens.holder_of(held)
+            is_fresh = ticket is not None and not ticket.is_used
+            if ticket:
+                ticket.is_used = True
+                if ticket.bought and not (holder and holder.name == ticket.bought):
+                    with contextlib.suppress(UsageError):
+                        await self._tokens.revoke(ticket.bought)
+            if holder:
+                return SignedIn(held, ticket.project_root if ticket else None)
+            if not (ticket and is_fresh):
+                raise Forbidden("That address has been used, or is too old.")
+            minted = await self._tokens.create(NewToken(new_id("page"), "full", TOKEN_DAYS))
+            ticket.bought = minted.name
+            return SignedIn(minted.token, ticket.project_root)
+
+    def _valid(self) -> dict[str, _Ticket]:
+        return {secret: each for secret, each in self._issued.items() if time.time() < each.expires}
+
+
+@functools.cache
+def tickets_of(services: Services) -> Tickets:
+    return Tickets(tokens_of(services))
