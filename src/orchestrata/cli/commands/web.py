@@ -26,7 +26,7 @@ def web(port: int | None, no_browser: bool, as_json: bool) -> None:
     Off a terminal, or with no browser, it prints an address that signs one browser in. The page is
     served until `rpc stop`.
     """
-    invitation = common.connect().call("listener.page", OpenPage(port), Invitation)
+    invitation = common.connect().call("page.invite", OpenPage(port), Invitation)
     if as_json:
         say_json(invitation)
     elif not no_browser and can_prompt() and _has_screen() and webbrowser.open(invitation.url):

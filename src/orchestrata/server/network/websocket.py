@@ -19,10 +19,11 @@ from orchestrata.server.caller import Activity, first_of
 from orchestrata.server.connection import Connection
 from orchestrata.server.network import binding
 from orchestrata.server.network.tokens import tokens_of, unauthorised
+from orchestrata.server.web import signing
 
 # Each of these modules has `ROUTES: Mapping[str, Answer]`, which answers GET by exact path. Host
 # is checked but no token is asked for, so they may serve only what is the same for every user.
-PAGE_MODULES: tuple[str, ...] = ()
+PAGE_MODULES: tuple[str, ...] = ("orchestrata.server.web.pages",)
 
 _PAGES: dict[str, Answer] = {
     path: answer
@@ -80,6 +81,8 @@ class _Door:
         ours = f"{'https' if self._listen.cert else 'http'}://{host}"
         if origin is not None and origin.lower() not in (ours, *self._listen.origins):
             return _refusal(403, "It does not serve that site's pages.")
+        if request.path == signing.PATH:
+            return await signing.answer(self._kernel.services, request)
         if request.path not in (remote.RPC_PATH, "/"):
             return _refusal(404, f"The WebSocket is at {remote.RPC_PATH}.")
         return await self._upgrade(request)

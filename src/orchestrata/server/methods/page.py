@@ -1,0 +1,18 @@
+"""The method that opens the web page."""
+
+from orchestrata.domain.page import Invitation, OpenPage
+from orchestrata.domain.remote import RPC_PATH
+from orchestrata.server.caller import Caller
+from orchestrata.server.methods.table import TABLE
+from orchestrata.server.network.switch import listeners_of
+from orchestrata.server.web.tickets import tickets_of
+
+
+@TABLE.add("page.invite")
+async def invite(caller: Caller, params: OpenPage) -> Invitation:
+    """Turns the WebSocket listener on, if it is not, and gives an address that signs a browser in."""
+    listeners = listeners_of(caller.kernel, caller.activity)
+    status = await listeners.start(listeners.continued("websocket", params.port), caller.env)
+    origin = status.url.replace("ws", "http", 1).removesuffix(RPC_PATH)
+    root = caller.session.project_root if caller.in_project else None
+    return Invitation(origin, f"{origin}/#ticket={tickets_of(caller.kernel.services).issue(root)}")
