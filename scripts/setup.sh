@@ -55,6 +55,10 @@ ensure_git_lfs() {
     command -v git-lfs >/dev/null || install_packages git-lfs
 }
 
+ensure_chromium() {
+    command -v chromium >/dev/null || install_packages chromium
+}
+
 ensure_redis() {
     { command -v redis-server && command -v openssl; } >/dev/null ||
         install_packages redis-server openssl

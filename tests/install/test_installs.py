@@ -32,10 +32,16 @@ def test_a_wheel_and_an_install_from_git_run_the_demo_outside_the_checkout(tmp_p
 
     run(*pip, "--constraint", ROOT / "requirements-dev.txt", *copy.glob("dist/*.whl"))
     shutil.rmtree(copy / "src")
+    [installed] = venv.glob("lib/*/site-packages")
+    assert page_files(installed) == page_files(ROOT / "src") != set()
     shows_the_demo(venv, home)
     run(*pip, "--force-reinstall", "--no-deps", f"git+file://{copy}")
     shutil.rmtree(copy)
     shows_the_demo(venv, home)
+
+
+def page_files(folder):
+    return {file.relative_to(folder) for file in folder.glob("orchestrata/server/web/static/**/*")}
 
 
 def shows_the_demo(venv, home):

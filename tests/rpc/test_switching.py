@@ -90,11 +90,10 @@ async def test_a_client_goes_on_across_a_crash_with_only_what_may_be_stored(user
     url = user.json("rpc", "start", "--port", "0")
     with contextlib.closing(Unix(user)) as admin:
         admin.call("session.open", cwd=str(user.home), env=user.env | secret)
-        page = admin.call("listener.page")
+        full = admin.call("token.create", name="full", scope="full", days=7)["token"]
         old = admin.call("token.create", name="old", days=1)["token"]
-    assert page["url"] == url["url"].replace("ws:", "http:").removesuffix("/rpc")
     user.run("task", "list", env={"GREETING": "Hello"} | secret)
-    remote = AsyncClient.websocket(url["url"], page["token"])
+    remote = AsyncClient.websocket(url["url"], full)
     local, changes = AsyncClient.local(str(user.home), user.env), []
 
     async def run_a_task():

@@ -7,9 +7,7 @@ import pytest
 
 from orchestrata.client import Client
 from orchestrata.domain.errors import OrchestrataError
-from support.policies import ASK_FIRST, own_policy
-from support.team import OBEY
-from support.user import User, eventually
+from support.user import eventually
 
 
 class Screen:
@@ -28,16 +26,6 @@ class Screen:
 
     def take(self, offer, text=None):
         return self(offer["method"], **offer["params"], **({offer["text"]: text} if text else {}))
-
-
-@pytest.fixture(scope="module")
-def user(tmp_path_factory):
-    user = User(tmp_path_factory.mktemp("views"))
-    user.commit({"a.txt": "one\n"})
-    own_policy(user, ASK_FIRST)
-    user.agent_with_tools(OBEY)
-    yield user
-    assert "Traceback" not in user.leave()
 
 
 @pytest.fixture

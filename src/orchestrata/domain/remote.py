@@ -76,17 +76,6 @@ class Minted(Token, frozen=True, kw_only=True):
     token: str
 
 
-class OpenPage(Params, frozen=True):
-    port: Port | None = None
-
-
-class PageAccess(Struct, frozen=True):
-    """`url` is the page's origin, such as `http://127.0.0.1:8765`."""
-
-    url: str
-    token: str
-
-
 class Project(Struct, frozen=True):
     """Its `root`, or any of its `sessions`, serves as a call's `place`. So does a unique `name`."""
 

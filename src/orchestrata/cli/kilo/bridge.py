@@ -12,6 +12,7 @@ from orchestrata.domain.places import config_folder, state_folder
 FOR_THE_USER = (
     *("approve", "approval approve", "board approve-spec", "board approve-review"),
     *("trust", "init", "allow", "login", "totp", "models assign", "serve", "kilo"),
+    *("web", "tui", "irc", "rpc", "token"),
 )
 _TIMEOUT_MS = 60_000
 

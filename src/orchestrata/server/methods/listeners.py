@@ -2,13 +2,10 @@
 
 from orchestrata.domain import remote as rq
 from orchestrata.domain.requests import Params
-from orchestrata.kernel.stamps import new_id
 from orchestrata.server.caller import Caller
 from orchestrata.server.methods.table import TABLE
 from orchestrata.server.network.switch import listeners_of
 from orchestrata.server.network.tokens import tokens_of
-
-_PAGE_DAYS = 7
 
 
 @TABLE.add("listener.start")
@@ -26,16 +23,6 @@ async def stop(caller: Caller, params: rq.StopListening) -> list[rq.ListenerStat
 @TABLE.add("listener.list")
 async def list_listeners(caller: Caller, params: Params) -> list[rq.ListenerStatus]:
     return listeners_of(caller.kernel, caller.activity).statuses()
-
-
-@TABLE.add("listener.page")
-async def page(caller: Caller, params: rq.OpenPage) -> rq.PageAccess:
-    """Turns the WebSocket listener on, if it is not, and mints a full token that lasts a week."""
-    listeners = listeners_of(caller.kernel, caller.activity)
-    status = await listeners.start(listeners.continued("websocket", params.port), caller.env)
-    minted = await create(caller, rq.NewToken(new_id("page", 6), "full", _PAGE_DAYS))
-    origin = status.url.replace("ws", "http", 1).removesuffix(rq.RPC_PATH)
-    return rq.PageAccess(origin, minted.token)
 
 
 @TABLE.add("token.create")

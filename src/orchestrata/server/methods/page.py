@@ -10,7 +10,7 @@ from orchestrata.server.web.tickets import tickets_of
 
 @TABLE.add("page.invite")
 async def invite(caller: Caller, params: OpenPage) -> Invitation:
-    """Turns the WebSocket listener on, if it is not, and gives an address that signs a browser in."""
+    """Turns the WebSocket listener on, and gives an address that signs one browser in."""
     listeners = listeners_of(caller.kernel, caller.activity)
     status = await listeners.start(listeners.continued("websocket", params.port), caller.env)
     origin = status.url.replace("ws", "http", 1).removesuffix(RPC_PATH)

@@ -42,7 +42,7 @@ def _file(texts: list[str], start: int, room: int) -> FileDiff:
         elif text.startswith("Binary files "):
             file.notes.append("binary")
         elif not text.startswith(_UNTOLD):
-            file.notes.append(text.removesuffix(" mode 100644"))
+            file.notes.append(text.replace("file mode 100644", "file"))
     file.added = sum(text.startswith("+") for text in body)
     file.removed = sum(text.startswith("-") for text in body)
     file.lines = _numbered(body[: start + room], start)

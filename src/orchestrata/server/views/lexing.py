@@ -3,6 +3,7 @@
 import functools
 import json
 import sys
+from typing import Any
 
 from pygments.lexer import Lexer
 from pygments.lexers import find_lexer_class_for_filename
@@ -24,12 +25,14 @@ def _lexer(path: str) -> Lexer | None:
     return kind() if kind else None
 
 
+def _style(token: Any) -> str:
+    return next((name for name, kinds in _STYLES if any(token in kind for kind in kinds)), "")
+
+
 def _runs(path: str, text: str) -> list[tuple[str, int]]:
     lexer = _lexer(path)
-    return [
-        (next((name for name, kinds in _STYLES if any(token in k for k in kinds)), ""), len(part))
-        for _, token, part in (lexer.get_tokens_unprocessed(text) if lexer else ())
-    ]
+    tokens = lexer.get_tokens_unprocessed(text) if lexer else ()
+    return [(_style(token), len(part)) for _, token, part in tokens]
 
 
 if __name__ == "__main__":

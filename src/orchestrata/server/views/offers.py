@@ -99,9 +99,11 @@ def _exactly(task: Task) -> dict[str, str]:
 
 
 def _landing(task: Task) -> str:
+    """With the holds, which an approval accepts."""
     commit = f"{'' if task.verified else 'the unverified '}commit {(task.commit or '')[:12]}"
+    question = f"Land {commit} on {task.target or 'HEAD'}?"
     if task.pull_request:
-        return f"Push {commit} to its pull request?"
-    if task.dirty:
-        return f"Apply {commit} to your files?"
-    return f"Land {commit} on {task.target or 'HEAD'}?"
+        question = f"Push {commit} to its pull request?"
+    elif task.dirty:
+        question = f"Apply {commit} to your files?"
+    return " ".join([*task.reasons, question])

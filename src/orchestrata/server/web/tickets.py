@@ -39,7 +39,7 @@ class Tickets:
     async def redeem(self, secret: str, held: str) -> SignedIn:
         """A browser that holds a good token keeps it.
 
-        If a second browser comes with a ticket, the first may have been a thief's, and loses its token.
+        If a ticket comes back in another browser, the first may be a thief's and loses its token.
         """
         async with self._redeeming:
             ticket, holder = self._valid().get(secret), self._tokens.holder_of(held)

@@ -14,7 +14,12 @@ export async function act(method, params, project) {
     return await send(method, params, project);
   } catch (error) {
     if (error.kind !== "second_factor") throw error;
-    const code = h("input", { name: "totp", inputmode: "numeric", autocomplete: "one-time-code", required: true });
+    const code = h("input", {
+      name: "totp",
+      inputmode: "numeric",
+      autocomplete: "one-time-code",
+      required: true,
+    });
     const result = await dialog({
       title: "Second factor",
       body: [h("p", prose(error.message)), field("Code", code)],
@@ -31,19 +36,23 @@ export function take(offer, task) {
   const call = (more) => act(offer.method, { ...offer.params, ...more }, task.project_root);
   const hasLimits = offer.name === "resume";
   if (!offer.confirm && !offer.text && !hasLimits) return call().catch(toast);
-  const words = offer.text && draftArea(`${offer.name} ${task.id}`, { rows: 4, required: offer.needs_text });
+  const words =
+    offer.text && draftArea(`${offer.name} ${task.id}`, { rows: 4, required: offer.needs_text });
   return dialog({
     title: offer.label,
     body: [
       h("p.subject", task.title),
-      offer.confirm && h("p", offer.confirm),
+      offer.confirm && h("p.text", prose(offer.confirm)),
       words && field(offer.needs_text ? "What should change?" : "A note, if you like", words),
       hasLimits && limitFields("as before"),
     ],
     label: offer.label,
     look: HARSH.has(offer.name) ? "danger" : "primary",
     async submit(values) {
-      await call({ ...(words && { [offer.text]: words.value }), ...(hasLimits && { limits: limitsIn(values) }) });
+      await call({
+        ...(words && { [offer.text]: words.value }),
+        ...(hasLimits && { limits: limitsIn(values) }),
+      });
       if (words) words.forget();
     },
   });

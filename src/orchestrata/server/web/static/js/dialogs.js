@@ -7,7 +7,11 @@ const TOAST_MS = 12_000;
 export const toasts = h(".toasts", { role: "status" });
 
 export function toast(error) {
-  const close = h("button.quiet", { "aria-label": "Dismiss", onclick: () => note.remove() }, icon("close"));
+  const close = h(
+    "button.quiet",
+    { "aria-label": "Dismiss", onclick: () => note.remove() },
+    icon("close"),
+  );
   const note = h(".toast", icon("warning"), h("p", prose(error.message)), close);
   toasts.append(note);
   setTimeout(() => note.remove(), TOAST_MS);
@@ -37,7 +41,13 @@ export function form(selector, submit, body, buttons) {
     }
     element.ariaBusy = "false";
   }
-  const element = h(selector, { onsubmit, onkeydown: sendOnEnter }, body, problem, h("footer", buttons));
+  const element = h(
+    selector,
+    { onsubmit, onkeydown: sendOnEnter },
+    body,
+    problem,
+    h("footer", buttons),
+  );
   return element;
 }
 
@@ -69,7 +79,11 @@ const drafts = new Map();
 
 /** Its text outlives it, until `forget` is called. */
 export function draftArea(key, attributes) {
-  const area = h("textarea", { ...attributes, "data-key": key, oninput: () => drafts.set(key, area.value) });
+  const area = h("textarea", {
+    ...attributes,
+    "data-key": key,
+    oninput: () => drafts.set(key, area.value),
+  });
   area.value = drafts.get(key) ?? "";
   area.forget = () => {
     drafts.delete(key);

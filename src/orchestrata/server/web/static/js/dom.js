@@ -56,7 +56,11 @@ export function h(selector, ...children) {
 }
 
 export function svg(selector, ...children) {
-  return build((tag) => document.createElementNS("http://www.w3.org/2000/svg", tag), selector, children);
+  return build(
+    (tag) => document.createElementNS("http://www.w3.org/2000/svg", tag),
+    selector,
+    children,
+  );
 }
 
 /** Whatever had the focus has it again afterwards, if an element has its `data-key`. */
@@ -83,7 +87,8 @@ export function patch(parent, items, draw, signature = JSON.stringify) {
     const kept = new Set(after.values());
     for (const child of [...parent.children]) if (!kept.has(child)) child.remove();
     [...kept].forEach((child, place) => {
-      if (parent.children[place] !== child) parent.insertBefore(child, parent.children[place] ?? null);
+      if (parent.children[place] !== child)
+        parent.insertBefore(child, parent.children[place] ?? null);
     });
   });
 }

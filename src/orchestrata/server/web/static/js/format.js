@@ -23,7 +23,9 @@ export function money(usd) {
 }
 
 export function seconds(count) {
-  return count < 60 ? `${count.toFixed(1)} s` : `${Math.floor(count / 60)} min ${Math.floor(count % 60)} s`;
+  return count < 60
+    ? `${count.toFixed(1)} s`
+    : `${Math.floor(count / 60)} min ${Math.floor(count % 60)} s`;
 }
 
 function since(stamp) {

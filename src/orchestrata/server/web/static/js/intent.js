@@ -18,12 +18,29 @@ const WAYS = [
   ...["subagent", "handoff", "router", "pipeline"].map((name) => [name, `A team: ${name}`]),
 ];
 
-const lines = (text) => text.split("\n").map((line) => line.trim()).filter(Boolean);
-const list = (name, placeholder) => h("textarea.mono", { name, rows: 2, placeholder, spellcheck: "false" });
+const lines = (text) =>
+  text
+    .split("\n")
+    .map((line) => line.trim())
+    .filter(Boolean);
+const list = (name, placeholder) =>
+  h("textarea.mono", { name, rows: 2, placeholder, spellcheck: "false" });
 
 function termsIn(values) {
-  const [checks, allow, accept, labels] = [values.checks, values.allow, values.accept, values.labels].map(lines);
-  return { text: values.text, checks: checks.length ? checks : null, allow, accept, labels, limits: limitsIn(values) };
+  const [checks, allow, accept, labels] = [
+    values.checks,
+    values.allow,
+    values.accept,
+    values.labels,
+  ].map(lines);
+  return {
+    text: values.text,
+    checks: checks.length ? checks : null,
+    allow,
+    accept,
+    labels,
+    limits: limitsIn(values),
+  };
 }
 
 function moreOptions() {
@@ -32,16 +49,32 @@ function moreOptions() {
     field("What must be so", list("accept", "One on each line")),
     field("Labels", list("labels", "One on each line")),
   ];
-  return h("details.options", h("summary", "Paths, criteria, labels and limits"), h(".fields", lists), limitFields("default"));
+  return h(
+    "details.options",
+    h("summary", "Paths, criteria, labels and limits"),
+    h(".fields", lists),
+    limitFields("default"),
+  );
 }
 
 function open({ title, label, middle, checks, create }) {
   const project = currentProject();
-  const text = draftArea(title, { name: "text", rows: 5, required: true, "aria-label": "What should be done?", placeholder: "What should be done?" });
+  const text = draftArea(title, {
+    name: "text",
+    rows: 5,
+    required: true,
+    "aria-label": "What should be done?",
+    placeholder: "What should be done?",
+  });
   return dialog({
     title: `${title} in ${project.name}`,
     wide: true,
-    body: [text, middle, field("Checks", checks, "Shell commands that must pass, one on each line."), moreOptions()],
+    body: [
+      text,
+      middle,
+      field("Checks", checks, "Shell commands that must pass, one on each line."),
+      moreOptions(),
+    ],
     label,
     async submit(values) {
       const task = await create(termsIn(values), values, project.root);
@@ -52,7 +85,12 @@ function open({ title, label, middle, checks, create }) {
 }
 
 function start(terms, { agent, way, dirty }, project) {
-  const intent = { ...terms, agent: agent || null, dirty: Boolean(dirty), read_only: way === "read_only" };
+  const intent = {
+    ...terms,
+    agent: agent || null,
+    dirty: Boolean(dirty),
+    read_only: way === "read_only",
+  };
   if (way === "roadmap") return act("roadmap.create", { intent }, project);
   return act("task.create", { ...intent, pattern: intent.read_only ? null : way || null }, project);
 }
@@ -69,14 +107,27 @@ export async function newTask() {
   }, toast);
   read("session.uncommitted", {}, currentProject().root).then((paths) => {
     const box = h("input", { type: "checkbox", name: "dirty" });
-    fill(dirty, paths.length > 0 && h("label.tick", box, `Start from my uncommitted work (${counted(paths.length, "file")})`));
+    fill(
+      dirty,
+      paths.length > 0 &&
+        h("label.tick", box, `Start from my uncommitted work (${counted(paths.length, "file")})`),
+    );
   }, toast);
-  const middle = [h(".fields", field("Agent", agent), field("Way of working", select({ name: "way" }, WAYS))), problem, dirty];
+  const middle = [
+    h(".fields", field("Agent", agent), field("Way of working", select({ name: "way" }, WAYS))),
+    problem,
+    dirty,
+  ];
   const task = await open({ title: "New task", label: "Start", middle, checks, create: start });
   if (task) go("task", task.id);
 }
 
 export function newCard() {
   const create = (terms, _, project) => act("board.create", terms, project);
-  return open({ title: "New card", label: "Add", checks: list("checks", "The project's own"), create });
+  return open({
+    title: "New card",
+    label: "Add",
+    checks: list("checks", "The project's own"),
+    create,
+  });
 }

@@ -18,7 +18,13 @@ const HELP = [
 ];
 
 export function showKeys() {
-  const rows = HELP.map(([keys, text]) => [h("dt", text), h("dd", keys.split(" ").map((key) => h("kbd", key)))]);
+  const rows = HELP.map(([keys, text]) => [
+    h("dt", text),
+    h(
+      "dd",
+      keys.split(" ").map((key) => h("kbd", key)),
+    ),
+  ]);
   dialog({ title: "Keyboard", body: h("dl.keys", rows) });
 }
 
@@ -31,7 +37,11 @@ function step(by) {
   if (next?.dataset.item === "opens") next.click();
 }
 
-const focus = (...selectors) => selectors.map((each) => document.querySelector(each)).find(Boolean)?.focus();
+const focus = (...selectors) =>
+  selectors
+    .map((each) => document.querySelector(each))
+    .find(Boolean)
+    ?.focus();
 const KEYS = {
   c: newTask,
   j: () => step(1),
@@ -45,16 +55,20 @@ export function listenForKeys(signal) {
   let afterG = false;
   function onkeydown(event) {
     const { key, target } = event;
-    if (event.defaultPrevented || event.ctrlKey || event.metaKey || event.altKey) return;
+    if (event.ctrlKey || event.metaKey || event.altKey) return;
     if (document.querySelector("dialog")) return;
     if (target.matches("input, textarea, select")) return void (key === "Escape" && target.blur());
     const tab = /^[1-9]$/.test(key) && document.querySelectorAll("[role=tab]")[key - 1];
-    const action = afterG ? PLACES[key] && (() => go(PLACES[key])) : tab ? () => tab.click() : KEYS[key];
+    const action = afterG
+      ? PLACES[key] && (() => go(PLACES[key]))
+      : tab
+        ? () => tab.click()
+        : KEYS[key];
     afterG = !afterG && key === "g";
     if (action) {
       event.preventDefault();
       action();
     }
   }
-  addEventListener("keydown", onkeydown, { signal });
+  addEventListener("keydown", onkeydown, { signal, capture: true });
 }

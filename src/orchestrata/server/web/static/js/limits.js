@@ -3,10 +3,18 @@
 import { h } from "./dom.js";
 import { field } from "./parts.js";
 
-const LIMITS = { usd: "Most dollars", tokens: "Most tokens", timeout: "Timeout", attempts: "Attempts" };
+const LIMITS = {
+  usd: "Most dollars",
+  tokens: "Most tokens",
+  timeout: "Timeout",
+  attempts: "Attempts",
+};
 
 export function limitFields(placeholder) {
-  return h(".fields", Object.entries(LIMITS).map(([name, label]) => field(label, h("input", { name, placeholder }))));
+  return h(
+    ".fields",
+    Object.entries(LIMITS).map(([name, label]) => field(label, h("input", { name, placeholder }))),
+  );
 }
 
 export function limitsIn(values) {

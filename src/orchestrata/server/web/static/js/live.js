@@ -3,7 +3,13 @@
 import { daemon } from "./rpc.js";
 
 // These say what an agent is doing, and change no task's standing.
-const CHATTER = new Set(["stage_progress", "tool_call", "tool_result", "stage_enter", "stage_exit"]);
+const CHATTER = new Set([
+  "stage_progress",
+  "tool_call",
+  "tool_result",
+  "stage_enter",
+  "stage_exit",
+]);
 const LEAST_PAUSE_MS = 150;
 
 export const changesTasks = (event) => !CHATTER.has(event.kind);
@@ -27,10 +33,12 @@ export function keepFresh({ signal, load, draw, fail, matters = changesTasks }) 
     while (isStale && !signal.aborted) {
       isStale = false;
       const started = performance.now();
-      await load().then(
-        (result) => signal.aborted || draw(result),
-        (error) => signal.aborted || fail(error),
-      ).catch(reportError);
+      await load()
+        .then(
+          (result) => signal.aborted || draw(result),
+          (error) => signal.aborted || fail(error),
+        )
+        .catch(reportError);
       const pause = Math.max(LEAST_PAUSE_MS, Math.min(2000, 3 * (performance.now() - started)));
       await new Promise((resolve) => setTimeout(resolve, pause));
     }

@@ -42,7 +42,13 @@ const signedIn = new AbortController();
 function signedOut(why) {
   signedIn.abort();
   document.title = "Orchestrata";
-  fill(document.body, h("main.alone", empty("lock", "You are signed out", `${why} Run \`orchestrata web\` to sign in.`)));
+  fill(
+    document.body,
+    h(
+      "main.alone",
+      empty("lock", "You are signed out", `${why} Run \`orchestrata web\` to sign in.`),
+    ),
+  );
 }
 
 daemon.addEventListener("refused", () => signedOut(""));

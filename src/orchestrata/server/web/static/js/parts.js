@@ -11,7 +11,12 @@ export const fact = (name, ...text) => h("span.fact", icon(name), h("span.clip",
 export function proof(row) {
   if (row.verified === null) return null;
   return row.verified
-    ? h("span.proof.good", { title: "Its checks ran here, and passed" }, icon("verified"), "Verified")
+    ? h(
+        "span.proof.good",
+        { title: "Its checks ran here, and passed" },
+        icon("verified"),
+        "Verified",
+      )
     : h("span.proof.waiting", { title: "No check has proven it" }, icon("shield"), "Unverified");
 }
 
@@ -28,13 +33,22 @@ export function field(label, control, hint) {
 
 /** `choices` holds values with their labels. */
 export function select(attributes, choices, chosen) {
-  return h("select", attributes, choices.map(([value, label]) => h("option", { value, selected: value === chosen }, label)));
+  return h(
+    "select",
+    attributes,
+    choices.map(([value, label]) => h("option", { value, selected: value === chosen }, label)),
+  );
 }
 
 export function segments(label, choices, chosen, choose) {
   const button = ([value, text, count]) => {
     const state = { "aria-pressed": String(value === chosen), "data-key": `${label} ${value}` };
-    return h("button", { ...state, onclick: () => choose(value) }, text, count != null && h("span.count", count));
+    return h(
+      "button",
+      { ...state, onclick: () => choose(value) },
+      text,
+      count != null && h("span.count", count),
+    );
   };
   return h(".segments", { role: "group", "aria-label": label }, choices.map(button));
 }
@@ -46,6 +60,13 @@ export function searchBox(label, changed, value = "") {
     clearTimeout(timer);
     timer = setTimeout(() => changed(input.value.trim()), 120);
   };
-  const input = h("input", { type: "search", placeholder: label, "aria-label": label, maxlength: 200, value, oninput });
+  const input = h("input", {
+    type: "search",
+    placeholder: label,
+    "aria-label": label,
+    maxlength: 200,
+    value,
+    oninput,
+  });
   return h("label.search", icon("search"), input, h("kbd", "/"));
 }

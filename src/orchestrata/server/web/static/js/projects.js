@@ -32,10 +32,17 @@ export function projectChooser(signal) {
   const element = h(".project");
   function draw() {
     const choices = known.map(({ root, name }) => [root, name]);
-    const attributes = { "aria-label": "Project", "data-key": "project", onchange: ({ target }) => chooseProject(target.value) };
-    patch(element, [[choices, chosen]], () => h("label", icon("folder"), select(attributes, choices, currentProject().root)));
+    const attributes = {
+      "aria-label": "Project",
+      "data-key": "project",
+      onchange: ({ target }) => chooseProject(target.value),
+    };
+    patch(element, [[choices, chosen]], () =>
+      h("label", icon("folder"), select(attributes, choices, currentProject().root)),
+    );
   }
-  const matters = ({ kind, project }) => kind === "queued" && !known.some(({ name }) => name === project);
+  const matters = ({ kind, project }) =>
+    kind === "queued" && !known.some(({ name }) => name === project);
   keepFresh({ signal, load: loadProjects, draw, fail: toast, matters });
   addEventListener("projectchange", draw, { signal });
   draw();

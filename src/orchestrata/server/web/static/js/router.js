@@ -5,7 +5,8 @@ export function route() {
   return { screen, argument: new URLSearchParams(`=${argument}`).get("") };
 }
 
-export const link = (screen, argument) => `#/${screen}${argument ? `/${encodeURIComponent(argument)}` : ""}`;
+export const link = (screen, argument) =>
+  `#/${screen}${argument ? `/${encodeURIComponent(argument)}` : ""}`;
 
 export function go(screen, argument) {
   location.hash = link(screen, argument);

@@ -2,7 +2,8 @@
 
 const UNAUTHORISED = 4401;
 const [FIRST_RETRY_MS, LAST_RETRY_MS, PULSE_MS] = [100, 3000, 20_000];
-const LOST = "The connection was lost before the answer came. Look at the task before you try again.";
+const LOST =
+  "The connection was lost before the answer came. Look at the task before you try again.";
 
 /** Tells of each `event`, of the connection's `state`, that something `changed`, or that it was `refused`. */
 export const daemon = new EventTarget();
@@ -16,12 +17,15 @@ let retryMs = FIRST_RETRY_MS;
 let current = null;
 
 const failure = (message, kind) => Object.assign(new Error(message), { kind });
-const opened = () => new Promise((resolve) => daemon.addEventListener("changed", resolve, { once: true }));
+const opened = () =>
+  new Promise((resolve) => daemon.addEventListener("changed", resolve, { once: true }));
 
 function call(socket, method, params, place) {
   return new Promise((resolve, reject) => {
     calls.set(++lastId, { resolve, reject });
-    socket.send(JSON.stringify({ jsonrpc: "2.0", id: lastId, method, params: { ...params, place } }));
+    socket.send(
+      JSON.stringify({ jsonrpc: "2.0", id: lastId, method, params: { ...params, place } }),
+    );
   });
 }
 
@@ -38,7 +42,10 @@ function receive({ id, params, result, error }) {
 
 export function connect() {
   const address = `${location.origin.replace("http", "ws")}/rpc`;
-  const socket = new WebSocket(address, ["orchestrata.v1", `orchestrata.token.${localStorage.token}`]);
+  const socket = new WebSocket(address, [
+    "orchestrata.v1",
+    `orchestrata.token.${localStorage.token}`,
+  ]);
   let isHeard = true;
   // A tunnel that breaks closes nothing, so a socket that stays silent when asked counts as lost.
   const pulse = setInterval(() => {
@@ -48,7 +55,9 @@ export function connect() {
   }, PULSE_MS);
 
   socket.onopen = async () => {
-    const subscribed = await call(socket, "events.subscribe", { after: lastSeq }).catch(() => socket.close());
+    const subscribed = await call(socket, "events.subscribe", { after: lastSeq }).catch(() =>
+      socket.close(),
+    );
     if (!subscribed) return;
     [current, lastSeq, retryMs] = [socket, subscribed.after, FIRST_RETRY_MS];
     tell("state", "open");

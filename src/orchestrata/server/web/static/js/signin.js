@@ -1,6 +1,10 @@
 // Trading the ticket in the address for a token, which is kept for this origin only.
 
-const session = (method, headers) => fetch("/session", { method, headers: { ...headers, Authorization: `Bearer ${localStorage.token ?? ""}` } });
+const session = (method, headers) =>
+  fetch("/session", {
+    method,
+    headers: { ...headers, Authorization: `Bearer ${localStorage.token ?? ""}` },
+  });
 
 export async function signIn() {
   const ticket = location.hash.match(/^#ticket=(\w+)/)?.[1];

@@ -21,29 +21,47 @@ function chooseMove({ task, moves }) {
     }
     return h("button", { type: "button", onclick }, offer.label);
   }
-  dialog({ title: "Move the card", body: [h("p.subject", task.title), h(".choices", Object.values(moves).map(choice))] });
+  dialog({
+    title: "Move the card",
+    body: [h("p.subject", task.title), h(".choices", Object.values(moves).map(choice))],
+  });
 }
 
 function cardView(card, lane, drag) {
   const { task, assignments, actions, moves } = card;
   const movable = Object.keys(moves).length > 0;
   function onkeydown(event) {
-    if (event.key === "m" && movable && !event.ctrlKey && !event.metaKey) chooseMove(card);
+    if (event.key === "m" && movable && !event.defaultPrevented && !event.ctrlKey && !event.metaKey)
+      chooseMove(card);
   }
   function ondragstart({ dataTransfer }) {
     dataTransfer.effectAllowed = "move";
     dataTransfer.setData("text/plain", task.id);
     drag(card);
   }
-  const menu = h("button.quiet", { "aria-label": `Move ${task.title}`, onclick: () => chooseMove(card) }, icon("more"));
+  const menu = h(
+    "button.quiet",
+    { "aria-label": `Move ${task.title}`, onclick: () => chooseMove(card) },
+    icon("more"),
+  );
   const gate = lane.gate ? actions.filter((offer) => offer.name.startsWith("approve")) : [];
   const agents = [...new Set(assignments.map((each) => each.agent))];
   return h(
     "article.card",
     { draggable: String(movable), ondragstart, ondragend: () => drag(null), onkeydown },
     h(".line.small", h("span.id", task.id), ago(task.updated), movable && menu),
-    h("a", { href: link("task", task.id), draggable: "false", "data-item": true, "data-key": task.id }, task.title),
-    h(".tags", task.standing !== lane.title && standing(task), proof(task), labels(task), agents.map((name) => h("span.tag", icon("agent"), name))),
+    h(
+      "a",
+      { href: link("task", task.id), draggable: "false", "data-item": true, "data-key": task.id },
+      task.title,
+    ),
+    h(
+      ".tags",
+      task.standing !== lane.title && standing(task),
+      proof(task),
+      labels(task),
+      agents.map((name) => h("span.tag", icon("agent"), name)),
+    ),
     buttons(gate, task, { lead: false }),
   );
 }
@@ -57,7 +75,8 @@ export function board(_, signal) {
 
   function drag(card) {
     dragged = card;
-    for (const [column, { element }] of views) element.dataset.drop = card ? (column in card.moves ? "yes" : "no") : "";
+    for (const [column, { element }] of views)
+      element.dataset.drop = card ? (column in card.moves ? "yes" : "no") : "";
     if (!card) draw(latest);
   }
   function laneView({ column, title, gate }) {
@@ -69,8 +88,18 @@ export function board(_, signal) {
       drag(null);
       take(moves[column], task);
     }
-    const head = h("h2", title, count, gate && h("span.gate", { title: "Only you take a card on from here" }, icon("lock"), "Your gate"));
-    const element = h("section.lane", { "aria-label": title, ondragenter: ondragover, ondragover, ondrop }, head, cards);
+    const head = h(
+      "h2",
+      title,
+      count,
+      gate && h("span.gate", { title: "Only you take a card on from here" }, icon("lock"), "Gate"),
+    );
+    const element = h(
+      "section.lane",
+      { "aria-label": title, ondragenter: ondragover, ondragover, ondrop },
+      head,
+      cards,
+    );
     views.set(column, { element, count, cards });
     return element;
   }
@@ -87,7 +116,13 @@ export function board(_, signal) {
     });
   }
   const load = () => read("board.show", {}, project.root);
-  keepFresh({ signal, load, draw, fail: (error) => fill(lanes, failure(error)), matters: changesStanding });
+  keepFresh({
+    signal,
+    load,
+    draw,
+    fail: (error) => fill(lanes, failure(error)),
+    matters: changesStanding,
+  });
   const add = h("button", { onclick: newCard }, icon("plus"), "New card");
   return h("section.screen", bar("Board", h("span.count", project.name), h(".spacer"), add), lanes);
 }

@@ -15,18 +15,32 @@ const isWide = () => matchMedia("(min-width: 1001px)").matches;
 
 function item({ id, kind, task, texts, approval }) {
   const { sign, tone, noun } = KINDS[kind];
-  const gist = approval ? `${approval.action}: ${approval.detail}` : texts[0];
+  const gist = approval ? `${approval.action}: ${approval.detail}` : texts[0]?.replaceAll("`", "");
   return h(
     "a.letter",
     { href: link("inbox", task.id), "data-item": "opens", "data-key": id, "data-task": task.id },
     h(`span.sign.${tone}`, icon(sign)),
-    h(".lines", h(".line", h("b.clip", task.title), ago(task.updated)), gist && h("p.clip", gist.slice(0, 200)), h(".line.small", h(`span.kind.${tone}`, noun), h("span.clip", `${task.project} · ${task.agent}`), kind === "review" && proof(task))),
+    h(
+      ".lines",
+      h(".line", h("b.clip", task.title), ago(task.updated)),
+      gist && h("p.clip", gist.slice(0, 200)),
+      h(
+        ".line.small",
+        h(`span.kind.${tone}`, noun),
+        h("span.clip", `${task.project} · ${task.agent}`),
+        kind === "review" && proof(task),
+      ),
+    ),
   );
 }
 
 export function inbox(first, signal) {
   const [count, list, rest, pane] = [h("span.count"), h("div"), h("div"), h(".pane")];
-  const element = h(".split", h("section.master", bar("Inbox", count), h(".scroll", list, rest)), pane);
+  const element = h(
+    ".split",
+    h("section.master", bar("Inbox", count), h(".scroll", list, rest)),
+    pane,
+  );
   const nextSignal = oneAtATime(signal);
   let chosen = "";
   let needs = [];
@@ -51,11 +65,21 @@ export function inbox(first, signal) {
     fill(count, number(result.total));
     patch(list, needs, item);
     fill(rest, more > 0 && h("p.hint.foot", `${number(more)} more wait behind these.`));
-    if (!needs.length) fill(rest, empty("inbox", "Nothing needs you", "Questions, approvals and work to review arrive here."));
+    if (!needs.length)
+      fill(
+        rest,
+        empty("inbox", "Nothing needs you", "Questions, approvals and work to review arrive here."),
+      );
     point();
   }
   const load = () => read("inbox.list", { limit: MOST });
-  keepFresh({ signal, load, draw, fail: (error) => fill(rest, failure(error)), matters: changesStanding });
+  keepFresh({
+    signal,
+    load,
+    draw,
+    fail: (error) => fill(rest, failure(error)),
+    matters: changesStanding,
+  });
   element.open(first);
   return element;
 }

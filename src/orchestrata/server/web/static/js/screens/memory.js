@@ -1,6 +1,6 @@
 // What the project's agents and its user have stored.
 
-import { fill, h, patch } from "../dom.js";
+import { fill, h, patch, prose } from "../dom.js";
 import { ago } from "../format.js";
 import { changesStanding, keepFresh } from "../live.js";
 import { bar, empty, fact, failure, searchBox } from "../parts.js";
@@ -16,8 +16,13 @@ function entry({ key, value, tags, scope, author, updated }) {
     "article.panel.entry",
     { tabindex: 0, "data-item": true },
     h(".line", h("b.clip.mono", key), ago(updated)),
-    h("p.text", value),
-    h(".tags.small", fact(author === "user" ? "person" : "agent", author), source, tags.map((tag) => h("span.tag", tag))),
+    h("p.text", prose(value)),
+    h(
+      ".tags.small",
+      fact(author === "user" ? "person" : "agent", author),
+      source,
+      tags.map((tag) => h("span.tag", tag)),
+    ),
   );
 }
 
@@ -27,11 +32,34 @@ export function memory(_, signal) {
   let query = "";
   function draw(entries) {
     patch(list, entries, entry);
-    const none = query ? ["Nothing matches", "Try other words."] : ["Nothing is stored yet", "Each run leaves a summary here, and `orchestrata memory put` adds your own notes."];
-    fill(foot, !entries.length && empty("memory", ...none), entries.length === MOST && h("p.hint.foot", `These are the first ${MOST}. Search to find others.`));
+    const none = query
+      ? ["Nothing matches", "Try other words."]
+      : [
+          "Nothing is stored yet",
+          "Each run leaves a summary here, and `orchestrata memory put` adds your own notes.",
+        ];
+    fill(
+      foot,
+      !entries.length && empty("memory", ...none),
+      entries.length === MOST &&
+        h("p.hint.foot", `These are the first ${MOST}. Search to find others.`),
+    );
   }
-  const load = () => (query ? read("memory.search", { query, limit: MOST }, project.root) : read("memory.list", { limit: MOST }, project.root));
-  const refresh = keepFresh({ signal, load, draw, fail: (error) => fill(foot, failure(error)), matters: changesStanding });
+  const load = () =>
+    query
+      ? read("memory.search", { query, limit: MOST }, project.root)
+      : read("memory.list", { limit: MOST }, project.root);
+  const refresh = keepFresh({
+    signal,
+    load,
+    draw,
+    fail: (error) => fill(foot, failure(error)),
+    matters: changesStanding,
+  });
   const search = searchBox("Search memory", (text) => refresh((query = text)));
-  return h("section.screen", bar("Memory", h("span.count", project.name), h(".spacer"), search), h(".scroll", list, foot));
+  return h(
+    "section.screen",
+    bar("Memory", h("span.count", project.name), h(".spacer"), search),
+    h(".scroll", list, foot),
+  );
 }
