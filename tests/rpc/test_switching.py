@@ -90,6 +90,7 @@ async def test_a_client_goes_on_across_a_crash_with_only_what_may_be_stored(user
     url = user.json("rpc", "start", "--port", "0")
     with contextlib.closing(Unix(user)) as admin:
         admin.call("session.open", cwd=str(user.home), env=user.env | secret)
+        admin.call("page.invite")
         full = admin.call("token.create", name="full", scope="full", days=7)["token"]
         old = admin.call("token.create", name="old", days=1)["token"]
     user.run("task", "list", env={"GREETING": "Hello"} | secret)
