@@ -12,6 +12,7 @@ from pathlib import Path
 
 from faults.scenarios import SCENARIOS
 from faults.trial import Saboteur, Trial
+
 from orchestrata.workspace.checkout import remove_folder
 from support.user import User
 

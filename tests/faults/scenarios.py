@@ -3,6 +3,7 @@
 import contextlib
 
 from faults.trial import WORK
+
 from support.github import MockGitHub
 from support.team import APPROVE, hire, says
 

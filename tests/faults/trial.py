@@ -151,7 +151,7 @@ class Trial:
         assert self.query("PRAGMA integrity_check") == [("ok",)]
         assert user.git("fsck", "--no-dangling") == ""
         assert not [task for task in tasks if task["status"] in ("queued", "running")], "stuck"
-        assert not self.query("SELECT id FROM runs WHERE record LIKE '%\"status\":\"running\"%'")
+        assert not self.query('SELECT id FROM runs WHERE record LIKE \'%"status":"running"%\'')
         kept = user.git("log", "--all", "--format=", "--name-only").split()
         assert self.seen <= set(kept), "a file is lost"
         roots = [task for task in tasks if not task["parent_id"] and task["status"] not in CLOSED]

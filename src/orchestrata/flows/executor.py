@@ -18,10 +18,10 @@ from orchestrata.flows.team import Team, load_graphs
 from orchestrata.kernel.asking import asks
 from orchestrata.kernel.brief import FlowNotes
 from orchestrata.kernel.budget import TaskBudget
-from orchestrata.kernel.delegation.supervising import is_done
 from orchestrata.kernel.job import Job
 from orchestrata.kernel.journal import Journal
 from orchestrata.kernel.kernel import Kernel
+from orchestrata.kernel.lifecycle import is_done
 from orchestrata.kernel.live import LiveRun
 
 

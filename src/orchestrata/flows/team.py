@@ -22,9 +22,9 @@ from orchestrata.kernel.brief import FlowNotes
 from orchestrata.kernel.budget import TaskBudget
 from orchestrata.kernel.delegation.order import Order
 from orchestrata.kernel.delegation.spawn import respawn, spawn
-from orchestrata.kernel.delegation.supervising import conclude, is_done, see_through
+from orchestrata.kernel.delegation.supervising import conclude, see_through
 from orchestrata.kernel.kernel import Kernel
-from orchestrata.kernel.lifecycle import is_approvable
+from orchestrata.kernel.lifecycle import is_approvable, is_done
 from orchestrata.kernel.live import LiveRun
 from orchestrata.kernel.stamps import new_id
 

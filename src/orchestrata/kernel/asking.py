@@ -2,11 +2,13 @@
 
 import asyncio
 
+from msgspec.structs import replace
+
 from orchestrata.domain.events import Answer, Question
 from orchestrata.domain.text import head
 from orchestrata.drivers.questions import ANSWER_LATER
 from orchestrata.kernel.job import Job
-from orchestrata.kernel.journal import Journal
+from orchestrata.kernel.journal import Journal, Told
 from orchestrata.kernel.waiting import Waits
 
 MAX_QUESTION_CHARS = 8_000
@@ -38,16 +40,20 @@ class Questions:
         self._waits.tell(Question(text))
         return await self._waits.for_person("answer", asks(text), outcome, lambda: ANSWER_LATER)
 
-    async def answer(self, outcome: asyncio.Future[str], text: str) -> None:
+    async def answer(self, outcome: asyncio.Future[str], text: str, *told: Told) -> None:
         """It is also kept for later runs, which may not have this one's conversation."""
-        question, brief = self._asked.pop(outcome), self._job.brief
+        question, brief = self._asked[outcome], self._job.brief
+        responses = (*brief.responses, answer_to((question,), text))
+        # Kept before the ledger says that it was answered, or a crash would lose it.
+        self._job.services.briefs.save_now(replace(brief, responses=responses))
+        brief.responses = responses
+        del self._asked[outcome]
         self._drop_given_up(question)
-        brief.responses += (answer_to((question,), text),)
         self._journal.amend_run(questions=self.open)
         self._waits.tell(Answer(text))
         self._waits.withdraw(outcome)
         outcome.set_result(text)
-        await asyncio.gather(self._journal.record(), self._job.services.briefs.save(brief))
+        await self._journal.record(*told)
 
     def _drop_given_up(self, question: str) -> None:
         """A harness may give up on a question, and ask it again."""

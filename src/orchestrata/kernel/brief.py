@@ -64,7 +64,8 @@ class Brief(Struct, kw_only=True):
     `feedback` is what the agent has yet to be told. `attempts_before` is the number of runs that
     do not count against the limit on attempts. `token` is what its parent delegated to it.
     `handover` sums up the work of the agent before this one. `withheld` names the variables with
-    its tracker's token, which it never gets, whoever starts it.
+    its tracker's token, which it never gets, whoever starts it. `crashes` counts the daemons that
+    have died under it since its last verdict, and `excused` names the last run that one cut short.
     """
 
     task_id: str
@@ -78,6 +79,8 @@ class Brief(Struct, kw_only=True):
     conversation: str | None = None
     conflicts: tuple[str, ...] = ()
     attempts_before: int = 0
+    crashes: int = 0
+    excused: str | None = None
     handover: str = ""
     descent: Descent | None = None
     token: str | None = None
@@ -107,6 +110,28 @@ class Briefs:
 
     async def save(self, brief: Brief) -> None:
         await off_loop(write_private, self._path(brief.task_id), msgspec.json.encode(brief))
+
+    def save_now(self, brief: Brief) -> None:
+        """For a caller that may not let anything else happen meanwhile."""
+        write_private(self._path(brief.task_id), msgspec.json.encode(brief))
+
+    async def keep_old(self, task_id: str, mark: str) -> Path:
+        undo = self._folder / f"{task_id}.{mark}.undo"
+        await off_loop(write_private, undo, self._path(task_id).read_bytes())
+        return undo
+
+    def put_back(self, undo: Path) -> None:
+        undo.replace(self._path(undo.name.partition(".")[0]))
+
+    def old_ones(self) -> list[tuple[str, str, Path]]:
+        """Each with its task and its mark. What a crash left half written is removed."""
+        for draft in self._folder.glob("tsk_*.draft"):
+            draft.unlink()
+        found = ((undo.name.split("."), undo) for undo in self._folder.glob("tsk_*.*.undo"))
+        return [(parts[0], parts[1], undo) for parts, undo in found]
+
+    def ids(self) -> list[str]:
+        return [file.stem for file in self._folder.glob("tsk_*.json")]
 
     def has(self, task_id: str) -> bool:
         return self._path(task_id).exists()

@@ -12,6 +12,7 @@ from orchestrata.config.providers import missing_keys
 from orchestrata.domain.errors import OrchestrataError
 from orchestrata.domain.issues import IssueRef
 from orchestrata.domain.records import ACTIVE, RunStatus
+from orchestrata.domain.underway import Over, SentBack
 from orchestrata.kernel import keys
 from orchestrata.kernel.asking import asks
 from orchestrata.kernel.brief import Brief
@@ -19,19 +20,21 @@ from orchestrata.kernel.executor import Executor
 from orchestrata.kernel.hiring import hire
 from orchestrata.kernel.job import Job, plan
 from orchestrata.kernel.journal import Journal, Told
-from orchestrata.kernel.landing import SentBack
 from orchestrata.kernel.notifying import Notifier
-from orchestrata.kernel.recovery import clear_away, interrupted_too_often, repository_of, salvage
+from orchestrata.kernel.recovery import repository_of
 from orchestrata.kernel.run import govern
 from orchestrata.kernel.services import Services
+from orchestrata.kernel.setbacks import Setbacks
+from orchestrata.kernel.together import with_brief
 from orchestrata.workspace.repository import Repository
 
 _UNRECONCILED = "It goes on when `orchestrata serve {}` finds its issue still open."
-_ORPHANED = "The daemon stopped while its parent waited for it."
+_SUSPECT_CRASHES = 3
 
 
 class Dispatcher:
     def __init__(self, services: Services) -> None:
+        self.setbacks = Setbacks()
         self._services = services
         self._scheduler = services.scheduler
         self._notifier = Notifier(services)
@@ -74,24 +77,28 @@ class Dispatcher:
         **changes: Any,
     ) -> None:
         task_id = journal.task.id
-        await self._services.briefs.save(job.brief)
-        await journal.become(
-            "queued",
-            *told,
-            *([job.routed] if job.routed else []),
-            reasons=reasons,
-            driver=executor.driver,
-            degraded=False,
-            login=job.choice.login.name if job.choice.login else journal.task.login,
-            refused_hosts=(),
-            **changes,
-        )
+        async with with_brief(self._services, job.brief):
+            await journal.become(
+                "queued",
+                *told,
+                *([job.routed] if job.routed else []),
+                reasons=reasons,
+                driver=executor.driver,
+                degraded=False,
+                login=job.choice.login.name if job.choice.login else journal.task.login,
+                refused_hosts=(),
+                **changes,
+            )
         self._journals[task_id], self._jobs[task_id] = journal, job
         work = functools.partial(self._govern, job, journal, executor)
         root = job.root.brief
         workflow = root.issue.workflow if root.issue else None
         family = root.task_id if "concurrency" in root.intent.limits else workflow
-        self._scheduler.submit(task_id, work, job.limits.concurrency, family)
+        slots = job.limits.concurrency
+        if job.brief.crashes >= _SUSPECT_CRASHES:
+            # Taking turns tells the task that kills the daemon from those that only ran beside it.
+            family, slots = "suspects", 1
+        self._scheduler.submit(task_id, work, slots, family)
 
     async def carry_on(
         self, journal: Journal, env: Mapping[str, str], reasons: tuple[str, ...] = ()
@@ -120,39 +127,24 @@ class Dispatcher:
 
     async def send_back(self, journal: Journal, why: SentBack, env: Mapping[str, str]) -> None:
         """Queue a task whose change did not fit its target, with a fresh set of attempts."""
+        await self.note_sent_back(journal, why)
+        await self.carry_on(journal, env, why.reasons)
+        await journal.record(Over(why.id))
+
+    async def note_sent_back(self, journal: Journal, why: SentBack) -> None:
         brief = self._services.briefs.load(journal.task.id)
         brief.feedback, brief.conflicts = why.feedback, why.conflicts
         brief.attempts_before = journal.task.attempts
         await self._services.briefs.save(brief)
-        await self.carry_on(journal, env, why.reasons)
 
-    async def recover(self) -> None:
-        """Save the work of the tasks that the last daemon left, and queue them again."""
-        ledger = self._services.ledger
-        left = reversed(ledger.tasks(statuses=(*ACTIVE, "waiting")))
-        for task in sorted(left, key=lambda task: task.parent_id is None):
-            journal = Journal(ledger, task)
-            was_live = journal.run is not None and journal.run.status == "running"
-            is_orphan = task.parent_id and not task.step
-            if task.status == "waiting" and not (was_live or is_orphan):
-                continue
-            try:
-                questions = await self._interrupt(journal)
-                await salvage(self._services, journal)
-                interrupted_too_often(ledger.runs_of(task.id))
-            except (OrchestrataError, OSError) as error:
-                await journal.become("blocked", reasons=(str(error),))
-            else:
-                if task.parent_id:
-                    await journal.become("cancelled", reasons=(_ORPHANED,))
-                    if is_orphan:
-                        await clear_away(self._services, journal)
-                elif questions:
-                    await _await(journal, questions)
-                elif task.issue:
-                    await _await_workflow(journal, task.issue)
-                else:
-                    await self.carry_on(journal, {})
+    async def take_up(self, journal: Journal) -> None:
+        """Go on with a task that the last daemon left, once its work has been saved."""
+        if questions := await self.interrupt(journal):
+            await _await(journal, questions)
+        elif issue := journal.task.issue:
+            await _await_workflow(journal, issue)
+        else:
+            await self.carry_on(journal, {})
 
     async def suspend(self) -> None:
         """Stop every task with its work saved. The next daemon takes them up."""
@@ -160,8 +152,8 @@ class Dispatcher:
         # A parent stops its own children.
         await self._scheduler.withdraw(*(journal.task.id for journal in journals))
         for journal in journals:
-            if journal.task.status == "running":
-                questions = await self._interrupt(journal)
+            if journal.task.status == "running" or journal.is_running:
+                questions = await self.interrupt(journal)
                 await (_await(journal, questions) if questions else journal.become("queued"))
 
     async def stop(self, journal: Journal, ending: RunStatus) -> None:
@@ -208,18 +200,18 @@ class Dispatcher:
         finally:
             del self._journals[journal.task.id], self._jobs[journal.task.id]
 
-    async def _interrupt(self, journal: Journal) -> tuple[str, ...]:
+    async def interrupt(self, journal: Journal) -> tuple[str, ...]:
         """End a run that was cut short through no fault of the agent's, at no cost in attempts.
 
-        Returns the questions that it had open.
+        Its end is stored with the task's next status. Returns the questions that it had open.
         """
-        if journal.run is None or journal.run.status != "running":
+        if not (journal.run and journal.is_running):
             return ()
-        journal.end_run("interrupted")
-        await journal.record()
         brief = self._services.briefs.load(journal.task.id)
-        brief.attempts_before += 1
-        await self._services.briefs.save(brief)
+        if brief.excused != journal.run.id:
+            brief.attempts_before, brief.excused = brief.attempts_before + 1, journal.run.id
+            await self._services.briefs.save(brief)
+        journal.end_run("interrupted")
         return journal.run.questions
 
 

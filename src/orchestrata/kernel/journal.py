@@ -22,15 +22,18 @@ from orchestrata.domain.events import (
     StatusChange,
     ToolCall,
 )
+from orchestrata.domain.issues import Claim
 from orchestrata.domain.records import Approval, Run, RunStatus, Status, Task, WaitingFor
 from orchestrata.domain.text import head
+from orchestrata.domain.underway import Over, Underway
 from orchestrata.kernel import auditing
 from orchestrata.kernel.stamps import new_id, now
 from orchestrata.kernel.summaries import summary_of
 from orchestrata.ledger.ledger import Ledger
 from orchestrata.ledger.writer import Record
 
-Told = Payload | Approval | AuditEntry
+_AsItIs = AuditEntry | Claim | Underway | Over
+Told = Payload | Approval | _AsItIs
 
 _TEXT_CHARS = 16_000
 _NAME_CHARS = 200
@@ -52,6 +55,11 @@ class Journal:
         self._open_stage: Stage | None = None
         self._room = _RUN_OUTPUT_BYTES
 
+    @property
+    def is_running(self) -> bool:
+        """Whether its latest run has yet to end."""
+        return self.run is not None and self.run.status == "running"
+
     def record(self, *told: Told, **changes: Any) -> asyncio.Future[None]:
         """Append events and change the task's fields. Await the result to know it is on disk."""
         records: list[Record] = []
@@ -72,7 +80,7 @@ class Journal:
             if isinstance(each, Approval):
                 records += [each, auditing.of_approval(self.task, each)]
             else:
-                records.append(each if isinstance(each, AuditEntry) else self._event(each))
+                records.append(each if isinstance(each, _AsItIs) else self._event(each))
         return self._writer.write(*records)
 
     def tell(self, payload: Payload) -> None:
@@ -128,7 +136,7 @@ class Journal:
             self.run = replace(self.run, **changes)
 
     def end_run(self, status: RunStatus, **changes: Any) -> None:
-        if self.run and self.run.status == "running":
+        if self.is_running:
             self.amend_run(status=status, ended=now(), **changes)
 
     async def charge(self, call: ModelCall) -> None:

@@ -86,29 +86,36 @@ class Kernel:
         await self.dispatcher.enqueue(job, Journal(self.services.ledger, task), executor)
         return self.stored(task.id)
 
-    async def respond(self, task_id: str, env: Env, text: str) -> Task:
+    async def respond(self, task_id: str, env: Env, text: str, *told: Told) -> Task:
+        """What is `told` is committed together with the response."""
         text = intake.checked_text(text, 'orchestrata respond "Keep the old name"')
         async with self.holding(task_id, lifecycle.RESPOND) as journal:
             if live := self.services.live.get(task_id):
-                await live.answer(text)
+                await live.answer(text, *told)
             else:
-                await self.pass_on(journal, env, text)
+                await self.pass_on(journal, env, text, *told)
         return self.stored(task_id)
 
     async def pass_on(
-        self, journal: Journal, env: Env, text: str, *, wants_change: bool = True, **changes: Any
+        self,
+        journal: Journal,
+        env: Env,
+        text: str,
+        *told: Told,
+        wants_change: bool = True,
+        **changes: Any,
     ) -> None:
         """Queue a task with an answer or feedback. The `changes` commit with its new status."""
         brief = self.services.briefs.load(journal.task.id)
         is_answer = journal.task.waiting_for == "answer"
         said = answer_to(journal.run.questions, text) if is_answer and journal.run else text
-        # A daemon that ended before it could queue the task has left the text in the brief.
-        if not (brief.responses[-1:] == (said,) and brief.feedback.startswith(said)):
+        # A daemon that ended as it answered a live run has left that answer in the brief.
+        if not (is_answer and brief.responses[-1:] == (said,)):
             brief.responses += (said,)
-            brief.feedback = f"{said}\n\n{'' if is_answer else brief.feedback}".strip()
+        brief.feedback = f"{said}\n\n{'' if is_answer else brief.feedback}".strip()
         brief.responded_to = journal.task.commit if wants_change and not is_answer else None
         brief.attempts_before = journal.task.attempts
-        await self.restart(journal, brief, env, Answer(text), **changes)
+        await self.restart(journal, brief, env, Answer(text), *told, **changes)
 
     async def resume(self, task_id: str, env: Env, changes: Resume) -> Task:
         async with self.holding(task_id, lifecycle.RESUME) as journal:

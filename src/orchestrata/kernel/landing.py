@@ -4,27 +4,20 @@ import contextlib
 from collections.abc import Awaitable, Callable
 from typing import Any, Protocol
 
-from msgspec import Struct
+from msgspec.structs import replace
 
 from orchestrata.domain.errors import UsageError
-from orchestrata.domain.events import Artifact, Payload
+from orchestrata.domain.events import Artifact
 from orchestrata.domain.records import Approval, Task
 from orchestrata.domain.text import some
 from orchestrata.domain.threads import Wait, off_loop, to_the_end
+from orchestrata.domain.underway import Applying, Over, SentBack
 from orchestrata.kernel import prompt
 from orchestrata.kernel.integrate import Conflict, Merged, integrate
 from orchestrata.kernel.job import Job, equip
-from orchestrata.kernel.journal import Journal
+from orchestrata.kernel.journal import Journal, Told
 from orchestrata.workspace import refs
 from orchestrata.workspace.repository import Repository
-
-
-class SentBack(Struct, frozen=True):
-    """The change no longer fits its target. The task now stands on the target, to be mended."""
-
-    reasons: tuple[str, ...]
-    feedback: str
-    conflicts: tuple[str, ...] = ()
 
 
 class Target(Protocol):
@@ -87,13 +80,12 @@ class Merging:
         changes = await self._adopt(result.commit, onto)
         artifact = Artifact(result.commit, changes["artifacts"])
         if isinstance(result, Conflict):
-            reason = f"It conflicts with {self._place} in {some(result.paths)}."
-            await self._journal.become(
-                "needs_work", artifact, reasons=(reason,), verified=False, checks=(), **changes
-            )
-            return SentBack(
-                (reason,), prompt.moved_target(prompt.conflict(result.paths)), result.paths
-            )
+            reasons = (f"It conflicts with {self._place} in {some(result.paths)}.",)
+            feedback = prompt.moved_target(prompt.conflict(result.paths))
+            why = SentBack(self._task.id, reasons, feedback, result.paths)
+            changes |= {"verified": False, "checks": ()}
+            await self._journal.become("needs_work", artifact, why, reasons=why.reasons, **changes)
+            return why
         verdict = result.judgement.verdict
         changes |= _evidence(result)
         if verdict.passed and not verdict.holds:
@@ -104,9 +96,15 @@ class Merging:
                 "waiting", artifact, verdict, reasons=verdict.holds, waiting_for="review", **changes
             )
             return None
-        reasons = (f"It does not pass on top of {self._place}.", *verdict.reasons)
-        await self._journal.become("needs_work", artifact, verdict, reasons=reasons, **changes)
-        return SentBack(reasons, prompt.moved_target(result.judgement.feedback))
+        why = SentBack(
+            self._task.id,
+            (f"It does not pass on top of {self._place}.", *verdict.reasons),
+            prompt.moved_target(result.judgement.feedback),
+        )
+        await self._journal.become(
+            "needs_work", artifact, verdict, why, reasons=why.reasons, **changes
+        )
+        return why
 
     async def _adopt(self, commit: str, base: str) -> dict[str, Any]:
         """Make the merge the task's work. Returns the fields that then change."""
@@ -130,18 +128,18 @@ class Landing(Merging):
         onto = await self._target.tip(commit)
 
         async def apply_and_record(merged: Merged | None) -> None:
-            evidence: dict[str, Any] = {}
-            told: list[Payload] = []
-            if onto == task.base:
-                await self._target.apply(onto, commit)
-            elif merged:
-                await self._target.apply(onto, merged.commit)
-                evidence = await self._adopt(merged.commit, onto) | _evidence(merged)
-                told.append(merged.judgement.verdict)
+            applying = Applying(id=task.id, base=onto, commit=commit, approvals=approval)
+            if merged:
+                applying = await off_loop(_as_merged, self._repository, applying, merged)
+            if merged or onto == task.base:
+                await journal.record(applying)
+                try:
+                    await self._target.apply(onto, applying.commit)
+                except Exception:
+                    journal.record(Over(task.id))
+                    raise
             stage.close()
-            if task.column:
-                evidence["column"] = "done"
-            await journal.become("landed", *told, *approval, **evidence)
+            await record_landed(journal, applying)
 
         with contextlib.ExitStack() as stage:
             stage.enter_context(journal.stage("land"))
@@ -157,6 +155,24 @@ class Landing(Merging):
     def _covers(self, merged: Merged) -> bool:
         verdict = merged.judgement.verdict
         return verdict.passed and self._target.accepts(verdict.holds)
+
+
+async def record_landed(journal: Journal, applying: Applying) -> None:
+    """Nothing here can fail for good, since the target has the change by now."""
+    told: list[Told] = [*applying.approvals, Over(applying.id)]
+    changes: dict[str, Any] = {"column": "done"} if journal.task.column else {}
+    if verdict := applying.verdict:
+        told.insert(0, verdict)
+        kept = ("base", "commit", "artifacts", "checks")
+        changes |= {name: getattr(applying, name) for name in kept} | {"verified": verdict.verified}
+    await journal.become("landed", *told, **changes)
+
+
+def _as_merged(repository: Repository, applying: Applying, merged: Merged) -> Applying:
+    refs.pin(repository, applying.id, {"landing": merged.commit})
+    paths = tuple(change.path for change in repository.changes(applying.base, merged.commit))
+    verdict, checks = merged.judgement.verdict, merged.judgement.checks
+    return replace(applying, commit=merged.commit, artifacts=paths, verdict=verdict, checks=checks)
 
 
 def _rebased(repository: Repository, task: Task, commit: str, base: str) -> dict[str, Any]:

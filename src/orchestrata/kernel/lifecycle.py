@@ -25,6 +25,10 @@ def is_approvable(task: Task) -> bool:
     return task.commit is not None and (task.status == "resolved" or task.waiting_for == "review")
 
 
+def is_done(child: Task) -> bool:
+    return child.status == "landed" or (child.status == "resolved" and not child.commit)
+
+
 def _is_respondable(task: Task) -> bool:
     if task.parent_id:
         return task.waiting_for == "answer"

@@ -7,7 +7,7 @@ from orchestrata.domain.errors import OrchestrataError
 from orchestrata.kernel.asking import Questions
 from orchestrata.kernel.authority import Authority
 from orchestrata.kernel.job import Job
-from orchestrata.kernel.journal import Journal
+from orchestrata.kernel.journal import Journal, Told
 from orchestrata.kernel.waiting import Waits
 from orchestrata.workspace.base import Workspace
 
@@ -37,7 +37,7 @@ class LiveRun:
             self.authority.close()
             del live[task_id]
 
-    async def answer(self, text: str) -> None:
+    async def answer(self, text: str, *told: Told) -> None:
         """Answer the oldest question that it or a child waits on."""
         need = next((need for need in self.waits.needs if need.kind == "answer"), None)
         if need is None:
@@ -45,4 +45,4 @@ class LiveRun:
                 f"{self.journal.task.id} waits for an approval, and has no question open.",
                 "See it with `orchestrata approval list`.",
             )
-        await self.job.services.live[need.owner].questions.answer(need.outcome, text)
+        await self.job.services.live[need.owner].questions.answer(need.outcome, text, *told)

@@ -25,19 +25,22 @@ class OwnerBudget:
         await self.record(call)
 
     def record(self, payload: ModelCall | Fallback | Delayed) -> asyncio.Future[None]:
-        event = Event[Payload](
-            ts=now(),
-            project=self._project,
-            session_id="",
-            task_id="",
-            run_id=None,
-            volk=self.owner,
-            driver="gateway",
-            stage="execute",
-            kind=payload.kind,
-            payload=payload,
-        )
-        return self._ledger.writer.write(event)
+        return self._ledger.writer.write(event_of(self.owner, self._project, payload))
+
+
+def event_of(owner: str, project: str, payload: Payload) -> Event[Payload]:
+    return Event(
+        ts=now(),
+        project=project,
+        session_id="",
+        task_id="",
+        run_id=None,
+        volk=owner,
+        driver="gateway",
+        stage="execute",
+        kind=payload.kind,
+        payload=payload,
+    )
 
 
 def todays_allowances(ledger: Ledger, limits: Limits) -> list[Allowance]:

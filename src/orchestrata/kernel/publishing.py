@@ -49,14 +49,15 @@ async def publish(
             return kernel.stored(task_id)
         _require_verdict(kernel, task)
         env = full_env(kernel, task_id, env)
-        origin = await origin_of(kernel.services, task, env)
-        publication = _Publication(kernel, journal, origin, env, wait)
-        if by_person and not publication.is_approved(approved):
-            await journal.record(given_approval(task, _ACTION, commit=approved))
-        await publication.require_no_hold()
-        pull = await wait(publication.existing())
-        if head := await publication.push(with_mine):
-            await publication.describe(pull, head, title, body, closes)
+        with kernel.dispatcher.setbacks.trying(task, by_person=by_person):
+            origin = await origin_of(kernel.services, task, env)
+            publication = _Publication(kernel, journal, origin, env, wait)
+            if by_person and not publication.is_approved(approved):
+                await journal.record(given_approval(task, _ACTION, commit=approved))
+            await publication.require_no_hold()
+            pull = await wait(publication.existing())
+            if head := await publication.push(with_mine):
+                await publication.describe(pull, head, title, body, closes)
     return kernel.stored(task_id)
 
 

@@ -5,10 +5,11 @@ import os
 from collections.abc import Mapping
 from pathlib import Path
 
-from orchestrata.domain.errors import Blocked, OrchestrataError
+from orchestrata.domain.errors import OrchestrataError
 from orchestrata.domain.records import CLOSED, Run, Task
 from orchestrata.domain.threads import off_loop
 from orchestrata.kernel.journal import Journal
+from orchestrata.kernel.lifecycle import is_done
 from orchestrata.kernel.saving import save_work, set_aside
 from orchestrata.kernel.services import Services
 from orchestrata.workspace import refs
@@ -16,8 +17,6 @@ from orchestrata.workspace.archive import Archive
 from orchestrata.workspace.checkout import remove_folder
 from orchestrata.workspace.clone import is_unsaved, origin_of
 from orchestrata.workspace.repository import Repository
-
-_MAX_INTERRUPTIONS = 5
 
 log = logging.getLogger(__name__)
 
@@ -50,25 +49,16 @@ async def salvage(services: Services, journal: Journal) -> None:
         await save_work(services, repository, services.workspace(task.id, repository), journal)
 
 
-def interrupted_too_often(runs: list[Run]) -> None:
-    """Interruptions cost no attempt, so they need a bound of their own."""
-    latest = runs[-_MAX_INTERRUPTIONS:]
-    if len(latest) == _MAX_INTERRUPTIONS and all(run.status == "interrupted" for run in latest):
-        raise Blocked(
-            f"The daemon stopped during each of this task's last {_MAX_INTERRUPTIONS} runs.",
-            "Its work is saved; `orchestrata resume` tries again.",
-        )
-
-
 async def clear_away(services: Services, journal: Journal) -> None:
     """Remove what a closed task no longer needs. If that fails, the next daemon tries again."""
-    task_id = journal.task.id
+    if not services.briefs.has(task_id := journal.task.id):
+        return
     try:
         await salvage(services, journal)
         repository = await storage_of(services, journal.task, services.briefs.load(task_id).env)
         await off_loop(_drop_refs, repository, journal.task, services.ledger.runs_of(task_id))
-    except (OrchestrataError, OSError):
-        log.exception("The workspace of %s is kept", task_id)
+    except (OrchestrataError, OSError) as error:
+        log.warning("The workspace of %s is kept: %s", task_id, error)
         return
     services.briefs.delete(task_id)
     services.later(services.workspace(task_id, repository).remove())
@@ -90,20 +80,22 @@ async def sweep(services: Services, workspaces: list[Path], checkouts: list[Path
         try:
             if task is None:
                 await _save_orphan(services, folder)
-            elif (task.status in CLOSED or task.parent_id) and not _is_wanted(services, task):
+            elif not is_wanted(services, task):
                 await salvage(services, Journal(services.ledger, task))
                 services.briefs.delete(task.id)
             else:
                 continue
             await off_loop(remove_folder, folder)
-        except (OrchestrataError, OSError):
-            log.exception("The workspace %s is kept", folder)
+        except (OrchestrataError, OSError) as error:
+            log.warning("The workspace %s is kept: %s", folder, error)
 
 
-def _is_wanted(services: Services, child: Task) -> bool:
-    """A team's child is the team's to start again or clear away, for as long as that is open."""
-    parent = services.ledger.task(child.parent_id or "")
-    return bool(child.step and parent and parent.status not in CLOSED)
+def is_wanted(services: Services, task: Task) -> bool:
+    """A team's child is the team's to start again, until it is done or the team has closed."""
+    if task.parent_id is None:
+        return task.status not in CLOSED
+    parent, is_over = services.ledger.task(task.parent_id), is_done(task) and task.output
+    return bool(task.step and parent and parent.status not in CLOSED and not is_over)
 
 
 async def _save_orphan(services: Services, folder: Path) -> None:

@@ -5,12 +5,11 @@
 Every feature that runs an agent comes through `govern`.
 """
 
-import logging
 from typing import Any
 
 from msgspec.structs import replace
 
-from orchestrata.domain.errors import Blocked, OrchestrataError
+from orchestrata.domain.errors import Blocked
 from orchestrata.domain.events import GovernanceBlocked, Proposal
 from orchestrata.domain.records import Status, WaitingFor
 from orchestrata.domain.work import Candidate
@@ -19,11 +18,10 @@ from orchestrata.kernel.asking import asks
 from orchestrata.kernel.budget import TaskBudget
 from orchestrata.kernel.executor import Executor
 from orchestrata.kernel.failover import Failover
+from orchestrata.kernel.failures import reason_for, unsaved
 from orchestrata.kernel.job import Job, equip
 from orchestrata.kernel.journal import Journal
 from orchestrata.kernel.judge import Judgement, judge
-
-log = logging.getLogger(__name__)
 
 
 async def govern(job: Job, journal: Journal, executor: Executor) -> None:
@@ -31,12 +29,9 @@ async def govern(job: Job, journal: Journal, executor: Executor) -> None:
     try:
         await _attempt_until_settled(job, journal, executor)
     except Exception as error:
-        reason = str(error)
-        if not isinstance(error, OrchestrataError):
-            log.exception("Task %s met an unexpected error", journal.task.id)
-            reason = f"Orchestrata itself failed: {error!r}. The daemon's log has the details."
-        journal.end_run("failed", reasons=(reason,))
-        await journal.become("blocked", reasons=(reason,))
+        reasons = (reason_for(error, journal.task.id), *unsaved(job.services, journal.task))
+        journal.end_run("failed", reasons=reasons)
+        await journal.become("blocked", reasons=reasons)
 
 
 async def _attempt_until_settled(job: Job, journal: Journal, executor: Executor) -> None:
@@ -123,8 +118,8 @@ async def _conclude(job: Job, journal: Journal, candidate: Candidate, judgement:
         # The run stays without a verdict, so that mending the rule is enough to go on.
         await journal.become("blocked", verdict, reasons=verdict.reasons, checks=judgement.checks)
         return
-    if brief.feedback != judgement.feedback:
-        brief.feedback = judgement.feedback
+    if brief.feedback != judgement.feedback or brief.crashes:
+        brief.feedback, brief.crashes = judgement.feedback, 0
         await job.services.briefs.save(brief)
     journal.amend_run(passed=verdict.passed, reasons=verdict.reasons or verdict.holds)
     journal.record(audited)

@@ -119,7 +119,9 @@ class Services:
         """Its HTTP stack is slow to import, and a task with no model never needs it."""
         if self._gateway is None:
             module = await asyncio.to_thread(importlib.import_module, "orchestrata.models.gateway")
-            self._gateway = self._gateway or module.Gateway(self.health, self.redactor, self.state)
+            self._gateway = self._gateway or module.Gateway(
+                self.health, self.redactor, self.state, self.ledger.writer.write
+            )
         return self._gateway
 
     def later(self, chore: Coroutine[Any, Any, None]) -> None:

@@ -3,7 +3,8 @@
 from orchestrata.domain.errors import OrchestrataError
 from orchestrata.domain.records import Task
 from orchestrata.domain.threads import off_loop
-from orchestrata.workspace import refs, worktree
+from orchestrata.workspace import worktree
+from orchestrata.workspace.remote import reaches
 from orchestrata.workspace.repository import CheckoutState, Repository
 
 
@@ -24,6 +25,17 @@ class UserCheckout:
     async def apply(self, onto: str, commit: str) -> None:
         await off_loop(self._apply, self._before, onto, commit)
 
+    def has(self, onto: str, commit: str) -> bool:
+        """Whether `apply` has been carried out."""
+        repository, target = self._repository, self._task.target
+        if not self._task.dirty:
+            return reaches(repository, f"refs/heads/{target}" if target else "HEAD", commit)
+        snapshot = worktree.snapshot(repository, onto)
+        return self._paths(onto, commit).isdisjoint(self._paths(snapshot, commit))
+
+    def _paths(self, old: str, new: str) -> set[str]:
+        return {change.path for change in self._repository.changes(old, new)}
+
     def _state(self) -> CheckoutState:
         state, target = self._repository.state(every_file=True), self._task.target
         if state.branch != target:
@@ -36,20 +48,19 @@ class UserCheckout:
     def _tip(self, state: CheckoutState, commit: str) -> str:
         """For a `--dirty` task, it is the working files."""
         task, repository = self._task, self._repository
-        touched = {change.path for change in repository.changes(task.base, commit)}
-        edited = touched & set(state.uncommitted)
+        edited = self._paths(task.base, commit) & set(state.uncommitted)
         if not task.dirty:
             worktree.refuse_to_overwrite(edited)
             return state.commit
         snapshot = worktree.snapshot(repository, state.commit)
-        since = {change.path for change in repository.changes(task.base, snapshot)}
-        worktree.refuse_to_overwrite(edited & since)
+        since = self._paths(task.base, snapshot)
+        # A landing that was cut short may have written some already.
+        worktree.refuse_to_overwrite(edited & since & self._paths(snapshot, commit))
         return snapshot if since else task.base
 
     def _apply(self, before: CheckoutState, onto: str, commit: str) -> None:
         task, repository = self._task, self._repository
         if onto != task.base:
-            refs.pin(repository, task.id, {"merged": commit})
             state = self._state()
             stale = task.dirty and repository.changes(onto, worktree.snapshot(repository, onto))
             if stale or state.commit != before.commit:

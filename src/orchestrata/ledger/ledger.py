@@ -213,6 +213,9 @@ class Ledger:
         self._spent = ts, last or seq, tokens + int(more_tokens), usd + more_usd
         return self._spent[2:]
 
+    def underway(self, kind: type[R]) -> list[R]:
+        return self._all(kind, "underway WHERE kind = ?", kind.__name__)
+
     def quotas(self) -> list[Quota]:
         return self._all(Quota, "quotas")
 

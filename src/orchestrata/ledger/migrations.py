@@ -101,6 +101,7 @@ MIGRATIONS = {
     """,
     2: """
     CREATE TABLE positions (id TEXT PRIMARY KEY, record TEXT NOT NULL);
+    CREATE TABLE underway (id TEXT PRIMARY KEY, kind TEXT NOT NULL, record TEXT NOT NULL);
 
     CREATE TABLE messages (
         id TEXT PRIMARY KEY,

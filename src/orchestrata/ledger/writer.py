@@ -18,6 +18,7 @@ from orchestrata.domain.memory import Entry, Forget
 from orchestrata.domain.messages import SurfaceMessage
 from orchestrata.domain.records import Approval, Position, Quota, Run, Session, Task, Trust
 from orchestrata.domain.text import encodable
+from orchestrata.domain.underway import Over, Underway
 from orchestrata.ledger import memory
 from orchestrata.ledger.audit import Chain
 from orchestrata.redaction.redactor import Redactor
@@ -36,9 +37,18 @@ Record = (
     | Claim
     | SurfaceMessage
     | AuditEntry
+    | Underway
+    | Over
 )
 
 log = logging.getLogger(__name__)
+
+# What the machine may recover from. Any other error would only come again.
+_PASSING = {
+    *(sqlite3.SQLITE_FULL, sqlite3.SQLITE_IOERR),
+    *(sqlite3.SQLITE_READONLY, sqlite3.SQLITE_CANTOPEN),
+}
+_FIRST_PAUSE_SECONDS, _LONGEST_PAUSE_SECONDS = 0.01, 1
 
 # For each record: its table, and the fields that are also columns. The first is the key.
 _TABLES: dict[type, tuple[str, tuple[str, ...]]] = {
@@ -75,11 +85,16 @@ VERBATIM = frozenset(
     | {"checkout", "project_root", "branch", "target", "base", "commit", "left_out_commit"}
     | {"schema", "kind", "stage", "status", "waiting_for", "agent", "volk", "driver"}
     | {"ts", "created", "updated", "started", "ended", "requested", "resolved"}
-    | {"approval_id", "head", "handled"}
+    | {"approval_id", "head", "handled", "owner", "conflicts"}
 )
 
 
 class Writer:
+    """A batch that the disk refuses is tried until it goes in, and nothing overtakes it.
+
+    `trouble` says why, once that has lasted for a second.
+    """
+
     def __init__(self, database: sqlite3.Connection, redactor: Redactor, chain: Chain) -> None:
         self._database = database
         self._chain = chain
@@ -88,6 +103,8 @@ class Writer:
         self._batch: list[Record] = []
         self._batch_done: asyncio.Future[None] | None = None
         self._draining: asyncio.Task[None] | None = None
+        self._is_patient, self._has_given_up = True, False
+        self.trouble: str | None = None
         self.committed = asyncio.Event()
         self.followers: list[Callable[[list[Record]], None]] = []
 
@@ -110,7 +127,20 @@ class Writer:
         """Have the next `write` commit this too, and cause no commit until then."""
         self._batch.append(record)
 
+    def require_writable(self) -> None:
+        if self.trouble:
+            raise OrchestrataError(
+                f"The ledger cannot be written: {self.trouble}.",
+                "Make room in the state folder, or make it writable. "
+                "Nothing is lost: tasks wait, and then go on by themselves.",
+            )
+
+    def stop_waiting(self) -> None:
+        """For a daemon that must end. What the disk then refuses is left as a crash would."""
+        self._is_patient = False
+
     async def close(self) -> None:
+        self.stop_waiting()
         if self._draining:
             await self._draining
         self._thread.shutdown()
@@ -121,9 +151,10 @@ class Writer:
         while done := self._batch_done:
             batch, self._batch, self._batch_done = self._batch, [], None
             try:
-                await loop.run_in_executor(self._thread, self._commit, batch)
+                await self._persist(batch)
             except Exception as error:
-                log.exception("The ledger could not be written")
+                if not self._has_given_up:
+                    log.exception("The ledger could not be written")
                 done.set_exception(OrchestrataError(f"The ledger could not be written: {error}."))
             else:
                 done.set_result(None)
@@ -132,6 +163,25 @@ class Writer:
             committed, self.committed = self.committed, asyncio.Event()
             committed.set()
         self._draining = None
+
+    async def _persist(self, batch: list[Record]) -> None:
+        pause = _FIRST_PAUSE_SECONDS
+        while not self._has_given_up:
+            try:
+                await asyncio.get_running_loop().run_in_executor(self._thread, self._commit, batch)
+            except sqlite3.OperationalError as error:
+                if error.sqlite_errorcode & 0xFF not in _PASSING:
+                    raise
+                if pause == _LONGEST_PAUSE_SECONDS and not self.trouble:
+                    log.error("The ledger cannot be written, so every task waits: %s", error)
+                    self.trouble = str(error)
+                self._has_given_up = bool(self.trouble) and not self._is_patient
+                await asyncio.sleep(0 if self._has_given_up else pause)
+                pause = min(pause * 2, _LONGEST_PAUSE_SECONDS)
+            else:
+                self.trouble = None
+                return
+        raise sqlite3.OperationalError(self.trouble)
 
     def _commit(self, batch: list[Record]) -> None:
         if not batch:
@@ -156,7 +206,14 @@ class Writer:
         if isinstance(record, Forget):
             memory.forget(self._database, record)
             return
+        if isinstance(record, Over):
+            self._database.execute("DELETE FROM underway WHERE id = ?", (record.id,))
+            return
         fields = self._redacted(record)
+        if isinstance(record, Underway):
+            row = record.id, type(record).__name__, msgspec.json.encode(fields).decode()
+            self._database.execute("REPLACE INTO underway VALUES (?, ?, ?)", row)
+            return
         if isinstance(record, AuditEntry):
             self._chain.append(self._database, fields)
             return

@@ -3,11 +3,13 @@
 import asyncio
 import contextlib
 import logging
-from collections.abc import AsyncIterator
+import secrets
+from collections.abc import AsyncIterator, Callable
 
 from msgspec.structs import replace
 
 from orchestrata.domain.events import Delayed, ModelCall
+from orchestrata.domain.underway import Calling, Over
 from orchestrata.domain.usage import Usage
 from orchestrata.models.endpoints import Refused
 from orchestrata.models.grant import Allowance, Grant, Route, binding, refusal
@@ -19,6 +21,8 @@ from orchestrata.models.request import ModelRequest
 from orchestrata.models.reservations import Reservation, Reservations
 from orchestrata.models.router import Router
 from orchestrata.models.sanitiser.sanitiser import Sanitiser
+
+Note = Callable[[Calling | Over], object]
 
 _QUIET_SECONDS = 5
 _TAKING_TURNS = "Calls under way may use up what is left of a limit, so it goes after them."
@@ -36,7 +40,10 @@ class Account:
         health: Health,
         reservations: Reservations,
         sanitiser: Sanitiser,
+        note: Note,
     ) -> None:
+        self._note = note
+        self._owed: set[str] = set()
         self.grant = grant
         self.sanitiser = sanitiser
         self.lease = Lease()
@@ -88,9 +95,30 @@ class Account:
             under_way = asyncio.gather(*self._charges)
             under_way.add_done_callback(lambda _: self._reservations.release(held))
 
-    async def charge(self, route: Route, tier: str, tokens: Tokens, estimated: bool) -> None:
+    def owe(self, route: Route, tier: str, tokens: Tokens) -> str:
+        """Note what a call is to cost, should the daemon not live to read its reply."""
+        self._owed.add(debt := f"call_{secrets.token_hex(8)}")
+
+        def note(found: asyncio.Future[Price | None]) -> None:
+            price = found.result() if found.done() and not found.cancelled() else None
+            if debt in self._owed:
+                self._note(Calling(debt, self.grant.owner, _call(route, price, tier, tokens, True)))
+
+        note(found := self._prices.price_of(route))
+        if not found.done():
+            found.add_done_callback(note)
+        return debt
+
+    def clear(self, debt: str | None) -> None:
+        if debt in self._owed:
+            self._owed.remove(debt)
+            self._note(Over(debt))
+
+    async def charge(
+        self, route: Route, tier: str, tokens: Tokens, estimated: bool, debt: str | None = None
+    ) -> None:
         """The charge is made even if the caller is cancelled meanwhile."""
-        task = asyncio.create_task(self._charge(route, tier, tokens, estimated))
+        task = asyncio.create_task(self._charge(route, tier, tokens, estimated, debt))
         self._charges.add(task)
         task.add_done_callback(self._charges.discard)
         await asyncio.shield(task)
@@ -118,18 +146,25 @@ class Account:
         finally:
             notice.cancel()
 
-    async def _charge(self, route: Route, tier: str, tokens: Tokens, estimated: bool) -> None:
-        price = await self._prices.price_of(route)
-        usd = price.usd(tokens, tier) if price else None
-        usage = Usage(tokens.uncached_input, tokens.output, tokens.cache_read, usd)
-        charged_usd = CEILING.usd(tokens) if usd is None else usd
+    async def _charge(
+        self, route: Route, tier: str, tokens: Tokens, estimated: bool, debt: str | None
+    ) -> None:
+        call = _call(route, await self._prices.price_of(route), tier, tokens, estimated)
         largest = self._largest
         self._largest = Reservation(
-            max(largest.tokens, usage.tokens), max(largest.usd, charged_usd)
+            max(largest.tokens, call.usage.tokens), max(largest.usd, call.charged_usd)
         )
-        call = ModelCall(route.provider, route.model or "", usage, charged_usd, estimated)
+        # With nothing awaited between them, the two are committed together.
+        self.clear(debt)
         try:
             await self.grant.budget.charge(call)
         except Exception as error:
             _log.exception("A model call of %s could not be charged", self.grant.owner)
             self.stop(f"Spending could not be recorded, so no limit would hold: {error}")
+
+
+def _call(route: Route, price: Price | None, tier: str, tokens: Tokens, guess: bool) -> ModelCall:
+    usd = price.usd(tokens, tier) if price else None
+    usage = Usage(tokens.uncached_input, tokens.output, tokens.cache_read, usd)
+    charged_usd = CEILING.usd(tokens) if usd is None else usd
+    return ModelCall(route.provider, route.model or "", usage, charged_usd, guess)

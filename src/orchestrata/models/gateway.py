@@ -9,7 +9,7 @@ from typing import Any
 
 from aiohttp import web
 
-from orchestrata.models.account import Account
+from orchestrata.models.account import Account, Note
 from orchestrata.models.bounded_server import BoundedServer
 from orchestrata.models.call import Call
 from orchestrata.models.endpoints import Endpoint, Refused, error_response, find_endpoint
@@ -37,7 +37,9 @@ class Gateway:
         health: Health | None = None,
         redactor: Redactor | None = None,
         state: Path | None = None,
+        note: Note = lambda underway: None,
     ) -> None:
+        self._note = note
         self._sanitisers = Sanitisers(redactor or Redactor(), state)
         self._health = health or Health()
         self._reservations = Reservations()
@@ -61,7 +63,7 @@ class Gateway:
     def account(self, grant: Grant) -> Account:
         """For `call`, or for calls that a harness makes by itself and reports afterwards."""
         sanitiser = self._sanitisers.for_grant(grant)
-        return Account(grant, self._prices, self._health, self._reservations, sanitiser)
+        return Account(grant, self._prices, self._health, self._reservations, sanitiser, self._note)
 
     async def call(
         self, account: Account, endpoint: Endpoint, incoming: web.BaseRequest, request: ModelRequest

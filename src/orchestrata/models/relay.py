@@ -23,6 +23,8 @@ from orchestrata.models.upstream import reply_headers
 # For a stream, when there is a backup to turn to.
 FIRST_BYTE_SECONDS = 120
 
+# What a call is taken to have lasted, if the daemon dies during it.
+_USUAL_CALL_SECONDS = 20
 _MAX_ERROR_BYTES = 64 * 1024
 # Local servers take any word as a key, and a model's answer may well use that word.
 _MIN_REAL_KEY_CHARS = 12
@@ -52,6 +54,7 @@ class Relay:
         note = functools.partial(errand.signatures.note, key_of(route))
         self._meter = Meter(errand.endpoint.dialect, note if route.model else None)
         self._owing_since: float | None = None
+        self._debt: str | None = None
         usual = FIRST_BYTE_SECONDS if has_backup and request.streamed else None
         self._patience = route.settings.first_byte_timeout or usual
 
@@ -76,6 +79,7 @@ class Relay:
                 return await self._pass_on(reply, start)
         finally:
             await self._charge()
+            self._account.clear(self._debt)
 
     async def _send(self, body: bytes) -> aiohttp.ClientResponse:
         errand, way = self._errand, self._passage
@@ -189,7 +193,10 @@ class Relay:
 
     def _start_owing(self) -> None:
         if self._errand.endpoint.metered:
-            self._owing_since = time.monotonic()
+            self._owing_since, request = time.monotonic(), self._request
+            tokens, _ = self._meter.count(len(request.body), _USUAL_CALL_SECONDS)
+            called = self._errand.as_called(self._route)
+            self._debt = self._debt or self._account.owe(called, request.tier, tokens)
 
     async def _charge(self) -> None:
         if self._owing_since is None:
@@ -197,7 +204,8 @@ class Relay:
         seconds, self._owing_since = time.monotonic() - self._owing_since, None
         tokens, estimated = self._meter.count(len(self._request.body), seconds)
         tier = self._meter.tally.tier or self._request.tier
-        await self._account.charge(self._errand.as_called(self._route), tier, tokens, estimated)
+        called, debt, self._debt = self._errand.as_called(self._route), self._debt, None
+        await self._account.charge(called, tier, tokens, estimated, debt)
 
     def _report(self, what_happened: str, error: object = "") -> str:
         reason = failures.describe(self._route, what_happened, error)

@@ -15,10 +15,8 @@ from typing import TYPE_CHECKING, Any
 from orchestrata.domain.errors import UsageError
 from orchestrata.domain.places import SOCKET_NAME
 from orchestrata.domain.requests import MAX_REQUEST_BYTES
-from orchestrata.kernel.approvals import expire_leftovers
+from orchestrata.kernel.aftermath import recover
 from orchestrata.kernel.kernel import Kernel
-from orchestrata.kernel.recovery import sweep
-from orchestrata.kernel.stamps import named_by_us
 from orchestrata.redaction.redactor import Redactor
 from orchestrata.server import agent_tools, executors, guard
 from orchestrata.server.caller import Activity
@@ -82,15 +80,14 @@ async def _run(
     _log_through(services.redactor)
     for signal_number in (signal.SIGTERM, signal.SIGINT, signal.SIGHUP):
         asyncio.get_running_loop().add_signal_handler(signal_number, activity.stopping.set)
+    stopping = asyncio.create_task(activity.stopping.wait())
+    stopping.add_done_callback(lambda _: services.ledger.writer.stop_waiting())
 
     connected = functools.partial(serve_lines, kernel, activity)
     server = await asyncio.start_unix_server(connected, SOCKET_NAME, limit=MAX_REQUEST_BYTES)
     os.chmod(SOCKET_NAME, 0o600)
     try:
-        leftovers = [*map(named_by_us, (services.workspaces, services.checkouts))]
-        await expire_leftovers(services)
-        await kernel.dispatcher.recover()
-        services.later(sweep(services, *leftovers))
+        await recover(kernel)
         await freeauto_of(services).resume(os.environ)
         await listeners_of(kernel, activity).resume()
         follower_of(kernel).offer(dict(os.environ))

@@ -30,11 +30,15 @@ def publish(
     """Pin the commits, and move the task's branch from one commit to another.
 
     A branch that the user has checked out or committed to is theirs now, and stays where it is.
+    One at a commit that the task has pinned is still ours: a crash kept that from the ledger.
     """
     old, new = move
     commands, ref = _pins(task_id, commits), f"refs/heads/{branch}"
-    found = repository.git.text("for-each-ref", "--format=%(objectname)%(worktreepath)", ref)
-    if found in ("", old):
+    listing = ("--format=%(refname) %(objectname)%(worktreepath)", ref, f"refs/{_FOLDER}/{task_id}")
+    lines = repository.git.text("for-each-ref", *listing).split("\n")
+    named = {name: oid for name, _, oid in (line.partition(" ") for line in lines)}
+    found = named.pop(ref, "")
+    if found in ("", old, *named.values()):
         if new:
             commands.append(f"update {ref} {new}")
         elif found:

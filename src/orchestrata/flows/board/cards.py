@@ -24,6 +24,7 @@ from orchestrata.kernel.journal import Journal, Told
 from orchestrata.kernel.kernel import Env, Kernel
 from orchestrata.kernel.recovery import repository_of
 from orchestrata.kernel.stamps import new_id
+from orchestrata.kernel.together import with_brief
 from orchestrata.workspace import refs
 from orchestrata.workspace.repository import Repository
 
@@ -181,10 +182,10 @@ class Board:
         if brief.flow.approved and column in moves.BEFORE_APPROVAL:
             brief.flow.approved = False
             told += (Posted(Message(USER, "approval withdrawn", "")),)
-        await self._services.briefs.save(brief)
         # The user has done this, and needs no notification of it.
         self._kernel.dispatcher.forget(journal.task.id)
-        await journal.become("waiting", *told, waiting_for="board", column=column, **changes)
+        async with with_brief(self._services, brief):
+            await journal.become("waiting", *told, waiting_for="board", column=column, **changes)
         return self.card(journal.task.id)
 
     @contextlib.asynccontextmanager

@@ -10,6 +10,7 @@ from orchestrata.kernel.approvals import given_approval
 from orchestrata.kernel.kernel import Env, Kernel
 from orchestrata.kernel.lifecycle import Action
 from orchestrata.kernel.recovery import repository_of
+from orchestrata.kernel.together import with_brief
 
 EDIT = Action("edit the roadmap of", lambda task: task.waiting_for == "plan")
 _START = Action("approve", EDIT.applies)
@@ -38,8 +39,8 @@ async def edit(kernel: Kernel, task_id: str, env: Env, steps: str, replaces: str
         brief = kernel.services.briefs.load(task_id)
         assert brief.flow
         brief.flow.roadmap = await written(kernel, journal.task.checkout, env, brief.intent, steps)
-        await kernel.services.briefs.save(brief)
-        await journal.record(roadmap=brief.flow.roadmap)
+        async with with_brief(kernel.services, brief):
+            await journal.record(roadmap=brief.flow.roadmap)
     return kernel.stored(task_id)
 
 

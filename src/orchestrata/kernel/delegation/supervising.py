@@ -6,6 +6,7 @@ from orchestrata.domain.errors import OrchestrataError
 from orchestrata.domain.events import Returned
 from orchestrata.domain.records import Task
 from orchestrata.domain.threads import patiently
+from orchestrata.domain.underway import Over
 from orchestrata.kernel import lifecycle
 from orchestrata.kernel.delegation.order import PlaceOf
 from orchestrata.kernel.delegation.output import output_of
@@ -37,7 +38,10 @@ async def see_through(kernel: Kernel, parent: LiveRun, place_of: PlaceOf, task_i
             except OrchestrataError as error:
                 await journal.become("blocked", reasons=(str(error),))
                 return
-            if not (sent_back and tries_left):
+            if not sent_back:
+                return
+            if not tries_left:
+                await journal.record(Over(task_id))
                 return
             await kernel.dispatcher.send_back(journal, sent_back, job.env)
 
@@ -50,10 +54,6 @@ async def conclude(kernel: Kernel, parent: LiveRun, task_id: str) -> Task:
         output = output_of(kernel.services.ledger, kernel.stored(task_id))
         parent.journal.record(Returned(task_id, journal.task.status, output))
         await journal.record(output=output)
-        if is_done(journal.task) or not journal.task.step:
+        if lifecycle.is_done(journal.task) or not journal.task.step:
             await kernel.close(journal)
     return kernel.stored(task_id)
-
-
-def is_done(child: Task) -> bool:
-    return child.status == "landed" or (child.status == "resolved" and not child.commit)

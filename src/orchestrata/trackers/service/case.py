@@ -5,6 +5,7 @@ import time
 from collections.abc import Sequence
 
 import msgspec
+from msgspec.structs import replace
 
 from orchestrata.domain.errors import OrchestrataError, UsageError
 from orchestrata.domain.events import Answer
@@ -14,6 +15,7 @@ from orchestrata.domain.records import CLOSED, Task
 from orchestrata.domain.requests import Intent
 from orchestrata.domain.threads import patiently
 from orchestrata.kernel import lifecycle
+from orchestrata.kernel.journal import Told
 from orchestrata.kernel.stamps import new_id, now
 from orchestrata.trackers.service import comments, rules
 from orchestrata.trackers.service.logs import tell
@@ -74,7 +76,7 @@ class Case:
     async def save(self) -> None:
         if (encoded := msgspec.json.encode(self.claim)) != self._stored:
             self._stored = encoded
-            await self._kernel.services.ledger.writer.write(msgspec.structs.replace(self.claim))
+            await self._kernel.services.ledger.writer.write(replace(self.claim))
 
     async def post(self, issue: Issue, key: str, text: str) -> None:
         """An issue may be public, so even the home folder's name is kept from it."""
@@ -100,7 +102,7 @@ class Case:
         await self.save()
         await setting.tracker.move(issue, state)
         claim.state, claim.is_moving = state, False
-        self.issue = moved = msgspec.structs.replace(issue, state=state)
+        self.issue = moved = replace(issue, state=state)
         self.moves += 1
         await self.save()
         return moved
@@ -120,7 +122,14 @@ class Case:
         return [reply for reply in replies if reply.id not in self.claim.heard]
 
     def hear(self, replies: Sequence[Reply]) -> None:
-        self.claim.heard = (*self.claim.heard, *(reply.id for reply in replies))[-_HEARD:]
+        self.claim.heard = _with(self.claim.heard, replies)
+
+    async def answer(self, task: Task, replies: Sequence[Reply]) -> None:
+        """They count as heard in the transaction that gives them to the agent."""
+        claim, text = self.claim, "\n\n".join(reply.text for reply in replies)
+        after = replace(claim, heard=_with(claim.heard, replies), answered=claim.answered + 1)
+        await self._kernel.respond(task.id, self.setting.env, text, after)
+        claim.heard, claim.answered = after.heard, after.answered
 
     async def stop(self, reason: str) -> None:
         """With its work saved."""
@@ -181,6 +190,7 @@ class Case:
         claim.issue = new_claim(setting, issue).issue
         claim.commit = claim.wanted_state = claim.wanted_pull_request = None
         self.hear(earlier)
+        claim.untold = ""
         await self.save()
         labels = tuple(label for label in issue.labels if not label.startswith("agent:"))
         await self._kernel.create(
@@ -202,21 +212,23 @@ class Case:
             brief, run = self._kernel.services.briefs.load(task.id), journal.run
             if agent and agent != brief.intent.agent:
                 brief.conversation = None
-            brief.intent = msgspec.structs.replace(
-                brief.intent, text=text, agent=agent or brief.intent.agent
-            )
+            brief.intent = replace(brief.intent, text=text, agent=agent or brief.intent.agent)
             brief.hooks, brief.responded_to = self.setting.workflow.hooks, None
             brief.withheld = self.setting.withheld
-            # A daemon that ended before it could save the claim has left the news in the brief.
-            if news and not (news in brief.responses and news in brief.feedback):
+            if news:
                 brief.responses += (news,)
                 brief.feedback = f"{news}\n\n{brief.feedback}".strip()
-            elif not news and task.status == "resolved":
+            elif task.status == "resolved":
                 brief.feedback = _GO_ON
             unjudged = not news and run is not None and run.awaits_verdict
             brief.attempts_before = max(brief.attempts_before, journal.task.attempts - unjudged)
-            told = [Answer(news)] if news else []
+            # The news stops being untold in the transaction that tells it.
+            told: list[Told] = [Answer(news), replace(self.claim, untold="")] if news else []
             await self._kernel.restart(journal, brief, self.setting.env, *told)
+
+
+def _with(heard: tuple[str, ...], replies: Sequence[Reply]) -> tuple[str, ...]:
+    return (*heard, *(reply.id for reply in replies))[-_HEARD:]
 
 
 def said(reply: Reply) -> str:

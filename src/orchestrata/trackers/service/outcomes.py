@@ -9,6 +9,7 @@ from orchestrata.domain.records import ACTIVE, Task
 from orchestrata.domain.threads import off_loop
 from orchestrata.kernel import lifecycle, publishing
 from orchestrata.kernel.recovery import storage_of
+from orchestrata.kernel.setbacks import GivenUp
 from orchestrata.trackers.common import fold
 from orchestrata.trackers.service import comments, rules
 from orchestrata.trackers.service.case import Case
@@ -77,7 +78,7 @@ async def _hand_in(case: Case, issue: Issue, task: Task) -> Issue:
 
 
 async def _publish(case: Case, issue: Issue, task: Task) -> Task:
-    """A failure is told once, and tried again at each poll."""
+    """A failure is told once, and once more if it is given up."""
     setting = case.setting
     title, body = case.claim.wanted_pull_request or (None, None)
     try:
@@ -87,9 +88,10 @@ async def _publish(case: Case, issue: Issue, task: Task) -> Task:
     except Held:
         return setting.kernel.stored(task.id)
     except OrchestrataError as error:
-        problem = str(error)
-        text = comments.outcome(task, f"It could not be pushed, and that is tried again. {problem}")
-        await case.post(issue, f"unpushed {task.id} {task.attempts}", text)
+        is_final = isinstance(error, GivenUp)
+        again = "" if is_final else ", and that is tried again"
+        text = comments.outcome(task, f"It could not be pushed{again}. {error}")
+        await case.post(issue, f"unpushed {task.id} {task.attempts}{' at last' * is_final}", text)
         raise
     case.claim.wanted_pull_request = None
     return task

@@ -67,7 +67,7 @@ async def _watch(case: Case, issue: Issue | None, task: Task, replies: Sequence[
 
 async def _attend(case: Case, issue: Issue, task: Task, replies: Sequence[Reply]) -> None:
     """Only a reply that comes after a question has been posted answers it."""
-    setting, claim = case.setting, case.claim
+    claim = case.claim
     key = f"need {task.runs[-1]} {claim.answered} {short_digest(task.reasons[0])}"
     if claim.asked != key:
         claim.asked, claim.before_question = key, tuple(reply.id for reply in replies)
@@ -77,9 +77,7 @@ async def _attend(case: Case, issue: Issue, task: Task, replies: Sequence[Reply]
         claim.reported = key
     answers = [reply for reply in replies if reply.id not in claim.before_question]
     if answers and task.waiting_for == "answer":
-        await setting.kernel.respond(task.id, setting.env, "\n\n".join(r.text for r in answers))
-        case.hear(answers)
-        claim.answered += 1
+        await case.answer(task, answers)
 
 
 async def _between_runs(case: Case, issue: Issue, replies: Sequence[Reply]) -> None:

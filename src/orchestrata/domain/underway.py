@@ -1,0 +1,47 @@
+"""Steps that one transaction cannot hold. Each is noted first, so that recovery can finish it."""
+
+from msgspec import Struct
+
+from orchestrata.domain.events import ModelCall, Verdict
+from orchestrata.domain.records import Approval, CheckResult
+
+
+class Applying(Struct, frozen=True, kw_only=True):
+    """The task `id` is taking its target from `base` to `commit`.
+
+    If that is a merge, the `verdict`, `checks` and `artifacts` are the merge's.
+    """
+
+    id: str
+    base: str
+    commit: str
+    approvals: tuple[Approval, ...] = ()
+    verdict: Verdict | None = None
+    checks: tuple[CheckResult, ...] = ()
+    artifacts: tuple[str, ...] = ()
+
+
+class SentBack(Struct, frozen=True):
+    """The change of the task `id` no longer fits its target. It now stands there, to be mended."""
+
+    id: str
+    reasons: tuple[str, ...]
+    feedback: str
+    conflicts: tuple[str, ...] = ()
+
+
+class Calling(Struct, frozen=True):
+    """A provider has a request of the `owner`, which may be a task. `call` is an estimate."""
+
+    id: str
+    owner: str
+    call: ModelCall
+
+
+class Over(Struct, frozen=True):
+    """It removes the note with this `id`, in the transaction that records the outcome."""
+
+    id: str
+
+
+Underway = Applying | SentBack | Calling
