@@ -5,6 +5,7 @@ import collections
 import time
 from collections.abc import Mapping
 
+from orchestrata.domain.rewinds import Rewinds
 from orchestrata.forge.errors import GitHubError
 
 _FIRST_PAUSE_SECONDS, _LONGEST_PAUSE_SECONDS = 60, 3600
@@ -18,6 +19,7 @@ class Pace:
 
     def __init__(self) -> None:
         self._until = 0.0
+        self._rewinds = Rewinds()
         self._strikes = 0
         self._scarce_until = 0
         self._writes: collections.deque[float] = collections.deque(maxlen=_BURST)
@@ -28,6 +30,7 @@ class Pace:
         return time.time() < self._scarce_until
 
     async def admit(self, *, writes: bool) -> None:
+        self._until -= self._rewinds.seconds()
         if time.time() < self._until:
             raise self._limited()
         if writes:

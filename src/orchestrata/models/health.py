@@ -10,6 +10,7 @@ from datetime import datetime
 from msgspec import Struct
 
 from orchestrata.domain.records import Quota
+from orchestrata.domain.rewinds import Rewinds
 from orchestrata.models.grant import Route
 from orchestrata.models.trouble import SHORT_SECONDS, Kind, Trouble
 
@@ -50,6 +51,7 @@ class Health:
     ) -> None:
         self.resets = 0
         self._store = store
+        self._rewinds = Rewinds()
         self._breakers = collections.defaultdict[str, _Breaker](_Breaker)
         self._waiters: set[asyncio.Future[None]] = set()
         self._load = collections.Counter[str]()
@@ -57,9 +59,18 @@ class Health:
         for quota in quotas:
             self._breakers[quota.id].hold = Hold("quota", quota.until, quota.reason)
 
+    def _now(self) -> float:
+        """If the clock has been set back, so is each rest."""
+        if back := self._rewinds.seconds():
+            for breaker in self._breakers.values():
+                breaker.struck_at -= back
+                if hold := breaker.hold:
+                    breaker.hold = Hold(hold.kind, hold.until - back, hold.reason)
+        return time.time()
+
     def hold(self, route: Route) -> Hold | None:
+        now = self._now()
         holds = (self._breakers[key].hold for key in (route.account, key_of(route)))
-        now = time.time()
         return max((h for h in holds if h and h.until > now), key=lambda h: h.until, default=None)
 
     def last_failure(self, route: Route) -> str:
@@ -79,7 +90,7 @@ class Health:
 
     def trying(self, route: Route) -> float:
         """Returns the time. While one call tries an open breaker, the others keep away."""
-        breaker, now = self._breakers[key_of(route)], time.time()
+        breaker, now = self._breakers[key_of(route)], self._now()
         if breaker.hold and breaker.hold.kind == "fault":
             breaker.hold = Hold("fault", now + _rest(breaker.strikes), breaker.reason)
         return now
@@ -94,7 +105,7 @@ class Health:
             self.wake()
 
     def failed(self, route: Route, started: float, trouble: Trouble) -> None:
-        breaker, now = self._breakers[key_of(route)], time.time()
+        breaker, now = self._breakers[key_of(route)], self._now()
         if started >= breaker.struck_at:
             breaker.strikes, breaker.struck_at = breaker.strikes + 1, now
         breaker.reason = trouble.reason
@@ -114,7 +125,7 @@ class Health:
         if not all(breaker.strikes and breaker.struck_at >= since for breaker in loose):
             return False
         for breaker in loose:
-            breaker.hold = Hold("fault", time.time() + _rest(breaker.strikes), breaker.reason)
+            breaker.hold = Hold("fault", self._now() + _rest(breaker.strikes), breaker.reason)
         return True
 
     def give_another_chance(self, routes: Iterable[Route]) -> None:
@@ -125,7 +136,7 @@ class Health:
 
     def reset(self) -> list[str]:
         """Forget every failure. Returns the reasons of the holds that this lifts."""
-        now = time.time()
+        now = self._now()
         held = {k: b.hold for k, b in self._breakers.items() if b.hold and b.hold.until > now}
         for key in held:
             self._store(Quota(key, 0, ""))

@@ -65,9 +65,7 @@ async def run_collector(
             _profile(repository, checkout, ours), [PYTHON, "-I", "-S", "-c", _PROGRAM], wanted
         )
     except Stopped as error:
-        raise Blocked(
-            f"The agent's work could not be collected: {error}", f"It is still in {checkout.tree}."
-        ) from error
+        raise Blocked(f"The agent's work could not be collected: {error}") from error
 
 
 def supply(repository: Repository, start: str, commits: tuple[str, str], ours: Path) -> None:

@@ -45,9 +45,9 @@ def publish(
             commands.append(f"delete {ref} {found}")
     try:
         _update(repository, commands)
-    except GitError:
+    except GitError as error:
         # A branch that the user has made since may be in the way. The pins alone keep the work.
-        if not commits:
+        if not (commits and ref in error.stderr):
             raise
         pin(repository, task_id, commits)
 

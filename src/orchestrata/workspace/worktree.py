@@ -6,6 +6,7 @@ import shutil
 from collections.abc import Collection, Iterator
 from pathlib import PurePath
 
+from orchestrata.config.units import format_size
 from orchestrata.domain.errors import OrchestrataError
 from orchestrata.domain.text import some
 from orchestrata.domain.work import SUBMODULE_MODE
@@ -17,6 +18,7 @@ from orchestrata.workspace.repository import CheckoutState, Repository, scratch_
 
 _SNAPSHOT = "Uncommitted work\n"
 _EPOCH = "@0 +0000"
+_BLOCK_BYTES, _SPARE_BYTES = 4096, 2**18
 
 
 def snapshot(repository: Repository, head: str) -> str:
@@ -115,6 +117,7 @@ def _occupants(repository: Repository, path: str, leaving: set[str]) -> list[str
 @contextlib.contextmanager
 def _changing(repository: Repository, git: Git, old: str, new: str) -> Iterator[Git]:
     """Git that writes pointers for LFS files. They get their contents once it has finished."""
+    _require_room(repository, old, new)
     blobs = _lfs_files(repository, old, new)
     git = _without_filters(repository, git)
     try:
@@ -126,6 +129,19 @@ def _changing(repository: Repository, git: Git, old: str, new: str) -> Iterator[
             f"Git refused to update your checkout: {error.stderr}\n",
             "Put that right, then approve again.",
         ) from error
+
+
+def _require_room(repository: Repository, old: str, new: str) -> None:
+    """On a full disk git would stop half way, and leave some of the user's files cut short."""
+    written = [change.new_blob for change in repository.changes(old, new)]
+    sizes, index = repository.git.blob_sizes(written), repository.git_folder / "index"
+    needed = sum(sizes.get(blob, 0) + _BLOCK_BYTES for blob in written) + _SPARE_BYTES
+    needed += index.stat().st_size if index.exists() else 0
+    if needed > (free := shutil.disk_usage(repository.checkout).free):
+        raise OrchestrataError(
+            f"The disk of {repository.checkout} is too full for this change.",
+            f"Free {format_size(needed - free)} or more, then approve again.",
+        )
 
 
 def _lfs_files(repository: Repository, old: str, new: str) -> dict[str, str]:

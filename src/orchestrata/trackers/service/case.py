@@ -118,6 +118,11 @@ class Case:
         if self.claim.held:
             self.claim.due, self.claim.failures, self.claim.fruitless = 0, 0, 0
 
+    def set_back(self, seconds: float) -> None:
+        """With the clock, or its retry would be late, and its replies taken for old ones."""
+        claim = self.claim
+        claim.due, claim.since = claim.due and claim.due - seconds, min(claim.since, now())
+
     def unheard(self, replies: Sequence[Reply]) -> list[Reply]:
         return [reply for reply in replies if reply.id not in self.claim.heard]
 

@@ -10,6 +10,7 @@ import msgspec
 
 from orchestrata.domain.errors import OrchestrataError, UsageError
 from orchestrata.domain.issues import Issue, Reply, TrackerError, Workflow
+from orchestrata.domain.rewinds import Rewinds
 from orchestrata.domain.text import some
 from orchestrata.kernel.kernel import Kernel
 from orchestrata.kernel.stamps import stamp_of
@@ -46,6 +47,7 @@ class Service:
         self._problems: tuple[str, ...] = ()
         self._wake = asyncio.Event()
         self._next_poll = self._not_before = 0.0
+        self._rewinds = Rewinds()
         tools.register(services.tools, self.case_of)
 
     def case_of(self, task_id: str) -> Case | None:
@@ -268,6 +270,10 @@ class Service:
             async with asyncio.timeout(min(max(until - time.time(), 0), 1)):
                 await self._wake.wait()
         self._wake.clear()
+        if back := self._rewinds.seconds():
+            self._next_poll, self._not_before = self._next_poll - back, self._not_before - back
+            for case in self.cases.values():
+                case.set_back(back)
 
 
 def _is_timed(case: Case) -> bool:
