@@ -24,6 +24,7 @@ import traceback
 from pathlib import Path
 
 from orchestrata.server import daemon, pulls
+from orchestrata.server.workflows import Drive
 
 # Imported once here, and not by every daemon.
 SLOW = ("flows.board.coding", "flows.reviews", "flows.executor", "kernel.following")
@@ -121,7 +122,13 @@ def run(order, ready):
     steps = Steps(order["log"], **order["fault"])
     for catch in (catch_commits, catch_programs, catch_files):
         catch(steps)
-    daemon.serve(state, None, lambda: os.close(ready))
+    if order["clock"]:
+        shift_clock(order["clock"])
+    drive = None
+    if (workflow := Path(order["cwd"], "WORKFLOW.md")).exists():
+        places = {"path": workflow, "cwd": workflow.parent}
+        drive = Drive(**places, named=True, env=order["env"], port=None, issue=None)
+    daemon.serve(state, None, lambda: os.close(ready), drive)
 
 
 def main():

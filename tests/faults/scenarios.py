@@ -1,10 +1,13 @@
 """What a user sets out to do. Each has a start, a next step, and effects that are counted."""
 
 import contextlib
+import json
+import time
 
 from faults.trial import WORK
 
 from support.github import MockGitHub
+from support.serving import comments_on, file_issue, reply_to, write_workflow
 from support.team import APPROVE, hire, says
 
 INTENT = {"text": "Do the work", "checks": ["ls work-*"]}
@@ -74,6 +77,27 @@ class DirtyLanding(Landing):
     """`approve`, for a task that started from uncommitted work."""
 
     dirty = True
+
+
+class Conflict(Scenario):
+    """`approve` meets a conflict, the agent mends it, and the second `approve` lands."""
+
+    def prepare(self, trial):
+        trial.user.agent(f"{WORK}; grep -q conflict && echo both > a.txt || echo mine > a.txt")
+        trial.call("task.create", **INTENT)
+        trial.settled()
+        trial.user.commit({"a.txt": "theirs\n"})
+
+    def step(self, trial):
+        if (task := trial.settled())["status"] == "resolved":
+            trial.call("task.approve", task=task["id"])
+            return None
+        return task
+
+    def count(self, trial, task):
+        assert (task["status"], trial.finished_runs(task)) == ("landed", 2), task["reasons"]
+        assert (trial.user.repo / "a.txt").read_text() == "both\n"
+        assert trial.user.git("rev-list", "--count", "HEAD") == "3"
 
 
 class Delegation(Task):
@@ -158,11 +182,44 @@ class PullRequest(Scenario):
         assert trial.user.file_in(task, "heard") == "1"
 
 
+class Issue(Scenario):
+    """A tracker's issue: a question and its answer, the hand-in, a reply, and a second hand-in."""
+
+    def prepare(self, trial):
+        ask = "grep -q Green <<<$prompt || tool ask_human question=Colour?"
+        trial.user.agent_with_tools(f"prompt=$(cat); {WORK}; {ask}")
+
+    @contextlib.contextmanager
+    def around(self, user):
+        write_workflow(user)
+        file_issue(user, "one", "Paint it")
+        yield
+
+    def step(self, trial):
+        trial.settled()
+        said = comments_on(trial.user, "one")
+        for seen, reply in (("Colour?", "Green"), ("is resolved", "Add a heron")):
+            if seen in said and reply not in said:
+                reply_to(trial.user, "one", reply)
+        time.sleep(0.05)
+        return said.count("is resolved") > 1 and trial.settled()
+
+    def count(self, trial, task):
+        said = comments_on(trial.user, "one")
+        assert (said.count("It asks: Colour?"), said.count("is resolved")) == (1, 2), said
+        brief = json.loads((trial.user.state / f"briefs/{task['id']}.json").read_text())
+        for heard in (str(brief["responses"]), str(trial.events(task, "answer"))):
+            assert (heard.count("Green"), heard.count("heron")) == (1, 1), heard
+        assert len(trial.tasks()) == 1
+
+
 SCENARIOS = {
     "task": Task,
     "landing": Landing,
     "dirty-landing": DirtyLanding,
+    "conflict": Conflict,
     "delegation": Delegation,
     "build": Build,
     "pull-request": PullRequest,
+    "issue": Issue,
 }

@@ -44,7 +44,7 @@ def live_through_a_full_disk(user, filler):
 
     user.run("stop")
     fill(filler)
-    print(user.run("task", "list", code=None))
+    assert "is full" in user.error("task", "list")
 
     filler.unlink()
     user.run("approve")
@@ -59,4 +59,4 @@ if __name__ == "__main__":
         live_through_a_full_disk(user, user.folder / "filler")
     finally:
         (user.folder / "filler").unlink(missing_ok=True)
-        print(user.leave())
+        user.leave()

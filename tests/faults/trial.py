@@ -33,7 +33,7 @@ class Saboteur:
         )
 
     def start(self, **order):
-        print(json.dumps(order), file=self.process.stdin, flush=True)
+        print(json.dumps(order, default=str), file=self.process.stdin, flush=True)
         return int(self.process.stdout.readline())
 
     def children(self):
@@ -54,14 +54,15 @@ class Saboteur:
 class Trial:
     """Each of the `faults` is for one daemon, in turn: `how` it strikes, `at` which step.
 
-    `seen` holds the files that agents had written whenever a daemon was found dead.
+    `seen` holds the files that agents had written whenever a daemon was found dead. `clock` is a
+    file with the seconds by which the daemon's time of day is wrong.
     """
 
     def __init__(self, saboteur, user, *faults):
         self.saboteur, self.user, self.faults = saboteur, user, list(faults)
         self.may_fail = any(fault["how"] == "fail" for fault in faults)
         self.seen, self.errors, self.resumes = set(), [], 0
-        self.client = self.pid = None
+        self.client = self.pid = self.clock = None
         self._log = user.folder / "steps.log"
         self._log.write_text("")
 
@@ -167,7 +168,8 @@ class Trial:
     def _connect(self):
         if self.pid is None:
             fault = self.faults.pop(0) if self.faults else {}
-            self.pid = self.saboteur.start(env=self.user.env, log=str(self._log), fault=fault)
+            paths = {"cwd": self.user.repo, "log": self._log, "clock": self.clock}
+            self.pid = self.saboteur.start(env=self.user.env, fault=fault, **paths)
         self.client = Client.running(self.user.env)
         if self.client is None:
             raise DaemonLost

@@ -168,12 +168,11 @@ async def test_feedback_is_from_writers_comes_once_and_is_bounded_for_ci(rig, gi
     github.statuses.append(github.record("ada", **status))
     assert [each.text for each in await rig.news()] == ["1 failed\n##[error]Exit 1", "No room"]
 
-    async def end_before_queueing(job, *_, **__):
-        await job.services.briefs.save(job.brief)
+    def end_before_queueing(*_, **__):
         raise InterruptedError
 
     with monkeypatch.context() as patch, pytest.raises(InterruptedError):
-        patch.setattr(rig.kernel.dispatcher, "enqueue", end_before_queueing)
+        patch.setattr(following.Journal, "become", end_before_queueing)
         await rig.follow_up()
     assert await rig.follow_up()
     assert not await rig.follow_up()

@@ -18,6 +18,7 @@ from orchestrata.domain.errors import (
     Forbidden,
     OrchestrataError,
     SecondFactorNeeded,
+    UnusableState,
     UsageError,
 )
 from orchestrata.domain.places import LOG_NAME, SOCKET_NAME, state_folder
@@ -35,7 +36,7 @@ from orchestrata.domain.text import encodable
 R = TypeVar("R")
 
 _START_SECONDS = 60
-_LOG_BYTES = 2**20
+_LOG_BYTES = _LEAST_FREE_BYTES = 2**20
 _ERRORS = {
     error.kind: error
     for error in (OrchestrataError, UsageError, Blocked, SecondFactorNeeded, Forbidden)
@@ -81,7 +82,7 @@ class Client:
             connection.close()
             return None
         except OSError as error:
-            raise _unusable(env, error) from error
+            raise UnusableState(state_folder(env), error) from error
         return cls(connection)
 
     @classmethod
@@ -188,11 +189,11 @@ def _numbers(version: str) -> list[int]:
     return [int(part) for part in version.split(".") if part.isdigit()]
 
 
-def _unusable(env: Mapping[str, str], error: OSError) -> UsageError:
-    return UsageError(
-        f"The state folder {state_folder(env)} cannot be used: {error.strerror}.",
-        "Make it a folder of your own, or set ORCHESTRATA_HOME to another.",
-    )
+def _require_room(state: str) -> None:
+    """A daemon on a full disk may not even be able to say why it ends."""
+    disk = os.statvfs(state)
+    if disk.f_bavail * disk.f_frsize < _LEAST_FREE_BYTES:
+        raise UsageError(f"The disk of {state} is full.", "Make room, and try again.")
 
 
 def _start(env: Mapping[str, str]) -> Client:
@@ -203,7 +204,7 @@ def _start(env: Mapping[str, str]) -> Client:
         os.makedirs(state, mode=0o700, exist_ok=True)
         log = os.open(os.path.join(state, LOG_NAME), os.O_RDWR | os.O_CREAT | os.O_APPEND, 0o600)
     except OSError as error:
-        raise _unusable(env, error) from error
+        raise UnusableState(state_folder(env), error) from error
     with open(log, "r+b") as file:
         if file.seek(0, os.SEEK_END) > _LOG_BYTES:
             file.truncate(file.seek(0))
@@ -220,6 +221,7 @@ def _start(env: Mapping[str, str]) -> Client:
         deadline = time.monotonic() + _START_SECONDS
         while not (client := Client.running(env)):
             if daemon.poll() is not None or time.monotonic() > deadline:
+                _require_room(state)
                 said = os.pread(log, _LOG_BYTES, logged).decode(errors="replace").strip()
                 raise UsageError(f"The daemon could not start. {said.rpartition(chr(10))[2]}")
             time.sleep(0.003)

@@ -18,6 +18,14 @@ class UsageError(OrchestrataError):
     kind = "usage"
 
 
+class UnusableState(UsageError):
+    def __init__(self, folder: str, error: OSError) -> None:
+        super().__init__(
+            f"The state folder {folder} cannot be used: {error.strerror}.",
+            "Make it a writable folder of your own, or set ORCHESTRATA_HOME to another.",
+        )
+
+
 class Blocked(OrchestrataError):
     """A task cannot go on until a person changes something."""
 

@@ -12,7 +12,7 @@ from collections.abc import Callable, Coroutine, Iterator
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
-from orchestrata.domain.errors import UsageError
+from orchestrata.domain.errors import UnusableState, UsageError
 from orchestrata.domain.places import SOCKET_NAME
 from orchestrata.domain.requests import MAX_REQUEST_BYTES
 from orchestrata.kernel.aftermath import recover
@@ -41,11 +41,15 @@ def serve(
 ) -> None:
     """Run until stopped, or until there has been nothing to do for `idle_seconds`."""
     state = state.resolve()
-    state.mkdir(mode=0o700, parents=True, exist_ok=True)
-    state.chmod(0o700)
-    # A socket's path may be only 107 bytes long, so it is bound by its relative name.
-    os.chdir(state)
-    with _only_daemon(state):
+    with contextlib.ExitStack() as held:
+        try:
+            state.mkdir(mode=0o700, parents=True, exist_ok=True)
+            state.chmod(0o700)
+            # A socket's path may be only 107 bytes long, so it is bound by its relative name.
+            os.chdir(state)
+            held.enter_context(_only_daemon(state))
+        except OSError as error:
+            raise UnusableState(str(state), error) from error
         asyncio.run(_run(state, idle_seconds, ready, drive))
 
 

@@ -18,6 +18,7 @@ from orchestrata.policy.cedar.requests import Needs, Request
 from orchestrata.server import placing, selection
 from orchestrata.server.caller import OPENING, Caller
 from orchestrata.server.methods import TABLE
+from orchestrata.server.stalls import unless_stalled
 
 # Policies govern a method unless a read-only token may call it, or its name ends in one of these.
 _READING = frozenset(
@@ -54,6 +55,13 @@ async def call(method: str, caller: Caller, arguments: dict[str, Any]) -> Any:
     if method not in TABLE.entries:
         return await TABLE.call(method, caller, arguments)
     _admit(method, caller)
+    if is_governed(method):
+        caller.ledger.writer.require_writable()
+    goes_on = is_governed(method) or method in _BRAKES
+    return await unless_stalled(caller, _call(method, caller, arguments), goes_on=goes_on)
+
+
+async def _call(method: str, caller: Caller, arguments: dict[str, Any]) -> Any:
     code, place = arguments.pop(CODE_PARAMETER, None), arguments.pop(PLACE_PARAMETER, None)
     if not isinstance(place, str | None):
         raise BadArguments(f"`{PLACE_PARAMETER}` must be a string.")

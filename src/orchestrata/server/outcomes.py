@@ -13,6 +13,7 @@ from orchestrata.ledger.writer import VERBATIM
 from orchestrata.redaction.redactor import Redactor
 from orchestrata.server import guard
 from orchestrata.server.caller import Caller
+from orchestrata.server.stalls import unless_stalled
 
 UNKNOWN_METHOD, BAD_ARGUMENTS, INTERNAL_ERROR = -32601, -32602, -32603
 FAILED, FORBIDDEN = -32000, -32001
@@ -50,7 +51,8 @@ def failure(caller: Caller, code: int, error: OrchestrataError) -> Failure:
 
 async def _call(caller: Caller, method: str, arguments: Any) -> msgspec.Raw | Failure:
     try:
-        await caller.activity.recovered.wait()
+        if not (recovered := caller.activity.recovered).is_set():
+            await unless_stalled(caller, recovered.wait(), goes_on=False)
         if not isinstance(arguments, dict):
             raise BadArguments("Parameters go by name.", "Give an object, not an array.")
         result = msgspec.json.encode(await guard.call(method, caller, arguments))
