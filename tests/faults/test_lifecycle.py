@@ -1,19 +1,10 @@
-"""Any order of commands, crashes and the user's own commits, against a model of a task's life."""
+"""Seeded walks through commands, crashes and the user's own commits, beside a model of them."""
 
 import os
-import tempfile
-from pathlib import Path
+import random
 
 import pytest
 from faults.trial import CLOSED, Trial
-from hypothesis import HealthCheck, Phase, seed, settings
-from hypothesis import strategies as st
-from hypothesis.stateful import (
-    RuleBasedStateMachine,
-    invariant,
-    rule,
-    run_state_machine_as_test,
-)
 
 from orchestrata.domain.errors import OrchestrataError
 from support.user import User, eventually
@@ -51,14 +42,13 @@ ENDS = {"approve": "landed", "cancel": "cancelled", "reject": "rejected"}
 ORDERS = ("pass", "pass", *LEADS_TO)
 
 
-class Life(RuleBasedStateMachine):
-    def __init__(self, saboteur, folder, passed):
-        super().__init__()
-        self.user = User(Path(tempfile.mkdtemp(dir=folder)))
+class Life:
+    def __init__(self, saboteur, folder):
+        self.user = User(folder)
         self.user.commit({"a.txt": "one\n"})
         self.user.configure(limits={"attempts": 1, "concurrency": 20})
         self.user.agent_with_tools(AGENT)
-        self.trial, self.passed = Trial(saboteur, self.user), passed
+        self.trial, self.passed = Trial(saboteur, self.user), set()
         self.statuses, self.orders, self.crashes = {}, {}, 0
         self.given = self.own_commits = 0
 
@@ -76,9 +66,7 @@ class Life(RuleBasedStateMachine):
         if order != "hang":
             self.trial.call("events.watch", task=task_id)
 
-    @rule(rng=st.randoms(use_true_random=True))
     def step(self, rng):
-        """One rule, since hypothesis leaves whole rules out of an example, and there are few."""
         order, dice = rng.choice(ORDERS), rng.random()
         if dice < 0.2 or all(status in CLOSED for status in self.statuses.values()):
             self.intent(order)
@@ -108,10 +96,12 @@ class Life(RuleBasedStateMachine):
             else:
                 self.obeys(task_id, order if action == "respond" else self.orders[task_id], said)
 
-    def restart(self, kill, commit):
+    def restart(self, *, kill, commit):
         running = {i: len(self.said(i)) for i, now in self.statuses.items() if now == "running"}
+        # Past two crashes, a task that hangs would have to take turns.
+        kill &= self.crashes < 2 or not running
         self.crashes += kill
-        (self.trial.kill if kill and self.crashes < 3 else self.trial.stop)()
+        (self.trial.kill if kill else self.trial.stop)()
         if commit:
             self.own_commits += 1
             self.user.commit({"a.txt": f"{self.own_commits}\n"})
@@ -123,7 +113,6 @@ class Life(RuleBasedStateMachine):
         text = {"text": self.order(order)} if action == "respond" else {}
         self.trial.call(f"task.{action}", task=task_id, **text)
 
-    @invariant()
     def agrees_with_the_model(self):
         tasks = self.trial.tasks()
         assert {task["id"]: task["status"] for task in tasks} == self.statuses
@@ -135,7 +124,7 @@ class Life(RuleBasedStateMachine):
         in_checkout = {file.name for file in self.user.repo.glob("work-*")}
         assert in_checkout == {name for task_id in landed for name in written[task_id]}
 
-    def teardown(self):
+    def end(self):
         for task in self.trial.tasks():
             if task["status"] not in CLOSED:
                 self.trial.call("task.reject", task=task["id"])
@@ -144,17 +133,13 @@ class Life(RuleBasedStateMachine):
         assert self.user.git("rev-list", "--count", "HEAD") == str(commits)
 
 
-def test_a_tasks_life_follows_its_model(saboteur, tmp_path):
-    passed = set()
-    run_state_machine_as_test(
-        seed(1)(lambda: Life(saboteur, tmp_path, passed)),
-        settings=settings(
-            max_examples=int(os.environ.get("LIFECYCLE_EXAMPLES", 3)),
-            stateful_step_count=20,
-            database=None,
-            deadline=None,
-            phases=[Phase.generate],
-            suppress_health_check=list(HealthCheck),
-        ),
-    )
-    assert len(passed) > 2
+@pytest.mark.parametrize("seed", range(int(os.environ.get("LIFECYCLE_SEEDS", 1))))
+def test_a_tasks_life_follows_its_model(saboteur, tmp_path, seed):
+    life, rng = Life(saboteur, tmp_path), random.Random(seed)
+    try:
+        while life.passed != APPLIES.keys() or life.crashes < 2 or life.given < 30:
+            life.step(rng)
+            life.agrees_with_the_model()
+        life.end()
+    finally:
+        saboteur.clear()

@@ -28,5 +28,5 @@ def unsaved(services: Services, task: Task) -> tuple[str, ...]:
     if not os.path.lexists(os.path.join(task.checkout, ".git")):
         found.append(f"The checkout {task.checkout} is gone. Put it back, or a link to it.")
     if is_unsaved(folder := services.workspaces / task.id):
-        found.append(f"Its latest work is kept in {folder}; `orchestrata resume` goes on from it.")
+        found.append(f"Its workspace could not be saved, and is kept as it is: {folder}")
     return tuple(found)

@@ -29,7 +29,8 @@ async def govern(job: Job, journal: Journal, executor: Executor) -> None:
     try:
         await _attempt_until_settled(job, journal, executor)
     except Exception as error:
-        reasons = (reason_for(error, journal.task.id), *unsaved(job.services, journal.task))
+        lines = (reason_for(error, journal.task.id), *unsaved(job.services, journal.task))
+        reasons = ("\n".join(lines),)
         journal.end_run("failed", reasons=reasons)
         await journal.become("blocked", reasons=reasons)
 
