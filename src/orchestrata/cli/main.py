@@ -19,6 +19,7 @@ SECTIONS = {
     "Steering": ("cancel", "resume", "reject", "task", "run", "memory", "why", "graph"),
     "Teams": ("plan", "roadmap", "board", "council", "build", "mcp"),
     "Trackers": ("workflow",),
+    "Machines": ("worker", "fleet"),
     "Authority": ("approval", "policy", "totp", "audit"),
     "Models": ("models", "usage", "freeauto", "kilo"),
     "Analysis": ("trace",),

@@ -89,6 +89,8 @@ def _choose(
     configuration: Configuration, name: str, env: Mapping[str, str], logins: Logins | None
 ) -> Choice:
     agent = resolved_agent(configuration, name, env)
+    if agent.kind == "fleet":
+        return Choice(name, agent, None)
     if agent.role and (lineup := _lineup(configuration, name, agent, agent.role, env)):
         main = lineup.models[0]
         agent = replace(agent, provider=main.source, model=main.name)

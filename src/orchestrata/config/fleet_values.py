@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Mapping
+from typing import Any
 
 from orchestrata.config import model_values, values
 from orchestrata.config.model_values import Readers, read_fields
@@ -14,6 +15,7 @@ REDIS_URL_CURE = "Write redis://HOST:PORT, or rediss://:$PASSWORD@HOST:PORT for 
 SECRET_CURE = "Make one with `openssl rand -hex 32`, and give every machine the same."
 VARIABLE = re.compile(r"\$([A-Za-z_]\w*)|\$\{([A-Za-z_]\w*)\}", re.ASCII)
 NAME = re.compile(r"\w[\w.-]{0,63}", re.ASCII)
+NAME_CURE = "Use up to 64 letters, digits, `_`, `-` and `.`."
 
 _SHORTEST_LEASE_S = 0.5
 
@@ -44,10 +46,25 @@ def fleet(node: Node) -> FleetSettings:
     return FleetSettings(**read_fields(node, readers))
 
 
-def name(node: Node) -> str:
-    if not NAME.fullmatch(node.filled()):
-        raise node.error("is not a usable name", "Use up to 64 letters, digits, `_`, `-` and `.`.")
-    return node.filled()
+def check_agent(node: Node, fields: Mapping[str, Any]) -> None:
+    if fields["kind"] != "fleet":
+        if fields.get("agent"):
+            raise node.error("has `agent`, which names a worker's own", "Use `kind: fleet`.")
+        return
+    for key in ("model", "provider", "command", "degrade_to"):
+        if fields.get(key):
+            raise node.error(f"runs on a worker, so it takes no `{key}`", "Set that on the worker.")
+    for key in ("target", "agent"):
+        if fields.get(key) and not NAME.fullmatch(fields[key]):
+            raise node.error(f"has a `{key}` that is not a usable name", NAME_CURE)
+
+
+def fleet_variables(settings: Settings) -> dict[str, str]:
+    """Those that a task may need to reach its worker. They are kept as a provider's key is."""
+    if not (secret := settings.fleet.secret):
+        return {}
+    found = [*VARIABLE.finditer(settings.redis.url or ""), VARIABLE.fullmatch(secret)]
+    return {each[0]: each[1] or each[2] for each in found if each}
 
 
 def without_password(url: str) -> str:

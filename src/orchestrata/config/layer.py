@@ -42,6 +42,7 @@ _AGENT: Readers = {
     "limits": values.agent_limits,
     "target": Node.filled,
     "account": irc_values.account,
+    "agent": Node.filled,
 }
 _PROVIDER: Readers = {
     "api": lambda node: node.one_of(get_args(Api)),
@@ -164,6 +165,7 @@ def _agent(name: str, node: Node, below: Agent | None) -> Setting:
     if fields["kind"] != "codex" and fields.get("flags"):
         raise node.error("has `flags`, which only Codex takes", "Put them in its `command`.")
     irc_values.require_member(name, node, fields)
+    fleet_values.check_agent(node, fields)
     return Setting("agents", name, Agent(**fields), node, tuple(given))
 
 

@@ -10,9 +10,10 @@ from msgspec import Struct
 from msgspec.structs import replace
 
 from orchestrata.config.defaults import built_in
+from orchestrata.config.fleet_values import fleet_variables
 from orchestrata.config.layer import Setting, apply, read_layer
 from orchestrata.config.overlay import Overlay
-from orchestrata.config.settings import Limits, ModelFacts, Settings
+from orchestrata.config.settings import Agent, Limits, ModelFacts, Settings
 from orchestrata.config.trust import Power, is_restricted, power_of
 from orchestrata.config.values import LIMIT_PARSERS
 from orchestrata.domain.errors import UsageError
@@ -26,6 +27,7 @@ WORKFLOW_SETTINGS_FILE = "workflow.yaml"
 ASSIGNMENTS_FILE = "roles.yaml"
 
 _LARGEST_FILE = 256 * 1024
+_FLEET_TIMEOUT_S = 60 * 60
 _FLAGS = {"tokens": "--max-tokens", "usd": "--max-usd"}
 
 
@@ -101,6 +103,12 @@ def overlaid(below: Configuration, overlay: Overlay | None) -> Configuration:
     )
 
 
+def limits_for(agent: Agent, configuration: Configuration) -> Limits:
+    if agent.kind == "fleet" and "limits.timeout" not in configuration.written:
+        return replace(configuration.settings.limits, timeout=_FLEET_TIMEOUT_S)
+    return configuration.settings.limits
+
+
 def lowered(limits: Limits, caps: Mapping[str, float]) -> Limits:
     return replace(limits, **{name: min(cap, getattr(limits, name)) for name, cap in caps.items()})
 
@@ -173,8 +181,13 @@ def _keep_keys_out(
     providers = [*built_in().providers.items(), *(base.providers.items() if base else ())]
     providers += [(each.name, each.value) for each in settings if each.section == "providers"]
     owners = {provider.api_key: name for name, provider in providers}
+    of_fleet = fleet_variables(reduce(apply, settings, base or Settings())).values()
     for setting in settings:
         for variable in setting.value if setting.key == "sandbox.env" else ():
+            if variable in of_fleet:
+                raise setting.node.error(
+                    f"names {variable}, with which an agent could join your fleet", "Remove it."
+                )
             if owner := owners.get(f"${variable}"):
                 raise setting.node.error(
                     f"names {variable}, which holds the key of the provider `{owner}`",

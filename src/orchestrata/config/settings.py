@@ -9,7 +9,17 @@ from orchestrata.domain.subagents import ContextMode
 from orchestrata.domain.usage import Api, Strategy
 
 ConfiguredKind = Literal[
-    "claude", "codex", "opencode", "kimi", "kilo", "gemini", "acp", "command", "direct", "irc"
+    "claude",
+    "codex",
+    "opencode",
+    "kimi",
+    "kilo",
+    "gemini",
+    "acp",
+    "command",
+    "direct",
+    "fleet",
+    "irc",
 ]
 AgentKind = Literal[ConfiguredKind, "team"]
 
@@ -35,6 +45,7 @@ class Agent(Struct, frozen=True):
     `context` is what it is shown of an agent that delegates to it.
     `fallback` names the agent that takes over when this one's quota is exhausted.
     An `irc` agent is the nick `target`, logged in as `account`.
+    A `fleet` agent is the `agent` of the worker `target`. None means the default one, of any.
     """
 
     kind: AgentKind
@@ -54,6 +65,7 @@ class Agent(Struct, frozen=True):
     flags: tuple[str, ...] = ()
     target: str | None = None
     account: str | None = None
+    agent: str | None = None
 
 
 class ModelPrice(Struct, frozen=True):

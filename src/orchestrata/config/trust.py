@@ -95,6 +95,9 @@ def _describe_agent(setting: Setting, below: Settings, checkout: Path) -> str | 
         parts = [*dict.fromkeys([*parts, *_loosened(own, agent, below)])]
     if "command" in setting.given and any(_reaches_out(each, checkout) for each in agent.command):
         parts.insert(0, shlex.join(agent.command))
+    if agent.kind == "fleet":
+        worker = f"the worker {agent.target}" if agent.target else "any worker"
+        parts.append(f"runs the {agent.agent or 'default'} agent of {worker}")
     if agent.kind == "irc":
         member = agent.account or agent.target or setting.name
         parts.append(f"sends tasks to your IRC channel, and takes changes from {member}")

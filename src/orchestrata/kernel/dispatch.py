@@ -98,7 +98,8 @@ class Dispatcher:
         if job.brief.crashes >= _SUSPECT_CRASHES:
             # Taking turns tells the task that kills the daemon from those that only ran beside it.
             family, slots = "suspects", 1
-        self._scheduler.submit(task_id, work, slots, family)
+        remote = job.choice.agent.kind == "fleet"
+        self._scheduler.submit(task_id, work, slots, family, remote=remote)
 
     async def carry_on(
         self, journal: Journal, env: Mapping[str, str], reasons: tuple[str, ...] = ()

@@ -13,6 +13,10 @@ class Unavailable(Blocked):
     """The harness or its provider failed, and no limit of ours is the cause."""
 
 
+class Interrupted(Blocked):
+    """The machine that had the run is gone. Another run follows, at no cost in attempts."""
+
+
 class Executor(Protocol):
     @property
     def driver(self) -> str:

@@ -10,7 +10,7 @@ from orchestrata.domain.errors import Blocked, Exhausted, OrchestrataError
 from orchestrata.domain.events import Paused
 from orchestrata.domain.records import Run
 from orchestrata.kernel.direct import WithStandIn
-from orchestrata.kernel.executor import Executor, Unavailable
+from orchestrata.kernel.executor import Executor, Interrupted, Unavailable
 from orchestrata.kernel.handover import hand_over
 from orchestrata.kernel.hiring import hire
 from orchestrata.kernel.job import Job, plan
@@ -19,7 +19,7 @@ from orchestrata.kernel.stamps import stamp_of
 from orchestrata.models.health import when
 
 # Such runs cost no attempt, so they need a bound of their own.
-MOST_FRUITLESS_RUNS = 50
+MOST_FRUITLESS_RUNS, MOST_LOST_RUNS = 50, 10
 
 _NEEDS_A_PERSON = "Add credit or raise the provider's limit, then run `orchestrata resume`."
 
@@ -45,6 +45,7 @@ class Failover:
         # An agent with no credit is not tried again until the next `models reset`.
         self._dry: dict[tuple[str, int], str] = {}
         self._ready_at = 0.0
+        self._lost = 0
 
     async def ready(self, job: Job, executor: Executor) -> Hired:
         """The same agent if it can work, or else the first that can, once there is one."""
@@ -63,20 +64,25 @@ class Failover:
         return job, executor
 
     async def excuses(self, job: Job, executor: Executor, error: Blocked) -> bool:
-        """If the run lacked only a model, end it at no cost in attempts. Its work is saved."""
+        """If the run lacked only a model or a machine, end it at no cost in attempts."""
         routing, journal = executor.routing, self._journal
-        if not isinstance(error, Exhausted) and not (
+        if not isinstance(error, Exhausted | Interrupted) and not (
             isinstance(error, Unavailable)
             and routing
             and routing.free_only
             and self._health.rest_if_failing(routing.routes, self._ready_at)
         ):
             return False
-        journal.end_run("exhausted", reasons=(str(error),))
+        is_lost = isinstance(error, Interrupted)
+        journal.end_run("interrupted" if is_lost else "exhausted", reasons=(str(error),))
         await journal.record()
         job.brief.attempts_before += 1
         await self._services.briefs.save(job.brief)
         require_some_answer(self._services.ledger.runs_of(journal.task.id))
+        self._lost += is_lost
+        if self._lost >= MOST_LOST_RUNS:
+            cure = "Its work is saved; `orchestrata resume` tries again."
+            raise Blocked(f"It has lost its worker {MOST_LOST_RUNS} times. {error}", cure)
         return True
 
     def _obstacle(self, job: Job, executor: Executor) -> _Obstacle | None:

@@ -1,14 +1,16 @@
 """A job: a task's brief, resolved against today's configuration and one user's environment."""
 
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from pathlib import Path
+from typing import TYPE_CHECKING
 
 from msgspec import Struct, field
 from msgspec.structs import replace
 
 from orchestrata.config.agents import Choice, choose_agent, configured_agents
 from orchestrata.config.defaults import OWN_AGENTS, TEAM
-from orchestrata.config.load import Configuration, lowered, with_limits
+from orchestrata.config.fleet_values import fleet_variables
+from orchestrata.config.load import Configuration, limits_for, lowered, with_limits
 from orchestrata.config.propose import propose_checks
 from orchestrata.config.providers import key_variables
 from orchestrata.config.settings import Limits, Notify
@@ -35,13 +37,18 @@ from orchestrata.policy.gates import Gates, rule_files
 from orchestrata.workspace.layout import layout_of
 from orchestrata.workspace.repository import Repository
 
+if TYPE_CHECKING:
+    from orchestrata.kernel.live import LiveRun
+    from orchestrata.kernel.oversight import Oversight
+
 
 class Job(Struct, frozen=True, kw_only=True):
     """`missing` names, for each check that cannot run, the program that it lacks.
 
     A job with `setup` commands is not `equipped` at first: only what they install can tell which
     checks will run. A child has a `parent`, and may leave its `inherited` checks failing if they
-    fail on its base. `origin` is the user's commit that the whole family works on.
+    fail on its base. `origin` is the user's commit that the whole family works on. A fleet worker
+    sets `oversee`, so that its harness answers to the coordinator.
     """
 
     services: Services
@@ -71,6 +78,7 @@ class Job(Struct, frozen=True, kw_only=True):
     notices: tuple[str, ...]
     notify: Notify
     colleagues: tuple[str, ...]
+    oversee: "Callable[[LiveRun], Oversight] | None" = None
 
     @property
     def root(self) -> "Job":
@@ -125,7 +133,9 @@ async def plan(
     name = routed.choice if routed else intent.agent
     choice = choice or choose_agent(configuration, name, env, services.lender.logins)
     parent = _parent_of(services, brief)
-    limits = lowered(parent.limits if parent else settings.limits, choice.agent.limits)
+    limits = lowered(
+        parent.limits if parent else limits_for(choice.agent, configuration), choice.agent.limits
+    )
     limits = with_limits(limits, intent.limits)
     locate(SANDBOX, env.get("PATH"))
     gates = services.gates(env)
@@ -168,7 +178,7 @@ async def plan(
         stand_in=_stand_in(configuration, choice, env) if intent.read_only else None,
         limits=limits,
         passed_names=settings.sandbox.env,
-        key_variables=key_variables(configuration, env),
+        key_variables=key_variables(configuration, env) | fleet_variables(settings),
         submodules=tuple(layout.pins),
         around=around,
         access=access,

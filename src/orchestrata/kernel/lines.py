@@ -4,9 +4,9 @@ import asyncio
 import contextlib
 import time
 from collections.abc import AsyncIterator, Callable, Coroutine
+from pathlib import Path
 from typing import Any
 
-import msgspec
 from msgspec.structs import replace
 
 from orchestrata.domain.errors import Exhausted
@@ -15,10 +15,8 @@ from orchestrata.domain.text import one_line
 from orchestrata.domain.usage import Api
 from orchestrata.drivers.base import Reply
 from orchestrata.kernel.access import GATEWAY_PORT
-from orchestrata.kernel.authority import Denied
-from orchestrata.kernel.budget import TaskBudget
-from orchestrata.kernel.live import LiveRun
 from orchestrata.kernel.loans import keep_in_step
+from orchestrata.kernel.oversight import Oversight
 from orchestrata.kernel.routing import Routing
 from orchestrata.models.grant import local_url
 from orchestrata.models.rates import Tokens
@@ -38,11 +36,11 @@ class Line:
     api: Api | None = None
     deserves_retry = False
 
-    def __init__(self, run: LiveRun) -> None:
+    def __init__(self, run: Oversight) -> None:
         self._run = run
-        self._job = run.job
-        self._journal = run.journal
-        self._budget = TaskBudget(run.job, run.journal)
+        self._job = run.live.job
+        self._journal = run.live.journal
+        self._budget = run.budget
 
     @contextlib.asynccontextmanager
     async def prepared(self) -> AsyncIterator[None]:
@@ -64,25 +62,16 @@ class Line:
         """The gateway's own count is the better one."""
 
     async def ask(self, question: str) -> str:
-        arguments = msgspec.json.encode({"question": question}).decode()
-        try:
-            await self._run.authority.require("ask_human", arguments)
-        except Denied as denied:
-            return str(denied)
-        return await self._run.questions.ask(question)
+        return await self._run.ask(question)
 
     async def permit(self, command: str) -> str | None:
-        try:
-            await self._run.authority.require("shell", command)
-        except Denied as denied:
-            return str(denied)
-        return None
+        return await self._run.permit(command)
 
 
 class _ThroughGateway(Line):
-    def __init__(self, run: LiveRun, routing: Routing) -> None:
+    def __init__(self, run: Oversight, routing: Routing) -> None:
         super().__init__(run)
-        job, api = run.job, routing.routes[0].api
+        job, api = self._job, routing.routes[0].api
         self.ports, self.api = (GATEWAY_PORT,), api
         self.model_url = local_url(api, GATEWAY_PORT, job.access.token)
         self._grant = routing.grant(self._budget, job.access.token)
@@ -106,11 +95,11 @@ class _ThroughGateway(Line):
 
 
 class _WithLogin(Line):
-    def __init__(self, run: LiveRun, routing: Routing, name: str) -> None:
+    def __init__(self, run: Oversight, routing: Routing, name: str, home: Path) -> None:
         super().__init__(run)
         self._grant = routing.grant(self._budget)
         self._name = name
-        self._home = run.workspace.home
+        self._home = home
 
     @contextlib.asynccontextmanager
     async def prepared(self) -> AsyncIterator[None]:
@@ -155,9 +144,9 @@ class _WithLogin(Line):
             await self._account.charge_reported(model, tokens)
 
 
-def line_for(run: LiveRun, routing: Routing | None) -> Line:
+def line_for(run: Oversight, routing: Routing | None, home: Path) -> Line:
     if routing is None:
         return Line(run)
-    if login := run.job.choice.login:
-        return _WithLogin(run, routing, login.name)
+    if login := run.live.job.choice.login:
+        return _WithLogin(run, routing, login.name, home)
     return _ThroughGateway(run, routing)

@@ -9,11 +9,11 @@ from orchestrata.kernel.authority import Authority
 from orchestrata.kernel.job import Job
 from orchestrata.kernel.journal import Journal, Told
 from orchestrata.kernel.waiting import Waits
-from orchestrata.workspace.base import Workspace
+from orchestrata.workspace.base import LiveWorkspace
 
 
 class LiveRun:
-    def __init__(self, job: Job, journal: Journal, workspace: Workspace) -> None:
+    def __init__(self, job: Job, journal: Journal, workspace: LiveWorkspace) -> None:
         self.job = job
         self.journal = journal
         self.workspace = workspace

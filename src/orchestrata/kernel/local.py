@@ -12,7 +12,6 @@ from orchestrata.domain.threads import off_loop, to_the_end
 from orchestrata.domain.work import Candidate
 from orchestrata.drivers.base import ConversationLost, Driver, Reply, Turn
 from orchestrata.drivers.masking import with_launch
-from orchestrata.kernel import prompt
 from orchestrata.kernel.access import TOOLS_PORT
 from orchestrata.kernel.executor import Unavailable
 from orchestrata.kernel.hooks import around_attempt
@@ -20,17 +19,18 @@ from orchestrata.kernel.job import Job
 from orchestrata.kernel.journal import Journal
 from orchestrata.kernel.lines import line_for
 from orchestrata.kernel.live import LiveRun
-from orchestrata.kernel.outline.context import context_for
+from orchestrata.kernel.oversight import Oversight
 from orchestrata.kernel.restrictions import clear_home, require_honoured
 from orchestrata.kernel.routing import Routing
 from orchestrata.kernel.saving import save_work
 from orchestrata.kernel.tools.outlet import SHIM, serve_tools, shim_files
-from orchestrata.kernel.tools.toolbox import RunToolbox
+from orchestrata.kernel.tools.toolbox import ForHarness
 from orchestrata.kernel.versions import with_version
 from orchestrata.sandbox.process import Sandbox, Stopped
+from orchestrata.workspace.base import Workspace
 
 _STDERR_CHARS = 2_000
-_SUMMARY_CHARS = 64_000
+SUMMARY_CHARS = 64_000
 
 
 class LocalExecutor:
@@ -53,9 +53,12 @@ class LocalExecutor:
             with journal.stage("execute"):
                 async with around_attempt(job, journal, workspace):
                     with live.reachable():
-                        reply = await _Run(self._driver, self.routing, live).to_its_end(interrupted)
+                        run = _Run(
+                            self._driver, self.routing, (job.oversee or Oversight)(live), workspace
+                        )
+                        reply = await run.to_its_end(interrupted)
         finally:
-            summary = tail(reply.summary.strip(), _SUMMARY_CHARS)
+            summary = tail(reply.summary.strip(), SUMMARY_CHARS)
             await to_the_end(save_work(job.services, job.repository, workspace, journal, summary))
         if task.read_only:
             # Nobody has to close a task that gave an answer, so its clone would stay for ever.
@@ -66,24 +69,24 @@ class LocalExecutor:
 class _Run:
     """One harness in one sandbox."""
 
-    def __init__(self, driver: Driver, routing: Routing | None, live: LiveRun) -> None:
+    def __init__(
+        self, driver: Driver, routing: Routing | None, oversight: Oversight, workspace: Workspace
+    ) -> None:
         self._driver = driver
-        self._live = live
-        self._job = live.job
-        self._journal = live.journal
-        self._workspace = live.workspace
-        self._line = line_for(live, routing)
+        self._oversight = oversight
+        self._job = oversight.live.job
+        self._journal = oversight.live.journal
+        self._workspace = workspace
+        self._line = line_for(oversight, routing, workspace.home)
 
     async def to_its_end(self, interrupted: bool) -> Reply:
-        job, authority = self._job, self._live.authority
-        require_honoured(job, authority.shell, authority.offers("edit"), Blocked)
-        context = await context_for(job.repository, self._journal.task.base, job.brief.intent.allow)
+        require_honoured(self._job, self._oversight.shell, self._oversight.may_edit, Blocked)
         try:
-            return await self._resume_or_start(self._turn(interrupted, context))
+            return await self._resume_or_start(await self._turn(interrupted))
         except Unavailable:
             if not self._line.deserves_retry:
                 raise
-        return await self._resume_or_start(self._turn(True, context))
+        return await self._resume_or_start(await self._turn(True))
 
     async def _resume_or_start(self, turn: Turn) -> Reply:
         try:
@@ -122,20 +125,20 @@ class _Run:
     async def _converse(self, turn: Turn, sandbox: Sandbox) -> Reply:
         talk = functools.partial(self._driver.converse, turn, sandbox.pipe, self._line)
         listener, token = sandbox.listeners[TOOLS_PORT], self._job.access.token
-        with self._live.waits.timed_by(sandbox.clock):
-            async with serve_tools(listener, token, RunToolbox(self._live)):
+        tools = ForHarness(self._oversight.tools, self._job.choice.agent.kind, self._journal)
+        with self._oversight.timed_by(sandbox.clock):
+            async with serve_tools(listener, token, tools):
                 return await self._line.converse(sandbox, talk)
 
-    def _turn(self, interrupted: bool, context: str) -> Turn:
+    async def _turn(self, interrupted: bool) -> Turn:
         job, brief = self._job, self._job.brief
-        tools = self._live.authority.usable_tools()
-        whole = prompt.whole_prompt(job, tools, interrupted=interrupted, context=context)
+        prompts = await self._oversight.prompts(interrupted)
         profile = job.around.profile
         seen = {m.target: m.seen for m in self._workspace.mounts(profile.home, writable=False)}
         return Turn(
             agent=job.choice.agent,
-            prompt=whole,
-            follow_up=whole if interrupted or not brief.feedback else brief.feedback,
+            prompt=prompts.whole,
+            follow_up=prompts.follow_up,
             conversation=brief.conversation,
             cwd=seen[profile.cwd],
             home=seen[profile.home],
@@ -144,7 +147,7 @@ class _Run:
             login_entries=job.choice.login.entries if job.choice.login else (),
             login_settings=job.choice.login.settings if job.choice.login else {},
             mcp=str(SHIM),
-            shell=self._live.authority.shell,
+            shell=self._oversight.shell,
             project_file=self._workspace.read,
             user_home=Path(home_folder(brief.env)),
             user_env=brief.env,

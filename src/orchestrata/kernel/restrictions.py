@@ -15,6 +15,8 @@ HONOURED: dict[AgentKind, tuple[ShellGuard, ...]] = {
     **dict.fromkeys(HARNESSES, _ALL),
     # It has no tools.
     "direct": _ALL,
+    # Its worker knows the harness, and decides.
+    "fleet": _ALL,
     # These need not tell us of a command before they run it.
     "acp": ("free",),
     "command": ("free",),

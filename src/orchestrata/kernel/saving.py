@@ -39,21 +39,34 @@ async def save_work(
         if tokens := services.lender.tokens_in(task):
             collected = await off_loop(_without, tokens, repository, task.base, collected)
         message = commit_message(services.redactor, task, summary)
-        commit, aside, paths = await off_loop(
-            commit_work, repository, task, collected, message, amend
-        )
-        left_out = collected.left_out[:_LISTED]
-        if more := len(collected.left_out) - len(left_out):
-            left_out += (f"{more:,} more",)
-        journal.amend_run(commit=commit)
-        await journal.record(
-            *([Artifact(commit, paths)] if commit else []),
-            commit=commit,
-            artifacts=paths,
-            left_out=left_out,
-            left_out_commit=aside,
-        )
+        await record_work(repository, journal, collected, message, amend=amend)
     workspace.mark_saved()
+
+
+async def record_work(
+    repository: Repository,
+    journal: Journal,
+    collected: Collected,
+    message: str,
+    *,
+    amend: bool = False,
+    quietly: bool = False,
+) -> None:
+    """Make it the task's latest work. What a run saves as it goes is recorded `quietly`."""
+    commit, aside, paths = await off_loop(
+        commit_work, repository, journal.task, collected, message, amend
+    )
+    left_out = collected.left_out[:_LISTED]
+    if more := len(collected.left_out) - len(left_out):
+        left_out += (f"{more:,} more",)
+    journal.amend_run(commit=commit)
+    await journal.record(
+        *([Artifact(commit, paths)] if commit and not quietly else []),
+        commit=commit,
+        artifacts=paths,
+        left_out=left_out,
+        left_out_commit=aside,
+    )
 
 
 def commit_message(redactor: Redactor, task: Task, summary: str) -> str:

@@ -1,9 +1,10 @@
 """The queue: work starts in order, as slots come free."""
 
 import asyncio
+import contextlib
 import functools
 import logging
-from collections.abc import Callable, Coroutine
+from collections.abc import AsyncIterator, Callable, Coroutine
 from typing import Any
 
 Work = Callable[[], Coroutine[Any, Any, None]]
@@ -18,14 +19,29 @@ class Scheduler:
         self._running: dict[str, asyncio.Task[None]] = {}
         self._families: dict[str, tuple[str, int]] = {}
         self._aside: set[str] = set()
+        self._remote: set[str] = set()
+        self._away: set[str] = set()
         self._returning: dict[str, asyncio.Future[None]] = {}
 
     @property
     def active(self) -> list[str]:
         return [*self._queued, *self._running]
 
-    def submit(self, task_id: str, work: Work, slots: int, family: str | None = None) -> None:
-        """`slots` is the concurrency limit as it now stands, or else a `family`'s own."""
+    def submit(
+        self,
+        task_id: str,
+        work: Work,
+        slots: int,
+        family: str | None = None,
+        *,
+        remote: bool = False,
+    ) -> None:
+        """`slots` is the concurrency limit as it now stands, or else a `family`'s own.
+
+        `remote` tasks share as many slots again, for their `setup` and checks on this machine.
+        """
+        if remote:
+            self._remote.add(task_id)
         if family:
             self._families[task_id] = family, slots
         else:
@@ -38,6 +54,7 @@ class Scheduler:
         for task_id in task_ids:
             if self._queued.pop(task_id, None):
                 self._families.pop(task_id, None)
+                self._remote.discard(task_id)
         running = [self._running[task_id] for task_id in task_ids if task_id in self._running]
         for each in running:
             if not each.cancelling():
@@ -63,9 +80,23 @@ class Scheduler:
         self._fill()
         return returning
 
+    @contextlib.asynccontextmanager
+    async def away(self, task_id: str) -> AsyncIterator[None]:
+        """While another machine does its work, a task needs no slot, unless it is a family's."""
+        self._away.add(task_id)
+        self._fill()
+        try:
+            yield
+        finally:
+            self._away.discard(task_id)
+        self._aside.add(task_id)
+        await asyncio.shield(self.step_back(task_id))
+
     def _has_room(self, task_id: str) -> bool:
         if task_id not in self._families:
-            return len(self._running) - len(self._aside) < self._slots
+            here = self._running.keys() - self._aside - self._away
+            rivals = here & self._remote if task_id in self._remote else here - self._remote
+            return task_id in self._away or len(rivals) < self._slots
         family = self._families[task_id]
         working = self._running.keys() - self._aside
         return sum(self._families.get(each) == family for each in working) < family[1]
@@ -81,6 +112,7 @@ class Scheduler:
     def _finished(self, task_id: str, running: asyncio.Task[None]) -> None:
         del self._running[task_id]
         self._aside.discard(task_id)
+        self._remote.discard(task_id)
         self._families.pop(task_id, None)
         self._returning.pop(task_id, None)
         if not running.cancelled() and (error := running.exception()):

@@ -82,12 +82,12 @@ class Setup:
         async with self._services.lock(f"setup {inputs.key}"):
             if found := self._shared.find(inputs) or self._private.find(inputs):
                 return found
-            taint = _CHANGED if commit != base else await self._unapproved_work_in(base)
+            taint = _CHANGED if commit != base else await self.unapproved_work_in(base)
             journal = self._access.journal
             with journal.stage("setup") if journal else contextlib.nullcontext():
                 return await self._run(base, commit, inputs, earlier, taint)
 
-    async def _unapproved_work_in(self, base: str) -> str | None:
+    async def unapproved_work_in(self, base: str) -> str | None:
         """A user may have checked out a task's branch, or merged it, without approving it."""
         task_ids = await off_loop(refs.tasks_in, self._repository, base)
         for task in filter(None, map(self._services.ledger.task, sorted(task_ids))):

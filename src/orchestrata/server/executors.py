@@ -12,6 +12,7 @@ from orchestrata.kernel.kernel import Kernel
 # By the agent's `kind`: the extra that it needs, and a module with `async hire(kernel, job, env)`.
 _MODULES = {
     "irc": ("all", "orchestrata.fleet.irc.executor"),
+    "fleet": ("fleet", "orchestrata.fleet.coordinator.executor"),
     "team": ("all", "orchestrata.flows.executor"),
 }
 

@@ -21,7 +21,17 @@ class Collected(Struct, frozen=True):
     left_out: tuple[str, ...]
 
 
-class Workspace(Protocol):
+class LiveWorkspace(Protocol):
+    """What a child needs of its parent's, which may be on another machine."""
+
+    async def snapshot(self) -> str:
+        """The tree of its change so far, while its agent is still at work. One at a time."""
+
+    async def bring_in(self, old: str, new: str) -> None:
+        """Change its files as the commit `new` does the snapshot `old`, or else none of them."""
+
+
+class Workspace(LiveWorkspace, Protocol):
     @property
     def home(self) -> Path:
         """Its scratch home, on the host."""
@@ -39,12 +49,6 @@ class Workspace(Protocol):
         """Get ready for `collect` while the agent works. That call must follow."""
 
     async def collect(self) -> Collected: ...
-
-    async def snapshot(self) -> str:
-        """The tree of its change so far, while its agent is still at work. One at a time."""
-
-    async def bring_in(self, old: str, new: str) -> None:
-        """Change its files as the commit `new` does the snapshot `old`, or else none of them."""
 
     def mark_saved(self) -> None:
         """Say that refs now hold what was collected."""

@@ -5,6 +5,7 @@ import os
 import subprocess
 from collections.abc import Collection, Iterable, Mapping
 from pathlib import Path
+from typing import BinaryIO
 
 from msgspec import Struct
 
@@ -43,11 +44,14 @@ class Git(Struct, frozen=True):
     env: Mapping[str, str]
     settings: tuple[str, ...] = ()
 
-    def __call__(self, *arguments: str, stdin: bytes = b"", ok: tuple[int, ...] = (0,)) -> bytes:
+    def __call__(
+        self, *arguments: str, stdin: bytes | BinaryIO = b"", ok: tuple[int, ...] = (0,)
+    ) -> bytes:
         options = [word for setting in (*INERT, *self.settings) for word in ("-c", setting)]
         done = subprocess.run(
             [self.program, "-C", self.cwd, *options, *arguments],
-            input=stdin,
+            input=stdin if isinstance(stdin, bytes) else None,
+            stdin=None if isinstance(stdin, bytes) else stdin,
             capture_output=True,
             env={**self.env, **_ALWAYS},
             start_new_session=True,

@@ -7,7 +7,7 @@ from orchestrata.workspace.clutter import CACHES, INSTALLS
 from orchestrata.workspace.git import quoted
 from orchestrata.workspace.repository import Repository
 
-_CORE = ("autocrlf", "eol", "sparsecheckout", "sparsecheckoutcone")
+CORE = ("autocrlf", "eol", "sparsecheckout", "sparsecheckoutcone")
 
 
 def shared_files(repository: Repository) -> dict[str, str]:
@@ -18,7 +18,7 @@ def shared_files(repository: Repository) -> dict[str, str]:
         config += _section("lfs", {"repositoryformatversion": "0"})
     return {
         "config": config,
-        "info/exclude": _excludes(repository),
+        "info/exclude": excludes(repository),
         **({"info/sparse-checkout": repository.sparse} if repository.sparse else {}),
     }
 
@@ -35,7 +35,7 @@ def clone_files(repository: Repository) -> dict[str, str]:
 
 
 def core_settings(repository: Repository) -> str:
-    values = {key: value for key in _CORE if (value := repository.settings.get(f"core.{key}"))}
+    values = {key: value for key in CORE if (value := repository.settings.get(f"core.{key}"))}
     return _section("core", {"safecrlf": "false", **values})
 
 
@@ -43,7 +43,7 @@ def _section(name: str, values: dict[str, str]) -> str:
     return f"[{name}]\n" + "".join(f"{key} = {quoted(value)}\n" for key, value in values.items())
 
 
-def _excludes(repository: Repository) -> str:
+def excludes(repository: Repository) -> str:
     """Common clutter, and what the user ignores outside the project's own `.gitignore` files."""
     env = repository.git.env
     default = Path(env.get("XDG_CONFIG_HOME") or f"{home_folder(env)}/.config", "git/ignore")

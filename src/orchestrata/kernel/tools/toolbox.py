@@ -4,14 +4,48 @@ import asyncio
 
 import msgspec
 
+from orchestrata.config.settings import AgentKind
 from orchestrata.domain.errors import OrchestrataError, UsageError
 from orchestrata.domain.events import ToolCall, ToolResult
 from orchestrata.domain.text import one_line
+from orchestrata.kernel.journal import Journal
 from orchestrata.kernel.live import LiveRun
 from orchestrata.kernel.stamps import new_id
+from orchestrata.kernel.tools.protocol import Toolbox
 
 CALL_SECONDS = 30
 _BLOCKING = ("ask_human", "delegate")
+
+
+class ForHarness:
+    """Tools, as one kind of agent has to be given them."""
+
+    def __init__(self, tools: Toolbox, kind: AgentKind, journal: Journal) -> None:
+        self._tools = tools
+        self._kind = kind
+        self._journal = journal
+
+    def listing(self) -> list[dict[str, object]]:
+        # Claude Code makes calls at the same time only of tools that are marked read-only.
+        marked = "delegate" if self._kind == "claude" else None
+        return [
+            tool | ({"annotations": {"readOnlyHint": True}} if tool["name"] == marked else {})
+            for tool in self._tools.listing()
+        ]
+
+    async def call(self, name: str, arguments: object) -> object:
+        if self._kind != "command":
+            return await self._tools.call(name, arguments)
+        # A harness reports its own calls.
+        emit, call_id = self._journal.emit, new_id("call")
+        await emit(ToolCall(call_id, name, _json(arguments)))
+        try:
+            result = await self._tools.call(name, arguments)
+        except OrchestrataError as error:
+            await emit(ToolResult(call_id, False, str(error)))
+            raise
+        await emit(ToolResult(call_id, True, result if isinstance(result, str) else _json(result)))
+        return result
 
 
 class RunToolbox:
@@ -20,27 +54,7 @@ class RunToolbox:
         self._registry = run.job.services.tools
 
     def listing(self) -> list[dict[str, object]]:
-        # Claude Code makes calls at the same time only of tools that are marked read-only.
-        marked = "delegate" if self._run.job.choice.agent.kind == "claude" else None
-        return [
-            self._registry.as_tool(name)
-            | ({"annotations": {"readOnlyHint": True}} if name == marked else {})
-            for name in self._offered()
-        ]
-
-    async def call(self, name: str, arguments: object) -> object:
-        if self._run.job.choice.agent.kind != "command":
-            return await self._call(name, arguments)
-        # A harness reports its own calls.
-        emit, call_id = self._run.journal.emit, new_id("call")
-        await emit(ToolCall(call_id, name, _json(arguments)))
-        try:
-            result = await self._call(name, arguments)
-        except OrchestrataError as error:
-            await emit(ToolResult(call_id, False, str(error)))
-            raise
-        await emit(ToolResult(call_id, True, result if isinstance(result, str) else _json(result)))
-        return result
+        return [*map(self._registry.as_tool, self._offered())]
 
     def _offered(self) -> list[str]:
         run, entries = self._run, self._registry.entries
@@ -48,7 +62,7 @@ class RunToolbox:
             name for name in entries if entries[name].serves(run) and run.authority.offers(name)
         ]
 
-    async def _call(self, name: str, arguments: object) -> object:
+    async def call(self, name: str, arguments: object) -> object:
         if name not in self._registry.entries or not self._registry.entries[name].serves(self._run):
             known = ", ".join(self._offered())
             raise UsageError(f"There is no tool `{one_line(name, 80)}`.", f"There are: {known}.")

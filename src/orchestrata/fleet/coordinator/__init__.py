@@ -1,0 +1,1 @@
+"""The daemon's side of the fleet. It believes nothing that a worker says."""

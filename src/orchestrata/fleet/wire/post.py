@@ -1,0 +1,102 @@
+"""One machine's line to Redis. It promises nothing: what is sent in an outage is lost."""
+
+import asyncio
+import logging
+import time
+from collections.abc import Callable, Coroutine
+from typing import Any
+
+from coredis import PureToken, Redis
+
+from orchestrata.fleet.connection import client, trouble
+from orchestrata.fleet.wire.fleet import Fleet, beat_of
+from orchestrata.fleet.wire.sealing import LIFE_S, Dropped, key_id_in
+
+Duty = Callable[[Redis[str]], Coroutine[Any, Any, None]]
+
+_BATCH_CHARS, _BATCH_MESSAGES = 2**20, 32
+_RETRY_S, _QUIET_S = 0.25, 60
+_REMEMBERED = 1_000
+
+log = logging.getLogger("orchestrata.fleet")
+
+
+class Post:
+    """A message goes to the one of its `readers` that has the id of its key, if there is one.
+
+    `trouble` says why Redis cannot be used just now.
+    """
+
+    def __init__(self, fleet: Fleet, inbox: str, letters: Callable[[str], None]) -> None:
+        self.fleet = fleet
+        self.inbox = inbox
+        self.beat = beat_of(fleet.lease)
+        self.readers = {fleet.key.id: letters}
+        self.trouble: str | None = None
+        self._outbox: asyncio.Queue[tuple[str, str]] = asyncio.Queue()
+        self._reported: dict[str, float] = {}
+        self._timeout_s = min(max(fleet.lease, 5), 15)
+
+    def send(self, inbox: str, text: str) -> None:
+        self._outbox.put_nowait((inbox, text))
+
+    def report(self, problem: str) -> None:
+        """The same words are logged once a minute at most."""
+        if len(self._reported) > _REMEMBERED:
+            self._reported.clear()
+        if time.monotonic() >= self._reported.get(problem, 0):
+            self._reported[problem] = time.monotonic() + _QUIET_S
+            log.warning("%s", problem)
+
+    async def run(self, *duties: Duty) -> None:
+        """Until cancelled. After an outage, it starts again with new connections."""
+        while True:
+            try:
+                async with client(self.fleet.address, self._timeout_s) as redis:
+                    await self._session(redis, duties)
+            except* Exception as error:
+                self.trouble = trouble(self.fleet.address, error)
+                self.report(self.trouble)
+            self._outbox = asyncio.Queue()
+            await asyncio.sleep(_RETRY_S)
+
+    async def _session(self, redis: Redis[str], duties: tuple[Duty, ...]) -> None:
+        await redis.ping()
+        self.trouble = None
+        async with asyncio.TaskGroup() as group:
+            for duty in (self._receive, self._deliver, *duties):
+                group.create_task(duty(redis))
+
+    async def _deliver(self, redis: Redis[str]) -> None:
+        while True:
+            batch = [await self._outbox.get()]
+            size = len(batch[0][1])
+            while size < _BATCH_CHARS and not self._outbox.empty():
+                batch.append(self._outbox.get_nowait())
+                size += len(batch[-1][1])
+            async with redis.pipeline(transaction=False) as pipe:
+                for inbox, text in batch:
+                    pipe.rpush(_list(inbox), [text])
+                for inbox in dict(batch):
+                    pipe.expire(_list(inbox), LIFE_S)
+
+    async def _receive(self, redis: Redis[str]) -> None:
+        while True:
+            found = await redis.blmpop([_list(self.inbox)], 2, PureToken.LEFT, _BATCH_MESSAGES)
+            for text in found[1] if found else ():
+                try:
+                    self._read(text)
+                except Dropped as why:
+                    self.report(f"A message was dropped: it {why}.")
+
+    def _read(self, text: str) -> None:
+        if reader := self.readers.get(key_id_in(text)):
+            reader(text)
+        elif not key_id_in(text):
+            raise Dropped("is not signed")
+        else:
+            log.debug("A message of a run that has ended was dropped.")
+
+
+def _list(inbox: str) -> str:
+    return f"fleet.inbox:{inbox}"

@@ -1,0 +1,1 @@
+"""A machine that only executes: `orchestrata worker`."""

@@ -1,0 +1,57 @@
+"""A worker is never told that a task has closed, so it keeps the workspaces of its latest few."""
+
+import logging
+import os
+from collections.abc import Mapping
+
+from orchestrata.domain.errors import OrchestrataError
+from orchestrata.domain.records import Task
+from orchestrata.domain.threads import off_loop
+from orchestrata.fleet.wire.messages import Assignment
+from orchestrata.kernel.journal import Journal
+from orchestrata.kernel.recovery import repository_of, salvage
+from orchestrata.kernel.services import Services
+from orchestrata.kernel.stamps import named_by_us
+from orchestrata.workspace.checkout import remove_folder
+
+KEPT_WORKSPACES = 8
+
+log = logging.getLogger("orchestrata.fleet")
+
+
+async def resumable(
+    services: Services, env: Mapping[str, str], assignment: Assignment
+) -> str | None:
+    """The agent's conversation, if the run before this one was here. Its files then stay too."""
+    task, earlier = assignment.task, services.ledger.task(assignment.task.id)
+    if earlier is None or not services.briefs.has(task.id):
+        return None
+    if earlier.runs == task.runs[:-1] and earlier.agent == task.agent:
+        if earlier.base != task.base:
+            await salvage(services, Journal(services.ledger, earlier))
+        return services.briefs.load(task.id).conversation
+    await _remove(services, env, earlier)
+    return None
+
+
+async def tidy(services: Services, env: Mapping[str, str], *, at_start: bool = False) -> None:
+    for folder in named_by_us(services.checkouts) if at_start else ():
+        await off_loop(remove_folder, folder)
+    async with services.lock("tidying"):
+        briefs = sorted((services.state / "briefs").glob("tsk_*.json"), key=os.path.getmtime)
+        idle = [file.stem for file in briefs if not services.lock(file.stem).locked()]
+        for task in filter(None, map(services.ledger.task, idle[:-KEPT_WORKSPACES])):
+            try:
+                if not (lock := services.lock(task.id)).locked():
+                    async with lock:
+                        await _remove(services, env, task)
+            except (OrchestrataError, OSError) as error:
+                log.warning("The workspace of %s is kept. %s", task.id, error)
+
+
+async def _remove(services: Services, env: Mapping[str, str], task: Task) -> None:
+    """What never reached the coordinator stays under the task's refs, in the store."""
+    if (services.workspaces / task.id).exists():
+        await salvage(services, Journal(services.ledger, task))
+        await services.workspace(task.id, await repository_of(task.checkout, env)).remove()
+    services.briefs.delete(task.id)

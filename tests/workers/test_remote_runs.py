@@ -1,0 +1,130 @@
+"""A task on a worker is a task like any other."""
+
+import itertools
+import signal
+import subprocess
+
+from support.fleet import SECRET
+from support.model import Say, ScriptedModel, Shell
+from support.policies import ASK_FIRST, own_policy
+from support.user import eventually
+
+KEY = "the-real-key-0123456789"
+FIXED = "grep -q fixed a.txt"
+
+
+def shape(user, task):
+    return [(each["stage"], each["kind"], *each["payload"]) for each in user.events(task)]
+
+
+def test_a_real_harness_gives_the_same_stream_and_redis_sees_nothing(user, machine, redis):
+    def script():
+        return [
+            Shell(f"echo {KEY} a-private-word"),
+            Say("No."),
+            Shell("echo fixed > a.txt"),
+            Say("Ok."),
+        ]
+
+    box, seen = machine("box"), user.folder / "seen"
+    command = ["redis-cli", "-h", "127.0.0.1", "-p", str(redis.port), "-a", redis.password]
+    with seen.open("w") as file:
+        monitor = subprocess.Popen([*command, "monitor"], stdout=file, stderr=subprocess.DEVNULL)
+    forever = itertools.repeat(Shell("echo more >> a.txt"))
+    with ScriptedModel(itertools.chain(script(), script(), forever), key=KEY) as model:
+        box.harness("claude", model)
+        box.work()
+        remote = user.intent(text="A-private-task", check=FIXED)
+        assert (remote["attempts"], remote["driver"]) == (2, "fleet:box")
+        assert remote["usage"]["output_tokens"] == model.output_tokens > 0
+        assert "a-private-word" in model.requests[2].text, "the conversation is resumed"
+        assert KEY.encode() not in user.stored_bytes()
+
+        user.harness("claude", model)
+        local = user.intent("--agent", "claude", check=FIXED)
+        assert shape(user, remote) == shape(user, local)
+
+        spent = user.intent("--max-tokens", "100", code=4)
+        assert "--max-tokens" in spent["reasons"][0]
+        assert user.file_in(spent, "a.txt") == "one\nmore"
+        assert len(model.requests) == 9
+
+    monitor.terminate()
+    monitor.wait()
+    assert KEY not in seen.read_text() and SECRET not in seen.read_text()
+    # The event stream is another matter: it is redacted, and meant to be read.
+    of_fleet = "".join(line for line in seen.open() if "orchestrata.events" not in line)
+    assert "fleet.tasks" in of_fleet and "private" not in of_fleet and "a.txt" not in of_fleet
+    assert SECRET.encode() not in user.stored_bytes()
+    user.run("approve", remote["id"])
+    assert (user.repo / "a.txt").read_text() == "fixed\n"
+
+
+def test_tools_people_and_children_all_work_from_one_slot_on_each_side(user, machine):
+    box = machine("box")
+    box.agent("cat a.txt > remote.txt", "helper")
+    box.agent_with_tools(
+        """tool memory_upsert key=k value=noted
+        tool ask_human question=Which? >> a.txt
+        tool delegate agent=far-helper task=Copy && tool delegate agent=near task=Copy
+        cat remote.txt near.txt > both.txt"""
+    )
+    box.work("--slots", "1")
+    user.agent("cat remote.txt > near.txt", "near")
+    helper = {"kind": "fleet", "target": "box", "agent": "helper"}
+    user.configure(agents={"far-helper": helper}, default_agent="far", limits={"concurrency": 1})
+    own_policy(user, ASK_FIRST)
+
+    task = user.intent(check="test -s a.txt", code=5)
+    [listed] = user.json("fleet", "status")
+    assert listed["agents"] == {"helper": "command", "shell": "command"}
+    assert (listed["name"], listed["slots"], listed["tasks"]) == ("box", 1, [task["id"]])
+    user.run("approval", "approve", user.json("approval", "list", "--pending")[0]["id"])
+    eventually(lambda: user.events(task, "question"))
+    user.run("respond", "--detach", "That one.")
+    task = user.settle(task)
+
+    assert user.file_in(task, "both.txt").split("\n") == ["one", "That one."] * 2
+    assert user.json("memory", "get", "k")["value"] == "noted"
+    assert [each["payload"]["status"] for each in user.events(task, "returned")] == ["landed"] * 2
+
+
+def test_slots_limits_rules_and_cancelling(user, machine):
+    box = machine("box")
+    box.agent("echo begun >> a.txt; echo working; sleep 600", "slow")
+    box.agent("curl -s http://closed.example; echo done > a.txt")
+    (box.state / "policy").mkdir()
+    (box.state / "policy/own.pl").write_text(
+        "deny_execute(_, T, 'Not on this machine.') :- label(T, secret)."
+    )
+    box.work("--slots", "1")
+    user.agent("echo working; sleep 600", "hog")
+    agents = {
+        "slow": {"kind": "fleet", "agent": "slow"},
+        "lost": {"kind": "fleet", "target": "gone"},
+    }
+    user.configure(agents=agents, default_agent="far", limits={"concurrency": 1})
+
+    lost = user.intent("--agent", "lost", "--timeout", "2s", "--detach")
+    hog = user.intent("--agent", "hog", "--detach")
+    user.wait_until_said(hog, "working")
+    done = user.intent()
+    assert "`sandbox.egress` on the worker box" in str(user.events(done, "egress.refused"))
+
+    refused = user.intent("--label", "secret", code=4)
+    assert "The worker box refused it" in refused["reasons"][0]
+    assert "Not on this machine." in str(user.events(refused, "governance.blocked"))
+    assert not user.events(refused, "stage_enter")
+
+    late = user.intent("--agent", "slow", "--timeout", "0.5s", code=4)
+    assert "On the worker box: The run was stopped." in late["reasons"][0]
+
+    slow = user.intent("--agent", "slow", "--detach")
+    user.wait_until_said(slow, "working")
+    assert user.file_in(user.json("cancel", slow["id"], code=None), "a.txt") == "one\nbegun"
+
+    lost = user.settle(lost, code=4)
+    assert "No worker took it within 2s. It waits for the worker gone." in lost["reasons"][0]
+    assert "orchestrata worker --name gone" in user.said(lost)
+    assert box.end(signal.SIGTERM) == 0
+    assert user.json("fleet", "status") == []
