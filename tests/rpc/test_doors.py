@@ -147,6 +147,8 @@ def test_no_sandbox_reaches_a_listener_even_if_its_port_is_allowed(daemon):
     seen = user.file_in(task, "a.txt")
     assert seen.count("Connection refused") == 2, seen
     assert seen.count("where Orchestrata itself listens") == 2, seen
+    refusals = [event["payload"] for event in user.events(task, "egress.refused")]
+    assert [each["command"] for each in refusals] == [None, None]
 
 
 async def test_a_port_that_a_run_already_had_is_closed_once_a_listener_takes_it():
