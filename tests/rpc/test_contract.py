@@ -93,11 +93,18 @@ def test_a_token_reaches_just_the_methods_of_its_scope(daemon, transport, schema
 
 def test_what_widens_power_or_names_the_host_stays_on_the_unix_socket(schemas):
     local = ("session.open", "project.trust", "project.allow", "project.init", "graph.query")
-    local += ("token.", "listener.", "totp.enrol", "totp.remove", "models.assign", "daemon.")
+    local += (
+        "token.",
+        "listener.",
+        "page.",
+        "totp.enrol",
+        "totp.remove",
+        "models.assign",
+        "daemon.",
+    )
     for name, method in schemas["methods"].items():
-        of_the_host = {"env", "workflow", "file", "folder", "cert"} & {
-            *method["params"]["properties"]
-        }
+        texts = {key for key, its in method["params"]["properties"].items() if "string" in str(its)}
+        of_the_host = {"env", "workflow", "file", "folder", "cert"} & texts
         assert method["token"] is None or not (name.startswith(local) or of_the_host), name
 
 
@@ -135,10 +142,18 @@ def test_whatever_a_read_only_token_calls_changes_nothing(daemon, transport, sch
 @on_the_network
 def test_a_read_only_token_is_shown_nothing_unredacted(daemon, transport):
     task = daemon.settled("Store\nsay: PASSWORD=hunter2xyz99", agent="storer")["id"]
-    for method, params in ("approval.list", {"task": task}), ("inbox.list", {}):
+    daemon.user.agent("echo \"PASSWORD = 'hunter2xyz99'\" > a.py", "leaker")
+    daemon.user.configure(default_agent="shell")
+    change = {"task": daemon.settled(agent="leaker")["id"]}
+    for method, params in [
+        ("approval.list", {"task": task}),
+        ("inbox.list", {}),
+        ("task.review", change),
+        ("diff.show", change),
+    ]:
         assert "hunter2xyz99" in str(daemon.peer(transport).call(method, **params))
         shown = str(daemon.peer(transport, "read").call(method, **params))
-        assert "PASSWORD=[redacted]" in shown and "hunter2xyz99" not in shown
+        assert "redacted" in shown and "hunter2xyz99" not in shown
     daemon.admin.call("task.reject", task=task)
 
 

@@ -123,11 +123,11 @@ async def test_a_client_goes_on_across_a_crash_with_only_what_may_be_stored(user
         await asyncio.to_thread(eventually, lambda: changes == [False, True])
         reading.cancel()
         assert await run_a_task() == "Hello 0"
-        own_policy(
-            user, '@layer("user") forbid (principal, action == Action::"models.reset", resource);'
-        )
+        both = '[Action::"models.reset", Action::"token.create"]'
+        own_policy(user, f'@layer("user") forbid (principal, action in {both}, resource);')
         with pytest.raises(OrchestrataError, match=r"own\.cedar"):
             await remote.call("models.reset", {}, list)
+        assert "own.cedar" in user.error("rpc", "call", "page.invite", code=1)
 
     assert followed[0][1] == followed[1][1] == [*range(1, near.after + 1)]
     assert b"plum-orchard" not in user.stored_bytes() + (user.state / "listeners.json").read_bytes()

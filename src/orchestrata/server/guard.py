@@ -35,9 +35,10 @@ _BRAKES = (
     "token.revoke",
 )
 # These do the same by another name, so a policy on the one must hold for the other.
-_ALSO = {
-    "board.approve_review": "task.approve",
-    **dict.fromkeys(("roadmap.create", "council.start", "build.start"), "task.create"),
+_ALSO: dict[str, tuple[str, ...]] = {
+    "board.approve_review": ("task.approve",),
+    "page.invite": ("listener.start", "token.create"),
+    **dict.fromkeys(("roadmap.create", "council.start", "build.start"), ("task.create",)),
 }
 
 
@@ -113,7 +114,7 @@ async def _authorise(method: str, caller: Caller, params: msgspec.Struct) -> Non
         detail=f"with the token {caller.token.name}" if caller.token else "",
     )
     try:
-        for action in filter(None, (method, _ALSO.get(method))):
+        for action in (method, *_ALSO.get(method, ())):
             await _require(action, caller, params, charter)
     except SecondFactorNeeded:
         raise

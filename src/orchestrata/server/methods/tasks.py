@@ -74,6 +74,9 @@ async def review(caller: Caller, params: rq.OneTask) -> rq.Review:
 
     async def diff(commit: str | None) -> str:
         text = await off_loop(diff_of, repository, commit) if commit else ""
+        if caller.only_reads:
+            # While it is whole, as highlighting parts a secret from its name.
+            return await off_loop(services.redactor.redact, text)
         return services.redactor.without_held(text) if task.login else text
 
     return rq.Review(
