@@ -122,3 +122,8 @@ def test_sending_by_hand_and_bad_input(user):
     assert "No task has the id" in user.error("trace", "export", "zz")
     header = ("--otlp", collector.url, "--header", "X-Key: $UNSET")
     assert "needs $UNSET" in user.error("trace", "export", *header)
+
+    user.write({"orchestrata.yaml": f"traces: {{otlp: '{collector.url}'}}"})
+    refusal = user.error("intent", "Anything")
+    (user.repo / "orchestrata.yaml").unlink()
+    assert "one project cannot set it" in refusal

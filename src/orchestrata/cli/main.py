@@ -15,7 +15,7 @@ from orchestrata.cli.output import note
 from orchestrata.domain.errors import OrchestrataError
 
 SECTIONS = {
-    "Everyday": ("intent", "review", "approve", "respond", "watch", "web"),
+    "Everyday": ("intent", "review", "approve", "respond", "watch", "web", "tui"),
     "Steering": ("cancel", "resume", "reject", "task", "run", "memory", "why", "graph"),
     "Teams": ("plan", "roadmap", "board", "council", "build", "mcp"),
     "Trackers": ("workflow",),

@@ -40,6 +40,18 @@ def show_task(task: Task, as_json: bool = False) -> None:
 
 def show_facts(task: Task, *, in_full: bool = False) -> None:
     say(f"{task.id}  {standing(task)}  {task.title}".rstrip(), _COLOURS.get(task.status))
+    for label, value in facts(task, in_full=in_full):
+        say(f"  {label:<10}{textwrap.indent(value, ' ' * 12).lstrip()}")
+    if task.waiting_for == "plan" and task.roadmap:
+        from orchestrata.cli.roadmaps import show_roadmap
+
+        show_roadmap(task, [])
+    elif (task.summary and task.status not in (*ACTIVE, "landed", "rejected")) or in_full:
+        whole = in_full or task.read_only
+        say(f"\n{task.summary if whole else tail(task.summary, _SUMMARY_CHARS)}".rstrip())
+
+
+def facts(task: Task, *, in_full: bool = False) -> list[tuple[str, str]]:
     rows = [
         *(("reason", reason) for reason in task.reasons),
         *(("check", _check(check, in_full)) for check in task.checks),
@@ -64,16 +76,7 @@ def show_facts(task: Task, *, in_full: bool = False) -> None:
             for host in task.refused_hosts
         ),
     ]
-    for label, value in rows:
-        if value:
-            say(f"  {label:<10}{textwrap.indent(value, ' ' * 12).lstrip()}")
-    if task.waiting_for == "plan" and task.roadmap:
-        from orchestrata.cli.roadmaps import show_roadmap
-
-        show_roadmap(task, [])
-    elif (task.summary and task.status not in (*ACTIVE, "landed", "rejected")) or in_full:
-        whole = in_full or task.read_only
-        say(f"\n{task.summary if whole else tail(task.summary, _SUMMARY_CHARS)}".rstrip())
+    return [(label, value) for label, value in rows if value]
 
 
 def show_next(task: Task, *, reviewed: bool = False) -> None:

@@ -11,22 +11,27 @@ from orchestrata.domain.teams import Roadmap, Step, is_of
 
 
 def show_roadmap(task: Task, parts: Sequence[Part]) -> None:
-    """Each step stands to the right of those that it waits for. Nothing of it is cut short."""
-    roadmap = task.roadmap or Roadmap(())
     if task.waiting_for == "plan" and task.summary != task.title:
         say(f"\n{task.summary}")
+    say()
+    for text, colour in roadmap_lines(task, parts):
+        say(text, colour)
+
+
+def roadmap_lines(task: Task, parts: Sequence[Part]) -> Iterator[tuple[str, str | None]]:
+    """Each step stands to the right of those that it waits for. Nothing of it is cut short."""
+    roadmap = task.roadmap or Roadmap(())
     needs, depths = roadmap.needs(), dict[str, int]()
     for name in graphlib.TopologicalSorter(needs).static_order():
         depths[name] = 1 + max((depths[each] for each in needs.get(name, ())), default=-1)
-    say()
     for step in sorted(roadmap.steps, key=lambda step: depths[step.id]):
         margin = "  " + "   " * min(depths[step.id], 8)
         latest = [part for part in parts if is_of(step.id, part.step)][-1:]
         state = "".join(f"  [{p.status.replace('_', ' ')}, {p.id}]" for p in latest)
         after = f"  <- {', '.join(needs[step.id])}" if needs[step.id] else ""
-        say(f"{margin}o {step.id}{after}{state}", "cyan")
+        yield f"{margin}o {step.id}{after}{state}", "cyan"
         lines = [step.task, *_terms(roadmap, step), *(r for part in latest for r in part.reasons)]
-        say(textwrap.indent("\n".join(lines), f"{margin}| ", lambda _: True))
+        yield textwrap.indent("\n".join(lines), f"{margin}| ", lambda _: True), None
 
 
 def _terms(roadmap: Roadmap, step: Step) -> Iterator[str]:

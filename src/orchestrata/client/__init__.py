@@ -22,6 +22,7 @@ from orchestrata.domain.errors import (
     UsageError,
 )
 from orchestrata.domain.places import LOG_NAME, SOCKET_NAME, state_folder
+from orchestrata.domain.records import Session
 from orchestrata.domain.requests import (
     CODE_PARAMETER,
     MAX_REQUEST_BYTES,
@@ -70,6 +71,7 @@ class Client:
     def __init__(self, connection: socket.socket) -> None:
         self._socket = connection
         self._lines = connection.makefile("rb")
+        self.session: Session | None = None
         self.ask_code: Callable[[str], str] | None = None
 
     @classmethod
@@ -91,7 +93,8 @@ class Client:
         opening = OpenSession(encodable(cwd), {encodable(k): encodable(v) for k, v in env.items()})
         client = cls.running(env) or _start(env)
         try:
-            version = client.call("session.open", opening, Opened).version
+            opened = client.call("session.open", opening, Opened)
+            client.session, version = opened.session, opened.version
             if _numbers(version) >= _numbers(__version__) or not client.stop(if_idle=True).stopping:
                 return client
         except DaemonLost:
@@ -99,7 +102,7 @@ class Client:
             pass
         client.close()
         client = _start(env)
-        client.call("session.open", opening, Opened)
+        client.session = client.call("session.open", opening, Opened).session
         return client
 
     def call(
