@@ -1,6 +1,7 @@
 """What waits for a person. A child's needs are shown once, on the task that the user follows."""
 
-from collections.abc import Iterable
+import heapq
+from collections.abc import Iterable, Iterator
 from pathlib import Path
 from typing import get_args
 
@@ -20,12 +21,20 @@ _URGENCY: tuple[NeedKind, ...] = get_args(NeedKind)
 def inbox_of(ledger: Path, approvals: list[Need], params: ListInbox) -> Inbox:
     """It reads every open task, so it is for a thread."""
     approvals = [n for n in approvals if params.project_root in (None, n.task.project_root)]
+    total = len(approvals)
+
+    def waiting(tasks: Iterable[Task]) -> Iterator[tuple[NeedKind, Task]]:
+        nonlocal total
+        for task in tasks:
+            if kind := _kind_of(task):
+                total += 1
+                yield kind, task
+
     with snapshot(ledger) as then:
-        tasks = then.tasks(_MAY_NEED, params.project_root)
-        found = [(kind, task) for task in tasks if (kind := _kind_of(task))]
-    found.sort(key=lambda each: (-_URGENCY.index(each[0]), each[1].updated), reverse=True)
-    needs = approvals + [_need(kind, task) for kind, task in found[: params.limit]]
-    return Inbox(needs[: params.limit], len(approvals) + len(found), then.seq)
+        found = waiting(then.tasks(_MAY_NEED, params.project_root))
+        first = heapq.nlargest(params.limit, found, key=_urgency)
+    needs = approvals + [_need(kind, task) for kind, task in first]
+    return Inbox(needs[: params.limit], total, then.seq)
 
 
 def needs_of(services: Services, task: Task) -> list[Need]:
@@ -43,7 +52,7 @@ def pending_approvals(services: Services) -> list[Need]:
     return [_approval(approval, line[-1]) for approval, line in _pending(services)]
 
 
-def _pending(services: Services) -> Iterable[tuple[Approval, list[Task]]]:
+def _pending(services: Services) -> Iterator[tuple[Approval, list[Task]]]:
     """The newest first, each with its task and that task's ancestors."""
     for pending in reversed(services.approvals.values()):
         line: list[Task] = []
@@ -53,6 +62,10 @@ def _pending(services: Services) -> Iterable[tuple[Approval, list[Task]]]:
             name = task.parent_id
         if line:
             yield pending.approval, line
+
+
+def _urgency(found: tuple[NeedKind, Task]) -> tuple[int, str]:
+    return -_URGENCY.index(found[0]), found[1].updated
 
 
 def _kind_of(task: Task) -> NeedKind | None:

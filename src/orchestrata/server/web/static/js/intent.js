@@ -6,7 +6,7 @@ import { fill, h, prose } from "./dom.js";
 import { counted } from "./format.js";
 import { limitFields, limitsIn } from "./limits.js";
 import { field, select } from "./parts.js";
-import { currentProject } from "./projects.js";
+import { NO_PROJECT, currentProject } from "./projects.js";
 import { go } from "./router.js";
 import { read } from "./rpc.js";
 
@@ -96,6 +96,7 @@ function start(terms, { agent, way, dirty }, project) {
 }
 
 export async function newTask() {
+  if (!currentProject()) return toast(new Error(`There is no project yet. ${NO_PROJECT}`));
   const agent = select({ name: "agent" }, [["", "The default"]]);
   const checks = list("checks", "The project's own");
   const [problem, dirty] = [h("p.hint"), h("div")];

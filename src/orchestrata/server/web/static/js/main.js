@@ -4,7 +4,7 @@ import { fill, h } from "./dom.js";
 import { listenForKeys } from "./keys.js";
 import { oneAtATime } from "./live.js";
 import { empty } from "./parts.js";
-import { loadProjects } from "./projects.js";
+import { NO_PROJECT, currentProject, loadProjects } from "./projects.js";
 import { route } from "./router.js";
 import { connect, daemon } from "./rpc.js";
 import { board } from "./screens/board.js";
@@ -19,6 +19,8 @@ import { task } from "./task/task.js";
 
 // Each takes the address's argument and a signal of its end. One with `open` takes later arguments.
 const SCREENS = new Map(Object.entries({ inbox, tasks, task, board, spending, memory, graph }));
+const OF_A_PROJECT = new Set([board, memory, graph]);
+const noProject = () => empty("folder", "No project yet", NO_PROJECT);
 
 function run(signal) {
   const main = h("main");
@@ -26,7 +28,8 @@ function run(signal) {
   let shown;
   function show() {
     const { screen, argument } = route();
-    const draw = SCREENS.get(screen) ?? inbox;
+    let draw = SCREENS.get(screen) ?? inbox;
+    if (OF_A_PROJECT.has(draw) && !currentProject()) draw = noProject;
     if (shown?.draw === draw && shown.element.open) return shown.element.open(argument);
     shown = { draw, element: draw(argument, nextSignal()) };
     fill(main, shown.element);

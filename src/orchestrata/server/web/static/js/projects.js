@@ -7,13 +7,13 @@ import { keepFresh } from "./live.js";
 import { select } from "./parts.js";
 import { read } from "./rpc.js";
 
-const NONE = { name: "no project" };
+export const NO_PROJECT = "Run `orchestrata web` in a git repository, and it appears here.";
 let known = [];
 // Each tab keeps its own, and a new one starts with the last that was chosen.
 let chosen;
 
 export const knownProjects = () => known;
-export const currentProject = () => known.find(({ root }) => root === chosen) ?? known[0] ?? NONE;
+export const currentProject = () => known.find(({ root }) => root === chosen) ?? known[0];
 
 export async function loadProjects() {
   const all = await read("project.list", {});
@@ -37,8 +37,9 @@ export function projectChooser(signal) {
       "data-key": "project",
       onchange: ({ target }) => chooseProject(target.value),
     };
+    element.hidden = !known.length;
     patch(element, [[choices, chosen]], () =>
-      h("label", icon("folder"), select(attributes, choices, currentProject().root)),
+      h("label", icon("folder"), select(attributes, choices, currentProject()?.root)),
     );
   }
   const matters = ({ kind, project }) =>

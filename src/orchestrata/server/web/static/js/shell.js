@@ -6,12 +6,12 @@ import { number, words } from "./format.js";
 import { icon } from "./icons.js";
 import { newTask } from "./intent.js";
 import { showKeys } from "./keys.js";
-import { changesStanding, keepFresh } from "./live.js";
 import { projectChooser } from "./projects.js";
 import { link, route } from "./router.js";
-import { daemon, read } from "./rpc.js";
+import { daemon } from "./rpc.js";
 import { signOut } from "./signin.js";
 import { switchTheme } from "./theme.js";
+import { keepInboxFresh, onInbox } from "./waiting.js";
 
 function navigation(signal) {
   const count = h("span.badge");
@@ -41,13 +41,8 @@ function navigation(signal) {
   }
   addEventListener("hashchange", point, { signal });
   point();
-  keepFresh({
-    signal,
-    load: () => read("inbox.list", { limit: 1 }),
-    draw,
-    fail: toast,
-    matters: changesStanding,
-  });
+  keepInboxFresh(signal);
+  onInbox(signal, draw);
   return nav;
 }
 

@@ -3,14 +3,13 @@
 import { fill, h, patch } from "../dom.js";
 import { ago, number } from "../format.js";
 import { icon } from "../icons.js";
-import { changesStanding, keepFresh, oneAtATime } from "../live.js";
-import { bar, empty, failure, proof } from "../parts.js";
+import { oneAtATime } from "../live.js";
+import { bar, empty, proof } from "../parts.js";
 import { link } from "../router.js";
-import { read } from "../rpc.js";
 import { KINDS } from "../task/needs.js";
 import { taskPane } from "../task/task.js";
+import { onInbox } from "../waiting.js";
 
-const MOST = 200;
 const isWide = () => matchMedia("(min-width: 1001px)").matches;
 
 function item({ id, kind, task, texts, approval }) {
@@ -72,14 +71,7 @@ export function inbox(first, signal) {
       );
     point();
   }
-  const load = () => read("inbox.list", { limit: MOST });
-  keepFresh({
-    signal,
-    load,
-    draw,
-    fail: (error) => fill(rest, failure(error)),
-    matters: changesStanding,
-  });
   element.open(first);
+  onInbox(signal, draw);
   return element;
 }

@@ -136,7 +136,7 @@ export function spending(_, signal) {
     patch(body, [[result, chosen]], () => report(result));
   }
   const load = () =>
-    read("spending.report", { by: chosen.by, days: chosen.days }, currentProject().root);
+    read("spending.report", { by: chosen.by, days: chosen.days }, currentProject()?.root);
   const refresh = keepFresh({
     signal,
     load,

@@ -7,79 +7,76 @@ import { read } from "../rpc.js";
 import { eventView, showResult } from "./events.js";
 
 const PAGE = 200;
-const KEPT = 2000;
+const KEPT = 1000;
+// The pause after drawing grows with what was drawn, so that a flood leaves time for the rest.
+const [PAUSE_MS, PAUSE_MS_EACH] = [60, 2];
+
+function add(event, into) {
+  const { kind, run_id, payload, seq } = event;
+  const call = kind.startsWith("tool_") && `${run_id} ${payload.call_id}`;
+  if (kind === "tool_result") {
+    const asked = [...into.querySelectorAll(`[data-call="${CSS.escape(call)}"]`)].at(-1);
+    if (asked) return showResult(asked, payload);
+  }
+  const item = eventView(event);
+  if (!item) return;
+  Object.assign(item.dataset, { seq }, kind === "tool_call" && { call });
+  into.append(item);
+}
 
 export function timelinePanel({ task }, signal) {
   const list = h("ol.timeline");
-  const earlier = h(
-    "button",
-    { hidden: true, onclick: () => loadEarlier().catch(toast) },
-    "Show earlier",
-  );
+  const earlier = h("button", { hidden: true, onclick: loadEarlier }, "Show earlier");
   const working = h(".hint.foot");
-  // Those that arrive before the first page has.
-  let early = [];
-  let last = 0;
+  let waiting = [];
+  let timer = null;
+  let drawn = 0;
+  // The end of the first page, which the live events may overlap.
+  let loadedTo = null;
   let room = KEPT;
+  // The list has every event from this number on.
+  let first = 0;
 
-  function add(event, into) {
-    const { kind, run_id, payload, seq } = event;
-    const call = kind.startsWith("tool_") && `${run_id} ${payload.call_id}`;
-    const asked =
-      kind === "tool_result" &&
-      [...into.querySelectorAll(`[data-call="${CSS.escape(call)}"]`)].at(-1);
-    if (asked) return showResult(asked, payload);
-    const item = eventView(event);
-    if (!item) return;
-    Object.assign(item.dataset, { seq }, kind === "tool_call" && { call });
-    into.append(item);
-  }
-  function addLatest(event) {
-    if (event.seq <= last) return;
-    last = event.seq;
-    add(event, list);
-    if (list.childElementCount > room) {
-      list.firstChild.remove();
-      earlier.hidden = false;
+  /** In a flood only the latest are drawn. The others are behind `earlier`. */
+  function drawWaiting() {
+    timer = null;
+    if (loadedTo === null) return;
+    if (waiting.length > room) {
+      waiting = waiting.slice(-room);
+      [first, earlier.hidden] = [waiting[0].seq, false];
+      fill(list);
+    }
+    drawn = waiting.length;
+    for (const event of waiting.splice(0)) add(event, list);
+    for (const item of [...list.children].slice(0, -room)) {
+      [first, earlier.hidden] = [Number(item.dataset.seq) + 1, false];
+      item.remove();
     }
   }
   async function loadEarlier() {
-    const before = Number(list.firstChild?.dataset.seq ?? last + 1);
+    const before = first;
     room += KEPT;
-    earlier.disabled = true;
-    const { events, more } = await read("timeline.list", {
-      task: task.id,
-      before,
-      limit: PAGE,
-    }).finally(() => (earlier.disabled = false));
+    const page = await read("timeline.list", { task: task.id, before, limit: PAGE }).catch(toast);
+    if (!page || before !== first) return;
     const older = document.createDocumentFragment();
-    for (const event of events) add(event, older);
+    for (const event of page.events) add(event, older);
     list.prepend(older);
-    earlier.hidden = !more;
+    [first, earlier.hidden] = [page.events[0]?.seq, !page.more];
   }
 
-  onEvent(
-    signal,
-    (event) => event.task_id === task.id && (early ? early.push(event) : addLatest(event)),
-  );
+  onEvent(signal, (event) => {
+    if (event.task_id !== task.id || event.seq <= loadedTo) return;
+    waiting.push(event);
+    timer ??= setTimeout(drawWaiting, PAUSE_MS + PAUSE_MS_EACH * drawn);
+  });
   read("timeline.list", { task: task.id, limit: PAGE }).then(({ events, more }) => {
-    earlier.hidden = !more;
-    [...events, ...early].forEach(addLatest);
-    early = null;
+    [first, earlier.hidden] = [events[0]?.seq, !more];
+    loadedTo = events.at(-1)?.seq ?? 0;
+    waiting = [...events, ...waiting.filter(({ seq }) => seq > loadedTo)];
+    drawWaiting();
   }, toast);
-  const draw = (view) =>
-    fill(working, view.task.status === "running" && h("span.pulse", "Working"));
-  return {
-    element: h(
-      ".scroll.follows",
-      h(
-        ".page",
-        task.text && h(".bubble", h("b", "The request"), h("p.text", prose(task.text))),
-        earlier,
-        list,
-        working,
-      ),
-    ),
-    draw,
-  };
+
+  const request = task.text && h(".bubble", h("b", "The request"), h("p.text", prose(task.text)));
+  const draw = ({ row }) => fill(working, row.status === "running" && h("span.pulse", "Working"));
+  return { element: h(".scroll.follows", h(".page", request, earlier, list, working)), draw };
 }
