@@ -109,6 +109,30 @@ def test_a_task_from_its_start_to_its_landing_with_markup_all_the_way(user, page
     expect(page.locator(".entry .text")).to_have_text([f"Walnuts {MARKUP}"])
 
 
+def test_work_from_a_linked_worktree_is_sent_back_and_rejected(user, page):
+    linked = user.home / "linked"
+    user.git("worktree", "add", "-b", "feature", str(linked))
+    with page.expect_event("load"):
+        page.goto(user.json("web", cwd=linked)["url"])
+    button(page, "New task").click()
+    page.get_by_label("What should be done?").fill("echo two > a.txt")
+    button(page, "Start").click()
+    expect(page.locator(".intro")).to_contain_text("feature")
+    expect(page.locator(".need")).to_contain_text("Look at this before you approve")
+    button(page, "Approve and land").click()
+    expect(page.get_by_role("dialog")).to_contain_text("Land the unverified commit")
+    page.keyboard.press("Escape")
+
+    button(page, "Send back").click()
+    page.get_by_label("What should change?").fill("Once more")
+    confirm(page, "Send back")
+    button(page, "Reject").click()
+    confirm(page, "Reject")
+    page.get_by_role("tab", name="Activity").click()
+    expect(page.locator(".timeline")).to_contain_text("Once more")
+    expect(page.locator(".intro")).to_contain_text("Rejected")
+
+
 def test_a_card_is_dragged_through_both_gates_and_past_neither(user, page):
     def lane(name):
         return page.get_by_role("region", name=name, exact=True)

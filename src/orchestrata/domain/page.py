@@ -2,6 +2,7 @@
 
 from msgspec import Struct
 
+from orchestrata.domain.records import Session
 from orchestrata.domain.remote import Port
 from orchestrata.domain.requests import Params
 
@@ -21,7 +22,7 @@ class Invitation(Struct, frozen=True):
 
 
 class SignedIn(Struct, frozen=True):
-    """`project_root` is where `orchestrata web` was run."""
+    """`session` is where `orchestrata web` was run."""
 
     token: str
-    project_root: str | None
+    session: Session | None

@@ -14,5 +14,5 @@ async def invite(caller: Caller, params: OpenPage) -> Invitation:
     listeners = listeners_of(caller.kernel, caller.activity)
     status = await listeners.start(listeners.continued("websocket", params.port), caller.env)
     origin = status.url.replace("ws", "http", 1).removesuffix(RPC_PATH)
-    root = caller.session.project_root if caller.in_project else None
-    return Invitation(origin, f"{origin}/#ticket={tickets_of(caller.kernel.services).issue(root)}")
+    ticket = tickets_of(caller.kernel.services).issue(caller.session if caller.in_project else None)
+    return Invitation(origin, f"{origin}/#ticket={ticket}")

@@ -9,6 +9,7 @@ import time
 
 from orchestrata.domain.errors import Forbidden, UsageError
 from orchestrata.domain.page import TICKET_SECONDS, TOKEN_DAYS, SignedIn
+from orchestrata.domain.records import Session
 from orchestrata.domain.remote import NewToken
 from orchestrata.kernel.services import Services
 from orchestrata.kernel.stamps import new_id
@@ -19,7 +20,7 @@ from orchestrata.server.network.tokens import Tokens, tokens_of
 class _Ticket:
     """`bought` names the token that was made for it."""
 
-    project_root: str | None
+    session: Session | None
     expires: float
     is_used: bool = False
     bought: str | None = None
@@ -31,9 +32,9 @@ class Tickets:
         self._issued: dict[str, _Ticket] = {}
         self._redeeming = asyncio.Lock()
 
-    def issue(self, project_root: str | None) -> str:
+    def issue(self, session: Session | None) -> str:
         secret = secrets.token_hex(16)
-        self._issued = self._valid() | {secret: _Ticket(project_root, time.time() + TICKET_SECONDS)}
+        self._issued = self._valid() | {secret: _Ticket(session, time.time() + TICKET_SECONDS)}
         return secret
 
     async def redeem(self, secret: str, held: str) -> SignedIn:
@@ -50,12 +51,12 @@ class Tickets:
                     with contextlib.suppress(UsageError):
                         await self._tokens.revoke(ticket.bought)
             if holder:
-                return SignedIn(held, ticket.project_root if ticket else None)
+                return SignedIn(held, ticket.session if ticket else None)
             if not (ticket and is_fresh):
                 raise Forbidden("That address has been used, or is too old.")
             minted = await self._tokens.create(NewToken(new_id("page"), "full", TOKEN_DAYS))
             ticket.bought = minted.name
-            return SignedIn(minted.token, ticket.project_root)
+            return SignedIn(minted.token, ticket.session)
 
     def _valid(self) -> dict[str, _Ticket]:
         return {secret: each for secret, each in self._issued.items() if time.time() < each.expires}

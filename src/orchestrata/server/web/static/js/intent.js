@@ -70,6 +70,7 @@ function open({ title, label, middle, checks, create }) {
     title: `${title} in ${project.name}`,
     wide: true,
     body: [
+      h("p.hint.clip.mono", project.checkout),
       text,
       middle,
       field("Checks", checks, "Shell commands that must pass, one on each line."),
@@ -77,7 +78,7 @@ function open({ title, label, middle, checks, create }) {
     ],
     label,
     async submit(values) {
-      const task = await create(termsIn(values), values, project.root);
+      const task = await create(termsIn(values), values, project.place);
       text.forget();
       return task;
     },
@@ -100,13 +101,13 @@ export async function newTask() {
   const agent = select({ name: "agent" }, [["", "The default"]]);
   const checks = list("checks", "The project's own");
   const [problem, dirty] = [h("p.hint"), h("div")];
-  read("agent.list", {}, currentProject().root).then((agents) => {
+  read("agent.list", {}, currentProject().place).then((agents) => {
     agent.append(...agents.names.map((name) => h("option", { value: name }, name)));
     if (agents.default) fill(agent.options[0], `The default (${agents.default})`);
     if (agents.checks.length) checks.placeholder = agents.checks.join("\n");
     fill(problem, prose(agents.problem ?? ""));
   }, toast);
-  read("session.uncommitted", {}, currentProject().root).then((paths) => {
+  read("session.uncommitted", {}, currentProject().place).then((paths) => {
     const box = h("input", { type: "checkbox", name: "dirty" });
     fill(
       dirty,

@@ -18,7 +18,16 @@ export const currentProject = () => known.find(({ root }) => root === chosen) ??
 export async function loadProjects() {
   const all = await read("project.list", {});
   const isShared = (name) => all.filter((each) => each.name === name).length > 1;
-  known = all.map(({ name, root }) => ({ name: isShared(name) ? root : name, root }));
+  known = all.map(({ name, root, sessions }) => {
+    // New work starts in the checkout that the page was opened from.
+    const checkout = sessions[localStorage.session];
+    return {
+      name: isShared(name) ? root : name,
+      root,
+      place: checkout ? localStorage.session : root,
+      checkout: checkout ?? root,
+    };
+  });
   chosen ??= localStorage.project ?? known[0]?.root;
 }
 

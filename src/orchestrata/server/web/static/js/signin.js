@@ -12,9 +12,9 @@ export async function signIn() {
     history.replaceState(null, "", "/");
     const reply = await session("POST", { Ticket: ticket });
     if (!reply.ok) throw new Error(await reply.text());
-    const { token, project_root } = await reply.json();
+    const { token, session: from } = await reply.json();
     localStorage.token = token;
-    if (project_root) localStorage.project = project_root;
+    if (from) Object.assign(localStorage, { project: from.project_root, session: from.id });
   }
   if (!localStorage.token) throw new Error("");
 }
