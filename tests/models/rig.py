@@ -11,6 +11,7 @@ import aiohttp
 from aiohttp import web
 from aiohttp.test_utils import RawTestServer
 from models.samples import CHAT
+from msgspec.structs import replace
 from multidict import CIMultiDictProxy
 from yarl import URL
 
@@ -47,7 +48,7 @@ class Budget:
     async def charge(self, call):
         self.charging.set()
         await self.may_charge.wait()
-        self.calls.append(call)
+        self.calls.append(replace(call, seconds=None))
 
 
 class Received(NamedTuple):

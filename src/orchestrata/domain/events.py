@@ -49,7 +49,8 @@ class ModelCall(Struct, frozen=True):
     """One metered call.
 
     `charged_usd` is what limits count: the price, or a ceiling rate where that is unknown.
-    `estimated` is true if the provider did not report all of the usage.
+    `estimated` is true if the provider did not report all of the usage. `seconds` is how long the
+    provider took, if the gateway saw the call through.
     """
 
     kind: ClassVar[str] = "usage"
@@ -58,6 +59,7 @@ class ModelCall(Struct, frozen=True):
     usage: Usage
     charged_usd: float
     estimated: bool = False
+    seconds: float | None = None
 
 
 class Question(Struct, frozen=True):
@@ -212,7 +214,7 @@ class Posted(Struct, frozen=True):
 
 
 class Relayed(Struct, frozen=True):
-    """A companion has recorded what was said about the task on its own channel."""
+    """A companion has recorded what was said on its own channel. The event may have no task."""
 
     kind: ClassVar[str] = "surface.message"
     id: str

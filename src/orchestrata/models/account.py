@@ -115,10 +115,16 @@ class Account:
             self._note(Over(debt))
 
     async def charge(
-        self, route: Route, tier: str, tokens: Tokens, estimated: bool, debt: str | None = None
+        self,
+        route: Route,
+        tier: str,
+        tokens: Tokens,
+        estimated: bool,
+        debt: str | None = None,
+        seconds: float | None = None,
     ) -> None:
         """The charge is made even if the caller is cancelled meanwhile."""
-        task = asyncio.create_task(self._charge(route, tier, tokens, estimated, debt))
+        task = asyncio.create_task(self._charge(route, tier, tokens, estimated, debt, seconds))
         self._charges.add(task)
         task.add_done_callback(self._charges.discard)
         await asyncio.shield(task)
@@ -147,7 +153,13 @@ class Account:
             notice.cancel()
 
     async def _charge(
-        self, route: Route, tier: str, tokens: Tokens, estimated: bool, debt: str | None
+        self,
+        route: Route,
+        tier: str,
+        tokens: Tokens,
+        estimated: bool,
+        debt: str | None,
+        seconds: float | None,
     ) -> None:
         call = _call(route, await self._prices.price_of(route), tier, tokens, estimated)
         largest = self._largest
@@ -157,7 +169,7 @@ class Account:
         # With nothing awaited between them, the two are committed together.
         self.clear(debt)
         try:
-            await self.grant.budget.charge(call)
+            await self.grant.budget.charge(replace(call, seconds=seconds))
         except Exception as error:
             _log.exception("A model call of %s could not be charged", self.grant.owner)
             self.stop(f"Spending could not be recorded, so no limit would hold: {error}")

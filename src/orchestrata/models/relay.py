@@ -205,7 +205,7 @@ class Relay:
         tokens, estimated = self._meter.count(len(self._request.body), seconds)
         tier = self._meter.tally.tier or self._request.tier
         called, debt, self._debt = self._errand.as_called(self._route), self._debt, None
-        await self._account.charge(called, tier, tokens, estimated, debt)
+        await self._account.charge(called, tier, tokens, estimated, debt, round(seconds, 3))
 
     def _report(self, what_happened: str, error: object = "") -> str:
         reason = failures.describe(self._route, what_happened, error)

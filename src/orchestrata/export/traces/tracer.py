@@ -107,9 +107,12 @@ class _Trace:
             yield self._span(event.seq, self._start_of(event), meanings.alone(event))
 
     def _start_of(self, event: Event[Payload]) -> str:
-        if isinstance(event.payload, events.Checked):
-            return stamp_of(datetime.fromisoformat(event.ts).timestamp() - event.payload.seconds)
-        return self._ready if isinstance(event.payload, events.ModelCall) else event.ts
+        payload = event.payload
+        if not isinstance(payload, events.Checked | events.ModelCall):
+            return event.ts
+        if payload.seconds is None:
+            return self._ready
+        return stamp_of(datetime.fromisoformat(event.ts).timestamp() - payload.seconds)
 
     def _hear(self, event: Event[Payload], text: str) -> Iterator[Span]:
         """Lines that follow each other make one span."""

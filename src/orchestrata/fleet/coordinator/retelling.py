@@ -61,7 +61,9 @@ class Retelling:
             raise OrchestrataError(f"A run may make {_MOST_MODEL_CALLS:,} calls to its model.")
         usage = Usage(call.input_tokens, call.output_tokens, call.cache_read_tokens, call.usd)
         await self._journal.charge(
-            ModelCall(call.provider, call.model, usage, call.charged_usd, call.estimated)
+            ModelCall(
+                call.provider, call.model, usage, call.charged_usd, call.estimated, call.seconds
+            )
         )
 
     def _count(self, chars: int) -> None:

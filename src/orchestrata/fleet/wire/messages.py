@@ -162,6 +162,7 @@ class Charge(Message, frozen=True):
     usd: Dollars | None
     charged_usd: Dollars
     estimated: bool
+    seconds: Annotated[float, Meta(ge=0, le=10**6)] | None = None
 
 
 CoordinatorNote = Assignment | Waiting | Stop
