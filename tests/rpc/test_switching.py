@@ -93,7 +93,8 @@ async def test_a_client_goes_on_across_a_crash_with_only_what_may_be_stored(user
         admin.call("page.invite")
         full = admin.call("token.create", name="full", scope="full", days=7)["token"]
         old = admin.call("token.create", name="old", days=1)["token"]
-    user.run("task", "list", env={"GREETING": "Hello"} | secret)
+    user.run("task", "list", env={"GREETING": "Goodbye", "MY_SECRET": "plum-orchard-too"})
+    user.run("task", "list", env={"GREETING": "Hello"})
     remote = AsyncClient.websocket(url["url"], full)
     local, changes = AsyncClient.local(str(user.home), user.env), []
 
@@ -112,7 +113,7 @@ async def test_a_client_goes_on_across_a_crash_with_only_what_may_be_stored(user
         remote.subscribe() as far,
     ):
         followed = [(near, []), (far, [])]
-        assert await run_a_task() == "Hello 12"
+        assert await run_a_task() == "Hello 16"
 
         user.kill_daemon()
         tokens = user.state / "tokens.json"

@@ -43,15 +43,15 @@ class MissingKey(UsageError):
         self.name = name
 
 
+def is_secret(name: str, value: str, redactor: Redactor) -> bool:
+    return looks_secret(name) or redactor.redact(value) != value
+
+
 def sort_environment(job: Job, env: Mapping[str, str]) -> dict[str, str]:
     """Put in the brief what may be stored of the environment, and return the secrets it needs."""
     redactor = job.services.redactor
     wanted = {name: env[name] for name in (*STORED_VARIABLES, *job.passed_names) if name in env}
-    secrets = {
-        name: value
-        for name, value in wanted.items()
-        if looks_secret(name) or redactor.redact(value) != value
-    }
+    secrets = {name: value for name, value in wanted.items() if is_secret(name, value, redactor)}
     variables = job.key_variables
     job.brief.spare_keys |= {source: name for source, name in variables.items() if env.get(name)}
     keys = {name: env[name] for name in variables.values() if env.get(name)}

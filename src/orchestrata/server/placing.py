@@ -1,45 +1,19 @@
 """Where a call is made, and with which environment, when no terminal has said."""
 
 import contextlib
-import functools
 import os
-from collections.abc import Mapping
 
-from orchestrata.config.defaults import BASE_URL_VARIABLES
-from orchestrata.config.overlay import OVERLAY_VARIABLE
 from orchestrata.domain.errors import OrchestrataError, UsageError
 from orchestrata.domain.records import Session, Task
 from orchestrata.domain.remote import Project
 from orchestrata.domain.text import some
-from orchestrata.kernel.keys import NETWORK_VARIABLES
 from orchestrata.kernel.recovery import repository_of
 from orchestrata.kernel.services import Services
 from orchestrata.ledger.ledger import Ledger
 from orchestrata.server.caller import Caller
+from orchestrata.server.environments import ROUTING, environments_of
 
-# These say where a key goes, or carry one workflow's trusted settings.
-_NOT_LENT = {*BASE_URL_VARIABLES.values(), *NETWORK_VARIABLES, OVERLAY_VARIABLE}
 _LIST_THEM = "`project.list` gives those in which an orchestrata command has been run."
-
-
-class Environments:
-    """What terminals last sent, in memory only. `fallback` is what turned a listener on."""
-
-    def __init__(self) -> None:
-        self.fallback: Mapping[str, str] = {}
-        self._sent: dict[str, Mapping[str, str]] = {}
-
-    def hold(self, session: Session, env: Mapping[str, str]) -> None:
-        if env:
-            self._sent[session.id] = self._sent[session.project_root] = env
-
-    def sent_for(self, session_id: str, project_root: str) -> Mapping[str, str] | None:
-        return self._sent.get(session_id) or self._sent.get(project_root)
-
-
-@functools.cache
-def environments_of(services: Services) -> Environments:
-    return Environments()
 
 
 async def put(caller: Caller, place: str | None, task: Task | None) -> None:
@@ -68,7 +42,7 @@ def _stored(services: Services, session: Session | None, task: Task | None) -> d
         task = next(iter(services.ledger.tasks(session_id=session.id, limit=1)), None)
     with contextlib.suppress(OrchestrataError):
         env = services.briefs.load(task.id).env if task else {}
-        return {name: value for name, value in env.items() if name not in _NOT_LENT}
+        return {name: value for name, value in env.items() if name not in ROUTING}
     return {}
 
 

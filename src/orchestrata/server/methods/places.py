@@ -12,6 +12,7 @@ from orchestrata.domain.threads import off_loop
 from orchestrata.kernel import intake, trial
 from orchestrata.server import placing, project, workflow_trust
 from orchestrata.server.caller import Caller
+from orchestrata.server.environments import environments_of
 from orchestrata.server.feeds import feeds_of
 from orchestrata.server.freeauto.switch import freeauto_of
 from orchestrata.server.methods.table import TABLE
@@ -35,7 +36,7 @@ async def open_session(caller: Caller, params: rq.OpenSession) -> rq.Opened:
         session = await caller.kernel.session_in(repository)
         caller.place = session, repository
     if session:
-        placing.environments_of(caller.kernel.services).hold(session, params.env)
+        environments_of(caller.kernel.services).hold(session, params.env)
         await caller.kernel.offer(session, params.env)
         follower_of(caller.kernel).offer(params.env, session.project_root)
     return rq.Opened(__version__, session)

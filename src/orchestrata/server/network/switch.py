@@ -20,9 +20,9 @@ from orchestrata.egress import reserved
 from orchestrata.kernel import keys
 from orchestrata.kernel.kernel import Kernel
 from orchestrata.server.caller import Activity
+from orchestrata.server.environments import environments_of
 from orchestrata.server.freeauto import keyring
 from orchestrata.server.network import binding
-from orchestrata.server.placing import environments_of
 
 _STORED = {*keys.STORED_VARIABLES, *keyring.STORED_VARIABLES} - {OVERLAY_VARIABLE}
 
@@ -57,7 +57,7 @@ class Listeners:
             return
         except (OSError, UnicodeError, msgspec.DecodeError) as error:
             log.warning("No listener is on, as %s cannot be read: %s", self._file, error)
-        environments_of(self._kernel.services).fallback = self._saved.env
+        environments_of(self._kernel.services).fall_back_on(self._saved.env)
         for transport in self._saved.on:
             await self._restore(transport)
 
@@ -78,7 +78,7 @@ class Listeners:
                 except UsageError:
                     await self._restore(transport)
                     raise
-            environments_of(self._kernel.services).fallback = env
+            environments_of(self._kernel.services).fall_back_on(env)
             redact = self._kernel.services.redactor.redact
             stored = {k: v for k, v in env.items() if k in _STORED and redact(v) == v}
             settings = self._saved.settings | {transport: wanted}
