@@ -176,3 +176,11 @@ def test_messages_are_stored_redacted_and_told_to_their_task(daemon, transport):
     assert peer.call("message.list", channel=first["channel"], place="project") == [second]
     assert "is empty" in str(peer.error("message.post", **said | {"body": ""}))
     assert secret.encode() not in daemon.user.stored_bytes()
+
+    every = daemon.peer(transport).subscribe(kinds=["surface.message"])
+    ours = daemon.peer(transport).subscribe(kinds=["surface.message"], project="project")
+    posted = [peer.call("message.post", **said, **place) for place in ({}, {"place": "project"})]
+    assert [next(every)["payload"]["id"] for _ in posted] == [each["id"] for each in posted]
+    event = next(ours)
+    assert event["payload"] == {name: posted[1][name] for name in ("id", *said)}
+    assert (event["project"], event["task_id"]) == ("project", "")

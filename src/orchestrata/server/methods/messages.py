@@ -1,7 +1,7 @@
 """Methods on the messages of control surfaces. They are a record, and no agent is told of them."""
 
 from orchestrata.domain.errors import UsageError
-from orchestrata.domain.events import Relayed
+from orchestrata.domain.events import Event, Payload, Relayed
 from orchestrata.domain.messages import ListMessages, PostMessage, SurfaceMessage
 from orchestrata.kernel.journal import Journal
 from orchestrata.kernel.stamps import new_id, now
@@ -12,7 +12,7 @@ from orchestrata.server.methods.table import TABLE
 
 @TABLE.add("message.post", token="full")
 async def post(caller: Caller, params: PostMessage) -> SurfaceMessage:
-    """Returns it as stored, and so redacted. One on a task is also an event of that task."""
+    """Returns it as stored, and so redacted. It is also an event, of its task if it has one."""
     ledger = caller.ledger
     task = None if params.task is None else selection.named_task(caller, params.task)
     owner = task or (caller.session if caller.in_project else None)
@@ -26,10 +26,11 @@ async def post(caller: Caller, params: PostMessage) -> SurfaceMessage:
         task_id=task.id if task else None,
         project_root=owner.project_root if owner else None,
     )
+    said = Relayed(message.id, params.channel, params.sender, params.body)
     if task:
-        Journal(ledger, task).record(
-            Relayed(message.id, params.channel, params.sender, params.body)
-        )
+        Journal(ledger, task).record(said)
+    else:
+        ledger.writer.along(_of_no_task(caller, said))
     await ledger.writer.write(message)
     return ledger.messages(None, 1, id=message.id)[0]
 
@@ -45,4 +46,19 @@ async def list_messages(caller: Caller, params: ListMessages) -> list[SurfaceMes
     channel = params.channel and redact(params.channel)
     return ledger.messages(
         params.before, params.limit, task_id=task_id, project_root=root, channel=channel
+    )
+
+
+def _of_no_task(caller: Caller, said: Relayed) -> Event[Payload]:
+    return Event(
+        ts=now(),
+        project=caller.session.project if caller.in_project else "",
+        session_id=caller.session.id if caller.in_project else "",
+        task_id="",
+        run_id=None,
+        volk="",
+        driver="",
+        stage="queue",
+        kind=said.kind,
+        payload=said,
     )
