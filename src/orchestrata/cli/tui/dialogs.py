@@ -28,8 +28,8 @@ class Words(TextArea):
     class Submitted(Message):
         pass
 
-    def __init__(self, placeholder: str) -> None:
-        super().__init__(placeholder=placeholder, highlight_cursor_line=False)
+    def __init__(self, placeholder: str, *, compact: bool = False) -> None:
+        super().__init__(placeholder=placeholder, highlight_cursor_line=False, compact=compact)
 
     def on_key(self, event: events.Key) -> None:
         if event.key in ("enter", "ctrl+j", "shift+enter"):

@@ -1,5 +1,6 @@
 """The forms for a new task, a new card and an assignment."""
 
+import shlex
 from collections.abc import Iterable, Mapping
 from typing import Any, get_args
 
@@ -9,10 +10,13 @@ from textual.widgets import Checkbox, Input, Label, Select
 
 from orchestrata.cli.tui import looks
 from orchestrata.cli.tui.dialogs import Call, Dialog, Words
+from orchestrata.domain.errors import UsageError
 from orchestrata.domain.subagents import Pattern
 from orchestrata.domain.teams import CardRole
 from orchestrata.domain.text import some
 from orchestrata.domain.views import Agents, Row
+
+_LIMITS = "usd=2 timeout=10m attempts=1"
 
 
 class CardForm(Dialog):
@@ -21,13 +25,23 @@ class CardForm(Dialog):
         self.words = Words("What should be done?")
         usual = looks.title("; ".join(agents.checks) or "the project's own").plain
         self._check = Input(placeholder=usual, compact=True, id="check")
+        self._allow = Input(placeholder="any path; or such as src/** docs/*.md", compact=True)
+        self._accept = Words("what must be so, one criterion a line", compact=True)
+        self._limits = Input(placeholder=f"the usual; or such as {_LIMITS}", compact=True)
 
     def fields(self) -> Iterable[Widget]:
-        return self.words, _labelled("Check", self._check)
+        yield from (self.words, _labelled("Check", self._check), _labelled("Allow", self._allow))
+        yield from (_labelled("Accept", self._accept), _labelled("Limits", self._limits))
 
     def request(self) -> tuple[str, Mapping[str, Any]]:
         check = self._check.value.strip()
-        return "board.create", {"text": self.words.text, "checks": [check] if check else None}
+        return "board.create", {
+            "text": self.words.text,
+            "checks": [check] if check else None,
+            "allow": _words_in("Allow", self._allow.value),
+            "accept": [line.strip() for line in self._accept.text.split("\n") if line.strip()],
+            "limits": _limits_in(self._limits.value),
+        }
 
 
 class IntentForm(CardForm):
@@ -70,6 +84,21 @@ class AssignForm(Dialog):
     def request(self) -> tuple[str, Mapping[str, Any]]:
         who = {"agent": self._agent.selection or "", "role": self._role.selection or "coder"}
         return "board.assign", {"task": self._card, "remove": self._remove.value, **who}
+
+
+def _words_in(label: str, text: str) -> list[str]:
+    """As a shell parts them, and a comma may follow each."""
+    try:
+        return [word for each in shlex.split(text) if (word := each.removesuffix(","))]
+    except ValueError as error:
+        raise UsageError(f"{label} cannot be read: {str(error).lower()}.") from None
+
+
+def _limits_in(text: str) -> dict[str, str]:
+    pairs = [word.partition("=") for word in _words_in("Limits", text)]
+    if not all(name and value for name, _, value in pairs):
+        raise UsageError("A limit needs a name and a value.", f"Write them as {_LIMITS}.")
+    return {name: value for name, _, value in pairs}
 
 
 def _choice(names: Iterable[str], blank: str, first: str | None = None) -> Select[str]:
