@@ -82,6 +82,13 @@ def test_halo_reads_a_trace_for_each_run(user, tmp_path):
     assert [span["name"] for span in of_kind(user.spans, "GUARDRAIL")][-1] == "may_complete"
     assert of_kind(user.spans, "TOOL")[1]["attributes"]["input.value"] == "echo whole > a.txt"
 
+    calls = [event["payload"]["seconds"] for event in user.events(user.task, "usage")]
+    lengths = [
+        datetime.fromisoformat(span["end_time"]) - datetime.fromisoformat(span["start_time"])
+        for span in of_kind(user.spans, "LLM")
+    ]
+    assert calls and [each.total_seconds() for each in lengths] == pytest.approx(calls, abs=0.002)
+
 
 def test_a_collector_that_was_down_gets_every_span_once_and_then_new_ones(user):
     collector = user.collector
@@ -94,9 +101,12 @@ def test_a_collector_that_was_down_gets_every_span_once_and_then_new_ones(user):
     assert (user.state / "ledger.sqlite").read_bytes() == before
     assert not (user.state / "daemon.sock").exists()
 
-    collector.usual, collector.replies = (200, PROTOBUF, b""), [(401, {}, b"")]
-    user.run("task", "list")
-    eventually(lambda: "answered 401" in (user.state / "daemon.log").read_text())
+    collector.usual = 401, {}, b""
+    user.configure(agents={"claude": {"kind": "command", "command": ["true"]}})
+    [feed] = [each for each in user.json("doctor", "--no-checks") if "feed" in each["subject"]]
+    assert (feed["subject"], feed["status"]) == ("traces feed", "note")
+    assert "answered 401" in feed["detail"] and "events behind" in feed["detail"]
+    collector.usual = 200, PROTOBUF, b""
     user.run("approve")
     spans = exported(user)
     assert "task.landed" in [span["name"] for span in spans]
