@@ -17,7 +17,8 @@ MARKER = "Ledger"
 # The columns, and then each row.
 Rows = Iterator[list[Any]]
 
-_TASKS, _ROWS = 250, 2_000
+_TASKS, _ROWS = 500, 5_000
+_UNCHANGING = ("Artifact", "Agent", "Verdict")
 _SHAPE = hashlib.sha256(ascii((PROPERTIES, ENDS)).encode()).hexdigest()[:8]
 
 
@@ -89,7 +90,7 @@ class Mirror:
         for label in PROPERTIES:
             ours = f"MATCH (n:{label} {{ledger: $ledger}})"
             while self._run(f"{ours} RETURN n.id AS id LIMIT 1"):
-                self._run(f"{ours} WITH n LIMIT {10 * _ROWS} DETACH DELETE n")
+                self._run(f"{ours} WITH n LIMIT {_ROWS} DETACH DELETE n")
 
     def _subgraph(self, task_ids: list[str]) -> Subgraph:
         """With their ancestors, as a parent's latest event can come after its child's."""
@@ -110,7 +111,8 @@ class Mirror:
             )
             nodes = (node for node in graph.nodes.values() if node.label == label)
             rows = [{"id": node.id, "name": node.name, **node.properties} for node in nodes]
-            self._each(rows, f"MERGE {_node('n', label, 'id')} SET {assignments}")
+            setting = "ON CREATE SET" if label in _UNCHANGING else "SET"
+            self._each(rows, f"MERGE {_node('n', label, 'id')} {setting} {assignments}")
         for relation, (source, target) in ENDS.items():
             self._each(
                 [{"a": e.source, "b": e.target} for e in graph.edges if e.type == relation],
