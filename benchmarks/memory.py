@@ -17,7 +17,7 @@ from measure import project, row
 
 from orchestrata.domain.memory import Entry
 from orchestrata.ledger.memory import store
-from orchestrata.ledger.migrations import open_migrated
+from orchestrata.ledger.opening import open_migrated
 from support.user import ROOT, User
 
 ENTRIES, SEARCHES, STARTS = 100_000, 1_000, 10

@@ -9,7 +9,7 @@ from hypothesis import strategies as st
 
 from orchestrata.domain.memory import Entry
 from orchestrata.ledger.memory import Memory, Reader, store
-from orchestrata.ledger.migrations import open_migrated
+from orchestrata.ledger.opening import open_migrated
 
 ALL = Reader("/a")
 quick = settings(

@@ -24,6 +24,7 @@ SECTIONS = {
     "Models": ("models", "usage", "freeauto", "kilo"),
     "Analysis": ("trace",),
     "Companions": ("rpc", "token", "irc"),
+    "Storage": ("backup", "restore", "repair", "gc"),
     "Set-up": ("demo", "init", "login", "trust", "allow", "doctor", "serve", "stop"),
 }
 

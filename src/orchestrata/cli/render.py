@@ -67,6 +67,7 @@ def facts(task: Task, *, in_full: bool = False) -> list[tuple[str, str]]:
         ("pull", _pull_request(task)),
         ("cost", _cost(task) if task.runs else ""),
         ("login", f"{task.login}; any cost is at the API's prices" if task.login else ""),
+        ("pruned", task.pruned and f"`gc` removed its transcript on {task.pruned[:10]}"),
         *(("note", notice) for notice in task.notices if in_full),
         *(
             (

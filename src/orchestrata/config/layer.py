@@ -20,6 +20,7 @@ from orchestrata.config.settings import (
     Role,
     Rule,
     Settings,
+    Storage,
 )
 from orchestrata.domain.subagents import ContextMode
 from orchestrata.domain.usage import Api
@@ -55,6 +56,7 @@ _PROVIDER: Readers = {
     "models": model_values.models,
 }
 _NOTIFY: Readers = {"command": values.command, "webhook": values.webhook}
+_STORAGE: Readers = {"keep": model_values.duration, "transcripts": model_values.size}
 _SANDBOX: Readers = {"read": values.readable_path, "env": values.variable, "egress": values.host}
 
 
@@ -113,6 +115,8 @@ def _section(section: str, node: Node, below: Settings) -> Iterator[Setting]:  #
             yield Setting(section, "", irc_values.irc(node), node)
         case "traces":
             yield Setting(section, "", traces.read(node), node)
+        case "storage":
+            yield Setting(section, "", Storage(**read_fields(node, _STORAGE)), node)
         case "graph":
             yield Setting(section, "", graph_values.graph(node), node)
         case "agents":

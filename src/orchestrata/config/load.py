@@ -142,7 +142,7 @@ def _read_project(checkout: Path, below: Settings, user: list[Setting]) -> list[
 
 def _refuse_the_users_own(layer: list[Setting]) -> None:
     for setting in layer:
-        if setting.key in ("limits.concurrency", "traces", "graph", "irc"):
+        if setting.key in ("limits.concurrency", "traces", "graph", "storage", "irc"):
             raise setting.node.error(
                 "covers every project, so one project cannot set it",
                 "Move it to your own config.yaml.",

@@ -9,7 +9,7 @@ from msgspec.structs import replace
 
 from orchestrata.config.node import Node, harmless
 from orchestrata.config.settings import FREE, ModelFacts, ModelPrice, Role
-from orchestrata.config.units import parse_count, parse_duration
+from orchestrata.config.units import parse_count, parse_duration, parse_size
 from orchestrata.domain.usage import Strategy
 
 Readers = Mapping[str, Callable[[Node], Any]]
@@ -57,6 +57,10 @@ def duration(node: Node) -> float:
 
 def count(node: Node) -> int:
     return int(_parsed(node, parse_count))
+
+
+def size(node: Node) -> int:
+    return int(_parsed(node, parse_size))
 
 
 def read_fields(node: Node, readers: Readers) -> dict[str, Any]:

@@ -215,6 +215,13 @@ class GraphServer(Struct, frozen=True):
     database: str | None = None
 
 
+class Storage(Struct, frozen=True):
+    """`keep` is in seconds. `transcripts` bounds the bytes of finished tasks' events."""
+
+    keep: float = 30 * 86_400
+    transcripts: int = GIB
+
+
 class Rule(Struct, frozen=True):
     """It picks its agent for a task that fits all that it names."""
 
@@ -242,3 +249,4 @@ class Settings(Struct, frozen=True):
     redis: RedisSettings = RedisSettings()
     fleet: FleetSettings = FleetSettings()
     graph: GraphServer | None = None
+    storage: Storage = Storage()

@@ -6,7 +6,7 @@ from msgspec import Struct
 
 from orchestrata.domain.requests import OneTask, Params
 
-AuditKind = Literal["gate", "authorisation", "approval", "delegation"]
+AuditKind = Literal["gate", "authorisation", "approval", "delegation", "storage"]
 
 
 class AuditEntry(Struct, frozen=True, kw_only=True):

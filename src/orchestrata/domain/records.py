@@ -89,6 +89,7 @@ class Task(Struct, frozen=True, kw_only=True):
 
     A card has a `column`. Its `messages` are kept as events, and filled in by `board.get`.
     `text` is the start of the request, unless the title or an issue has all of it.
+    `pruned` is when `gc` removed its transcript and the output of its checks.
     """
 
     id: str
@@ -138,6 +139,7 @@ class Task(Struct, frozen=True, kw_only=True):
     checkout: str
     created: str
     updated: str
+    pruned: str | None = None
 
 
 def next_on_board(card: Task) -> str | None:

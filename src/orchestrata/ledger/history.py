@@ -87,10 +87,20 @@ class Past:
 
     def ancestors(self, task: Task) -> list[Task]:
         """The parent first."""
-        if task.parent_id is None:
-            return []
-        parent = self.task(task.parent_id)
-        return [parent, *self.ancestors(parent)]
+        return self.family(task.parent_id) if task.parent_id else []
+
+    def family(self, task_id: str) -> list[Task]:
+        """The task and its ancestors, or nothing if the ledger lacks it."""
+        found = self._all(Task, "tasks WHERE id = ?", task_id)
+        return [*found, *self.ancestors(found[0])] if found else []
+
+    def projects(self) -> list[str]:
+        query = "SELECT DISTINCT project_root FROM tasks"
+        return [root for (root,) in self._database.execute(query)]
+
+    def open_tasks(self) -> int:
+        query = "SELECT count(*) FROM tasks WHERE status NOT IN ('landed', 'rejected')"
+        return int(self._database.execute(f"{query} AND parent_id IS NULL").fetchone()[0])
 
     def runs(self, task_id: str) -> list[Run]:
         return self._all(Run, "runs WHERE task_id = ? ORDER BY rowid", task_id)

@@ -23,7 +23,7 @@ from orchestrata.domain.records import (
 )
 from orchestrata.ledger.audit import Chain
 from orchestrata.ledger.memory import Memory
-from orchestrata.ledger.migrations import open_migrated
+from orchestrata.ledger.opening import open_migrated
 from orchestrata.ledger.writer import Writer
 from orchestrata.redaction.redactor import Redactor
 
@@ -46,7 +46,7 @@ class Ledger:
         self.path = path
         database = open_migrated(path)
         self.audit = Chain(path, database)
-        self.writer = Writer(database, redactor, self.audit)
+        self.writer = Writer(path, database, redactor, self.audit)
         self.memory = Memory(path)
         self._spent: tuple[str, int, int, float] = ("", 0, 0, 0)
         self._reader = sqlite3.connect(path, isolation_level=None)

@@ -1,10 +1,5 @@
 """The ledger's format. A released migration never changes: add the next one."""
 
-import sqlite3
-from pathlib import Path
-
-from orchestrata.domain.errors import UsageError
-
 MIGRATIONS = {
     1: """
     CREATE TABLE sessions (
@@ -142,25 +137,3 @@ MIGRATIONS = {
     INSERT INTO identity VALUES (lower(hex(randomblob(6))), lower(hex(randomblob(6))));
     """,
 }
-
-
-def open_migrated(path: Path) -> sqlite3.Connection:
-    """The writer's connection, on a ledger of the current format."""
-    path.touch(mode=0o600)
-    database = sqlite3.connect(path, isolation_level=None, check_same_thread=False)
-    try:
-        (version,) = database.execute("PRAGMA user_version").fetchone()
-        if version > max(MIGRATIONS):
-            raise UsageError(
-                f"The ledger {path} was written by a newer Orchestrata.", "Upgrade Orchestrata."
-            )
-        database.executescript("PRAGMA journal_mode = WAL; PRAGMA synchronous = FULL;")
-        for number, script in MIGRATIONS.items():
-            if number > version:
-                database.executescript(f"BEGIN; {script} PRAGMA user_version = {number}; COMMIT;")
-    except sqlite3.DatabaseError as error:
-        raise UsageError(
-            f"The ledger {path} cannot be opened: {error}.",
-            "Restore it, or move it away to start with an empty one.",
-        ) from error
-    return database

@@ -6,6 +6,7 @@ import logging
 import sqlite3
 from collections.abc import Callable, Iterator
 from concurrent.futures import ThreadPoolExecutor
+from pathlib import Path
 from typing import Any
 
 import msgspec
@@ -21,6 +22,8 @@ from orchestrata.domain.text import encodable
 from orchestrata.domain.underway import Over, Underway
 from orchestrata.ledger import memory
 from orchestrata.ledger.audit import Chain
+from orchestrata.ledger.numbers import Numbers
+from orchestrata.ledger.soundness import is_damage, suspected
 from orchestrata.redaction.redactor import Redactor
 
 Record = (
@@ -95,7 +98,11 @@ class Writer:
     `trouble` says why, once that has lasted for a second.
     """
 
-    def __init__(self, database: sqlite3.Connection, redactor: Redactor, chain: Chain) -> None:
+    def __init__(
+        self, path: Path, database: sqlite3.Connection, redactor: Redactor, chain: Chain
+    ) -> None:
+        self._path = path
+        self._numbers = Numbers(path)
         self._database = database
         self._chain = chain
         self._redactor = redactor
@@ -155,7 +162,8 @@ class Writer:
             except Exception as error:
                 if not self._has_given_up:
                     log.exception("The ledger could not be written")
-                done.set_exception(OrchestrataError(f"The ledger could not be written: {error}."))
+                failure = OrchestrataError(f"The ledger could not be written: {error}.")
+                done.set_exception(suspected(self._path, error) if is_damage(error) else failure)
             else:
                 done.set_result(None)
                 for follower in self.followers:
@@ -189,7 +197,7 @@ class Writer:
         self._begin()
         with self._chain.extending(), self._database:
             (last,) = self._database.execute("SELECT max(seq) FROM events").fetchone()
-            numbers = itertools.count((last or 0) + 1)
+            numbers = itertools.count(self._numbers.first_of(last or 0, len(batch)))
             for record in batch:
                 self._store(record, numbers)
 

@@ -7,6 +7,7 @@ import functools
 import logging
 import os
 import signal
+import sqlite3
 import time
 from collections.abc import Callable, Coroutine, Iterator
 from pathlib import Path
@@ -17,6 +18,7 @@ from orchestrata.domain.places import SOCKET_NAME
 from orchestrata.domain.requests import MAX_REQUEST_BYTES
 from orchestrata.kernel.aftermath import recover
 from orchestrata.kernel.kernel import Kernel
+from orchestrata.ledger.soundness import is_damage, suspected
 from orchestrata.redaction.redactor import Redactor
 from orchestrata.server import agent_tools, executors, guard
 from orchestrata.server.caller import Activity
@@ -25,6 +27,7 @@ from orchestrata.server.feeds import feeds_of
 from orchestrata.server.freeauto.switch import freeauto_of
 from orchestrata.server.network.switch import listeners_of
 from orchestrata.server.pulls import follower_of
+from orchestrata.server.upkeep import upkeep_of
 
 if TYPE_CHECKING:
     from orchestrata.server.workflows import Drive
@@ -47,17 +50,22 @@ def serve(
             state.chmod(0o700)
             # A socket's path may be only 107 bytes long, so it is bound by its relative name.
             os.chdir(state)
-            held.enter_context(_only_daemon(state))
+            held.enter_context(only_daemon(state))
         except OSError as error:
             raise UnusableState(str(state), error) from error
-        asyncio.run(_run(state, idle_seconds, ready, drive))
+        try:
+            asyncio.run(_run(state, idle_seconds, ready, drive))
+        except sqlite3.DatabaseError as error:
+            if is_damage(error):
+                raise suspected(state / "ledger.sqlite", error) from error
+            raise
 
 
 @contextlib.contextmanager
-def _only_daemon(state: Path) -> Iterator[None]:
+def only_daemon(state: Path) -> Iterator[None]:
     """Hold the lock. Its file names the process, for whoever needs to find it."""
     deadline = time.monotonic() + _LOCK_WAIT_SECONDS
-    with open("daemon.pid", "a") as lock:
+    with open(state / "daemon.pid", "a") as lock:
         while True:
             try:
                 fcntl.flock(lock, fcntl.LOCK_EX | fcntl.LOCK_NB)
@@ -90,6 +98,7 @@ async def _run(
     connected = functools.partial(serve_lines, kernel, activity)
     server = await asyncio.start_unix_server(connected, SOCKET_NAME, limit=MAX_REQUEST_BYTES)
     os.chmod(SOCKET_NAME, 0o600)
+    upkeep = asyncio.create_task(upkeep_of(kernel).run(activity))
     try:
         await recover(kernel)
         await freeauto_of(services).resume(os.environ)
@@ -108,6 +117,7 @@ async def _run(
         activity.recovered.set()
         server.close()
         Path(SOCKET_NAME).unlink(missing_ok=True)
+        upkeep.cancel()
         await listeners_of(kernel, activity).close()
         await follower_of(kernel).close()
         await kernel.dispatcher.suspend()
@@ -116,6 +126,7 @@ async def _run(
         await kernel.dispatcher.suspend()
         await freeauto_of(services).close()
         await feeds_of(services).close()
+        await asyncio.wait([upkeep])
         await services.close()
 
 

@@ -9,6 +9,7 @@ import msgspec
 from orchestrata.domain.errors import Forbidden, OrchestrataError
 from orchestrata.domain.text import encodable
 from orchestrata.kernel.registry import BadArguments, UnknownName
+from orchestrata.ledger.soundness import Damaged, is_damage, suspected
 from orchestrata.ledger.writer import VERBATIM
 from orchestrata.redaction.redactor import Redactor
 from orchestrata.server import guard
@@ -60,14 +61,25 @@ async def _call(caller: Caller, method: str, arguments: Any) -> msgspec.Raw | Fa
             # A diff, a pending command and a roadmap are verbatim for whoever can approve them.
             result = await asyncio.to_thread(_redacted, result, caller.kernel.services.redactor)
         return msgspec.Raw(result)
+    except Damaged as error:
+        return _end_for(caller, error)
     except OrchestrataError as error:
         return failure(caller, _CODES.get(type(error), FAILED), error)
     except OSError as error:
         return failure(caller, FAILED, OrchestrataError(f"{error}."))
     except Exception as error:
+        if is_damage(error):
+            return _end_for(caller, suspected(caller.ledger.path, error))
         log.exception("%s failed", method)
         cause = f"Orchestrata itself failed: {error!r}."
         return failure(caller, INTERNAL_ERROR, OrchestrataError(cause, "See the daemon's log."))
+
+
+def _end_for(caller: Caller, damage: Damaged) -> Failure:
+    """Writing to a damaged ledger would make it worse."""
+    log.error("%s", damage)
+    caller.activity.stopping.set()
+    return failure(caller, FAILED, damage)
 
 
 def _redacted(json: bytes, redactor: Redactor) -> bytes:

@@ -13,7 +13,7 @@ from orchestrata.workspace.repository import Repository
 
 DEPTH = 200
 _KEPT_PACKS, _KEPT_SUBMODULE_PACKS = 8, 200
-_cache_lock = threading.Lock()
+cache_lock = threading.Lock()
 
 
 def supply(part: Part, cache: Path, objects: Path) -> str:
@@ -40,7 +40,7 @@ def _name(repository: Repository, base: str) -> str:
 
 def _link(entry: Path, packs: Path) -> str | None:
     """Hard links let the cache drop a pack that a clone still uses."""
-    with _cache_lock:
+    with cache_lock:
         if not entry.is_dir():
             return None
         os.utime(entry)
@@ -61,7 +61,7 @@ def _build(repository: Repository, base: str, entry: Path, kept: int) -> None:
         options = ("--objects", "--missing=allow-any", f"--max-count={DEPTH}")
         _pack(repository, objects, repository.git("rev-list", *options, base))
         (objects / "pack/shallow").write_text("".join(f"{commit}\n" for commit in edge))
-        with _cache_lock:
+        with cache_lock:
             others = sorted(
                 entry.parent.glob("[0-9a-f]" * 40 + "*"), key=os.path.getmtime, reverse=True
             )

@@ -36,7 +36,7 @@ class Pool:
         self._spares = folder / "spares"
         self._epoch = folder / "epoch"
         self._packs = packs
-        self._lock = threading.Lock()
+        self.lock = threading.Lock()
         self._spares.mkdir(parents=True, exist_ok=True)
 
     def fill(
@@ -69,7 +69,7 @@ class Pool:
             (checkout.folder / _RECORD).unlink()
             try:
                 key, *listed = marshal.loads(record)
-                with self._lock:
+                with self.lock:
                     self._keep(checkout, key, inventory.Inventory(*listed))
             except (OSError, EOFError, ValueError, TypeError) as error:
                 log.warning("The checkout %s is not kept for reuse: %s", checkout.folder, error)
@@ -93,7 +93,7 @@ class Pool:
         return hashlib.sha256(ascii(facts).encode()).hexdigest()[:32]
 
     def _reuse(self, key: str, checkout: Checkout, layout: Layout, branch: str | None) -> bool:
-        with self._lock:
+        with self.lock:
             if not (spare := max(self._spares.glob(f"{key}_*"), default=None)):
                 return False
             checkout.folder.parent.mkdir(parents=True, exist_ok=True)

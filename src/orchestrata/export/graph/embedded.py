@@ -1,7 +1,6 @@
 """The graph in a file of the state folder, kept by Ladybug."""
 
 import contextlib
-import shutil
 from collections.abc import Callable, Iterator
 from decimal import Decimal
 from pathlib import Path
@@ -34,9 +33,9 @@ class Embedded:
                     self._open(read_only=False)
                     self.prepare()
                     return
-        if folder.exists():
-            shutil.rmtree(folder)
-        folder.mkdir(mode=0o700)
+        folder.mkdir(mode=0o700, exist_ok=True)
+        for file in folder.glob("*.lbug*"):
+            file.unlink()
         self._open(read_only=False)
         self.prepare()
 

@@ -17,6 +17,7 @@ from orchestrata.server.feeds import feeds_of
 from orchestrata.server.freeauto.switch import freeauto_of
 from orchestrata.server.methods.table import TABLE
 from orchestrata.server.pulls import follower_of
+from orchestrata.server.upkeep import upkeep_of
 from orchestrata.workspace.repository import NoRepository, Repository
 
 
@@ -25,6 +26,7 @@ async def open_session(caller: Caller, params: rq.OpenSession) -> rq.Opened:
     caller.env, caller.folder = params.env, None
     await freeauto_of(caller.kernel.services).offer(params.env)
     feeds_of(caller.kernel.services).offer(params.env)
+    upkeep_of(caller.kernel).offer(params.env)
     try:
         repository = await off_loop(Repository.find, Path(params.cwd), params.env)
     except OrchestrataError as error:

@@ -1,6 +1,7 @@
 """Methods on tasks, their runs and their events."""
 
 from orchestrata.domain import requests as rq
+from orchestrata.domain.errors import OrchestrataError
 from orchestrata.domain.records import Run, Task
 from orchestrata.domain.threads import off_loop
 from orchestrata.kernel import lifecycle
@@ -69,11 +70,18 @@ async def list_tasks(caller: Caller, params: rq.ListTasks) -> list[Task]:
 async def review(caller: Caller, params: rq.OneTask) -> rq.Review:
     task = selection.task_to_read(caller, params.task)
     services = caller.kernel.services
-    repository = await storage_of(services, task, caller.env)
     services.lender.tokens_in(task)
 
     async def diff(commit: str | None) -> str:
-        text = await off_loop(diff_of, repository, commit) if commit else ""
+        if not commit:
+            return ""
+        try:
+            text = await off_loop(diff_of, await storage_of(services, task, caller.env), commit)
+        except OrchestrataError:
+            # Since `gc` dropped its refs, git has been free to remove it.
+            if task.pruned:
+                return ""
+            raise
         if caller.only_reads:
             # While it is whole, as highlighting parts a secret from its name.
             return await off_loop(services.redactor.redact, text)

@@ -1,0 +1,51 @@
+"""What `restore` and `repair` share. They work on the files, as the daemon may not even start."""
+
+import contextlib
+import os
+import sqlite3
+from collections.abc import Iterator
+from pathlib import Path
+
+from orchestrata.cli.output import note, say, say_json
+from orchestrata.cli.render import counted
+from orchestrata.client import Client, DaemonLost
+from orchestrata.domain.errors import OrchestrataError
+from orchestrata.domain.places import state_folder
+from orchestrata.domain.storage import Restored
+from orchestrata.domain.text import some
+
+
+@contextlib.contextmanager
+def without_daemon() -> Iterator[None]:
+    from orchestrata.server.daemon import only_daemon
+
+    with contextlib.suppress(DaemonLost):
+        if (running := Client.running(os.environ)) and not running.stop(if_idle=True).stopping:
+            raise OrchestrataError("The daemon is at work.", "End it with `orchestrata stop`.")
+    state = Path(state_folder(os.environ))
+    try:
+        state.mkdir(mode=0o700, parents=True, exist_ok=True)
+        with only_daemon(state):
+            yield
+    except (OSError, sqlite3.Error) as error:
+        raise OrchestrataError(f"It could not be finished: {error}.", "Nothing is lost.") from error
+
+
+def show(result: Restored, as_json: bool) -> None:
+    for problem in result.problems:
+        note(problem, "yellow")
+    if as_json:
+        say_json(result)
+        return
+    tasks = counted(result.tasks, "task")
+    say(f"The ledger now has {tasks}." if result.changed else f"The ledger is sound: {tasks}.")
+    if result.incomplete:
+        say(f"Some of these could not be read: {', '.join(result.incomplete)}.")
+    if result.backup:
+        say(f"The backup that was used is from {result.made}: {result.backup}")
+    elif result.incomplete:
+        say("There was no backup to make up for that. If you have one, `restore` it.")
+    if result.replaced:
+        say(f"The ledger that was there is kept in {result.replaced}")
+    if result.blocked:
+        say(f"These may have gone on since, so they wait for you: {some(result.blocked)}.")

@@ -1,0 +1,1 @@
+"""What is kept on disk: backing it up, restoring it, and keeping it within bounds."""

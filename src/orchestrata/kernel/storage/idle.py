@@ -1,0 +1,65 @@
+"""Freeing the workspaces of open tasks that lie idle, if commits hold all of their work.
+
+The next run gets a new one, made from the task's commit.
+"""
+
+from orchestrata.domain.records import ACTIVE, Task
+from orchestrata.domain.threads import off_loop
+from orchestrata.kernel.journal import Journal
+from orchestrata.kernel.kernel import Kernel
+from orchestrata.kernel.recovery import storage_of
+from orchestrata.kernel.stamps import named_by_us
+from orchestrata.kernel.storage.sweep import DAY_SECONDS, Sweep, ago, size_of
+from orchestrata.workspace.clone import is_unsaved
+
+# Of the others, a clone that has been idle for a day goes. Its home waits until it is old.
+_KEPT_CLONES = 20
+
+
+async def free_idle(sweep: Sweep, kernel: Kernel) -> None:
+    services = sweep.services
+    found = (services.ledger.task(folder.name) for folder in named_by_us(services.workspaces))
+    tasks = sorted(filter(None, found), key=lambda task: task.updated, reverse=True)
+    for place, task in enumerate(tasks):
+        is_old = task.updated < sweep.before
+        is_surplus = place >= _KEPT_CLONES and task.updated < ago(DAY_SECONDS)
+        top = _top(kernel, task)
+        # Whoever holds the lock is about to use the task.
+        if (is_old or is_surplus) and not (lock := services.lock(top.id)).locked():
+            async with lock:
+                with sweep.trying(f"The workspace of {task.id}"):
+                    if _rests(kernel, kernel.stored(top.id)) and kernel.stored(task.id) == task:
+                        await _free(sweep, kernel, task, is_old)
+
+
+def _top(kernel: Kernel, task: Task) -> Task:
+    parent = kernel.services.ledger.task(task.parent_id or "")
+    return _top(kernel, parent) if parent else task
+
+
+def _rests(kernel: Kernel, task: Task) -> bool:
+    run = Journal(kernel.services.ledger, task).run
+    is_running = task.id in kernel.services.live or (run and run.status == "running")
+    return task.status not in ACTIVE and not is_running
+
+
+async def _free(sweep: Sweep, kernel: Kernel, task: Task, with_home: bool) -> None:
+    """What was left out of the change may be too large for any commit, and so only here."""
+    services = sweep.services
+    folder = services.workspaces / task.id
+    part = folder if with_home else folder / "clone"
+    if not (part.exists() and services.briefs.has(task.id) and _rests(kernel, task)):
+        return
+    if is_unsaved(folder) or task.left_out or task.left_out_commit:
+        return
+    brief = services.briefs.load(task.id)
+    repository = await storage_of(services, task, brief.env)
+    pinned = ("for-each-ref", "--points-at", task.commit or "", f"refs/orchestrata/{task.id}")
+    if task.commit and not await off_loop(repository.git, *pinned):
+        return
+    if sweep.removes("workspace", part, await off_loop(size_of, part)):
+        workspace = services.workspace(task.id, repository)
+        if with_home:
+            brief.conversation = None
+            await services.briefs.save(brief)
+        await (workspace.remove() if with_home else workspace.release())

@@ -1,0 +1,72 @@
+"""Opening the ledger: making a new one, or checking, backing up and migrating an old one."""
+
+import contextlib
+import logging
+import sqlite3
+from pathlib import Path
+
+from orchestrata.domain.errors import UsageError
+from orchestrata.ledger.migrations import MIGRATIONS
+from orchestrata.ledger.numbers import Numbers
+from orchestrata.ledger.soundness import format_of, is_absent
+
+_LOG_BYTES = 16 * 2**20
+
+log = logging.getLogger(__name__)
+
+
+def open_migrated(path: Path) -> sqlite3.Connection:
+    """The writer's connection, on a ledger of the current format."""
+    try:
+        if is_absent(path):
+            _create(path)
+        version = format_of(path, max(MIGRATIONS))
+        with contextlib.ExitStack() as unfinished:
+            database = sqlite3.connect(path, isolation_level=None, check_same_thread=False)
+            unfinished.callback(database.close)
+            database.executescript(
+                "PRAGMA journal_mode = WAL; PRAGMA synchronous = FULL;"
+                f" PRAGMA journal_size_limit = {_LOG_BYTES};"
+            )
+            for number in range(version + 1, max(MIGRATIONS) + 1):
+                _back_up(path, number)
+                _migrate(database, MIGRATIONS[number], number)
+            unfinished.pop_all()
+    except (sqlite3.DatabaseError, OSError) as error:
+        raise UsageError(
+            f"The ledger {path} cannot be opened: {error}.",
+            "Make room in its folder, and let yourself write there.",
+        ) from error
+    return database
+
+
+def _create(path: Path) -> None:
+    """It takes its name only once it is whole."""
+    if any(path.parent.glob("backups/daily-*")):
+        raise UsageError(
+            f"The ledger {path} is gone.",
+            "`orchestrata repair` brings back the latest backup."
+            f" To start with an empty ledger, move {path.with_name('backups')} away.",
+        )
+    if (numbers := Numbers(path)).is_known:
+        log.warning("The ledger %s is gone, and has no backup. A new one is begun.", path)
+        numbers.skip_used()
+    draft = path.with_name(f"{path.name}.draft")
+    for leftover in path.parent.glob(f"{draft.name}*"):
+        leftover.unlink()
+    draft.touch(mode=0o600)
+    with contextlib.closing(sqlite3.connect(draft, isolation_level=None)) as database:
+        database.executescript("PRAGMA auto_vacuum = INCREMENTAL; PRAGMA journal_mode = OFF;")
+        _migrate(database, "".join(MIGRATIONS.values()), max(MIGRATIONS))
+        database.execute("PRAGMA journal_mode = WAL")
+    draft.replace(path)
+
+
+def _back_up(path: Path, number: int) -> None:
+    from orchestrata.ledger import backups
+
+    backups.write(path, backups.folder_of(path) / f"{backups.MIGRATING}{number}{backups.SUFFIX}")
+
+
+def _migrate(database: sqlite3.Connection, script: str, number: int) -> None:
+    database.executescript(f"BEGIN; {script} PRAGMA user_version = {number}; COMMIT;")

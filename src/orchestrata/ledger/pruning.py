@@ -1,0 +1,147 @@
+"""Dropping the transcripts of finished tasks: what the agent said and did, step by step.
+
+Statuses, verdicts, questions, answers and messages stay, with every record, all spending and the
+audit chain. It has a connection of its own, and holds the write lock only for moments.
+"""
+
+import contextlib
+import sqlite3
+import time
+from collections.abc import Callable, Iterator
+from pathlib import Path
+from typing import NamedTuple
+
+import msgspec
+
+from orchestrata.domain import events
+from orchestrata.domain.records import Task
+
+_KINDS = tuple(
+    payload.kind
+    for payload in (
+        *(events.StageEnter, events.StageExit, events.Progress, events.ToolCall, events.ToolResult),
+        *(events.ModelCall, events.Checked, events.Artifact, events.Proposal, events.Returned),
+        *(events.EgressRefused, events.Fallback, events.Delayed),
+    )
+)
+# The newest event always stays, as readers take its number for the ledger's.
+_TRANSCRIPT = (
+    f"events WHERE task_id = :owner AND kind IN {_KINDS} AND seq <= :through"
+    " AND seq < (SELECT max(seq) FROM events)"
+)
+# A task that only answered a question has nothing to land, and so is never closed.
+_FINISHED = """
+    WITH RECURSIVE finished(id, since) AS (
+        SELECT id, json_extract(record, '$.updated') FROM tasks WHERE parent_id IS NULL AND (
+            status IN ('landed', 'rejected')
+            OR (status = 'resolved' AND json_extract(record, '$.read_only'))
+        ) UNION ALL
+        SELECT tasks.id, since FROM tasks JOIN finished ON parent_id = finished.id
+    )
+    SELECT id, since, (SELECT max(seq) FROM events WHERE task_id = id)
+    FROM finished JOIN tasks USING (id) WHERE coalesce(json_extract(record, '$.pruned'), '') < since
+"""
+# FreeAuto and the like make calls for no task, and never finish. So theirs go a day at a time.
+_OUTSIDE = f"""
+    SELECT task_id, max(json_extract(record, '$.ts')), max(seq) FROM events
+    WHERE task_id IN (SELECT DISTINCT task_id FROM events WHERE task_id NOT GLOB 'tsk_*')
+        AND kind IN {_KINDS} AND seq < (SELECT max(seq) FROM events)
+    GROUP BY task_id, substr(json_extract(record, '$.ts'), 1, 10)
+"""
+_ROWS, _PAGES = 2_000, 2_000
+_PAUSE_SECONDS, _LOCK_SECONDS = 0.005, 60
+
+
+class Transcript(NamedTuple):
+    """The events of `owner` up to `through`. It was finished at `since`."""
+
+    owner: str
+    since: str
+    through: int
+    size: int = 0
+
+
+class Pruner:
+    def __init__(self, database: sqlite3.Connection) -> None:
+        self._database = database
+
+    def expired(self, before: str, budget: int, delivered: int) -> list[Transcript]:
+        """Those that are older and that every feed has had, and the oldest beyond the budget."""
+        rows = [*self._database.execute(_FINISHED), *self._database.execute(_OUTSIDE)]
+        found = [Transcript(owner, since, last or 0) for owner, since, last in rows]
+        found.sort(key=lambda each: (each.since, each.through))
+        used = self._pragma("page_count") - self._pragma("freelist_count")
+        may_be_over = used * self._pragma("page_size") > budget
+        is_old = {each: each.since < before and each.through <= delivered for each in found}
+        sized, starts = [], dict[str, int]()
+        for each in found:
+            if may_be_over or is_old[each]:
+                sized.append((each, self._size(each, starts.get(each.owner, 0))))
+            starts[each.owner] = each.through
+        excess = sum(size for each, size in sized if not is_old[each]) - budget
+        expired = []
+        for each, size in sized:
+            if is_old[each] or excess > 0:
+                expired.append(each._replace(size=size))
+                excess -= 0 if is_old[each] else size
+        return expired
+
+    def drop(self, transcript: Transcript, now: str) -> None:
+        """A task that has been taken up again since it was found keeps the rest."""
+        values = transcript._asdict()
+        some = f"DELETE FROM events WHERE seq IN (SELECT seq FROM {_TRANSCRIPT} LIMIT {_ROWS})"
+        while True:
+            with self._writing():
+                found = self._database.execute(
+                    "SELECT record FROM tasks WHERE id = :owner", values
+                ).fetchone()
+                task = found and msgspec.json.decode(found[0], type=Task)
+                if task and not task.parent_id and task.updated != transcript.since:
+                    return
+                if self._database.execute(some, values).rowcount < _ROWS:
+                    if task:
+                        self._mark(task, max(now, transcript.since))
+                    return
+
+    def shrink(self) -> None:
+        """Give free pages back. A ledger begun in format 1 must be rewritten once for that."""
+        if self._pragma("auto_vacuum"):
+            while self._pragma("freelist_count"):
+                self._database.executescript(f"PRAGMA incremental_vacuum({_PAGES})")
+                time.sleep(_PAUSE_SECONDS)
+        elif 4 * self._pragma("freelist_count") > self._pragma("page_count"):
+            self._database.executescript("PRAGMA auto_vacuum = INCREMENTAL; VACUUM;")
+        self._database.execute("PRAGMA wal_checkpoint(PASSIVE)")
+
+    def _mark(self, task: Task, now: str) -> None:
+        checks = tuple(msgspec.structs.replace(each, output="") for each in task.checks)
+        record = msgspec.json.encode(msgspec.structs.replace(task, checks=checks, pruned=now))
+        query = "UPDATE tasks SET record = ? WHERE id = ?"
+        self._database.execute(query, (record.decode(), task.id))
+
+    @contextlib.contextmanager
+    def _writing(self) -> Iterator[None]:
+        """The pause lets the daemon's writer in."""
+        self._database.execute("BEGIN IMMEDIATE")
+        with self._database:
+            yield
+        time.sleep(_PAUSE_SECONDS)
+
+    def _size(self, transcript: Transcript, start: int) -> int:
+        query = f"SELECT total(length(CAST(record AS BLOB))) FROM {_TRANSCRIPT} AND seq > :start"
+        values = transcript._asdict() | {"start": start}
+        return int(self._database.execute(query, values).fetchone()[0])
+
+    def _pragma(self, name: str) -> int:
+        return int(self._database.execute(f"PRAGMA {name}").fetchone()[0])
+
+
+@contextlib.contextmanager
+def pruner_of(ledger: Path, is_stopped: Callable[[], bool]) -> Iterator[Pruner]:
+    """Once `is_stopped`, any statement of some length fails."""
+    database = sqlite3.connect(ledger, _LOCK_SECONDS, isolation_level=None, check_same_thread=False)
+    with contextlib.closing(database):
+        # What a power cut undoes of this is simply done again.
+        database.execute("PRAGMA synchronous = NORMAL")
+        database.set_progress_handler(is_stopped, 10_000)
+        yield Pruner(database)

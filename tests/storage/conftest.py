@@ -1,0 +1,3 @@
+from e2e.conftest import newcomer, user
+
+__all__ = ["newcomer", "user"]

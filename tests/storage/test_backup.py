@@ -1,0 +1,41 @@
+import shutil
+import stat
+
+from support.team import OBEY, reached, release, until
+
+
+def test_a_backup_of_a_busy_daemon_restores_here_and_on_a_new_machine(user):
+    user.agent(OBEY)
+    remote, backup = user.folder / "remote.git", user.folder / "copies/first.tar.gz"
+    user.git("clone", "-q", "--bare", user.repo, remote)
+    done = user.intent(text="echo done > a.txt")
+    busy = user.intent("--detach", text=f"echo x > c.txt; {until(user, 'go')}")
+    reached(user, "go")
+
+    assert "no folder" in user.error("backup", backup)
+    backup.parent.mkdir()
+    assert user.json("backup", backup)["tasks"] == 2
+    assert stat.S_IMODE(backup.stat().st_mode) == 0o600
+    assert "exists already" in user.error("backup", backup)
+    assert "orchestrata stop" in user.error("restore", backup, code=1)
+    release(user, "go")
+    used = user.events(user.settle(busy))[-1]["seq"]
+
+    (cut := user.folder / "cut.tar.gz").write_bytes(backup.read_bytes()[:-4])
+    assert "not a whole backup" in user.error("restore", cut)
+    assert user.json("restore", backup)["blocked"] == [busy["id"]]
+    blocked = user.events(busy)[-1]
+    assert blocked["kind"] == "blocked" and blocked["seq"] > used
+    assert user.file_in(user.json("resume", busy["id"]), "c.txt") == "x"
+    assert user.json("audit", "verify")["intact"]
+
+    assert "Traceback" not in user.leave()
+    for folder in (user.state, user.repo):
+        shutil.rmtree(folder)
+    assert "Clone or fetch" in user.run("restore", backup, cwd=user.home).stderr
+    user.git("clone", "-q", remote, user.repo, cwd=user.home)
+    assert user.json("restore", backup)["problems"] == []
+    assert user.json("approve", done["id"])["status"] == "landed"
+    assert (user.repo / "a.txt").read_text() == "done\n"
+    assert user.events(done)[-1]["seq"] > used
+    assert user.json("audit", "verify")["intact"]
