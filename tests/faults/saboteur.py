@@ -6,6 +6,7 @@ caught in the standard library, so the product has no hook for it. Whatever a de
 running becomes a child of this program, where a test can count it.
 """
 
+import contextlib
 import ctypes
 import datetime
 import errno
@@ -131,13 +132,19 @@ def run(order, ready):
     daemon.serve(state, None, lambda: os.close(ready), drive)
 
 
+def reap(*_):
+    with contextlib.suppress(ChildProcessError):
+        while os.waitpid(-1, os.WNOHANG)[0]:
+            pass
+
+
 def main():
     for name in SLOW:
         importlib.import_module(f"orchestrata.{name}")
     # It spares GitHub, and would only make each trial wait.
     pulls._REST_SECONDS = 0.02
     ctypes.CDLL(None).prctl(SET_CHILD_SUBREAPER, 1, 0, 0, 0)
-    signal.signal(signal.SIGCHLD, signal.SIG_IGN)
+    signal.signal(signal.SIGCHLD, reap)
     gc.freeze()
     for line in sys.stdin:
         waiting, ready = os.pipe()

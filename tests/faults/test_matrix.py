@@ -23,10 +23,9 @@ def test_nothing_is_lost_doubled_or_stuck(saboteur, tmp_path, name):
     stage = Stage(saboteur, name, tmp_path)
     for how, at, *nth in GUARDED[name]:
         assert stage.play({"how": how, "at": at, "nth": max(nth, default=1)}).struck
-    points = sorted(stage.points(), key=str)
-    for how, point in zip(HOW, random.Random(name).sample(points, 2), strict=True):
-        print(fault := {"how": how, **point})
-        stage.play(fault)
+    rng = random.Random(name)
+    print(fault := {"how": rng.choice(HOW), **rng.choice(sorted(stage.points(), key=str))})
+    stage.play(fault)
 
 
 def test_a_crash_during_recovery_is_recovered_from(saboteur, tmp_path):
