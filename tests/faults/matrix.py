@@ -48,8 +48,7 @@ class Stage:
         try:
             with scenario.around(user):
                 outcome = trial.pursue(scenario.step)
-                trial.stop()
-                trial.counted, trial.faults = trial.steps, []
+                trial.disarm()
                 scenario.count(trial, outcome)
                 trial.require_sound()
         finally:

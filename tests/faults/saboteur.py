@@ -34,17 +34,20 @@ FAILING = ["/bin/sh", "-c", "echo 'fatal: No space left on device' >&2; exit 128
 
 
 class Steps:
-    """Logs each step, and strikes at the `nth` whose name matches `at`."""
+    """Logs each step, and strikes at the `nth` whose name matches `at`, or at the one `after`."""
 
-    def __init__(self, log, at="$^", nth=1, how=None):
+    def __init__(self, log, at="$^", nth=1, how=None, after=False):
         self._log = os.open(log, os.O_WRONLY | os.O_CREAT | os.O_APPEND)
         self._at, self._left, self._how = re.compile(at), nth, how
+        self._after = after
         self._lock = threading.Lock()
 
     def fails(self, name):
         with self._lock:
             self._left -= (matches := bool(self._at.match(name)))
             strikes = matches and self._left == 0
+            if strikes and self._after:
+                self._at, self._left, self._after, strikes = re.compile(""), 1, False, False
             os.write(self._log, f"{'!' * strikes}{name}\n".encode())
             if strikes and self._how == "crash":
                 os.kill(os.getpid(), signal.SIGKILL)

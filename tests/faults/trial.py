@@ -60,7 +60,7 @@ class Trial:
 
     def __init__(self, saboteur, user, *faults):
         self.saboteur, self.user, self.faults = saboteur, user, list(faults)
-        self.may_fail = any(fault["how"] == "fail" for fault in faults)
+        self._fails = any(fault["how"] == "fail" for fault in faults)
         self.seen, self.errors, self.resumes = set(), [], 0
         self.client = self.pid = self.clock = None
         self._log = user.folder / "steps.log"
@@ -73,6 +73,11 @@ class Trial:
     @property
     def struck(self):
         return [step[1:] for step in self.steps if step.startswith("!")]
+
+    @property
+    def may_fail(self):
+        """A failed commit is only tried again, so the user must see nothing of it."""
+        return self._fails and any(not step.startswith("commit") for step in self.struck)
 
     def call(self, method, **params):
         """Raises `DaemonLost` if the daemon dies. The next call starts another."""
@@ -131,6 +136,12 @@ class Trial:
         with contextlib.closing(sqlite3.connect(self.user.state / "ledger.sqlite")) as database:
             return database.execute(statement, values).fetchall()
 
+    def disarm(self):
+        """What follows must meet no fault. A new daemon clears away what one has failed to."""
+        if not self.struck or self.may_fail:
+            self.stop()
+        self.counted, self.faults = self.steps, []
+
     def stop(self):
         if self.pid:
             self._hang_up()
@@ -143,9 +154,7 @@ class Trial:
         self._bury()
 
     def require_sound(self):
-        """What failed to be cleared away is the next daemon's to clear."""
-        user, self.faults = self.user, []
-        self.stop()
+        user = self.user
         assert self.call("audit.verify")["intact"]
         self.stop()
         tasks = [json.loads(record) for (record,) in self.query("SELECT record FROM tasks")]

@@ -138,9 +138,8 @@ async def _has_arrived(kernel: Kernel, applying: Applying) -> bool:
 
 async def _send_back(kernel: Kernel, why: SentBack) -> None:
     journal = Journal(kernel.services.ledger, kernel.stored(why.id))
-    if journal.task.status == "needs_work" and journal.task.reasons == why.reasons:
-        async with _blocking(journal):
-            await kernel.dispatcher.note_sent_back(journal, why)
+    async with _blocking(journal):
+        if await kernel.dispatcher.tell_if_sent_back(journal):
             await _go_on(kernel, journal)
     await kernel.services.ledger.writer.write(Over(why.id))
 

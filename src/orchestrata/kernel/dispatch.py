@@ -81,6 +81,7 @@ class Dispatcher:
             await journal.become(
                 "queued",
                 *told,
+                Over(task_id),
                 *([job.routed] if job.routed else []),
                 reasons=reasons,
                 driver=executor.driver,
@@ -128,11 +129,20 @@ class Dispatcher:
 
     async def send_back(self, journal: Journal, why: SentBack, env: Mapping[str, str]) -> None:
         """Queue a task whose change did not fit its target, with a fresh set of attempts."""
-        await self.note_sent_back(journal, why)
+        await self._tell(journal, why)
         await self.carry_on(journal, env, why.reasons)
-        await journal.record(Over(why.id))
 
-    async def note_sent_back(self, journal: Journal, why: SentBack) -> None:
+    async def tell_if_sent_back(self, journal: Journal) -> bool:
+        """Whether a crash or a failed write has kept a task from hearing that it was."""
+        task = journal.task
+        notes = self._services.ledger.underway(SentBack) if task.status == "needs_work" else []
+        for why in notes:
+            if (why.id, why.reasons) == (task.id, task.reasons):
+                await self._tell(journal, why)
+                return True
+        return False
+
+    async def _tell(self, journal: Journal, why: SentBack) -> None:
         brief = self._services.briefs.load(journal.task.id)
         brief.feedback, brief.conflicts = why.feedback, why.conflicts
         brief.attempts_before = journal.task.attempts

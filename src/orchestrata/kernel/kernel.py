@@ -106,6 +106,7 @@ class Kernel:
         **changes: Any,
     ) -> None:
         """Queue a task with an answer or feedback. The `changes` commit with its new status."""
+        await self.dispatcher.tell_if_sent_back(journal)
         brief = self.services.briefs.load(journal.task.id)
         is_answer = journal.task.waiting_for == "answer"
         said = answer_to(journal.run.questions, text) if is_answer and journal.run else text
@@ -119,6 +120,7 @@ class Kernel:
 
     async def resume(self, task_id: str, env: Env, changes: Resume) -> Task:
         async with self.holding(task_id, lifecycle.RESUME) as journal:
+            await self.dispatcher.tell_if_sent_back(journal)
             brief = self.services.briefs.load(task_id)
             intent = replace(brief.intent, limits=brief.intent.limits | changes.limits)
             if changes.checks is not None:
