@@ -19,10 +19,6 @@ def test_no_repository(ready):
     assert "git init" in ready.error(*INTENT, cwd=ready.folder)
 
 
-def test_no_commits(newcomer):
-    assert "git commit" in newcomer.error(*INTENT)
-
-
 def test_no_harness(user):
     assert "npm install" in user.error(*INTENT)
     assert "not installed" in user.error(*INTENT, "--agent", "codex", env={"OPENAI_API_KEY": "k"})

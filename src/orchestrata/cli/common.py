@@ -10,8 +10,9 @@ import click
 from orchestrata.cli.output import can_prompt, note, without_live_line
 from orchestrata.client import Client
 from orchestrata.domain.errors import OrchestrataError, UsageError
+from orchestrata.domain.places import UMASK_VARIABLE
 from orchestrata.domain.requests import Params
-from orchestrata.domain.text import some
+from orchestrata.domain.text import decoded, encodable, some
 
 F = TypeVar("F", bound=Callable[..., Any])
 
@@ -84,13 +85,17 @@ def given(limits: dict[str, str | None]) -> dict[str, str]:
 
 def current_folder() -> str:
     try:
-        return os.getcwd()
+        cwd = os.getcwd()
     except FileNotFoundError as error:
         raise UsageError("The current folder no longer exists.", "Change to another.") from error
+    if encodable(cwd) != cwd:
+        raise UsageError(f"The path {cwd} is not UTF-8.", "Rename the folder.")
+    return cwd
 
 
 def connect() -> Client:
-    client = Client.open(current_folder(), os.environ)
+    os.umask(umask := os.umask(0o077))
+    client = Client.open(current_folder(), {**os.environ, UMASK_VARIABLE: f"{umask:o}"})
     client.ask_code = _ask_code
     return client
 
@@ -113,7 +118,7 @@ def text_of(argument: str) -> str:
 
 def text_in(file: BinaryIO) -> str:
     try:
-        return file.read().decode("utf-8-sig").replace("\r\n", "\n")
+        return decoded(file.read())
     except UnicodeDecodeError as error:
         name = "stdin" if file is sys.stdin.buffer else file.name
         raise UsageError(f"The text in {name} is not UTF-8.", "Save it as UTF-8.") from error

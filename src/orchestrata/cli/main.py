@@ -11,7 +11,7 @@ import click
 
 from orchestrata import __version__
 from orchestrata.cli.exit_codes import CANCELLED, for_error
-from orchestrata.cli.output import note
+from orchestrata.cli.output import note, ready_streams
 from orchestrata.domain.errors import OrchestrataError
 
 SECTIONS = {
@@ -59,6 +59,8 @@ def orchestrata() -> None:
 
 def main() -> NoReturn:
     gc.freeze()
+    signal.signal(signal.SIGCHLD, signal.SIG_DFL)
+    ready_streams()
     try:
         if "KILO_PID" in os.environ:
             from orchestrata.cli.kilo.bridge import refuse_what_is_the_users
@@ -76,6 +78,9 @@ def main() -> NoReturn:
         code = CANCELLED
     except BrokenPipeError:
         code = 128 + signal.SIGPIPE
+    except OSError as error:
+        note(f"Error: {error.strerror or error}{f': {error.filename}' if error.filename else ''}.")
+        code = 1
     sys.stderr.flush()
     # Everything is written, and tearing the interpreter down would only add to each command's time.
     os._exit(code)

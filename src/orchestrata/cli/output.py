@@ -1,6 +1,7 @@
 """Writing to the terminal. Results go to stdout and all else to stderr, always as plain text."""
 
 import contextlib
+import os
 import sys
 from collections.abc import Iterator, Sequence
 from typing import TYPE_CHECKING
@@ -15,6 +16,15 @@ if TYPE_CHECKING:
 
 # What is redrawing itself on the terminal now.
 live_lines: list["Live"] = []
+
+
+def ready_streams() -> None:
+    """One that is closed gets a stand-in, and what a terminal cannot show is spelt out."""
+    for name, mode in (("stdin", "r"), ("stdout", "w"), ("stderr", "w")):
+        if getattr(sys, name) is None:
+            setattr(sys, name, open(os.devnull, mode))  # noqa: SIM115
+        elif mode == "w":
+            getattr(sys, name).reconfigure(errors="backslashreplace")
 
 
 def say(text: str = "", colour: str | None = None, *, err: bool = False) -> None:

@@ -43,8 +43,9 @@ _ERRORS = {
     for error in (OrchestrataError, UsageError, Blocked, SecondFactorNeeded, Forbidden)
 }
 # All that the daemon inherits. Keys reach it by request, and so are not in its `environ` file.
+# It may outlive a shell's own `TMPDIR`.
 _DAEMON_VARIABLES = (
-    *("PATH", "HOME", "LANG", "TZ", "TMPDIR", "PYTHONPATH", "PYTHONUSERBASE", "LD_LIBRARY_PATH"),
+    *("PATH", "HOME", "LANG", "TZ", "PYTHONPATH", "PYTHONUSERBASE", "LD_LIBRARY_PATH"),
 )
 _SOCKET_PATH_BYTES = 103
 

@@ -4,6 +4,8 @@ The tree is built from the parser's events, because a loaded document has alread
 numbers, its duplicate keys and the `!` in front of a shell command.
 """
 
+import json
+import re
 from pathlib import Path
 from typing import Any
 
@@ -15,12 +17,16 @@ from orchestrata.domain.errors import UsageError
 
 _NULLS = ("", "~", "null", "Null", "NULL")
 _DEEPEST = 16
+# How JSON spells an emoji. In all else, it is YAML.
+_JSON_PAIR = re.compile(rb"\\u(?i:d[89ab][0-9a-f]{2})\\u(?i:d[c-f][0-9a-f]{2})")
 
 
 def parse(file: Path, data: bytes) -> Node:
     try:
         return _Builder(file, data).document()
     except yaml.MarkedYAMLError as error:
+        if "invalid Unicode" in str(error.problem) and _JSON_PAIR.search(data):
+            return parse(file, _JSON_PAIR.sub(lambda p: json.loads(b'"%b"' % p[0]).encode(), data))
         marks = [mark for mark in (error.context_mark, error.problem_mark) if mark]
         first, last = marks[0].line + 1, marks[-1].line + 1
         context = f", {error.context} that starts on line {first}" if first != last else ""

@@ -5,6 +5,8 @@ from collections.abc import Mapping
 
 SOCKET_NAME = "daemon.sock"
 LOG_NAME = "daemon.log"
+# A command's umask, in octal. The daemon's own is that of whichever command started it.
+UMASK_VARIABLE = "ORCHESTRATA_UMASK"
 
 
 def state_folder(env: Mapping[str, str]) -> str:

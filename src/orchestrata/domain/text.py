@@ -22,6 +22,12 @@ def tail(text: str, limit: int) -> str:
     return "…" + kept[word.end() if word else 1 :]
 
 
+def decoded(data: bytes) -> str:
+    """A file as editors save it: UTF-8, or UTF-16 with its mark, and with any line ends."""
+    is_wide = data.startswith((b"\xff\xfe", b"\xfe\xff"))
+    return re.sub(r"\r\n?", "\n", data.decode("utf-16" if is_wide else "utf-8-sig"))
+
+
 def encodable(text: str) -> str:
     """Spell out the bytes of a file name or variable that is not UTF-8."""
     return text if text.isascii() else text.encode(errors="backslashreplace").decode()

@@ -3,6 +3,7 @@
 import posixpath
 import re
 from collections.abc import Iterable
+from pathlib import PurePosixPath
 
 from orchestrata.domain.errors import UsageError
 
@@ -25,7 +26,10 @@ def anywhere(names: str) -> re.Pattern[str]:
 
 def normalised(pattern: str, checkout: str) -> str:
     """A pattern as a user typed it, made relative to the root."""
-    path = posixpath.normpath(f"{pattern}/".removeprefix(f"{checkout}/") or ".")
+    # A shell's `$PWD` may reach the checkout through a symlink.
+    above = (PurePosixPath(pattern), *PurePosixPath(pattern).parents) if pattern[:1] == "/" else ()
+    root = next((each for each in above if posixpath.realpath(each) == checkout), checkout)
+    path = posixpath.normpath(f"{pattern}/".removeprefix(f"{root}/") or ".")
     if not pattern.strip() or path.startswith(("/", "../", "!")) or path == "..":
         raise UsageError(
             f"--allow {pattern!r} names nothing in the repository.",

@@ -51,6 +51,13 @@ def unmatched(patterns: tuple[str, ...], repository: Repository, base: str) -> l
     return [f"No file matches {some(none)} yet. {advice}"] if none else []
 
 
+def unsigned(task: Task, repository: Repository) -> list[str]:
+    """Nobody is there to unlock a key, and signing at `approve` would change the judged commit."""
+    if task.read_only or task.dirty or not repository.is_on("commit.gpgsign"):
+        return []
+    return ["Its commit is not signed. Once it has landed, run `git commit --amend --no-edit`."]
+
+
 def checked_text(text: str, example: str) -> str:
     if not text.strip():
         raise UsageError("The text is empty.", f"Say what you want, as in `{example}`.")

@@ -129,7 +129,7 @@ def _describe(
     our_files = sensitive.configuration_of(repository.checkout, served)
     # Our own files may change only if the user asked for that by name.
     asked = matcher([pattern for pattern in allow if our_files.fullmatch(pattern)])
-    host_files = sensitive.HostFiles(repository)
+    host_files = sensitive.HostFiles(repository, changes)
     tokens = job.services.lender.tokens_in(task)
     leaks = holding(repository, commit, tokens) if tokens and commit else set()
 

@@ -79,7 +79,10 @@ class Kernel:
             off_loop(refs.pin, repository, brief.task_id, {refs.BASE: base}),
         )
         task = intake.new_task(brief, self.services.redactor, session, state, base, prefix)
-        task = replace(task, driver=executor.driver, notices=(*job.notices, *task.notices))
+        unsigned = await off_loop(intake.unsigned, task, repository)
+        task = replace(
+            task, driver=executor.driver, notices=(*job.notices, *task.notices, *unsigned)
+        )
         if intent.allow:
             unmatched = await off_loop(intake.unmatched, intent.allow, repository, base)
             task = replace(task, notices=(*task.notices, *unmatched))

@@ -17,6 +17,7 @@ from orchestrata.config.overlay import checkout_holding
 from orchestrata.domain.work import Change
 from orchestrata.kernel.globs import anywhere, matcher
 from orchestrata.workspace.repository import Repository
+from orchestrata.workspace.settings import filters_on
 
 _HOST_RUNS = {
     "a git hook": anywhere(
@@ -81,7 +82,7 @@ def configuration_of(checkout: Path, served: Iterable[Path]) -> re.Pattern[str]:
 class HostFiles:
     """Tells which files the user's machine, or their CI, will run once a change has landed."""
 
-    def __init__(self, repository: Repository) -> None:
+    def __init__(self, repository: Repository, changes: Iterable[Change] = ()) -> None:
         hooks = repository.setting_as_path("core.hookspath")
         folders = [hooks] if hooks else []
         linked = [
@@ -102,6 +103,10 @@ class HostFiles:
             for path in paths
             for form in (os.path.normpath, os.path.realpath)
         }
+        # A filter may be what encrypts a file, or strips it.
+        written = [change.path for change in changes if change.action != "deleted"]
+        for path, name in filters_on(repository, written).items():
+            self._named[path] = f"stored as it is, without your git filter `{name}`"
         self._hooks = {
             os.path.relpath(form(folder), repository.checkout)
             for folder in folders

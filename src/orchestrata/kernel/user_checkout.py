@@ -38,10 +38,19 @@ class UserCheckout:
 
     def _state(self) -> CheckoutState:
         state, target = self._repository.state(every_file=True), self._task.target
+        # Uncommitted changes may be the very resolution that the operation waits for.
+        if state.operation and not self._task.dirty:
+            raise OrchestrataError(
+                f"A git {state.operation} is in progress in your checkout.",
+                "Finish or abort it, then approve again.",
+            )
         if state.branch != target:
+            is_gone = target and not refs.named(self._repository, f"refs/heads/{target}")
             raise OrchestrataError(
                 f"This task is for {_place(target)}, but you are on {_place(state.branch)}.",
-                f"Run `git switch {target or '--detach'}`, then approve again.",
+                f"That branch is gone: `git switch -c {target}` makes it here. Then approve again."
+                if is_gone
+                else f"Run `git switch {target or '--detach'}`, then approve again.",
             )
         return state
 

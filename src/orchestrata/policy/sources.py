@@ -5,6 +5,7 @@ from collections.abc import Sequence
 from pathlib import Path
 
 from orchestrata.domain.errors import OrchestrataError, UsageError
+from orchestrata.domain.text import decoded
 
 _LARGEST_FILE = 1024**2
 
@@ -51,7 +52,7 @@ def _names(folder: Path) -> list[str]:
 def text_of(file: Path) -> str:
     try:
         if file.stat().st_size <= _LARGEST_FILE and file.is_file():
-            return file.read_text(encoding="utf-8-sig")
+            return decoded(file.read_bytes())
     except OSError as error:
         problem = f"cannot be read: {error.strerror}"
         raise BrokenRule(str(file), 0, problem, "Make it readable, or remove it.") from None

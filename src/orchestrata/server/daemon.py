@@ -44,10 +44,15 @@ def serve(
 ) -> None:
     """Run until stopped, or until there has been nothing to do for `idle_seconds`."""
     state = state.resolve()
+    # If whoever started us ignores it, every exit status is lost.
+    signal.signal(signal.SIGCHLD, signal.SIG_DFL)
     with contextlib.ExitStack() as held:
         try:
             state.mkdir(mode=0o700, parents=True, exist_ok=True)
             state.chmod(0o700)
+            # It may lie in a repository, such as one of dotfiles.
+            if not any(os.path.lexists(state / name) for name in (".git", ".gitignore")):
+                (state / ".gitignore").write_text("*\n")
             # A socket's path may be only 107 bytes long, so it is bound by its relative name.
             os.chdir(state)
             held.enter_context(only_daemon(state))

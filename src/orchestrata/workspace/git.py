@@ -10,6 +10,7 @@ from typing import BinaryIO
 from msgspec import Struct
 
 from orchestrata.domain.errors import OrchestrataError
+from orchestrata.domain.places import UMASK_VARIABLE
 
 # Whatever the repository's settings say, our commands start no hook, monitor or maintenance,
 # change no submodule and fetch nothing.
@@ -55,6 +56,7 @@ class Git(Struct, frozen=True):
             capture_output=True,
             env={**self.env, **_ALWAYS},
             start_new_session=True,
+            umask=int(self.env.get(UMASK_VARIABLE, "-1"), 8),
         )
         if done.returncode not in ok:
             raise GitError(arguments[0], done.stderr.decode(errors="replace").strip())

@@ -12,12 +12,12 @@ from orchestrata.domain.text import tail
 from orchestrata.domain.threads import off_loop
 from orchestrata.workspace import lfs
 from orchestrata.workspace.git import INERT, GitError
-from orchestrata.workspace.repository import GIT_VARIABLES, Repository
+from orchestrata.workspace.repository import GIT_VARIABLES, SETTING_VARIABLES, Repository
 
 _SECONDS = 600
 # Git's other variables could point it at another repository, or have it log the token.
 _KEPT = (*GIT_VARIABLES, "GIT_ASKPASS", "GIT_PROXY_COMMAND", "GIT_EXEC_PATH")
-_KEPT_PREFIXES = ("GIT_SSH", "GIT_SSL_", "GIT_CONFIG_COUNT", "GIT_CONFIG_KEY_", "GIT_CONFIG_VALUE_")
+_KEPT_PREFIXES = ("GIT_SSH", "GIT_SSL_", *SETTING_VARIABLES)
 _UNATTENDED = {
     "LC_ALL": "C",
     "GIT_TERMINAL_PROMPT": "0",

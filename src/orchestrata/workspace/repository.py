@@ -13,19 +13,22 @@ from msgspec.structs import replace
 
 from orchestrata.config.system import GIT, GIT_LFS, locate, which
 from orchestrata.domain.errors import UsageError
-from orchestrata.domain.places import home_folder
+from orchestrata.domain.places import UMASK_VARIABLE, home_folder
 from orchestrata.domain.work import Action, Change
+from orchestrata.workspace import operations
 from orchestrata.workspace.clutter import is_clutter
-from orchestrata.workspace.git import Git, GitError, nul_joined, quoted, write_git_folder
+from orchestrata.workspace.git import INERT, Git, GitError, nul_joined, quoted, write_git_folder
 from orchestrata.workspace.lfs import Lfs, not_installed, parse
 
 # What git needs of the user's environment to find their settings and name.
 GIT_VARIABLES = (
-    *("PATH", "HOME", "XDG_CONFIG_HOME", "TZ", "SUDO_UID", "EMAIL"),
+    *("PATH", "HOME", "XDG_CONFIG_HOME", "TZ", "SUDO_UID", "EMAIL", UMASK_VARIABLE),
     *("GIT_CONFIG_GLOBAL", "GIT_CONFIG_SYSTEM", "GIT_CONFIG_NOSYSTEM", "GIT_CEILING_DIRECTORIES"),
     *("GIT_AUTHOR_NAME", "GIT_AUTHOR_EMAIL", "GIT_COMMITTER_NAME", "GIT_COMMITTER_EMAIL"),
 )
-_DURABLE = ("core.fsync=committed", "core.fsyncMethod=batch")
+SETTING_VARIABLES = ("GIT_CONFIG_COUNT", "GIT_CONFIG_KEY_", "GIT_CONFIG_VALUE_")
+# Work is saved durably, and whatever its line ends.
+_DURABLE = ("core.fsync=committed", "core.fsyncMethod=batch", "core.safecrlf=false")
 # The names of a git directory that lies in its project's folder.
 _HIDDEN = (".git", ".bare")
 _ACTIONS: dict[str, Action] = {"A": "added", "D": "deleted"}
@@ -38,11 +41,12 @@ class NoRepository(UsageError):
 
 
 class CheckoutState(Struct, frozen=True):
-    """`branch` is None on a detached HEAD."""
+    """`branch` is None on a detached HEAD, unless the `operation` in progress returns to one."""
 
     commit: str
     branch: str | None
     uncommitted: tuple[str, ...]
+    operation: str | None = None
 
 
 class Repository:
@@ -83,10 +87,13 @@ class Repository:
     @functools.cached_property
     def settings(self) -> dict[str, str]:
         """The user's git settings, less those that our own commands override."""
-        fields = self.git.fields("config", "-z", "--list", "--show-scope")
-        entries = zip(fields[::2], fields[1::2], strict=True)
-        pairs = (entry.partition("\n") for scope, entry in entries if scope != "command")
+        entries = self.git.fields("config", "-z", "--list")
+        # Ours come last, after any that the environment gives.
+        pairs = (entry.partition("\n") for entry in entries[: -len((*INERT, *self.git.settings))])
         return {key: value if separator else "true" for key, separator, value in pairs}
+
+    def is_on(self, key: str) -> bool:
+        return self.settings.get(key, "").lower() in ("true", "yes", "on", "1")
 
     def setting_as_path(self, key: str) -> Path | None:
         value = self.settings.get(key)
@@ -107,7 +114,7 @@ class Repository:
     def sparse(self) -> str:
         """The patterns of a sparse checkout."""
         file = self.git_folder / "info/sparse-checkout"
-        is_on = self.settings.get("core.sparsecheckout", "").lower() in ("true", "yes", "on", "1")
+        is_on = self.is_on("core.sparsecheckout")
         return os.fsdecode(file.read_bytes()) if is_on and file.is_file() else ""
 
     @property
@@ -141,25 +148,32 @@ class Repository:
     def state(self, *, every_file: bool = False) -> CheckoutState:
         """A new folder counts as one uncommitted path, unless `every_file` is set."""
         options = ("-z", "--porcelain=v2", "--branch", "--no-renames", "--no-ahead-behind")
+        untracked = "-uno" if holds_home(self.git) else "-uall" if every_file else "-unormal"
         try:
-            lines = self.git.fields("status", *options, "-uall" if every_file else "-unormal")
+            lines = self.git.fields("status", *options, untracked)
         except GitError as error:
             if "git-lfs" in error.stderr and self.lfs and self.lfs.program is None:
                 raise not_installed() from error
             raise
         header = dict(line.split(" ", 2)[1:] for line in lines if line[0] == "#")
-        if header["branch.oid"] == "(initial)":
-            raise UsageError(
-                f"The repository {self.checkout} has no commits to start from.",
-                "Run `git add -A && git commit -m 'First commit'`.",
-            )
         paths = [
             line.split(" ", _WORDS_BEFORE_PATH[line[0]])[-1]
             for line in lines
             if line[0] != "#" and not (line[0] == "?" and is_clutter(line[2:]))
         ]
-        branch = None if header["branch.head"] == "(detached)" else header["branch.head"]
-        return CheckoutState(header["branch.oid"], branch, tuple(paths))
+        commit, head = header["branch.oid"], header["branch.head"]
+        commit = self._empty_start() if commit == "(initial)" else commit
+        branch = operations.branch_left(self.git_folder, commit) if head == "(detached)" else head
+        return CheckoutState(commit, branch, tuple(paths), operations.in_progress(self.git_folder))
+
+    def _empty_start(self) -> str:
+        """What stands for a branch with no commit. It is the same commit every time."""
+        made = f"@{int((self.git_folder / 'HEAD').stat().st_mtime)} +0000"
+        return self.dated(made).commit(self.git.text("mktree"), [], "Start\n")
+
+    def dated(self, date: str) -> "Repository":
+        git = self.git.using(GIT_AUTHOR_DATE=date, GIT_COMMITTER_DATE=date)
+        return Repository(git, self.git_folder, self.common_folder)
 
     def _changes(self, base: str, commit: str) -> list[Change]:
         options = ("-r", "-z", "--no-renames", "--ignore-submodules=none")
@@ -218,8 +232,13 @@ class Repository:
 
 
 def git_in(cwd: Path, env: Mapping[str, str]) -> Git:
-    kept = {name: env[name] for name in GIT_VARIABLES if name in env}
+    kept = {n: env[n] for n in env if n in GIT_VARIABLES or n.startswith(SETTING_VARIABLES)}
     return Git(locate(GIT, env.get("PATH")), cwd, kept, _DURABLE)
+
+
+def holds_home(git: Git) -> bool:
+    """As a repository of dotfiles does. What it does not track is private, and no work of its."""
+    return Path(home_folder(git.env)).resolve().is_relative_to(git.cwd)
 
 
 @contextlib.contextmanager

@@ -1,10 +1,12 @@
 """The few of the user's git settings that a clone of ours takes over."""
 
+import os
+import re
 from pathlib import Path
 
 from orchestrata.domain.places import home_folder
 from orchestrata.workspace.clutter import CACHES, INSTALLS
-from orchestrata.workspace.git import quoted
+from orchestrata.workspace.git import nul_joined, quoted
 from orchestrata.workspace.repository import Repository
 
 CORE = ("autocrlf", "eol", "sparsecheckout", "sparsecheckoutcone")
@@ -53,3 +55,15 @@ def excludes(repository: Repository) -> str:
     ]
     texts = [file.read_text("utf-8-sig", "surrogateescape") for file in files if file.is_file()]
     return "\n".join([*CACHES, *INSTALLS, *texts, ""])
+
+
+def filters_on(repository: Repository, paths: list[str]) -> dict[str, str]:
+    """Those of the paths that the user's own git would pass through a filter, with its name."""
+    keys = (re.fullmatch(r"filter\.(.+)\.(?:clean|process)", key) for key in repository.settings)
+    if not (names := {key[1] for key in keys if key} - {"lfs"}):
+        return {}
+    said = repository.git("check-attr", "-z", "--stdin", "filter", stdin=nul_joined(paths))
+    fields = os.fsdecode(said).split("\0")[:-1]
+    return {
+        path: name for path, name in zip(fields[::3], fields[2::3], strict=True) if name in names
+    }

@@ -14,7 +14,7 @@ from orchestrata.workspace import lfs
 from orchestrata.workspace.clutter import CACHES, INSTALLS
 from orchestrata.workspace.git import Git, GitError, nul_joined
 from orchestrata.workspace.layout import populated
-from orchestrata.workspace.repository import CheckoutState, Repository, scratch_index
+from orchestrata.workspace.repository import CheckoutState, Repository, holds_home, scratch_index
 
 _SNAPSHOT = "Uncommitted work\n"
 _EPOCH = "@0 +0000"
@@ -41,9 +41,7 @@ def _as_it_stands(submodule: Repository) -> str:
     state = submodule.state()
     if not state.uncommitted:
         return state.commit
-    timeless = submodule.git.using(GIT_AUTHOR_DATE=_EPOCH, GIT_COMMITTER_DATE=_EPOCH)
-    repository = Repository(timeless, submodule.git_folder, submodule.common_folder)
-    return snapshot(repository, state.commit)
+    return snapshot(submodule.dated(_EPOCH), state.commit)
 
 
 def refuse_to_overwrite(paths: Collection[str]) -> None:
@@ -82,6 +80,8 @@ def _indexed(repository: Repository) -> Iterator[Git]:
 
 def untracked(git: Git) -> list[str]:
     """The new files that a snapshot takes. A repository among them ends in a slash."""
+    if holds_home(git):
+        return []
     clutter = [f"--exclude={pattern}" for pattern in (*CACHES, *INSTALLS)]
     return git.fields("ls-files", "-z", "-o", "--exclude-standard", *clutter)
 

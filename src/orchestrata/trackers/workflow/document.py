@@ -1,6 +1,5 @@
 """From the files on disk to a tree of settings and a template."""
 
-import codecs
 import os
 import re
 import stat
@@ -11,6 +10,7 @@ from msgspec import Struct
 from orchestrata.config.document import parse
 from orchestrata.config.load import WORKFLOW_SETTINGS_FILE
 from orchestrata.config.node import Node
+from orchestrata.domain.text import decoded
 from orchestrata.trackers.workflow.errors import WorkflowError, named_as
 
 # All that is taken from a `workflow.yaml` that lies beside the named file.
@@ -72,9 +72,8 @@ def _contents(file: Path) -> bytes:
 
 
 def _decoded(file: Path, data: bytes) -> str:
-    wide = data.startswith((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE))
     try:
-        return re.sub(r"\r\n?", "\n", data.decode("utf-16" if wide else "utf-8-sig"))
+        return decoded(data)
     except UnicodeDecodeError as error:
         line = data.count(b"\n", 0, error.start) + 1
         raise WorkflowError(

@@ -2,7 +2,7 @@
 
 import os
 
-from orchestrata.workspace.collector.plumbing import OURS, Git, read
+from orchestrata.workspace.collector.plumbing import OURS, Git, quoted, read
 
 
 def own_commits(git: Git, start: str) -> tuple[Git, dict[str, str]]:
@@ -14,8 +14,7 @@ def own_commits(git: Git, start: str) -> tuple[Git, dict[str, str]]:
     tips = {oid: name for name, oid in agent_refs(folder, len(start)) if oid != start}
     if not tips:
         return git, {}
-    escaped = folder.replace("\\", "\\\\").replace('"', '\\"')
-    alternates = f'{git.env["GIT_ALTERNATE_OBJECT_DIRECTORIES"]}:"{escaped}/objects"'
+    alternates = f"{git.env['GIT_ALTERNATE_OBJECT_DIRECTORIES']}:{quoted(f'{folder}/objects')}"
     git = git.using(GIT_ALTERNATE_OBJECT_DIRECTORIES=alternates)
     kinds = git("cat-file", "--batch-check", given="".join(f"{tip}\n" for tip in tips))
     commits = [line.split()[0] for line in kinds.splitlines() if " commit " in line]

@@ -2,7 +2,7 @@
 
 import os
 
-from orchestrata.workspace.collector.plumbing import Git, is_content
+from orchestrata.workspace.collector.plumbing import Git, is_content, quoted
 
 FILE_BYTES = 100 * 2**20
 # The most that is saved of the change itself, and of ignored files: (bytes, files).
@@ -21,16 +21,30 @@ class Files:
     def tracked_changes(self) -> list[str]:
         """Drops deleted files from the index, and returns the modified ones."""
         fields = self.git.listing("diff-files", "--ignore-submodules=dirty")
-        deleted, modified = [], []
+        deleted, modified = [], {}
         for description, path in zip(fields[::2], fields[1::2], strict=True):
             if description.endswith("D"):
                 deleted.append(path)
             elif is_content(path):
-                modified.append(path)
+                modified[path] = description[1:].split()
             elif not description.startswith(f":{GITLINK}"):
                 deleted.append(path)
         self.git.update("--force-remove", "--stdin", paths=deleted)
-        return modified
+        same = self.as_stored(modified)
+        return [path for path in modified if path not in same]
+
+    def as_stored(self, modified: dict[str, list[str]]) -> set[str]:
+        """Git finds a file changed if it was committed before its attributes, and only touched."""
+        blobs = {
+            path: blob
+            for path, (old_mode, new_mode, blob, *_) in modified.items()
+            if old_mode == new_mode and old_mode.startswith("100") and has_attributes(path)
+        }
+        if not blobs:
+            return set()
+        listed = "".join(f"{quoted(path)}\n" for path in blobs)
+        raw = self.git("hash-object", "--no-filters", "--stdin-paths", given=listed).split()
+        return {path for path, blob in zip(blobs, raw, strict=True) if blobs[path] == blob}
 
     def new_files(self) -> list[str]:
         """Files of nested repositories too: git enters one once the index has an entry in it."""
@@ -113,3 +127,9 @@ def ignored(git: Git) -> list[str]:
 
 def matches(name: str, pattern: str) -> bool:
     return name.endswith(pattern[1:]) if pattern.startswith("*") else name == pattern
+
+
+def has_attributes(path: str) -> bool:
+    folder = os.path.dirname(path)
+    here = os.path.exists(os.path.join(folder, ".gitattributes"))
+    return here or (bool(folder) and has_attributes(folder))

@@ -60,3 +60,8 @@ def is_content(path: str) -> bool:
 def is_folder(path: str) -> bool:
     """A real one, with no symlink on the way to it."""
     return os.path.isdir(path) and os.path.realpath(path) == os.path.abspath(path)
+
+
+def quoted(path: str) -> str:
+    escaped = path.replace("\\", "\\\\").replace('"', '\\"').replace("\n", "\\n")
+    return f'"{escaped}"'
