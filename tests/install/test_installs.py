@@ -4,11 +4,9 @@ import os
 import shutil
 import subprocess
 import sys
-from pathlib import Path
 
+from support.ordinary import as_ordinary_user
 from support.user import ROOT
-
-NOBODY = "54321"
 
 
 def run(*command, **options):
@@ -54,21 +52,6 @@ def shows_the_demo(venv, home):
     assert positions == sorted(positions)
     assert "landed, verified" in done.stdout
     assert list(home.iterdir()) == []
-
-
-def as_ordinary_user():
-    """Where root runs the tests: a prefix that drops to a user who can still read this Python."""
-    if os.getuid() != 0:
-        return []
-    needed = [Path(sys.base_prefix), ROOT]
-    closed = {f for path in needed for f in path.parents if not f.stat().st_mode & 0o001}
-    outermost = [folder for folder in closed if not closed & set(folder.parents)]
-    return [
-        *("bwrap", "--dev-bind", "/", "/", "--cap-add", "ALL"),
-        *(word for folder in outermost for word in ("--tmpfs", folder)),
-        *(word for path in needed for word in ("--dir", path, "--bind", path, path)),
-        *("setpriv", "--reuid", NOBODY, "--regid", NOBODY, "--clear-groups", "--inh-caps=-all"),
-    ]
 
 
 def test_an_ordinary_user_is_served_and_confined():

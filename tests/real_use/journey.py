@@ -49,7 +49,15 @@ class Journey(User):
             **streams | options,
         )
 
-    def make(self):
+    def make_with(self, *cases):
+        try:
+            for case in cases:
+                case(self)
+            self._make()
+        finally:
+            assert "Traceback" not in self.leave()
+
+    def _make(self):
         self.agent("set -e\n" + "\n".join([*self.script, "git add -A", "git commit -qm Mine"]))
         checks = " && ".join(self.checks)
         flags = ("--attempts", "1", *self.flags)

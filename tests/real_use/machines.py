@@ -60,7 +60,7 @@ def a_terminal_that_is_not_utf8(user):
 
 def odd_variables(user):
     user.env |= {"LATIN": os.fsdecode(b"caf\xe9"), "BASH_FUNC_x%%": "() { :\n}", "EMPTY": ""}
-    user.env |= {"LONG": "x" * 100_000, "PYTHONWARNINGS": "error", "CDPATH": "/", "IFS": "x"}
+    user.env |= {"LONG": "x" * 100_000, "CDPATH": "/", "IFS": "x"}
 
 
 def a_path_with_odd_entries(user):

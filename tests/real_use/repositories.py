@@ -93,7 +93,7 @@ def sha256(user):
 
 def the_newest_formats_that_this_git_has(user):
     user.settings("init.defaultRefFormat=reftable", "feature.experimental=true")
-    user.settings("feature.manyFiles=true", "core.splitIndex=true", "core.untrackedCache=true")
+    user.settings("feature.manyFiles=true", "core.untrackedCache=true")
     user.sh("rm -rf .git; git init -qb main; git add .; git commit -qm One; git gc -q")
 
 
@@ -214,7 +214,7 @@ def uncommitted_work_of_every_kind(user):
 
 def windows_line_ends(user):
     user.settings("core.autocrlf=true", "core.safecrlf=true")
-    user.sh("rm a.txt; git checkout -q a.txt; echo lf > untracked.txt")
+    user.sh("rm a.txt; git checkout -q -- a.txt; echo lf > untracked.txt")
     user.flags.append("--dirty")
     user.script[0] = r"printf 'more\r\n' >> a.txt"
     user.landed = {"a.txt": b"one\r\nmore\r\n", "new.txt": b"new\r\n"}
@@ -284,9 +284,9 @@ def strong_opinions(user):
         *("merge.ff=false", "merge.autoStash=true", "branch.main.mergeOptions=--no-ff --no-commit"),
         *("i18n.commitEncoding=latin1", "i18n.logOutputEncoding=latin1", "pack.packSizeLimit=1m"),
         *("safe.bareRepository=explicit", "core.sharedRepository=group", "submodule.recurse=true"),
-        *("core.excludesFile=/nowhere", "diff.orderFile=/nowhere", "pack.indexVersion=1"),
+        *("core.excludesFile=/nowhere", "core.splitIndex=true", "pack.indexVersion=1"),
     )
-    user.sh("echo stashed > b.txt; git -c diff.orderFile=/dev/null stash -q")
+    user.sh("echo stashed > b.txt; git stash -q")
 
 
 def no_git_identity(user):

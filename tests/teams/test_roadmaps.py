@@ -11,7 +11,8 @@ from orchestrata.config.load import Configuration
 from orchestrata.domain.errors import UsageError
 from orchestrata.domain.requests import Intent
 from orchestrata.flows.cast import Cast
-from orchestrata.flows.roadmap.validation import as_yaml, parse, validated
+from orchestrata.flows.roadmap.reading import parse
+from orchestrata.flows.roadmap.validation import as_yaml, validated
 from support.model import Say, ScriptedModel, Shell, Use
 from support.team import OBEY, finished_runs, hire, parts, reached, release, says, until
 from support.user import CLI, eventually
@@ -234,10 +235,10 @@ CAST = Cast(Configuration(built_in(), (), ()), {}, None, Intent("Goal", "codex")
 @pytest.mark.parametrize(
     ("text", "problem"),
     [
-        ("", "Expected `object`"),
+        ("steps: [{id: a}]", "lacks"),
         ("steps: []", "1 to 100 steps"),
-        ("steps: [{id: a, task: A, after: [b]}]", "unknown field `after`"),
-        ("steps: [{id: a, task: A, task: B}]", "repeated"),
+        ("steps: [{id: a, task: A, after: [b]}]", "after` is an unknown key"),
+        ("steps: [{id: a, task: A, task: B}]", "duplicate"),
         ("steps: [{id: a, task: A}, {id: a, task: B}]", "Two steps"),
         ("steps: [{id: a/b, task: A}]", "An id is"),
         ("steps: [{id: a, task: ' '}]", "empty"),
@@ -246,7 +247,7 @@ CAST = Cast(Configuration(built_in(), (), ()), {}, None, Intent("Goal", "codex")
         ("steps: [{id: a, task: A, allow: [../x]}]", "names nothing"),
         ("steps: [{id: a, task: A, group: g}]", "no pattern"),
         ("steps:\n\t- id: a", "line 2"),
-        ("[" * 100_000, "cannot be read"),
+        ("[" * 100_000, "nest"),
         (
             "{groups: {g: pipeline}, steps: [{id: a, task: A, group: g, depends_on: [b]},"
             " {id: b, task: B, group: g}]}",

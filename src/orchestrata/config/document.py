@@ -43,9 +43,13 @@ def parse(file: Path, data: bytes) -> Node:
 
 
 def _cure(data: bytes) -> str:
-    """Two accidents of pasting look like good YAML, so they are named."""
+    """Accidents of pasting and merging are named, as some look like good YAML."""
     if "\N{NO-BREAK SPACE}".encode() in data:
         return "Replace the file's no-break spaces (U+00A0) with ordinary ones."
+    if "\N{ZERO WIDTH SPACE}".encode() in data:
+        return "Remove the file's spaces of no width (U+200B)."
+    if re.search(rb"^<{7} ", data, re.MULTILINE):
+        return "Resolve the merge conflict in it."
     if data.startswith(b"```"):
         return "Remove the lines of backticks."
     return (

@@ -151,12 +151,20 @@ def _refuse_the_users_own(layer: list[Setting]) -> None:
 
 def _read(file: Path, below: Settings) -> list[Setting]:
     if not os.path.lexists(file):
-        if file.suffix == ".yaml" and os.path.lexists(misnamed := file.with_suffix(".yml")):
-            raise UsageError(f"{misnamed} would not be read.", f"Rename it to {file.name}.")
+        for misnamed in filter(os.path.lexists, _near_misses(file)):
+            raise UsageError(f"{misnamed} would not be read.", f"Rename it to {file}.")
         return []
     from orchestrata.config.document import parse
 
     return read_layer(parse(file, _contents(file)), below)
+
+
+def _near_misses(file: Path) -> list[Path]:
+    """Its checks and limits would be passed over in silence."""
+    stems = [file.stem, file.stem.title()]
+    if file.name == PROJECT_FILE:
+        stems += [f".{file.stem}", f"{PROJECT_FOLDER}/config", f"{PROJECT_FOLDER}/{file.stem}"]
+    return [file.parent / f"{stem}.{end}" for stem in stems for end in ("yaml", "yml", "yaml.txt")]
 
 
 def _contents(file: Path) -> bytes:

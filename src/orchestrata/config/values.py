@@ -31,6 +31,7 @@ LIMIT_PARSERS: dict[str, Callable[[str], float]] = {
 URL_CURE = "Write one such as https://example.com/v1, with no variable, password or query."
 
 _VARIABLE = re.compile(r"\$?([A-Za-z_]\w*)|\$\{([A-Za-z_]\w*)\}", re.ASCII)
+_PASTED = ("$ ", "\N{LEFT DOUBLE QUOTATION MARK}", "\N{LEFT SINGLE QUOTATION MARK}")
 _HOME = re.compile(r"^(\$HOME|\$\{HOME\})(?=/|$)")
 _QUOTED = re.compile(r"""\\.|'[^']*'|"(?:\\.|[^"\\])*\"""")
 
@@ -58,6 +59,11 @@ def shell_commands(node: Node) -> tuple[str, ...]:
             raise item.error(
                 "has an item that is not a command",
                 "Write each whole command as one item, such as `[pytest -q]`.",
+            )
+        if item.filled().startswith(_PASTED):
+            raise item.error(
+                "has a command that starts with a prompt or a curly quote",
+                "Remove the `$`, and write quotes as plain ones.",
             )
     return tuple(item.filled() for item in node.items())
 

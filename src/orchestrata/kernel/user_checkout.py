@@ -3,7 +3,7 @@
 from orchestrata.domain.errors import OrchestrataError
 from orchestrata.domain.records import Task
 from orchestrata.domain.threads import off_loop
-from orchestrata.workspace import worktree
+from orchestrata.workspace import refs, worktree
 from orchestrata.workspace.remote import reaches
 from orchestrata.workspace.repository import CheckoutState, Repository
 

@@ -30,17 +30,38 @@ def read_rules(files: Sequence[Path]) -> list[Folder]:
 
 def files_in(suffix: str, *folders: Path) -> list[Path]:
     """Those of each folder that exists, less the hidden ones that editors leave."""
+    for folder in folders:
+        for stray in _strays(suffix, folder):
+            raise UsageError(
+                f"{stray} would not be read.",
+                f"Put it directly in {folder}, with a name that ends in {suffix}. "
+                "To leave it out, start its name with a dot.",
+            )
     return [
         folder / name
         for folder in folders
         for name in sorted(_names(folder))
-        if name.endswith(suffix) and not name.startswith(".")
+        if name.endswith(suffix)
     ]
+
+
+def _strays(suffix: str, folder: Path) -> list[Path]:
+    """Files that look like rules, and whose refusals would be passed over in silence."""
+    own = _names(folder)
+    near = [
+        folder.parent,
+        *map(folder.with_name, ("policies", "rules")),
+        *(folder / n for n in own),
+    ]
+    found = [folder / name for name in own if not name.endswith(suffix)]
+    found += [place / name for place in near for name in _names(place)]
+    endings = (suffix, f"{suffix}.txt", *((".pro", ".prolog") if suffix == ".pl" else ()))
+    return [file for file in found if file.name.lower().endswith(endings)]
 
 
 def _names(folder: Path) -> list[str]:
     try:
-        return os.listdir(folder)
+        return [name for name in os.listdir(folder) if not name.startswith(".")]
     except (FileNotFoundError, NotADirectoryError):
         return []
     except OSError as error:

@@ -9,6 +9,7 @@ from typing import BinaryIO
 
 from msgspec import Struct
 
+from orchestrata.config.system import version_of
 from orchestrata.domain.errors import OrchestrataError
 from orchestrata.domain.places import UMASK_VARIABLE
 
@@ -18,6 +19,7 @@ INERT = (
     *("core.hooksPath=/dev/null", "core.fsmonitor=false", "gc.auto=0", "maintenance.auto=false"),
     "submodule.recurse=false",
 )
+_HOOKS_IN_SETTINGS = (2, 54)
 _ALWAYS = {
     "LC_ALL": "C",
     "GIT_OPTIONAL_LOCKS": "0",
@@ -82,6 +84,14 @@ class Git(Struct, frozen=True):
 
     def using(self, *settings: str, **env: str) -> "Git":
         return Git(self.program, self.cwd, {**self.env, **env}, (*self.settings, *settings))
+
+    def without_hooks(self) -> "Git":
+        """Hooks that the settings define run wherever `core.hooksPath` leads."""
+        if version_of(self.program) < _HOOKS_IN_SETTINGS:
+            return self
+        query = ("--name-only", "--get-regexp", r"^hook\..+\.event$")
+        keys = self.fields("config", "-z", *query, ok=(0, 1, 128))
+        return self.using(*(f"{key.removesuffix('event')}enabled=false" for key in keys))
 
     def apart(self, cwd: Path, **env: str) -> "Git":
         """Git with none of the user's settings or variables."""

@@ -101,7 +101,8 @@ class Remote:
         self, arguments: tuple[str, ...], settings: tuple[str, ...], env: Mapping[str, str]
     ) -> list[str]:
         git = self._repository.git
-        options = [word for setting in (*INERT, *settings) for word in ("-c", setting)]
+        settings = (*INERT, *git.settings, *settings)
+        options = [word for setting in settings for word in ("-c", setting)]
         process = await asyncio.create_subprocess_exec(
             *(git.program, "-C", str(git.cwd), *options, *arguments),
             stdin=asyncio.subprocess.DEVNULL,

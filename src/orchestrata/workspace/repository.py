@@ -233,7 +233,7 @@ class Repository:
 
 def git_in(cwd: Path, env: Mapping[str, str]) -> Git:
     kept = {n: env[n] for n in env if n in GIT_VARIABLES or n.startswith(SETTING_VARIABLES)}
-    return Git(locate(GIT, env.get("PATH")), cwd, kept, _DURABLE)
+    return Git(locate(GIT, env.get("PATH")), cwd, kept, _DURABLE).without_hooks()
 
 
 def holds_home(git: Git) -> bool:

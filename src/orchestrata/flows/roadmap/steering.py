@@ -5,7 +5,8 @@ from orchestrata.domain.records import Criterion, Task
 from orchestrata.domain.requests import Intent
 from orchestrata.domain.teams import Roadmap
 from orchestrata.flows.cast import Cast
-from orchestrata.flows.roadmap.validation import as_yaml, parse, validated
+from orchestrata.flows.roadmap.reading import parse
+from orchestrata.flows.roadmap.validation import as_yaml, validated
 from orchestrata.kernel.approvals import given_approval
 from orchestrata.kernel.kernel import Env, Kernel
 from orchestrata.kernel.lifecycle import Action

@@ -3,10 +3,8 @@
 import collections
 import graphlib
 import re
-from typing import Any
 
 import msgspec
-import yaml
 from msgspec.structs import replace
 
 from orchestrata.config.spelling import suggest
@@ -17,37 +15,6 @@ from orchestrata.flows.cast import Cast
 from orchestrata.kernel import intake
 
 MOST_STEPS = 100
-_MOST_CHARS = 1_000_000
-_FIELDS = f"A step has {', '.join(Step.__struct_fields__)}."
-
-
-class _Loader(yaml.BaseLoader):
-    """Scalars stay text, so that `true` can be a check and `1` an id."""
-
-    def construct_mapping(self, node: yaml.MappingNode, deep: bool = False) -> dict[Any, Any]:
-        mapping = super().construct_mapping(node, deep)
-        if len(mapping) < len(node.value):
-            raise yaml.MarkedYAMLError(problem="a key is repeated", problem_mark=node.start_mark)
-        empty = [key.value for key, value in node.value if _is_null(value)]
-        return {key: value for key, value in mapping.items() if key not in empty}
-
-
-def _is_null(node: yaml.Node) -> bool:
-    return isinstance(node, yaml.ScalarNode) and not node.style and node.value in ("", "null", "~")
-
-
-def parse(text: str) -> Roadmap:
-    """From YAML or JSON."""
-    if len(text) > _MOST_CHARS:
-        raise UsageError(f"A roadmap may have {_MOST_CHARS:,} characters.", "Shorten its steps.")
-    try:
-        is_json = re.match(r'\s*\{\s*"', text)
-        data = msgspec.json.decode(text) if is_json else yaml.load(text, _Loader)
-        return msgspec.convert(data, Roadmap, strict=False)
-    except msgspec.ValidationError as error:
-        raise UsageError(f"The roadmap is wrong: {error}.", _FIELDS) from None
-    except (yaml.YAMLError, msgspec.DecodeError, RecursionError) as error:
-        raise UsageError(f"The roadmap cannot be read: {' '.join(str(error).split())}.") from None
 
 
 def as_yaml(roadmap: Roadmap) -> str:

@@ -18,8 +18,8 @@ _CONDUIT_KEYS = ("agents", "default_agent", "egress_allowlist", "security", "mem
 _LARGEST_FILE = 1024 * 1024
 _MOST_VALUES = 20_000
 _DEEPEST = 32
-_OPENING = re.compile(r"\s*^---[ \t]*$", re.MULTILINE)
-_CLOSING = re.compile(r"^---[ \t]*$", re.MULTILINE)
+_OPENING = re.compile(r"(?>\s*<!--(?s:.*?)-->)*+\s*^-{3,}[ \t]*$", re.MULTILINE)
+_CLOSING = re.compile(r"^(-{3,}|\.{3})[ \t]*$", re.MULTILINE)
 _BAD_YAML = "workflow_parse_error"
 
 

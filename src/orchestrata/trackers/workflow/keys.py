@@ -1,5 +1,6 @@
 """Symphony's keys, and our extensions to them, as a `Workflow`."""
 
+import difflib
 import os
 from collections.abc import Mapping
 from pathlib import Path
@@ -19,6 +20,7 @@ _TRACKER_KEYS = (
     *("kind", "provider", "required_labels"),
     *("active_states", "terminal_states", "review_state"),
 )
+_NARROWING = ("required_labels", "active_states", "assignee")
 _HUGE = 10**12
 _POSITIVE = range(1, _HUGE), "a whole number above zero"
 _ANY = range(-_HUGE, _HUGE), "a whole number"
@@ -83,6 +85,7 @@ def _tracker(document: Document) -> TrackerSettings:
         raise document.keys["tracker"].error("has no `kind`", "Add one, such as `kind: linear`.")
     flat = {name: node for name, node in tracker.items() if name not in _TRACKER_KEYS}
     provider = flat | given(tracker.get("provider"))
+    _refuse_near_misses([*provider.items(), *document.keys.items()])
 
     def listed(name: str) -> tuple[str, ...]:
         return names(tracker[name]) if name in tracker else ()
@@ -96,6 +99,14 @@ def _tracker(document: Document) -> TrackerSettings:
         terminal_states=tuple(filter(None, listed("terminal_states"))),
         review_state=tracker["review_state"].filled() if "review_state" in tracker else None,
     )
+
+
+def _refuse_near_misses(keys: list[tuple[str, Node]]) -> None:
+    """Unknown keys are ignored, but without one of these, too many issues would start."""
+    for name, node in keys:
+        for meant in difflib.get_close_matches(name.lower(), _NARROWING, 1, 0.85):
+            if name != "assignee":
+                raise node.error("would be ignored", f"Write it as `{meant}`, under `tracker`.")
 
 
 def _root(document: Document, env: Mapping[str, str]) -> str:
