@@ -20,23 +20,24 @@ def certify(folder):
 class RedisServer:
     """With `tls`, it serves only TLS, and `ca_file` is its certificate, made for 127.0.0.1."""
 
-    def __init__(self, folder, password=None, tls=False):
+    def __init__(self, folder, password=None, tls=False, host="127.0.0.1"):
+        self.host = host
         self.folder = Path(folder)
         self.folder.mkdir(parents=True, exist_ok=True)
         self.password = password
         self.ca_file = certify(self.folder) if tls else None
-        with socket.create_server(("127.0.0.1", 0)) as probe:
+        with socket.create_server((host, 0)) as probe:
             self.port = probe.getsockname()[1]
         self.process = None
 
     @property
     def url(self):
         login = f":{self.password}@" if self.password else ""
-        return f"{'rediss' if self.ca_file else 'redis'}://{login}127.0.0.1:{self.port}"
+        return f"{'rediss' if self.ca_file else 'redis'}://{login}{self.host}:{self.port}"
 
     def start(self):
         """After `stop`, it comes back empty on the same port."""
-        options = {"bind": "127.0.0.1", "port": self.port, "save": "", "dir": self.folder}
+        options = {"bind": self.host, "port": self.port, "save": "", "dir": self.folder}
         if self.password:
             options["requirepass"] = self.password
         if self.ca_file:
@@ -58,7 +59,7 @@ class RedisServer:
 
     def call(self, *words):
         """What `redis-cli` prints for one command."""
-        command = ["redis-cli", "-h", "127.0.0.1", "-p", str(self.port), "--raw"]
+        command = ["redis-cli", "-h", self.host, "-p", str(self.port), "--raw"]
         if self.password:
             command += ["--no-auth-warning", "-a", self.password]
         if self.ca_file:

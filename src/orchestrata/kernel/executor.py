@@ -2,7 +2,7 @@
 
 from typing import Protocol
 
-from orchestrata.domain.errors import Blocked
+from orchestrata.domain.errors import Blocked, Exhausted
 from orchestrata.domain.work import Candidate
 from orchestrata.kernel.job import Job
 from orchestrata.kernel.journal import Journal
@@ -15,6 +15,14 @@ class Unavailable(Blocked):
 
 class Interrupted(Blocked):
     """The machine that had the run is gone. Another run follows, at no cost in attempts."""
+
+
+class ExhaustedAfar(Exhausted):
+    """Another machine's quota is used up. `until` is None if only a person can lift that."""
+
+    def __init__(self, cause: str, until: float | None) -> None:
+        super().__init__(cause)
+        self.until = until
 
 
 class Executor(Protocol):

@@ -10,7 +10,7 @@ from orchestrata.domain.errors import Blocked, Exhausted, OrchestrataError
 from orchestrata.domain.events import Paused
 from orchestrata.domain.records import Run
 from orchestrata.kernel.direct import WithStandIn
-from orchestrata.kernel.executor import Executor, Interrupted, Unavailable
+from orchestrata.kernel.executor import Executor, ExhaustedAfar, Interrupted, Unavailable
 from orchestrata.kernel.handover import hand_over
 from orchestrata.kernel.hiring import hire
 from orchestrata.kernel.job import Job, plan
@@ -44,6 +44,7 @@ class Failover:
         self._hired: dict[str, Hired | str] = {job.choice.name: (job, executor)}
         # An agent with no credit is not tried again until the next `models reset`.
         self._dry: dict[tuple[str, int], str] = {}
+        self._afar: dict[tuple[str, int], _Obstacle] = {}
         self._ready_at = 0.0
         self._lost = 0
 
@@ -73,6 +74,8 @@ class Failover:
             and self._health.rest_if_failing(routing.routes, self._ready_at)
         ):
             return False
+        if isinstance(error, ExhaustedAfar):
+            self._afar[job.choice.name, self._health.resets] = _Obstacle(str(error), error.until)
         is_lost = isinstance(error, Interrupted)
         journal.end_run("interrupted" if is_lost else "exhausted", reasons=(str(error),))
         await journal.record()
@@ -90,7 +93,8 @@ class Failover:
         if dry in self._dry:
             return _Obstacle(self._dry[dry], None)
         if routing is None:
-            return None
+            afar = self._afar.get(dry)
+            return afar if afar and (afar.until is None or afar.until > time.time()) else None
         holds = [hold for route in routing.routes if (hold := self._health.hold(route))]
         kinds = {hold.kind for hold in holds}
         if len(holds) < len(routing.routes) or kinds == {"key"}:

@@ -1,8 +1,12 @@
 """The executor for an agent of kind `fleet`."""
 
-from collections.abc import Mapping
+import math
+import random
+import time
+from collections.abc import Collection, Mapping
 
 from orchestrata.config.providers import require_trust
+from orchestrata.config.settings import Agent
 from orchestrata.domain.errors import Blocked, UsageError
 from orchestrata.domain.events import GovernanceBlocked, Progress
 from orchestrata.domain.threads import off_loop
@@ -12,7 +16,7 @@ from orchestrata.fleet.coordinator.hub import Hub, hub_of
 from orchestrata.fleet.coordinator.remote_run import Refused, RemoteRun
 from orchestrata.fleet.wire.fleet import fleet_of
 from orchestrata.kernel.contained import may_edit, shell_guard
-from orchestrata.kernel.executor import Interrupted
+from orchestrata.kernel.executor import ExhaustedAfar, Interrupted
 from orchestrata.kernel.job import Job
 from orchestrata.kernel.journal import Journal
 from orchestrata.kernel.kernel import Kernel
@@ -39,6 +43,7 @@ class FleetExecutor:
     def __init__(self, hub: Hub, *, free_only: bool) -> None:
         self._hub = hub
         self._free_only = free_only
+        self._resting: dict[str, float] = {}
 
     async def execute(self, job: Job, journal: Journal, *, interrupted: bool) -> Candidate:
         services, task_id = job.services, journal.task.id
@@ -56,20 +61,32 @@ class FleetExecutor:
     async def _on_a_willing_worker(
         self, job: Job, journal: Journal, interrupted: bool
     ) -> Candidate:
-        agent = job.choice.agent
-        target, refusals = agent.target, dict[str, str]()
+        agent, refusals = job.choice.agent, dict[str, str]()
         while True:
-            granted = await find_worker(self._hub, journal, target, agent.agent, job.limits.timeout)
-            try:
-                return await RemoteRun(job, journal, granted).to_its_end(
-                    interrupted, self._free_only
-                )
-            except Refused as refused:
-                refusals[granted.worker] = str(refused)
-            finally:
-                granted.link.close()
-            others = [n for n in able(self._hub, agent.target, agent.agent) if n not in refusals]
-            if not others:
+            # An envelope cannot leave a worker out, so it then names one of the others.
+            others = self._others(agent, refusals) if refusals or self._resting else []
+            if refusals and not others:
                 journal.record(GovernanceBlocked(tuple(refusals.values())))
                 raise Blocked(" ".join(refusals.values()))
-            target = others[0]
+            target = random.choice(others) if others else agent.target
+            granted = await find_worker(self._hub, journal, target, agent.agent, job.limits.timeout)
+            try:
+                run = RemoteRun(job, journal, granted)
+                return await run.to_its_end(interrupted, self._free_only)
+            except Refused as refused:
+                refusals[granted.worker] = str(refused)
+            except ExhaustedAfar as spent:
+                self._resting[granted.worker] = spent.until or math.inf
+                soonest = (
+                    0 if self._others(agent, refusals) else min(self._resting.values(), default=0)
+                )
+                spent.until = None if soonest == math.inf else soonest
+                raise
+            finally:
+                granted.link.close()
+
+    def _others(self, agent: Agent, unwilling: Collection[str]) -> list[str]:
+        now = time.time()
+        self._resting = {name: until for name, until in self._resting.items() if until > now}
+        workers = able(self._hub, agent.target, agent.agent)
+        return [name for name in workers if name not in (*unwilling, *self._resting)]

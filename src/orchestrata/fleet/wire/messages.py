@@ -127,11 +127,15 @@ class Work(Message, frozen=True):
 
 
 class Ended(Message, frozen=True):
-    """`text` is the agent's last message if it finished, and otherwise the reason."""
+    """`text` is the agent's last message if it finished, and otherwise the reason.
 
-    outcome: Literal["finished", "failed", "refused", "stopped"]
+    A quota that is exhausted comes back in `rest_s`, if it does by itself.
+    """
+
+    outcome: Literal["finished", "failed", "exhausted", "refused", "stopped"]
     text: str
     work: Work | None = None
+    rest_s: Annotated[float, Meta(ge=0, le=10**8)] | None = None
 
 
 class Prompt(Message, frozen=True):

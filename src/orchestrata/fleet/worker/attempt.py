@@ -3,9 +3,10 @@
 import asyncio
 import contextlib
 import logging
+import time
 from collections.abc import Callable
 
-from orchestrata.domain.errors import OrchestrataError, UsageError
+from orchestrata.domain.errors import Exhausted, OrchestrataError, UsageError
 from orchestrata.domain.text import one_line
 from orchestrata.domain.threads import to_the_end
 from orchestrata.fleet.shipping import Shipping
@@ -18,6 +19,7 @@ from orchestrata.fleet.worker.relaying import Relayed, RelayingJournal
 from orchestrata.fleet.worker.sending import Sender
 from orchestrata.fleet.worker.stores import Store
 from orchestrata.kernel.services import Services
+from orchestrata.models.grant import Route
 
 log = logging.getLogger("orchestrata.fleet")
 
@@ -44,6 +46,7 @@ class Attempt:
         self._stopped: asyncio.Future[None] = asyncio.get_running_loop().create_future()
         self._waiting = contextlib.AsyncExitStack()
         self._sender: Sender | None = None
+        self._routes: tuple[Route, ...] = ()
 
     def stop(self) -> None:
         """Its work so far still goes back."""
@@ -86,6 +89,8 @@ class Attempt:
                 return say.Ended("finished", working.result(), work)
             case planning.Refusal() as refusal:
                 return say.Ended("refused", str(refusal))
+            case Exhausted() as spent:
+                return say.Ended("exhausted", str(spent), work, self._rest_s())
             case OrchestrataError() as error:
                 return say.Ended("failed", str(error), work)
             case error:
@@ -108,6 +113,7 @@ class Attempt:
         job = await planning.equipped(
             job, assignment, lambda live: Relayed(live, journal, assignment)
         )
+        self._routes = executor.routing.routes if executor.routing else ()
         self._sender = Sender(job, journal, store, self._shipping, peer)
         saving = asyncio.create_task(self._sender.as_it_goes(self.envelope.lease))
         try:
@@ -117,6 +123,11 @@ class Attempt:
         finally:
             saving.cancel()
             await to_the_end(asyncio.wait([saving]))
+
+    def _rest_s(self) -> float | None:
+        holds = [*map(self._services.health.hold, self._routes)]
+        ends = [hold.until if hold else 0 for hold in holds if not hold or hold.kind != "dry"]
+        return max(min(ends) - time.time(), 0) if ends else None
 
     def _set_working(self, is_working: bool) -> None:
         self.is_working = is_working

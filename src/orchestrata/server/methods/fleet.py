@@ -10,7 +10,7 @@ from orchestrata.server.methods.roles import configuration_of
 from orchestrata.server.methods.table import TABLE
 
 
-@TABLE.add("fleet.list")
+@TABLE.add("fleet.list", token="read")
 async def workers(caller: Caller, params: Params) -> list[WorkerView]:
     await off_loop(needing, "fleet", "orchestrata.fleet.coordinator.status")
     from orchestrata.fleet.coordinator import status
