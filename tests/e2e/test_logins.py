@@ -2,13 +2,13 @@
 
 import itertools
 import json
-import shlex
 import time
 from datetime import datetime
 
 import pytest
 
 from orchestrata.config.vendors import VENDORS
+from support.logins import sign_in
 from support.model import Fail, Hang, Say, Shell, Use
 from support.policies import own_policy
 from support.site import fetch, site
@@ -25,22 +25,6 @@ forbid (principal, action == Action::"shell", resource) when { context.command =
 
 def denied(user):
     return [entry for entry in user.json("audit", "list") if entry["outcome"] == "denied"]
-
-
-def sign_in(user, kind, files=None, **options):
-    """A script stands in for the vendor's login, which needs a browser. Runs use the real one."""
-    writes = (
-        f"mkdir -p $(dirname ~/{path}); echo {shlex.quote(text)} > ~/{path}"
-        for path, text in (files or expired_login(kind)).items()
-    )
-    script = ["#!/bin/sh", "PATH=/usr/bin:/bin", 'echo "asked: $*"', *writes, "touch ~/history"]
-    (user.bin / kind).unlink(missing_ok=True)
-    (user.bin / kind).write_text("\n".join(script))
-    (user.bin / kind).chmod(0o755)
-    done = user.run("login", kind, **options)
-    (user.bin / kind).unlink()
-    user.install(kind)
-    return done
 
 
 def in_homes(user):

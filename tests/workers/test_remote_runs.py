@@ -4,10 +4,15 @@ import itertools
 import signal
 import subprocess
 
+import pytest
+
+from support.caller import CALL, provide
 from support.fleet import SECRET
-from support.model import Say, ScriptedModel, Shell
+from support.logins import sign_in
+from support.model import Fail, Say, ScriptedModel, Shell
 from support.policies import ASK_FIRST, own_policy
 from support.user import eventually
+from support.vendor import Vendor
 
 KEY = "the-real-key-0123456789"
 FIXED = "grep -q fixed a.txt"
@@ -60,6 +65,28 @@ def test_a_real_harness_gives_the_same_stream_and_redis_sees_nothing(user, machi
     assert (user.repo / "a.txt").read_text() == "fixed\n"
 
 
+def test_both_sides_policies_hold_and_a_login_never_leaves_its_worker(user, machine):
+    box, tokens = machine("box"), "~/.claude/.credentials.json"
+    sign_in(box, "claude")
+    for side, command in ((user, "ls"), (box, "pwd")):
+        rule = f'action == Action::"shell", resource) when {{ context.command == "{command}" }};'
+        own_policy(side, f'@layer("tool")\nforbid (principal, {rule}')
+    steps = [Shell("ls"), Shell("pwd"), Shell(f"cat {tokens} | tr '\"' '\\n' | tee a.txt")]
+    with Vendor(box, steps) as vendor:
+        box.work()
+        task = user.intent(code=4)
+
+    assert "A token of its login is in a.txt" in task["reasons"][0]
+    assert [each["payload"]["ok"] for each in user.events(task, "tool_result")] == [
+        False,
+        False,
+        True,
+    ]
+    assert "refresh-number" in vendor.requests[-1].text
+    assert b"refresh-number" not in user.stored_bytes()
+    assert task["commit"] is None
+
+
 def test_tools_people_and_children_all_work_from_one_slot_on_each_side(user, machine):
     box = machine("box")
     box.agent("cat a.txt > remote.txt", "helper")
@@ -89,7 +116,13 @@ def test_tools_people_and_children_all_work_from_one_slot_on_each_side(user, mac
     assert [each["payload"]["status"] for each in user.events(task, "returned")] == ["landed"] * 2
 
 
-def test_slots_limits_rules_and_cancelling(user, machine):
+@pytest.fixture
+def used_up():
+    with ScriptedModel([Fail(429, "The limit is reached.", retry_after=3600)]) as model:
+        yield model
+
+
+def test_slots_limits_rules_and_cancelling(user, machine, used_up):
     box = machine("box")
     box.agent("echo begun >> a.txt; echo working; sleep 600", "slow")
     box.agent("curl -s http://closed.example; echo done > a.txt")
@@ -97,7 +130,12 @@ def test_slots_limits_rules_and_cancelling(user, machine):
     (box.state / "policy/own.pl").write_text(
         "deny_execute(_, T, 'Not on this machine.') :- label(T, secret)."
     )
+    box.agent(f"{CALL}; echo half >> a.txt; call", "spent", provider="own")
+    box.configure(default_agent="shell")
+    provide(box, own=used_up)
     box.work("--slots", "1")
+    user.agent("echo whole >> a.txt", "near")
+    user.configure(agents={"spent": {"kind": "fleet", "agent": "spent", "fallback": "near"}})
     user.agent("echo working; sleep 600", "hog")
     agents = {
         "slow": {"kind": "fleet", "agent": "slow"},
@@ -115,6 +153,9 @@ def test_slots_limits_rules_and_cancelling(user, machine):
     assert "The worker box refused it" in refused["reasons"][0]
     assert "Not on this machine." in str(user.events(refused, "governance.blocked"))
     assert not user.events(refused, "stage_enter")
+
+    spent = user.intent("--agent", "spent", "--attempts", "1")
+    assert user.file_in(spent, "a.txt") == "one\nhalf\nwhole"
 
     late = user.intent("--agent", "slow", "--timeout", "0.5s", code=4)
     assert "On the worker box: The run was stopped." in late["reasons"][0]
