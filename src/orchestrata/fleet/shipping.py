@@ -26,6 +26,7 @@ class Shipping:
     def __init__(self, peer: Peer, scratch: Path, depth: int | None) -> None:
         self.repositories: dict[str, Repository] = {}
         self.offered: set[str] = set()
+        self.received_bytes = 0
         self._peer = peer
         self._scratch = scratch
         self._depth = depth
@@ -54,6 +55,7 @@ class Shipping:
             with (folder / "bundle").open("w+b", buffering=0) as file:
                 download = Download(file, MAX_FILE_BYTES)
                 edge: tuple[str, ...] = await self._peer.call(wanted, Oids, download)
+                self.received_bytes += file.tell()
                 await off_loop(bundles.read, self.repositories[wanted.path], file, trusted=trusted)
         return edge
 
@@ -73,6 +75,7 @@ class Shipping:
                     wanted = LargeFile(path, pointer.oid, pointer.size)
                     await self._peer.call(wanted, Oids, Download(file, pointer.size))
                 if place.stat().st_size:
+                    self.received_bytes += pointer.size
                     await off_loop(store.take_in, folder)
 
     @contextlib.asynccontextmanager

@@ -33,6 +33,7 @@ async def assign(
     )
     shipping.repositories = {part.path: part.repository for part in parts}
     shipping.offered = {commit for source in sources for commit in source.commits}
+    before = job.services.ledger.run(task.runs[-2]) if task.runs[1:] else None
     shape = (os.uname().nodename, task.checkout, [(each.path, each.sparse) for each in sources])
     return Assignment(
         task=replace(task, login=A_LOGIN if job.access.has_login else None, checks=()),
@@ -45,6 +46,7 @@ async def assign(
             hooks=None if job.parent else brief.hooks,
         ),
         interrupted=interrupted,
+        continues=before is not None and before.commit == task.commit,
         store=hashlib.sha256(ascii(shape).encode()).hexdigest()[:16],
         sources=sources,
         origin=job.origin,

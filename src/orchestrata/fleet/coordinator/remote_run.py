@@ -13,7 +13,7 @@ from orchestrata.fleet.coordinator.assigning import A_LOGIN, assign
 from orchestrata.fleet.coordinator.hub import Granted
 from orchestrata.fleet.coordinator.remote_workspace import RemoteWorkspace
 from orchestrata.fleet.coordinator.retelling import Retelling
-from orchestrata.fleet.shipping import Shipping
+from orchestrata.fleet.shipping import MAX_FILE_BYTES, Shipping
 from orchestrata.fleet.wire import messages as say
 from orchestrata.fleet.wire.link import first_of
 from orchestrata.fleet.wire.peer import Lost, Peer, Side, Stream
@@ -158,6 +158,8 @@ class RemoteRun:
                 raise OrchestrataError("The run has ended.")
             case say.Bundle() | say.LargeFile():
                 return await self._shipping.give(call, stream)
+            case say.Work() if self._shipping.received_bytes > MAX_FILE_BYTES:
+                raise OrchestrataError("It has sent so much that only its last work is taken.")
             case say.Work():
                 await self._save(call, "", quietly=True)
                 return None

@@ -47,12 +47,16 @@ class Source(Struct, frozen=True):
 
 
 class Assignment(Message, frozen=True, kw_only=True):
-    """`store` tells this checkout from others. `taint` is why `setup` may have no network."""
+    """`store` tells this checkout from others. `taint` is why `setup` may have no network.
+
+    It `continues` if the task's commit is still the one that the run before it saved.
+    """
 
     task: Task
     run: Run
     brief: Brief
     interrupted: bool
+    continues: bool
     store: Name
     sources: tuple[Source, ...]
     origin: Oid

@@ -13,6 +13,7 @@ from orchestrata.kernel.recovery import repository_of, salvage
 from orchestrata.kernel.services import Services
 from orchestrata.kernel.stamps import named_by_us
 from orchestrata.workspace.checkout import remove_folder
+from orchestrata.workspace.clone import Clone
 
 KEPT_WORKSPACES = 8
 
@@ -22,16 +23,16 @@ log = logging.getLogger("orchestrata.fleet")
 async def resumable(
     services: Services, env: Mapping[str, str], assignment: Assignment
 ) -> str | None:
-    """The agent's conversation, if the run before this one was here. Its files then stay too."""
+    """The agent's conversation, if the run before this one was here. Its files may stay too."""
     task, earlier = assignment.task, services.ledger.task(assignment.task.id)
     if earlier is None or not services.briefs.has(task.id):
         return None
-    if earlier.runs == task.runs[:-1] and earlier.agent == task.agent:
-        if earlier.base != task.base:
-            await salvage(services, Journal(services.ledger, earlier))
-        return services.briefs.load(task.id).conversation
-    await _remove(services, env, earlier)
-    return None
+    if earlier.runs != task.runs[:-1] or earlier.agent != task.agent:
+        await _remove(services, env, earlier)
+        return None
+    if not assignment.continues or earlier.base != task.base:
+        await (await _saved(services, env, earlier)).release()
+    return services.briefs.load(task.id).conversation
 
 
 async def tidy(services: Services, env: Mapping[str, str], *, at_start: bool = False) -> None:
@@ -49,9 +50,13 @@ async def tidy(services: Services, env: Mapping[str, str], *, at_start: bool = F
                 log.warning("The workspace of %s is kept. %s", task.id, error)
 
 
-async def _remove(services: Services, env: Mapping[str, str], task: Task) -> None:
+async def _saved(services: Services, env: Mapping[str, str], task: Task) -> Clone:
     """What never reached the coordinator stays under the task's refs, in the store."""
+    await salvage(services, Journal(services.ledger, task))
+    return services.workspace(task.id, await repository_of(task.checkout, env))
+
+
+async def _remove(services: Services, env: Mapping[str, str], task: Task) -> None:
     if (services.workspaces / task.id).exists():
-        await salvage(services, Journal(services.ledger, task))
-        await services.workspace(task.id, await repository_of(task.checkout, env)).remove()
+        await (await _saved(services, env, task)).remove()
     services.briefs.delete(task.id)
