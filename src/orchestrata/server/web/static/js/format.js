@@ -6,6 +6,7 @@ const whole = new Intl.NumberFormat("en");
 const short = new Intl.NumberFormat("en", { notation: "compact", maximumFractionDigits: 1 });
 const time = new Intl.DateTimeFormat(undefined, { timeStyle: "medium", hourCycle: "h23" });
 const date = new Intl.DateTimeFormat("en", { month: "short", day: "numeric" });
+const moment = new Intl.DateTimeFormat(undefined, { dateStyle: "medium", timeStyle: "short" });
 const MINUTE = 60_000;
 
 export const number = (value) => whole.format(value);
@@ -37,7 +38,7 @@ function since(stamp) {
 }
 
 export function ago(stamp) {
-  return h("time.ago", { datetime: stamp, title: new Date(stamp).toLocaleString() }, since(stamp));
+  return h("time.ago", { datetime: stamp, title: moment.format(new Date(stamp)) }, since(stamp));
 }
 
 setInterval(() => {
