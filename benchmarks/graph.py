@@ -1,4 +1,4 @@
-"""`why` and the embedded graph, on a ledger of 100,000 tasks that changed five files each."""
+"""`why`, the embedded graph, `backup` and `gc`, with 100,000 tasks that changed five files each."""
 
 import contextlib
 import random
@@ -74,6 +74,9 @@ def measure(user: User) -> None:
     size = sum(file.stat().st_size for file in (user.state / "graph").iterdir())
     row("The graph on disk", f"{size / 10**6:,.0f} MB")
     row("Growth of the daemon over those", f"{resident(user) - before:.1f} MB")
+    row("The ledger on disk", f"{(user.state / 'ledger.sqlite').stat().st_size / 10**6:,.0f} MB")
+    row("`backup`", timed(user, "backup", rounds=1))
+    row("`gc` with nothing to remove", timed(user, "gc", rounds=3))
 
 
 def main() -> None:

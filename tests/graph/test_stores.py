@@ -117,7 +117,9 @@ def test_a_damaged_store_is_made_again(world, client):
     before = rows(client, count)
     (file,) = (world.user.state / "graph").iterdir()
     file.write_bytes(b"junk" * 5_000)
+    file.with_name("mine.txt").touch()
     assert rows(client, count) == before != [[0]]
+    assert file.with_name("mine.txt").exists()
 
 
 def test_no_token_may_send_cypher():

@@ -1,6 +1,8 @@
 import shutil
 import stat
 
+from orchestrata.workspace.archive import Archive
+from orchestrata.workspace.repository import Repository
 from support.team import OBEY, reached, release, until
 
 
@@ -11,6 +13,9 @@ def test_a_backup_of_a_busy_daemon_restores_here_and_on_a_new_machine(user):
     done = user.intent(text="echo done > a.txt")
     busy = user.intent("--detach", text=f"echo x > c.txt; {until(user, 'go')}")
     reached(user, "go")
+    archive = Archive(user.state / "archives", str(user.repo), done["base"])
+    archive.take(Repository.find(user.repo, user.env), {"refs/folders/a/files": done["base"]})
+    user.git("pack-refs", "--all", cwd=archive.folder)
 
     assert "no folder" in user.error("backup", backup)
     backup.parent.mkdir()
@@ -38,4 +43,5 @@ def test_a_backup_of_a_busy_daemon_restores_here_and_on_a_new_machine(user):
     assert user.json("approve", done["id"])["status"] == "landed"
     assert (user.repo / "a.txt").read_text() == "done\n"
     assert user.events(done)[-1]["seq"] > used
+    assert user.git("show", "refs/folders/a/files:a.txt", cwd=archive.folder) == "one"
     assert user.json("audit", "verify")["intact"]

@@ -17,7 +17,7 @@ from orchestrata.workspace import refs
 from orchestrata.workspace.archive import Archive
 from orchestrata.workspace.repository import Repository
 from support.formats import install, opened, rows
-from support.team import OBEY
+from support.team import OBEY, reached, release, until
 
 AT_ONCE = ("--older-than", "1ms")
 GRAPH = "MATCH (a)-[e]->(b) RETURN a, e, b"
@@ -35,13 +35,18 @@ def age(path, days):
 
 def test_gc_removes_what_is_over_and_never_what_is_open(user):
     user.commit({".gitignore": "*.log\n"})
-    user.agent(OBEY)
-    landed = user.json("approve", user.intent(text="echo 1 | tee a.txt x.log")["id"])
+    user.agent_with_tools(OBEY)
+    failing = "tool delegate agent=shell task='echo 0 > c.txt; exit 1' > /dev/null"
+    landed = user.json("approve", user.intent(text=f"{failing}; echo 1 | tee a.txt x.log")["id"])
+    child = {"id": user.events(landed, "delegated")[0]["payload"]["child"]}
     rejected = user.json("reject", user.intent(text="echo 2 | tee a.txt x.log")["id"])
     taken = user.json("reject", user.intent(text="echo 3 > a.txt")["id"])
     user.git("branch", "mine", taken["commit"])
-    resting = user.intent(text="echo 4 | tee -a b.txt")
+    waiting = until(user, "again")
+    resting = user.intent(text=f"echo 4 >> b.txt; [ $ORCHESTRATA_ATTEMPT = 1 ] || {{ {waiting}; }}")
     with_more = user.intent(text="echo 5 | tee c.txt big.log")
+    unpinned = user.intent(text="echo 6 > d.txt")
+    user.git("update-ref", "-d", f"refs/orchestrata/{unpinned['id']}/{unpinned['runs'][0]}")
     user.git("update-ref", f"refs/orchestrata/{rejected['id']}/run_unknown", rejected["base"])
     archive = Archive(user.state / "archives", str(user.repo), landed["base"])
     project = Repository.find(user.repo, user.env)
@@ -55,12 +60,13 @@ def test_gc_removes_what_is_over_and_never_what_is_open(user):
     assert user.said(landed) == "1" and user.workspace(resting).exists()
     done = user.json("gc", *AT_ONCE)
     assert done == planned | {"dry_run": False} and not done["problems"]
-    assert user.json("gc", *AT_ONCE)["removed"] == []
 
     assert user.said(landed) == "" and user.events(resting) == events
     assert pins(user, landed) == [f"{landed['runs'][0]}-left-out"]
     assert (pins(user, rejected), pins(user, taken)) == (["run_unknown"], taken["runs"])
-    assert user.workspace(with_more).exists() and not user.workspace(resting).exists()
+    assert len(pins(user, child)) == 1
+    assert user.workspace(with_more).exists() and user.workspace(unpinned).exists()
+    assert not user.workspace(resting).exists()
     assert [each.name for each in (user.state / "packs").iterdir()] == ["notes.txt"]
     user.git("gc", "-q", "--prune=now")
     for folder in (user.repo, archive.folder):
@@ -71,8 +77,13 @@ def test_gc_removes_what_is_over_and_never_what_is_open(user):
     assert not list((user.state / "graph").iterdir())
     assert sorted(user.json("graph", "query", GRAPH), key=str) == sorted(graph, key=str)
     assert user.json("why", ".") == why and user.json("audit", "verify")["intact"]
-    again = user.json("respond", "Again", "--task", resting["id"])
-    assert user.file_in(again, "b.txt") == "two\n4\n4"
+
+    again = user.start("respond", "Again", "--task", resting["id"])
+    reached(user, "again")
+    assert {each["kind"] for each in user.json("gc", *AT_ONCE)["removed"]} == {"cache"}
+    release(user, "again")
+    again.communicate()
+    assert user.file_in(user.settle(resting), "b.txt") == "two\n4\n4"
 
 
 @pytest.fixture

@@ -40,9 +40,10 @@ def show(result: Restored, as_json: bool) -> None:
     tasks = counted(result.tasks, "task")
     say(f"The ledger now has {tasks}." if result.changed else f"The ledger is sound: {tasks}.")
     if result.incomplete:
-        say(f"Some of these could not be read: {', '.join(result.incomplete)}.")
+        say(f"These tables could not be read whole: {some(result.incomplete, 8)}.")
     if result.backup:
-        say(f"The backup that was used is from {result.made}: {result.backup}")
+        lost = "What could not be read" if result.incomplete else "It"
+        say(f"{lost} is as it was at {result.made}, from {result.backup}")
     elif result.incomplete:
         say("There was no backup to make up for that. If you have one, `restore` it.")
     if result.replaced:

@@ -185,6 +185,9 @@ def _add_missing(source: Path, target: Path) -> None:
             _add_missing(each, target / each.name)
         elif not os.path.lexists(target / each.name):
             target.mkdir(mode=0o700, parents=True, exist_ok=True)
+            if each.is_dir():
+                # Git needs it, even when all refs are packed and it is empty.
+                (each / "refs").mkdir(exist_ok=True)
             shutil.move(each, target / each.name)
 
 
