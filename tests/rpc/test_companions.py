@@ -5,10 +5,14 @@ import json
 import re
 import sys
 from typing import get_type_hints
+from unittest import mock
 
+import msgspec
 from aiohttp import web
 from aiohttp.test_utils import TestServer
 
+from orchestrata.client import Message
+from orchestrata.client.aio import AsyncClient
 from orchestrata.client.methods import Method, Methods
 from orchestrata.server.methods import TABLE
 from support.user import ROOT
@@ -23,6 +27,22 @@ def test_the_typed_methods_have_the_tables_own_types():
         hints = get_type_hints(TABLE.entries[method.name].handler)
         assert (method.params, method.result) == (hints["params"], hints["return"])
         assert method.name in TABLE.scopes
+
+
+async def test_a_subscription_passes_over_what_only_a_newer_daemon_knows():
+    names = dict.fromkeys(
+        ("ts", "project", "session_id", "task_id", "run_id", "volk", "driver"), ""
+    )
+    events = [
+        names | {"seq": seq, "stage": "execute", "kind": kind, "payload": {"text": "Which?"}}
+        for seq, kind in enumerate(("prophecy", "question"), 1)
+    ]
+    replies = [{"result": {"subscription": 1, "after": 0}}, {"params": {"events": events}}]
+    link = mock.AsyncMock()
+    link.receive.side_effect = [msgspec.json.decode(json.dumps(e), type=Message) for e in replies]
+
+    async with AsyncClient(mock.AsyncMock(return_value=link)).subscribe() as subscription:
+        assert (await anext(subscription)).seq == 2
 
 
 async def test_the_relay_asks_its_owner_and_heeds_nobody_else(daemon):

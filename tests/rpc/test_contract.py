@@ -67,6 +67,7 @@ def test_bad_calls_get_the_protocols_own_error(daemon, transport):
         ("events.subscribe", {"after": -1}, "arguments", "at least 0"),
         ("events.subscribe", {"kinds": ["verdikt"]}, "failed", "verdict"),
         ("events.subscribe", {"session": "ses_none"}, "failed", "No session"),
+        ("events.subscribe", {"project": ""}, "failed", "No project"),
         ("task.create", {"text": "x"}, "failed", "git" if transport == "unix" else "`place`"),
     ]:
         error = peer.error(method, **params)
@@ -154,6 +155,9 @@ def test_a_read_only_token_is_shown_nothing_unredacted(daemon, transport):
         assert "hunter2xyz99" in str(daemon.peer(transport).call(method, **params))
         shown = str(daemon.peer(transport, "read").call(method, **params))
         assert "redacted" in shown and "hunter2xyz99" not in shown
+    daemon.peer(transport).call("task.cancel", task=task)
+    [brake] = [e for e in daemon.admin.call("audit.list", task=task) if "token" in e["detail"]]
+    assert (brake["action"], brake["detail"]) == ("task.cancel", "with the token full")
     daemon.admin.call("task.reject", task=task)
 
 

@@ -8,13 +8,19 @@ import json
 import socket
 import ssl
 import subprocess
+import time
 from pathlib import Path
+from types import SimpleNamespace
 
+import msgspec
 import pytest
 
 from orchestrata.client.aio import AsyncClient
 from orchestrata.domain.errors import Forbidden, OrchestrataError, UsageError
+from orchestrata.domain.remote import Token
 from orchestrata.domain.requests import Intent
+from orchestrata.kernel.stamps import now, stamp_of
+from orchestrata.server.network.tokens import Tokens
 from support.peers import Unix, WebSocket
 from support.policies import own_policy
 from support.user import ROOT, eventually
@@ -81,6 +87,14 @@ async def test_listeners_are_off_until_asked_for_and_need_tls_beyond_loopback(us
             socket.create_connection(each.split(":"))
     assert admin.call("daemon.stop", only_if_idle=True)["stopping"] is True
     admin.close()
+
+
+async def test_an_open_connection_ends_as_its_token_expires(tmp_path):
+    token = Token("brief", "full", now(), stamp_of(time.time() + 0.05))
+    (tmp_path / "tokens.json").write_bytes(msgspec.json.encode({"digest": token}))
+    async with asyncio.timeout(20):
+        await Tokens(SimpleNamespace(state=tmp_path)).ended(token)
+    assert now() >= token.expires
 
 
 async def test_a_client_goes_on_across_a_crash_with_only_what_may_be_stored(user):

@@ -43,18 +43,14 @@ async def test_a_task_from_its_intent_to_its_landing(user):
         viewer.press("enter")
         await viewer.sees("empty")
         viewer.paste("Greet [/i] people")
-        for text in ("", "*.py, long.txt", "It greets\nIt is short", "attempts"):
-            focused = viewer.app.focused
-            viewer.press("tab")
-            while viewer.app.focused is focused:
-                await asyncio.sleep(0.02)
-            viewer.paste(text or "true")
-        viewer.press("enter")
-        await viewer.sees("needs a name and a value", "It is short")
+        await viewer.sees("Greet [/i] people")
+        viewer.press("tab", "tab", *"*.py, long.txt", "tab", *"Hi", "ctrl+j", *"Brief", "tab")
+        viewer.press(*"attempts", "enter")
+        await viewer.sees("needs a name and a value", "Brief")
         viewer.press("=", "2", "enter")
         await viewer.sees("Needs an answer", "r Answer", "Greet [/i] people")
         brief = next((user.state / "briefs").iterdir()).read_text()
-        for kept in '["*.py","long.txt"]', '["It greets","It is short"]', '"attempts":"2"':
+        for kept in '["*.py","long.txt"]', '["Hi","Brief"]', '"attempts":"2"':
             assert kept in brief
         await viewer.click("Stream")
         await viewer.sees(rf"{MARKUP} \x1b]0;owned\x07", "question: Which word? [/b]")

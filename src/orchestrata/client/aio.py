@@ -16,7 +16,7 @@ from orchestrata.client.links import Dial, Link, local_dial, websocket_dial
 from orchestrata.client.methods import Methods
 from orchestrata.domain.backoff import backoff
 from orchestrata.domain.errors import OrchestrataError
-from orchestrata.domain.events import Event, Payload, decode_event
+from orchestrata.domain.events import Event, Payload, understood
 from orchestrata.domain.remote import PLACE_PARAMETER, Subscribe, Subscribed
 from orchestrata.domain.requests import CODE_PARAMETER, Params
 
@@ -153,7 +153,7 @@ class Subscription:
         self._wanted = wanted
         self._on_connection = on_connection
         self._link: Link | None = None
-        self._unread: collections.deque[msgspec.Raw] = collections.deque()
+        self._unread: collections.deque[Event[Payload]] = collections.deque()
 
     def __aiter__(self) -> Self:
         return self
@@ -162,13 +162,12 @@ class Subscription:
         while not self._unread:
             link = self._link or await self._reconnect()
             try:
-                self._unread += msgspec.json.decode(
-                    (await link.receive()).params, type=_Batch
-                ).events
+                batch = msgspec.json.decode((await link.receive()).params, type=_Batch)
+                self._unread += filter(None, map(understood, batch.events))
             except DaemonLost:
                 await self.aclose()
                 self._on_connection(False)
-        event = decode_event(self._unread.popleft())
+        event = self._unread.popleft()
         self.after = event.seq
         return event
 

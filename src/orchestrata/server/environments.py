@@ -33,8 +33,10 @@ class Environments:
         self.fallback = self._completed(env, self.fallback)
 
     def sent_for(self, session_id: str, project_root: str) -> Env | None:
+        """The fallback may be another project's, so it adds only its models' keys."""
         sent = self._sent.get(session_id) or self._sent.get(project_root)
-        return sent and self._completed(sent, self.fallback)
+        lent = {k: v for k, v in self.fallback.items() if k in ROUTING or k.endswith(_MODEL_KEYS)}
+        return sent and self._completed(sent, lent)
 
     def _completed(self, env: Env, earlier: Env) -> Env:
         """With the earlier one's secrets, none of which may go where it was not meant to."""
@@ -43,9 +45,8 @@ class Environments:
             return {**env, **self._secrets_in(lacking)}
         if _has_model_key(env) or not _has_model_key(earlier):
             return env
-        dropped = {*ROUTING, *self._secrets_in(env)}
         return {
-            **{name: value for name, value in env.items() if name not in dropped},
+            **{name: value for name, value in env.items() if name not in ROUTING},
             **{name: value for name, value in earlier.items() if name in ROUTING},
             **self._secrets_in(earlier),
         }

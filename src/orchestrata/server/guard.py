@@ -73,6 +73,11 @@ async def _call(method: str, caller: Caller, arguments: dict[str, Any]) -> Any:
         if caller.token or place is not None:
             await placing.put(caller, place, _task_named(caller, params))
     if not is_governed(method):
+        if caller.token and method in _BRAKES:
+            # It goes in with what the brake itself records, and so cannot hold that up.
+            task = _task_named(caller, params)
+            root = task.project_root if task else caller.charter.root
+            writer.along(_allowed(method, caller, root, task))
         return await TABLE.entries[method].handler(caller, params)
     try:
         await _authorise(method, caller, params)
@@ -103,16 +108,7 @@ async def _authorise(method: str, caller: Caller, params: msgspec.Struct) -> Non
         # Its own project's policies apply, wherever the command is run.
         services = caller.kernel.services
         charter = Charter(services, caller.env, Path(task.checkout), task.project_root)
-    entry = AuditEntry(
-        ts=now(),
-        kind="authorisation",
-        action=method,
-        outcome="allowed",
-        user=local_user(),
-        project_root=charter.root or None,
-        task_id=task.id if task else None,
-        detail=f"with the token {caller.token.name}" if caller.token else "",
-    )
+    entry = _allowed(method, caller, charter.root, task)
     try:
         for action in (method, *_ALSO.get(method, ())):
             await _require(action, caller, params, charter)
@@ -128,6 +124,19 @@ async def _authorise(method: str, caller: Caller, params: msgspec.Struct) -> Non
         await caller.ledger.writer.write(msgspec.structs.replace(entry, detail=detail))
     else:
         caller.ledger.writer.along(entry)
+
+
+def _allowed(method: str, caller: Caller, root: str, task: Task | None) -> AuditEntry:
+    return AuditEntry(
+        ts=now(),
+        kind="authorisation",
+        action=method,
+        outcome="allowed",
+        user=local_user(),
+        project_root=root or None,
+        task_id=task.id if task else None,
+        detail=f"with the token {caller.token.name}" if caller.token else "",
+    )
 
 
 async def _require(method: str, caller: Caller, params: msgspec.Struct, charter: Charter) -> None:

@@ -106,7 +106,8 @@ def _filter(caller: Caller, params: Subscribe) -> _Filter:
             raise UsageError(f"No event is of the kind {kind!r}.", suggest(kind, tuple(PAYLOADS)))
     if params.session is not None and not ledger.session(params.session):
         raise UsageError(f"No session has the id {params.session!r}.", "`project.list` gives them.")
-    root = params.project and placing.session_named(ledger, params.project).project_root
+    project = None if params.project is None else placing.session_named(ledger, params.project)
+    root = project and project.project_root
     known: dict[str, bool] = {}
 
     def in_project(session_id: str) -> bool:

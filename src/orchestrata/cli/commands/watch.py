@@ -52,4 +52,4 @@ def watch(task_id: str | None, no_follow: bool, start: int, redis: bool, as_json
 
 def _tell(raw: msgspec.Raw) -> None:
     if (event := understood(raw)) and (line := line_for(event)):
-        say(f"{event.seq:>6}  {event.task_id}  {line}")
+        say(f"{event.seq:>6}  {event.task_id:<10}  {line}")

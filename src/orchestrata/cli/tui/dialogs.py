@@ -42,7 +42,12 @@ class Words(TextArea):
 
 
 class Dialog(ModalScreen[None]):
-    BINDINGS: ClassVar[list[BindingType]] = [("escape", "dismiss")]
+    BINDINGS: ClassVar[list[BindingType]] = [
+        ("escape", "dismiss"),
+        # Otherwise what is typed ahead would reach the old field before the focus has moved.
+        Binding("tab", "app.focus_next", priority=True),
+        Binding("shift+tab", "app.focus_previous", priority=True),
+    ]
 
     def __init__(self, call: Call, heading: str, verb: str) -> None:
         super().__init__()

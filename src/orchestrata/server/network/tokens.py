@@ -8,6 +8,7 @@ import logging
 import re
 import secrets
 import time
+from datetime import datetime
 
 import msgspec
 
@@ -58,7 +59,7 @@ class Tokens:
         """Returns once it is revoked or has expired."""
         while token in self.listed():
             with contextlib.suppress(TimeoutError):
-                async with asyncio.timeout(_EXPIRY_POLL_SECONDS if token.expires else None):
+                async with asyncio.timeout(_next_look(token)):
                     await self._changed.wait()
 
     async def create(self, wanted: NewToken) -> Minted:
@@ -99,6 +100,14 @@ class Tokens:
         self._by_digest = tokens
         changed, self._changed = self._changed, asyncio.Event()
         changed.set()
+
+
+def _next_look(token: Token) -> float | None:
+    """The loop's clock stands still while the machine sleeps, so no wait is long."""
+    if not token.expires:
+        return None
+    left = datetime.fromisoformat(token.expires).timestamp() - time.time()
+    return min(left, _EXPIRY_POLL_SECONDS)
 
 
 def _digest(secret: str) -> str:
