@@ -57,10 +57,15 @@ def test_a_task_is_started_answered_and_landed(daemon, transport, schemas):
 @everywhere
 def test_bad_calls_get_the_protocols_own_error(daemon, transport):
     peer = daemon.peer(transport)
+    lifting = {"text": "x", "place": "project", "limits": {"usd_per_day": "9999"}}
     for method, params, code, words in [
         ("task.lst", {}, "unknown", "no `task.lst`"),
         ("task.list", {"limit": "many"}, "arguments", "$.limit"),
         ("task.list", {"limit": 1.5}, "arguments", "$.limit"),
+        ("task.list", {"limit": -1}, "arguments", "at least 0"),
+        ("audit.list", {"limit": 2**63}, "arguments", "limit"),
+        ("task.create", lifting, "failed", "no limit `usd_per_day`"),
+        ("board.create", lifting | {"limits": {"cost": "1"}}, "failed", "no limit `cost`"),
         ("task.list", {"place": 7}, "arguments", "`place`"),
         ("task.list", {"place": "/etc"}, "failed", "No project or session is known"),
         ("task.get", {"task": "é" * 9000}, "failed", "No task has the id"),

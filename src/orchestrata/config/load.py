@@ -28,7 +28,14 @@ ASSIGNMENTS_FILE = "roles.yaml"
 
 _LARGEST_FILE = 256 * 1024
 _FLEET_TIMEOUT_S = 60 * 60
-_FLAGS = {"tokens": "--max-tokens", "usd": "--max-usd"}
+# The limits that one task may set. The others guard the machine, or span tasks.
+_FLAGS = {
+    "attempts": "--attempts",
+    "timeout": "--timeout",
+    "tokens": "--max-tokens",
+    "usd": "--max-usd",
+    "concurrency": "--concurrency",
+}
 
 
 class Configuration(Struct, frozen=True):
@@ -116,11 +123,12 @@ def lowered(limits: Limits, caps: Mapping[str, float]) -> Limits:
 def with_limits(limits: Limits, flags: Mapping[str, str]) -> Limits:
     """`flags` holds what was typed, keyed by the field of `Limits`."""
     for name, text in flags.items():
+        if name not in _FLAGS:
+            raise UsageError(f"A task has no limit `{name}`.", f"It may set {', '.join(_FLAGS)}.")
         try:
             limits = replace(limits, **{name: LIMIT_PARSERS[name](text)})
         except ValueError as wanted:
-            flag = _FLAGS.get(name, f"--{name}")
-            raise UsageError(f"{flag} cannot be `{text}`.", f"Give {wanted}.") from None
+            raise UsageError(f"{_FLAGS[name]} cannot be `{text}`.", f"Give {wanted}.") from None
     return limits
 
 

@@ -4,7 +4,7 @@ from typing import Literal
 
 from msgspec import Struct
 
-from orchestrata.domain.requests import OneTask, Params
+from orchestrata.domain.requests import Count, OneTask, Params
 
 AuditKind = Literal["gate", "authorisation", "approval", "delegation", "storage"]
 
@@ -38,7 +38,7 @@ class Verification(Struct, frozen=True):
 
 
 class ListAudit(OneTask, frozen=True):
-    limit: int = 100
+    limit: Count = 100
 
 
 class ListApprovals(Params, frozen=True):
@@ -47,7 +47,7 @@ class ListApprovals(Params, frozen=True):
     task: str | None = None
     pending: bool = False
     everywhere: bool = False
-    limit: int = 100
+    limit: Count = 100
 
 
 class OneApproval(Params, frozen=True):

@@ -4,7 +4,7 @@ from typing import Annotated
 
 from msgspec import Meta, Struct
 
-from orchestrata.domain.requests import Params
+from orchestrata.domain.requests import Count, Params
 
 MAX_VALUE_CHARS = 32_000
 # The scope, and the author, of what a person puts in.
@@ -57,4 +57,4 @@ class OneEntry(Get, frozen=True):
 
 
 class ListEntries(Params, frozen=True):
-    limit: int = 100
+    limit: Count = 100

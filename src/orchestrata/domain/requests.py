@@ -1,8 +1,8 @@
 """The parameters and results of the RPC methods."""
 
-from typing import Literal
+from typing import Annotated, Literal
 
-from msgspec import Struct, field
+from msgspec import Meta, Struct, field
 
 from orchestrata.domain.records import Approval, Run, Session, Task
 from orchestrata.domain.subagents import Pattern
@@ -10,6 +10,8 @@ from orchestrata.domain.subagents import Pattern
 # Any method takes it: a code from the second factor.
 CODE_PARAMETER = "totp"
 MAX_REQUEST_BYTES = 16 * 2**20
+# SQLite takes no larger one, and reads a limit below 0 as none.
+Count = Annotated[int, Meta(ge=0, le=2**63 - 1)]
 
 
 class Params(Struct, frozen=True, forbid_unknown_fields=True):
@@ -70,20 +72,20 @@ class Approve(OneTask, frozen=True):
 class Watch(OneTask, frozen=True):
     """`start` is the first sequence number wanted; `latest` starts where the task last queued."""
 
-    start: int = 0
+    start: Count = 0
     latest: bool = False
     follow: bool = True
 
 
 class ListTasks(Params, frozen=True):
     everywhere: bool = False
-    limit: int = 100
+    limit: Count = 100
 
 
 class ListRuns(OneTask, frozen=True):
     """The runs of one task, or of the project's latest `limit` tasks."""
 
-    limit: int = 100
+    limit: Count = 100
 
 
 class OneRun(Params, frozen=True):
