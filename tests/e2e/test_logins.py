@@ -131,7 +131,10 @@ def test_a_change_that_holds_a_token_is_refused_and_not_shown(user):
         user.run("stop")
         review = user.run("review").stdout
         assert ("refreshToken" in review, "refresh-number" in review) == (True, False)
-        assert user.json("resume")["artifacts"] == ["a.txt"]
+        assert user.git("branch", "--contains", task["commit"]) == ""
+        mended = user.json("resume")
+    assert mended["artifacts"] == ["a.txt"]
+    assert user.git("rev-parse", mended["branch"]) == mended["commit"]
 
 
 def test_any_other_host_needs_its_own_consent(user):

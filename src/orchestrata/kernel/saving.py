@@ -95,6 +95,7 @@ def _without(tokens: set[str], repository: Repository, base: str, work: Collecte
         work,
         whole_tree=repository.undoing(whole, dropped),
         own_commits=own,
+        holds_a_token=bool(holding(repository, change, tokens)),
         left_out=(*notes, *(name for name in work.left_out if name not in leaks)),
     )
 
@@ -116,5 +117,7 @@ def commit_work(
         aside = set_aside(repository, collected, commit or task.base)
     run = task.runs[-1]
     pins = {name: oid for name, oid in ((run, commit), (f"{run}-left-out", aside)) if oid}
-    refs.publish(repository, task.id, pins, task.branch, (task.commit, commit))
+    # A branch is pushed by `git push --all`, and a pin is not.
+    shown = None if collected.holds_a_token else commit
+    refs.publish(repository, task.id, pins, task.branch, (task.commit, shown))
     return commit, aside, paths

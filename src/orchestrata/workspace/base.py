@@ -19,6 +19,7 @@ class Collected(Struct, frozen=True):
     whole_tree: str
     own_commits: tuple[str, ...]
     left_out: tuple[str, ...]
+    holds_a_token: bool = False
 
 
 class LiveWorkspace(Protocol):
