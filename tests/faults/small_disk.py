@@ -49,6 +49,17 @@ def live_through_a_full_disk(user, filler):
     filler.unlink()
     user.run("approve")
     assert (user.repo / "new.txt").read_text() == "kept\n"
+
+    user.agent(f"echo more >> new.txt; {until(user, 'again')}")
+    task = user.intent("--detach")
+    reached(user, "again")
+    fill(filler)
+    user.run("stop")
+    filler.unlink()
+    release(user, "again")
+    if (task := user.settle(task, code=None))["status"] == "blocked":
+        task = user.json("resume")
+    assert user.file_in(task, "new.txt") == "kept\nmore\nmore"
     assert user.git("fsck", "--no-dangling") == ""
     assert user.json("audit", "verify")["intact"]
 

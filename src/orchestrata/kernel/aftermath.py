@@ -149,9 +149,7 @@ async def _close_finished(kernel: Kernel) -> set[str]:
     services, closed = kernel.services, set()
     for task_id in services.briefs.ids():
         task = services.ledger.task(task_id)
-        if task is None:
-            services.briefs.delete(task_id)
-        elif not is_wanted(services, task) and services.briefs.has(task_id):
+        if task and not is_wanted(services, task) and services.briefs.has(task_id):
             journal = Journal(services.ledger, task)
             if task.status == "waiting" or (task.status == "resolved" and task.commit):
                 await journal.become("cancelled", reasons=(_ORPHANED,))

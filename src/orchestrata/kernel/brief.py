@@ -116,12 +116,21 @@ class Briefs:
         write_private(self._path(brief.task_id), msgspec.json.encode(brief))
 
     async def keep_old(self, task_id: str, mark: str) -> Path:
+        """An empty file says that the task had no brief."""
         undo = self._folder / f"{task_id}.{mark}.undo"
-        await off_loop(write_private, undo, self._path(task_id).read_bytes())
+        if self.has(task_id):
+            await off_loop(write_private, undo, self._path(task_id).read_bytes())
+        else:
+            undo.touch(0o600)
         return undo
 
     def put_back(self, undo: Path) -> None:
-        undo.replace(self._path(undo.name.partition(".")[0]))
+        task_id = undo.name.partition(".")[0]
+        if undo.stat().st_size:
+            undo.replace(self._path(task_id))
+        else:
+            self.delete(task_id)
+            undo.unlink()
 
     def old_ones(self) -> list[tuple[str, str, Path]]:
         """Each with its task and its mark. What a crash left half written is removed."""

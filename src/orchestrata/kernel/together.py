@@ -13,19 +13,17 @@ from orchestrata.kernel.services import Services
 @contextlib.asynccontextmanager
 async def with_brief(services: Services, brief: Brief) -> AsyncIterator[None]:
     """The block commits a change to the task. If it never does, the old brief comes back."""
-    briefs, task_id, undo = services.briefs, brief.task_id, None
+    briefs, task_id = services.briefs, brief.task_id
     if briefs.has(task_id):
         await services.ledger.writer.write()
-        undo = await briefs.keep_old(task_id, _mark(services, task_id))
+    undo = await briefs.keep_old(task_id, _mark(services, task_id))
     try:
         await briefs.save(brief)
         yield
     except Exception:
-        if undo:
-            briefs.put_back(undo)
+        briefs.put_back(undo)
         raise
-    if undo:
-        undo.unlink()
+    undo.unlink()
 
 
 def undo_unfinished(services: Services) -> None:
