@@ -185,7 +185,7 @@ def harm(fleet: Bench, worker: Remote, fault: str) -> None:
 
 def chaos() -> None:
     chance, faults = random.Random(0), Counter()
-    kinds = itertools.cycle(("kills", "freezes", "partitions", "kills", "empty restarts of Redis"))
+    kinds = itertools.cycle(("kills", "empty restarts of Redis", "freezes", "partitions", "kills"))
     with bench("3s") as fleet:
         fleet.add_workers(4, 2)
         started = time.monotonic()
