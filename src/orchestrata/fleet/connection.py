@@ -1,5 +1,6 @@
 """From the `redis` settings to a client."""
 
+import logging
 import ssl
 from collections.abc import Mapping
 from typing import Any
@@ -19,6 +20,9 @@ from orchestrata.domain.places import expanded
 OUTAGES = (RedisError, OSError)
 
 _CONNECT_S = 5
+
+# It logs a traceback for a failure that it also raises, and even for a cancellation.
+logging.getLogger("coredis").setLevel(logging.CRITICAL)
 
 
 class Address(Struct, frozen=True):

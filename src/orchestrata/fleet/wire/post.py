@@ -51,21 +51,27 @@ class Post:
     async def run(self, *duties: Duty) -> None:
         """Until cancelled. After an outage, it starts again with new connections."""
         while True:
+            # The client can turn a cancellation into an error, which would pass for an outage.
+            session = asyncio.create_task(self._session(duties))
             try:
-                async with client(self.fleet.address, self._timeout_s) as redis:
-                    await self._session(redis, duties)
-            except* Exception as error:
+                await asyncio.wait([session])
+            finally:
+                session.cancel()
+                await asyncio.wait([session])
+                error = None if session.cancelled() else session.exception()
+            if error:
                 self.trouble = trouble(self.fleet.address, error)
                 self.report(self.trouble)
             self._outbox = asyncio.Queue()
             await asyncio.sleep(_RETRY_S)
 
-    async def _session(self, redis: Redis[str], duties: tuple[Duty, ...]) -> None:
-        await redis.ping()
-        self.trouble = None
-        async with asyncio.TaskGroup() as group:
-            for duty in (self._receive, self._deliver, *duties):
-                group.create_task(duty(redis))
+    async def _session(self, duties: tuple[Duty, ...]) -> None:
+        async with client(self.fleet.address, self._timeout_s) as redis:
+            await redis.ping()
+            self.trouble = None
+            async with asyncio.TaskGroup() as group:
+                for duty in (self._receive, self._deliver, *duties):
+                    group.create_task(duty(redis))
 
     async def _deliver(self, redis: Redis[str]) -> None:
         while True:

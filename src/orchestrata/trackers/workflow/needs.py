@@ -51,7 +51,7 @@ def tools_of(draft: Draft, agents: list[str], env: Mapping[str, str]) -> list[Ne
     found = [
         (expanded((agent.command or (agent.kind,))[0], env), f"the agent {name}")
         for name in agents
-        if (agent := draft.settings.agents[name]).kind != "direct"
+        if (agent := draft.settings.agents[name]).kind not in ("direct", "fleet", "irc")
     ]
     found += [(name, by) for by, script in _scripts(draft) for name in _programs(script)]
     found += [(name, _PROMPT) for name in _IN_PROMPT.findall(draft.workflow.template)]
