@@ -57,7 +57,9 @@ def fuzz(name, seconds, scratch):
             if (fault := fault_name(error)) not in faults:
                 faults.add(fault)
                 (corpus.parent / fault).write_bytes(data)
-                (corpus.parent / f"{fault}.txt").write_text(traceback.format_exc(), errors="replace")
+                (corpus.parent / f"{fault}.txt").write_text(
+                    traceback.format_exc(), errors="replace"
+                )
         finally:
             signal.setitimer(signal.ITIMER_VIRTUAL, 0)
         if time.process_time() > end:

@@ -18,6 +18,9 @@ _ODD = [
 
 
 def mutated(data, random, seeds, by_bytes):
+    if random.random() < 0.3:
+        # Much of a corpus is soon too broken to reach far.
+        data = random.choice(seeds)
     values = [*_VALUE.finditer(data[:10_000])]
     choice = random.random()
     if values and choice < 0.45:

@@ -42,7 +42,7 @@ def commands(_):
             matcher.fullmatch("src/" * 20 + "a" * 60 + ".py")
 
     return target, [
-        b"CI=1 cd 'a b' && python -m pytest \"-k \\\"x\" 2>&1 | tee out # all",
+        b'CI=1 cd \'a b\' && python -m pytest "-k \\"x" 2>&1 | tee out # all',
         b"src/**/*.{py,[a-c]?}",
         b'It is good.\n```json\n{"verdict": "approve"}\n```',
     ]

@@ -8,6 +8,7 @@ from orchestrata.config.load import load
 from orchestrata.domain.errors import OrchestrataError
 from orchestrata.domain.issues import Issue
 from orchestrata.flows.roadmap import validation
+from orchestrata.flows.roadmap.reading import parse
 from orchestrata.trackers.folder import issue_file
 from orchestrata.trackers.workflow import differences, needs, prompt, template
 from orchestrata.trackers.workflow.document import read_texts
@@ -28,9 +29,10 @@ egress_allowlist: [docs.example.com]
 server: {port: 0}
 ---
 Work on {{ issue.identifier }}: {{ issue.title | truncate: 20 | replace: "a", "b" }}
-{% if attempt > 1 %}Again{% elsif issue.labels contains "a" %}{{ 7 | times: 2 | round: 1 }}{% endif %}
+{% if attempt > 1 %}A{% elsif issue.labels contains "a" %}{{ 7 | times: 2 | round }}{% endif %}
 {% for n in (1..3) limit: 2 %}{% assign a = issue.labels | join: ", " | split: "," %}{% endfor %}
-{% capture c %}{{ issue.created_at | date: "%Y" }}{% endcapture %}{{ a[0] | slice: 0, 2 }} `gh pr view`
+{% capture c %}{{ issue.created_at | date: "%Y" }}{% endcapture %}{{ a[0] | slice: 0, 2 }}
+`gh pr view`
 """
 _PROJECT = b"""default_agent: mine
 agents:
@@ -106,8 +108,8 @@ def roadmap(_):
 
     @_refusals()
     def target(data):
-        parsed = validation.parse(data.decode(errors="replace"))
-        assert validation.parse(validation.as_yaml(parsed)) == parsed
+        parsed = parse(data.decode(errors="replace"))
+        assert parse(validation.as_yaml(parsed)) == parsed
 
     return target, [_ROADMAP, b'{"steps": [{"id": "a", "task": "Do it", "group": "g"}]}']
 

@@ -2,6 +2,7 @@
 
 import asyncio
 import json
+import os
 import socket
 import subprocess
 from types import SimpleNamespace
@@ -19,6 +20,7 @@ from orchestrata.server.caller import Activity
 from orchestrata.server.connection import Connection
 from orchestrata.server.methods import TABLE
 from orchestrata.server.outcomes import INTERNAL_ERROR
+from orchestrata.server.placing import environments_of
 from targets import lines
 
 
@@ -61,8 +63,12 @@ def mcp(_):
         reader, written = asyncio.StreamReader(limit=2000), []
         reader.feed_data(data)
         reader.feed_eof()
-        writer = SimpleNamespace(write=written.append, is_closing=bool, drain=lambda: asyncio.sleep(0))
-        await protocol.Conversation(SimpleNamespace(listing=list, call=call), reader, writer).serve()
+        writer = SimpleNamespace(
+            write=written.append, is_closing=bool, drain=lambda: asyncio.sleep(0)
+        )
+        await protocol.Conversation(
+            SimpleNamespace(listing=list, call=call), reader, writer
+        ).serve()
         assert all(line.count(b"\n") == 1 and json.loads(line)["jsonrpc"] for line in written)
 
     seed = lines(
@@ -83,6 +89,8 @@ def rpc(scratch):
     async def start():
         kernel, activity = Kernel(scratch), Activity()
         activity.recovered.set()
+        homes = dict.fromkeys(("HOME", "ORCHESTRATA_HOME"), str(scratch))
+        environments_of(kernel.services).fallback = homes | {"PATH": os.environ["PATH"]}
         session = await kernel.session_at(project, project)
         blank = dict.fromkeys(("title", "text", "branch", "agent", "driver", "base"), "a")
         times = dict.fromkeys(("created", "updated"), "2027-01-01T00:00:00.000Z")
@@ -104,9 +112,9 @@ def rpc(scratch):
             assert reply.get("error", {}).get("code") != INTERNAL_ERROR, reply
 
     def example(field):
-        return {"task": "tsk_a", "action": "shell", "before": None}.get(
-            field.name, "a" if field.required or field.default is None else field.default
-        )
+        known = dict.fromkeys(("before", "after", "file", "subscription"), 1)
+        known |= {"task": "tsk_a", "action": "shell"}
+        return known.get(field.name, "a" if field.required else field.default)
 
     kernel, activity = run(start())
     seeds = [lines(_request("task.cancel", task="tsk_a"))]

@@ -143,7 +143,10 @@ def codex(scratch):
 
 def acp(scratch):
     def update(change, **fields):
-        return {"method": "session/update", "params": {"update": {"sessionUpdate": change} | fields}}
+        return {
+            "method": "session/update",
+            "params": {"update": {"sessionUpdate": change} | fields},
+        }
 
     call = {"toolCallId": "c", "title": "ls", "kind": "execute", "status": "in_progress"}
     report = [{"content": {"text": "Output: a\nExit Code: 1\nProcess Group PGID: 7"}}]

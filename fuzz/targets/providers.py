@@ -53,10 +53,19 @@ def usage(_):
     events = [
         {"type": "message_start", "message": {"usage": counts}},
         {"delta": {"text": "Hi"}, "usage": {"iterations": [counts | {"type": "compaction"}]}},
-        {"type": "response.completed", "response": {"usage": counts | {"input_tokens_details": cached}}},
+        {
+            "type": "response.completed",
+            "response": {"usage": counts | {"input_tokens_details": cached}},
+        },
         {"choices": [{"delta": "Hi"}], "usage": {"prompt_tokens": 9, "completion_tokens": 2}},
         {"candidates": [{"content": "Hi", "finishReason": "STOP"}], "usageMetadata": gemini},
-        {"error": {"code": 429, "message": "Try again in 1m2.5s", "details": [{"retryDelay": "3s"}]}},
+        {
+            "error": {
+                "code": 429,
+                "message": "Try again in 1m2.5s",
+                "details": [{"retryDelay": "3s"}],
+            }
+        },
         {"error": {"message": "regain access on 2037-01-01", "metadata": {"headers": headers}}},
     ]
     return target, [start + lines(event) for event in events for start in (b"", b"data: ")]
