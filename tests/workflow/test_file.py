@@ -97,7 +97,7 @@ INVALID = "invalid_workflow_config"
     [
         ("a: 1\nb: c: d", "workflow_parse_error", 3, "not valid YAML"),
         ("a: 1\na: 2", "workflow_parse_error", 3, "duplicate"),
-        (BOMB, "workflow_parse_error", 2, "too many values"),
+        (BOMB, "workflow_parse_error", 7, "too many values"),
         ("- a\n- b", "workflow_front_matter_not_a_map", 2, "not a mapping"),
         ("agent:\n  max_turns: 0", INVALID, 3, "above zero"),
         ("agent:\n  max_concurrent_agents: 0", INVALID, 3, "above zero"),

@@ -11,7 +11,7 @@ from orchestrata.cli.output import can_prompt, note, without_live_line
 from orchestrata.client import Client
 from orchestrata.domain.errors import OrchestrataError, UsageError
 from orchestrata.domain.places import UMASK_VARIABLE
-from orchestrata.domain.requests import Params
+from orchestrata.domain.requests import MAX_REQUEST_BYTES, Params
 from orchestrata.domain.text import decoded, encodable, some
 
 F = TypeVar("F", bound=Callable[..., Any])
@@ -117,10 +117,15 @@ def text_of(argument: str) -> str:
 
 
 def text_in(file: BinaryIO) -> str:
+    name = "stdin" if file is sys.stdin.buffer else file.name
+    if len(data := file.read(MAX_REQUEST_BYTES + 1)) > MAX_REQUEST_BYTES:
+        raise UsageError(
+            f"The text in {name} is larger than {MAX_REQUEST_BYTES // 2**20} MiB.",
+            "Shorten it, or commit it as a file and refer to that.",
+        )
     try:
-        return decoded(file.read())
+        return decoded(data)
     except UnicodeDecodeError as error:
-        name = "stdin" if file is sys.stdin.buffer else file.name
         raise UsageError(f"The text in {name} is not UTF-8.", "Save it as UTF-8.") from error
 
 

@@ -7,7 +7,7 @@ numbers, its duplicate keys and the `!` in front of a shell command.
 import json
 import re
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 
 import yaml
 from msgspec.structs import replace
@@ -17,6 +17,8 @@ from orchestrata.domain.errors import UsageError
 
 _NULLS = ("", "~", "null", "Null", "NULL")
 _DEEPEST = 16
+# Aliases can make a short file stand for a vast tree, so each counts as all that it stands for.
+_MOST_VALUES, _CHARS_PER_VALUE = 100_000, 100
 # How JSON spells an emoji. In all else, it is YAML.
 _JSON_PAIR = re.compile(rb"\\u(?i:d[89ab][0-9a-f]{2})\\u(?i:d[c-f][0-9a-f]{2})")
 
@@ -58,11 +60,18 @@ def _cure(data: bytes) -> str:
     )
 
 
+class _Anchor(NamedTuple):
+    node: Node
+    values: int
+    height: int
+
+
 class _Builder:
     def __init__(self, file: Path, data: bytes) -> None:
         self._file = file
         self._events = yaml.parse(data, Loader=yaml.CBaseLoader)
-        self._anchors: dict[str, Node] = {}
+        self._anchors: dict[str, _Anchor] = {}
+        self._values = self._depth = 0
 
     def document(self) -> Node:
         roots = [
@@ -82,11 +91,13 @@ class _Builder:
                 raise here.error(
                     "has a `*` that names no anchor above it", "Put the value in quotes."
                 )
-            return replace(self._anchors[event.anchor], key=key, line=here.line)
+            anchor = self._anchors[event.anchor]
+            self._count(here, anchor.values, depth + anchor.height)
+            return replace(anchor.node, key=key, line=here.line)
         if event.tag and not event.tag.startswith("tag:yaml.org,"):
             raise here.error("starts with `!`, which YAML would drop", "Put the value in quotes.")
-        if depth > _DEEPEST:
-            raise here.error("is nested too deeply", "Check its brackets and indentation.")
+        before, deepest, self._depth = self._values, self._depth, 0
+        self._count(here, 1 + len(getattr(event, "value", "")) // _CHARS_PER_VALUE, depth)
         if isinstance(event, yaml.ScalarEvent):
             node = replace(here, value=event.value, null=not event.style and event.value in _NULLS)
         elif isinstance(event, yaml.SequenceStartEvent):
@@ -94,8 +105,20 @@ class _Builder:
         else:
             node = replace(here, value=self._entries(key, depth + 1))
         if event.anchor:
-            self._anchors[event.anchor] = node
+            self._anchors[event.anchor] = _Anchor(node, self._values - before, self._depth - depth)
+        self._depth = max(self._depth, deepest)
         return node
+
+    def _count(self, here: Node, values: int, depth: int) -> None:
+        self._values += values
+        self._depth = max(self._depth, depth)
+        if depth > _DEEPEST:
+            raise here.error("is nested too deeply", "Check its brackets and indentation.")
+        if self._values > _MOST_VALUES:
+            raise replace(here, key="").error(
+                f"has too many values: more than {_MOST_VALUES:,}",
+                "Shorten it, or use fewer aliases.",
+            )
 
     def _items(self, key: str, depth: int) -> list[Node]:
         items = []
@@ -116,6 +139,8 @@ class _Builder:
                 )
             entries[name] = node
         if "<<" in entries:
-            for inherited in entries.pop("<<").items():
-                entries = inherited.entries() | entries
+            bases = [each.entries() for each in entries.pop("<<").items()]
+            entries = {
+                name: node for each in (*bases[::-1], entries) for name, node in each.items()
+            }
         return entries

@@ -2,13 +2,13 @@
 
 import os
 import re
-import shlex
 from collections.abc import Callable
 from urllib.parse import urlsplit
 
 from orchestrata.config.hosts import parse_host
 from orchestrata.config.node import Node, harmless
 from orchestrata.config.units import parse_count, parse_duration, parse_size, parse_usd
+from orchestrata.domain.words import words_of
 
 LIMIT_PARSERS: dict[str, Callable[[str], float]] = {
     "attempts": parse_count,
@@ -81,7 +81,7 @@ def _split(node: Node) -> list[str]:
     if re.search(r"[|&;<>`\n]|\$(?!HOME/|\{HOME\}/)", unquoted):
         raise node.error("needs a shell, but runs without one", "Write it as [sh, -c, 'COMMAND'].")
     try:
-        return shlex.split(node.text())
+        return words_of(node.text())
     except ValueError:
         raise node.error("has a quote that is never closed", "Close it.") from None
 

@@ -76,7 +76,7 @@ class TurnEnded(Struct, rename="camel"):
             case {"quota": {"model_usage": [*_, {"model": str(model)}]}}:
                 fresh -= read
         output = usage.output_tokens + (usage.thought_tokens or 0)
-        return model, Tokens(fresh, output, read, usage.cached_write_tokens or 0)
+        return model, Tokens.reported(fresh, output, read, usage.cached_write_tokens)
 
 
 class Block(Struct):

@@ -48,7 +48,7 @@ class Usage(Struct):
     cache_creation_input_tokens: int | None = 0
 
     def tokens(self) -> Tokens:
-        return Tokens(*(count or 0 for count in msgspec.structs.astuple(self)))
+        return Tokens.reported(*msgspec.structs.astuple(self))
 
 
 class Body(Struct):

@@ -4,13 +4,13 @@
 """
 
 import contextlib
-import shlex
 from typing import Any
 
 import msgspec
 from msgspec import Struct, field
 
 from orchestrata.domain.events import AgentActivity, Progress, ToolCall, ToolResult
+from orchestrata.domain.words import words_of
 from orchestrata.drivers.arguments import telling_argument
 from orchestrata.models.rates import Tokens
 
@@ -58,7 +58,7 @@ class TokenCounts(Struct, rename="camel"):
 
     def tokens(self) -> Tokens:
         cached = self.cached_input_tokens
-        return Tokens(self.input_tokens - cached, self.output_tokens, cached)
+        return Tokens.reported(self.input_tokens - cached, self.output_tokens, cached)
 
 
 class ThreadUsage(Struct):
@@ -161,7 +161,7 @@ def _json(value: object) -> str:
 def _script(command: str) -> str:
     """What the model wrote, without the `bash -c` that Codex puts around it."""
     with contextlib.suppress(ValueError):
-        match shlex.split(command):
+        match words_of(command):
             case [_, "-c" | "-lc", script]:
                 return script
     return command

@@ -11,6 +11,7 @@ from yarl import URL
 
 from orchestrata import __version__
 from orchestrata.config.proxies import way_to
+from orchestrata.domain import bodies
 from orchestrata.forge.address import Address, is_private_way
 from orchestrata.forge.errors import GitHubError, refusal
 from orchestrata.forge.pace import Pace
@@ -29,7 +30,6 @@ _TIMEOUT = aiohttp.ClientTimeout(total=30)
 _REDIRECTS = (301, 302, 307, 308)
 _MOST_REDIRECTS = 3
 _MOST_PAGES = 1_000
-_MOST_BYTES = 32 * 2**20
 _REMEMBERED = 1_024
 
 
@@ -154,14 +154,11 @@ class Api:
         async with self._turn:
             await self.pace.admit(writes=method != "GET" and url.name != "graphql")
             async with self._open(method, url, headers=headers, json=body) as response:
-                data = bytearray()
-                async for chunk in response.content.iter_any():
-                    data += chunk
-                    if len(data) > _MOST_BYTES:
-                        raise GitHubError("response", f"GitHub's reply to {url.path} is too long.")
+                if (data := await bodies.whole(response.content.iter_any())) is None:
+                    raise GitHubError("response", f"GitHub's reply to {url.path} is too long.")
                 link = response.links.get("next")
             reply = Reply(
-                response.status, response.headers, bytes(data), URL(link["url"]) if link else None
+                response.status, response.headers, data, URL(link["url"]) if link else None
             )
             self.pace.note(reply.status, reply.headers, reply.body)
         return reply

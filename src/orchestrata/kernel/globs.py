@@ -7,21 +7,41 @@ from pathlib import PurePosixPath
 
 from orchestrata.domain.errors import UsageError
 
+MAX_PATTERN_CHARS = 1_024
+_MATCHER_BYTES = 256 * 2**20
 _TOKEN = re.compile(r"\*\*/|\*\*|\*|\?|\[!?[\w.-]+\]|\{[^{}]*,[^{}]*\}|.", re.DOTALL)
 _WILDCARDS = {"**/": "(?:.*/)?", "**": ".*", "*": "[^/]*", "?": "[^/]"}
 
 
-def matcher(patterns: Iterable[str], *, ignore_case: bool = False) -> re.Pattern[str]:
-    """Use it with `fullmatch`. A pattern also matches itself, as `app/[id].tsx` must."""
-    options = [form for each in patterns for form in (_translated(each), re.escape(each))]
-    flags = re.DOTALL | (re.IGNORECASE if ignore_case else 0)
-    return re.compile(f"(?:{'|'.join(options)})(?:/.*)?", flags)
+class Matcher:
+    """Agents write patterns too, and a few stars could keep `re` backtracking for years."""
+
+    def __init__(self, expressions: Iterable[str]) -> None:
+        import re2
+
+        options = re2.Options()
+        options.max_mem = _MATCHER_BYTES
+        self._set = re2.Set.FullMatchSet(options)
+        for each in expressions:
+            self._set.Add(each.encode(errors="surrogatepass"))
+        self._set.Compile()
+
+    def matches(self, path: str) -> list[int]:
+        """The positions of the patterns that match."""
+        return self._set.Match(path.encode(errors="surrogatepass")) or []
+
+    def fullmatch(self, path: str) -> bool:
+        return bool(self.matches(path))
+
+
+def matcher(patterns: Iterable[str], *, ignore_case: bool = False) -> Matcher:
+    """A pattern also matches itself, as `app/[id].tsx` must."""
+    return Matcher(f"(?s{'i' * ignore_case}){_expression([each])}" for each in patterns)
 
 
 def anywhere(names: str) -> re.Pattern[str]:
-    """Space-separated patterns, in any folder and any case: a checkout may ignore case too."""
-    either = matcher(names.split(), ignore_case=True)
-    return re.compile(f"(?:.*/)?{either.pattern}", either.flags)
+    """Our own patterns, between spaces, in any folder and any case: a checkout may ignore case."""
+    return re.compile(f"(?si)(?:.*/)?{_expression(names.split())}")
 
 
 def normalised(pattern: str, checkout: str) -> str:
@@ -29,6 +49,11 @@ def normalised(pattern: str, checkout: str) -> str:
     # A shell's `$PWD` may reach the checkout through a symlink.
     above = (PurePosixPath(pattern), *PurePosixPath(pattern).parents) if pattern[:1] == "/" else ()
     root = next((each for each in above if posixpath.realpath(each) == checkout), checkout)
+    if len(pattern) > MAX_PATTERN_CHARS:
+        raise UsageError(
+            f"An --allow pattern is longer than {MAX_PATTERN_CHARS:,} characters.",
+            "Give each path its own --allow, or name their folder.",
+        )
     path = posixpath.normpath(f"{pattern}/".removeprefix(f"{root}/") or ".")
     if not pattern.strip() or path.startswith(("/", "../", "!")) or path == "..":
         raise UsageError(
@@ -36,6 +61,11 @@ def normalised(pattern: str, checkout: str) -> str:
             "Give a path or pattern from its root, such as 'src/**'.",
         )
     return "**" if path == "." else path
+
+
+def _expression(patterns: Iterable[str]) -> str:
+    options = [form for each in patterns for form in (_translated(each), re.escape(each))]
+    return f"(?:{'|'.join(options)})(?:/.*)?"
 
 
 def _translated(pattern: str) -> str:

@@ -20,6 +20,9 @@ from orchestrata.workspace.repository import CheckoutState, Repository
 
 MAX_TEXT_CHARS = 1_000_000
 _MAX_CHECK_CHARS = 30_000
+_MOST_PATTERNS = 1_000
+# These are stored again with each change to the task.
+_MOST_ITEMS, _MAX_ITEM_CHARS = 200, 10_000
 _TITLE_CHARS = 72
 _KEPT_CHARS = 1_000
 _SLUG_CHARS = 40
@@ -31,6 +34,13 @@ def checked_intent(intent: Intent, checkout: str) -> Intent:
             "A --read-only task changes nothing, so --check cannot apply.",
             "Drop one or the other.",
         )
+    for flag, items in (("--accept", intent.accept), ("--label", intent.labels)):
+        _require_few(flag, items, _MOST_ITEMS, "Put the rest in the task's text.")
+        if any(len(item) > _MAX_ITEM_CHARS for item in items):
+            raise UsageError(
+                f"One {flag} is longer than {_MAX_ITEM_CHARS:,} characters.",
+                "Put it in the task's text.",
+            )
     return replace(
         intent,
         text=checked_text(intent.text, 'orchestrata intent "Fix the date parser"'),
@@ -40,13 +50,19 @@ def checked_intent(intent: Intent, checkout: str) -> Intent:
 
 
 def checked_allow(patterns: tuple[str, ...], checkout: str) -> tuple[str, ...]:
+    _require_few("--allow", patterns, _MOST_PATTERNS, "Name their folders, or use `*`.")
     return tuple(globs.normalised(pattern, checkout) for pattern in patterns)
+
+
+def _require_few(flag: str, items: tuple[str, ...], most: int, cure: str) -> None:
+    if len(items) > most:
+        raise UsageError(f"A task takes {flag} at most {most:,} times.", cure)
 
 
 def unmatched(patterns: tuple[str, ...], repository: Repository, base: str) -> list[str]:
     """A notice for the patterns that match no file. They may name new ones, or be mistyped."""
-    files = repository.files(base)
-    none = [each for each in patterns if not any(map(globs.matcher([each]).fullmatch, files))]
+    found = set().union(*map(globs.matcher(patterns).matches, repository.files(base)))
+    none = [each for position, each in enumerate(patterns) if position not in found]
     advice = "Patterns start at the repository's root; give each its own --allow."
     return [f"No file matches {some(none)} yet. {advice}"] if none else []
 
@@ -70,6 +86,7 @@ def checked_text(text: str, example: str) -> str:
 
 
 def checked_checks(checks: tuple[str, ...] | None) -> tuple[str, ...] | None:
+    _require_few("--check", checks or (), _MOST_ITEMS, "Gather them in a script.")
     for check in checks or ():
         if not check.strip() or "\0" in check or len(check) > _MAX_CHECK_CHARS:
             raise UsageError(

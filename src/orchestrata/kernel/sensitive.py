@@ -15,7 +15,7 @@ from orchestrata.config.load import (
 )
 from orchestrata.config.overlay import checkout_holding
 from orchestrata.domain.work import Change
-from orchestrata.kernel.globs import anywhere, matcher
+from orchestrata.kernel.globs import Matcher, anywhere, matcher
 from orchestrata.workspace.repository import Repository
 from orchestrata.workspace.settings import filters_on
 
@@ -63,7 +63,7 @@ _CHECKERS = re.compile(r"\.(ba)?sh$|check|verif|valid|lint|smoke|test|(^|/)(ci|s
 _RUNNER_MODULES = {"pytest", "_pytest", "pluggy", "iniconfig", "py", *sys.stdlib_module_names}
 
 
-def configuration_of(checkout: Path, served: Iterable[Path]) -> re.Pattern[str]:
+def configuration_of(checkout: Path, served: Iterable[Path]) -> Matcher:
     """Our own files. They include each workflow, and the file that a linked one leads to.
 
     A task may work in another clone than the one that holds its workflow.

@@ -6,6 +6,7 @@ from msgspec.structs import astuple
 from orchestrata.config.settings import ModelPrice
 
 STANDARD_TIER = ""
+MOST_TOKENS = 2**40
 
 
 class Tokens(Struct, frozen=True):
@@ -16,6 +17,11 @@ class Tokens(Struct, frozen=True):
     cache_read: int = 0
     cache_write: int = 0
     cache_write_1h: int = 0
+
+    @classmethod
+    def reported(cls, *counts: int | None) -> "Tokens":
+        """From a harness's own counts. One below zero would take back what had been spent."""
+        return cls(*(min(max(count or 0, 0), MOST_TOKENS) for count in counts))
 
     @property
     def uncached_input(self) -> int:

@@ -10,9 +10,9 @@ import msgspec
 from msgspec import Meta, Struct
 
 from orchestrata.models.endpoints import Dialect
-from orchestrata.models.rates import Tokens
+from orchestrata.models.rates import MOST_TOKENS, Tokens
 
-_Count = Annotated[int, Meta(ge=0, le=2**40)]
+_Count = Annotated[int, Meta(ge=0, le=MOST_TOKENS)]
 
 
 class Tally(Struct):

@@ -9,6 +9,7 @@ from typing import Any
 
 import aiohttp
 
+from orchestrata.domain import bodies
 from orchestrata.domain.errors import Blocked, Exhausted
 from orchestrata.domain.usage import Api
 from orchestrata.models.failures import error_in
@@ -58,7 +59,9 @@ async def post(gateway: Gateway, grant: Grant, path: str, body: object) -> bytes
         url, status, data = local_url(api, 80) + path, 0, b""
         with contextlib.suppress(aiohttp.ClientError):
             async with session.post(url, json=body, headers=HEADERS.get(api)) as reply:
-                data, status = await reply.read(), reply.status
+                if (whole := await bodies.whole(reply.content.iter_any())) is None:
+                    raise CallFailed("The model's reply is too long to read.", 0)
+                data, status = whole, reply.status
         if 200 <= status < 300:
             return data
         problem = lease.stopped.result() if lease.stopped.done() else lease.last_error

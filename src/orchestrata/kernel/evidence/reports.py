@@ -8,6 +8,8 @@ from collections.abc import Collection
 from orchestrata.domain.records import Tally
 
 _LINE_BYTES = 2_000
+# Code under test can print any number, and not every client can hold one.
+_MOST_TESTS = 10**9
 _ESCAPES = re.compile(r"\x1b[\[(][\d;?]*[A-Za-z]|\x0f")
 _NUMBERED = re.compile(r"(?:^|[,;|] )(\d+) ([a-z]+)")
 # What a monorepo's tool puts before each package's lines, as in "packages/api test: ".
@@ -36,7 +38,8 @@ class _Reader(abc.ABC):
     def finish(self, runner: str) -> Tally | None:
         if not self.reported:
             return None
-        return Tally(runner, max(self.ran, 0), self.skipped, self.unfinished > 0)
+        ran, skipped = (min(max(count, 0), _MOST_TESTS) for count in (self.ran, self.skipped))
+        return Tally(runner, ran, skipped, self.unfinished > 0)
 
 
 class _Pytest(_Reader):

@@ -10,6 +10,7 @@ from yarl import URL
 
 from orchestrata.config.hosts import is_loopback
 from orchestrata.config.proxies import way_to
+from orchestrata.domain import bodies
 from orchestrata.domain.issues import TrackerError
 from orchestrata.domain.text import one_line, printable
 
@@ -85,15 +86,17 @@ class Client:
                 headers={"Authorization": self._key},
                 **way_to(self._env, self._url),
             ) as reply:
-                data = await reply.read()
+                data = await bodies.whole(reply.content.iter_any())
         except (aiohttp.ClientError, TimeoutError) as error:
             # What aiohttp says of a proxy's refusal has the proxy's password in it.
             shown = isinstance(error, aiohttp.ClientConnectorError)
             cause = f"{self._url.host} did not answer ({error if shown else type(error).__name__})."
             raise TrackerError("tracker_request", cause) from None
+        if data is None:
+            raise TrackerError("tracker_response", f"The reply of {self._url.host} is too long.")
         try:
             return reply.status, reply.headers, msgspec.json.decode(data, type=dict)
-        except (msgspec.DecodeError, UnicodeDecodeError):
+        except (msgspec.DecodeError, UnicodeDecodeError, RecursionError):
             return reply.status, reply.headers, {}
 
     def _clean(self, text: str) -> str:

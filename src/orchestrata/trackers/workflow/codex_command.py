@@ -10,6 +10,7 @@ from orchestrata.config.defaults import HARNESSES
 from orchestrata.config.node import Node
 from orchestrata.config.values import command
 from orchestrata.domain.errors import UsageError
+from orchestrata.domain.words import words_of
 from orchestrata.trackers.workflow.values import VARIABLE, made, resolved
 
 _SERVER = "app-server"
@@ -79,7 +80,7 @@ def _model_set_in(words: list[str]) -> str | None:
 
 def _in_shell(node: Node, text: str) -> dict[str, Node]:
     try:
-        words = shlex.split(text)
+        words = words_of(text)
     except ValueError:
         raise node.error("has a quote that is never closed", "Close it.") from None
     if not (found := _ENDS_IN_SERVER.fullmatch(text)):

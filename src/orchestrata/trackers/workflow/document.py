@@ -16,8 +16,6 @@ from orchestrata.trackers.workflow.errors import WorkflowError, named_as
 # All that is taken from a `workflow.yaml` that lies beside the named file.
 _CONDUIT_KEYS = ("agents", "default_agent", "egress_allowlist", "security", "memory")
 _LARGEST_FILE = 1024 * 1024
-_MOST_VALUES = 20_000
-_DEEPEST = 32
 _OPENING = re.compile(r"(?>\s*<!--(?s:.*?)-->)*+\s*^-{3,}[ \t]*$", re.MULTILINE)
 _CLOSING = re.compile(r"^(-{3,}|\.{3})[ \t]*$", re.MULTILINE)
 _BAD_YAML = "workflow_parse_error"
@@ -98,7 +96,6 @@ def _split(path: Path, text: str) -> tuple[str, str]:
 def _keys(file: Path, text: str) -> dict[str, Node]:
     with named_as(_BAD_YAML):
         root = parse(file, text.encode())
-        _require_small(root)
     if not isinstance(root.value, dict):
         raise WorkflowError(
             "workflow_front_matter_not_a_map",
@@ -106,18 +103,3 @@ def _keys(file: Path, text: str) -> dict[str, Node]:
             "Write `key: value` pairs, with a space after each colon.",
         )
     return root.value
-
-
-def _require_small(root: Node) -> None:
-    """Aliases can make a short file stand for a vast tree."""
-    level, count = [root], 0
-    for _ in range(_DEEPEST):
-        branches = [node.value for node in level if not isinstance(node.value, str)]
-        if (count := count + sum(map(len, branches))) > _MOST_VALUES:
-            break
-        level = [
-            n for each in branches for n in (each if isinstance(each, list) else each.values())
-        ]
-        if not level:
-            return
-    raise root.error("has too many values, or nests them too deeply", "Use fewer aliases.")

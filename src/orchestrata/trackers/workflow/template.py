@@ -1,6 +1,7 @@
 """Strict Liquid, with bounds on what a template may cost and no way to read a file."""
 
 import functools
+import re
 from collections.abc import Callable, Iterator, Mapping, Sized
 from typing import Any
 
@@ -15,6 +16,7 @@ from orchestrata.trackers.workflow.errors import WorkflowError
 _DEFAULT = "{{ issue.identifier }}: {{ issue.title }}\n\n{{ issue.description }}"
 _MOST_ITEMS = 10_000
 _LONGEST_VALUE = 8 * MAX_TEXT_CHARS
+_OPENING = re.compile(r"\{%-?\s*(raw|doc)\s*-?%\}|\{[{%]")
 _CURE = "A prompt can use `issue`, `attempt` and Liquid's standard tags and filters."
 
 
@@ -51,7 +53,20 @@ def _bounded(name: str, function: Callable[..., object]) -> Callable[..., object
     return bounded
 
 
+def _require_closed(workflow: Workflow) -> None:
+    """For each opening that is never closed, Liquid searches the rest of the text, or worse."""
+    text, end = workflow.template, 0
+    while opening := _OPENING.search(text, end):
+        name = f"end{opening[1]}" if opening[1] else "}}" if opening[0] == "{{" else "%}"
+        pattern = rf"\{{%-?\s*{name}\s*-?%\}}" if opening[1] else name
+        if not (closing := re.compile(pattern).search(text, opening.end())):
+            problem = f"expected '{name}', found end of file"
+            raise _at("template_parse_error", workflow, opening.start(), problem)
+        end = closing.end()
+
+
 def parsed(workflow: Workflow) -> BoundTemplate:
+    _require_closed(workflow)
     try:
         return _parse(workflow.template or _DEFAULT)
     except LiquidError as error:

@@ -1,0 +1,81 @@
+"""What fuzzing has found, and the rest of each kind. Without its guard, a slow one never ends."""
+
+import shlex
+
+import pytest
+from hypothesis import given, settings
+from hypothesis import strategies as st
+from targets import load
+
+from orchestrata.config.document import parse
+from orchestrata.domain.errors import UsageError
+from orchestrata.domain.issues import TrackerSettings, Workflow
+from orchestrata.domain.words import words_of
+from orchestrata.kernel.globs import matcher
+from orchestrata.trackers.workflow.template import filled
+
+
+@pytest.mark.parametrize("count", [b"-10", b"1" + b"0" * 400], ids=["negative", "vast"])
+@pytest.mark.parametrize("name", ["claude", "codex", "acp"])
+def test_a_harness_reports_no_tokens_that_cannot_be_counted(name, count, tmp_path):
+    target, (seed, *_) = load(name, tmp_path)
+    assert b'okens": 10' in seed
+    target(seed.replace(b'okens": 10', b'okens": ' + count))
+
+
+def test_a_check_reports_no_more_tests_than_can_be_counted(tmp_path):
+    load("reports", tmp_path)[0](b"Ran %d tests in 0.1s" % 10**400)
+
+
+@pytest.mark.parametrize(
+    "template", ["{" * 900_000, "{{" + " " * 900_000 + "{% a %}", "{% raw %}" * 100_000], ids=len
+)
+def test_a_prompt_with_an_opening_that_is_never_closed(template, tmp_path):
+    with pytest.raises(UsageError, match=r"line 2: expected .* end of file"):
+        filled(workflow(tmp_path, f"\n{template}"), {})
+
+
+def test_raw_text_may_hold_an_opening(tmp_path):
+    assert filled(workflow(tmp_path, "{% raw %}{{ {%{%- endraw %}"), {}) == "{{ {%"
+
+
+def workflow(folder, template):
+    tracker = TrackerSettings(kind="folder", folder=folder)
+    return Workflow(path=folder, tracker=tracker, workspace_root=folder, template=template)
+
+
+def test_a_pattern_of_many_stars_is_matched_without_backtracking():
+    stars = matcher(["*a" * 30 + "b", "**/" * 30 + "c"])
+    assert stars.matches("a" * 200) == stars.matches("d/" * 200) == []
+    assert (stars.matches("a" * 200 + "b"), stars.matches("d\udcff/" * 200 + "c")) == ([0], [1])
+
+
+@pytest.mark.parametrize(
+    ("text", "cause"),
+    [
+        (f"a: &a [{'x,' * 999}]\nb: [{'*a,' * 999}]", "too many values"),
+        (f"a: &a {'x' * 100_000}\nb: [{'*a,' * 999}]", "too many values"),
+        ("0: &0 x\n" + "".join(f"{n + 1}: &{n + 1} [*{n}]\n" for n in range(99)), "too deeply"),
+    ],
+    ids=["wide", "long", "deep"],
+)
+def test_an_alias_counts_as_all_that_it_stands_for(text, cause, tmp_path):
+    with pytest.raises(UsageError, match=cause):
+        parse(tmp_path, text.encode())
+
+
+@settings(derandomize=True, max_examples=300, deadline=None, database=None)
+@given(st.text("ab '\"\\\n\t#\x0b", max_size=12))
+def test_a_command_is_split_as_shlex_splits_it(command):
+    def outcome(split):
+        try:
+            return split(command)
+        except ValueError:
+            return None
+
+    assert outcome(words_of) == outcome(shlex.split)
+
+
+def test_codex_may_report_a_command_of_megabytes(tmp_path):
+    target, (seed, *_) = load("codex", tmp_path)
+    target(seed.replace(b"rm a", b"a" * 8_000_000))
