@@ -98,5 +98,5 @@ def test_two_installations_work_together_with_sasl_and_account_tags(user, tmp_pa
             far.leave()
     assert task["verified"] and task["artifacts"] == ["a.txt", "asked.txt", "many.txt"]
     assert user.file_in(task, "asked.txt").startswith("Fix it\n\n  with care\n")
-    assert len(alice.heard(": PATCH ")) > 10
+    assert len(alice.heard(": PATCH ")) > 10 and not alice.heard(":al: ")
     assert PASSWORD not in json.dumps(alice.lines) and PASSWORD.encode() not in user.stored_bytes()
