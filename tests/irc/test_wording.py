@@ -9,6 +9,7 @@ from orchestrata.config.load import load
 from orchestrata.domain.errors import OrchestrataError, UsageError
 from orchestrata.domain.records import Task
 from orchestrata.fleet.irc import patches, wording
+from orchestrata.redaction.redactor import Redactor
 
 PIECES = [
     *("\r\n", "\n", "\r", "\0", "\x01", "\x03", "\x85", "\u2028", "\ud800", "\t", " ", "é" * 170),
@@ -50,10 +51,12 @@ def test_a_digest_is_three_lines_however_much_has_happened():
     assert rest == "[more] 299 running, 1 landed"
 
 
-@pytest.mark.parametrize("diff", ["Binary files a and b differ\n", "+caf\ufffd\n", "x" * 2**21])
-def test_a_change_that_a_line_cannot_carry_whole_is_not_sent(diff):
+@pytest.mark.parametrize(
+    "diff", ["Binary files a and b differ\n", "+caf\ufffd\n", "x" * 2**21, "+ghp_" + "a1" * 18]
+)
+def test_a_change_that_a_channel_cannot_carry_or_must_not_see_is_not_sent(diff):
     with pytest.raises(OrchestrataError, match="IRC"):
-        patches.packed(diff)
+        patches.packed(diff, Redactor())
 
 
 @pytest.mark.parametrize(

@@ -9,6 +9,7 @@ from orchestrata.drivers.rpc import Unknown
 
 # A longer message is emitted in parts, so that an endless one cannot fill the daemon's memory.
 MAX_MESSAGE_CHARS = 256 * 1024
+_CARRIED_CHARS = 4096
 
 
 class Transcript:
@@ -60,7 +61,14 @@ class Transcript:
             await self._listener.emit(Progress(text))
 
     async def _chunk(self, chunk: Chunk) -> None:
-        if chunk.message_id != self._message_id or len(self._text) > MAX_MESSAGE_CHARS:
+        if chunk.message_id != self._message_id:
             await self.end_message()
+        elif len(self._text) > MAX_MESSAGE_CHARS:
+            # A secret that was parted here could not be redacted, so the last line goes on.
+            end = self._text[-_CARRIED_CHARS:]
+            carried = end[end.rfind("\n") if "\n" in end else max(end.find(" "), 0) :]
+            self._text = self._text.removesuffix(carried)
+            await self.end_message()
+            self._text = carried
         self._message_id = chunk.message_id
         self._text += chunk.content.text

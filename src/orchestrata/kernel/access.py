@@ -54,6 +54,7 @@ class Access:
         login: Login | None,
         parent: "Access | None",
     ) -> None:
+        self.redactor = ledger.redactor
         self._login = login
         self._parent = parent
         self.journal: Journal | None = None

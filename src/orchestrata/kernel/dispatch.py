@@ -61,6 +61,8 @@ class Dispatcher:
         env = job.env
         if job.parent is None:
             self._notifier.watch(brief.task_id, job.notify, env)
+        for said in (brief.intent.text, *brief.responses):
+            self._services.redactor.note(said)
         executor = await hire(job, env)
         if not brief.flow:
             brief.intent = replace(brief.intent, agent=job.choice.name)

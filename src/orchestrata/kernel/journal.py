@@ -31,6 +31,8 @@ from orchestrata.kernel.stamps import new_id, now
 from orchestrata.kernel.summaries import summary_of
 from orchestrata.ledger.ledger import Ledger
 from orchestrata.ledger.writer import Record
+from orchestrata.redaction.redactor import MARKER, Redactor
+from orchestrata.redaction.remnants import KeyLines
 
 _AsItIs = AuditEntry | Claim | Underway | Over
 Told = Payload | Approval | _AsItIs
@@ -50,6 +52,8 @@ class Journal:
         self.parent = parent
         self.run = ledger.run(task.runs[-1]) if task.runs else None
         self._writer = ledger.writer
+        self._redactor = ledger.redactor
+        self._key_lines = KeyLines()
         self._stored_run = self.run
         self._stage: Stage = "queue"
         self._open_stage: Stage | None = None
@@ -152,7 +156,9 @@ class Journal:
         """Record what an agent did, within a bound on what one run can add to the ledger."""
         if self._room <= 0:
             return
-        activity = _shortened(activity)
+        if isinstance(activity, Progress) and self._key_lines.is_of_a_key(activity.text):
+            activity = Progress(MARKER)
+        activity = _shortened(activity, self._redactor)
         self._room -= _ENVELOPE_BYTES + len(repr(activity))
         committed = self.record(activity)
         if self._room <= 0:
@@ -175,12 +181,15 @@ class Journal:
         )
 
 
-def _shortened(activity: AgentActivity) -> AgentActivity:
+def _shortened(activity: AgentActivity, redactor: Redactor) -> AgentActivity:
+    def cut(text: str) -> str:
+        if len(text) > _TEXT_CHARS:
+            redactor.note(text)
+        return head(text, _TEXT_CHARS)
+
     if isinstance(activity, Progress):
-        return Progress(head(activity.text, _TEXT_CHARS))
+        return Progress(cut(activity.text))
     call_id = head(activity.call_id, _NAME_CHARS)
     if isinstance(activity, ToolCall):
-        return ToolCall(
-            call_id, head(activity.tool, _NAME_CHARS), head(activity.summary, _TEXT_CHARS)
-        )
-    return replace(activity, call_id=call_id, output=head(activity.output, _TEXT_CHARS))
+        return ToolCall(call_id, head(activity.tool, _NAME_CHARS), cut(activity.summary))
+    return replace(activity, call_id=call_id, output=cut(activity.output))

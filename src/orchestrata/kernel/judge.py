@@ -1,5 +1,6 @@
 """The one judge: a candidate in, a verdict out. Its evidence is the collected tree alone."""
 
+import asyncio
 import os
 import re
 
@@ -13,6 +14,7 @@ from orchestrata.domain.records import CheckResult, Task
 from orchestrata.domain.threads import off_loop
 from orchestrata.domain.work import SYMLINK_MODE, Candidate, Change
 from orchestrata.kernel import prompt, sensitive
+from orchestrata.kernel.added_secrets import added_secrets
 from orchestrata.kernel.evidence.gather import Evidence, gather
 from orchestrata.kernel.evidence.runners import Recipes
 from orchestrata.kernel.globs import matcher
@@ -37,7 +39,13 @@ class Judgement(Struct, frozen=True):
 async def judge(job: Job, journal: Journal, base: str, candidate: Candidate) -> Judgement:
     task, commit = journal.task, candidate.commit
     changes = await off_loop(job.repository.changes, base, commit) if commit else []
-    evidence = await gather(job, journal, base, commit) if commit and job.checks else Evidence()
+    searching = asyncio.create_task(
+        off_loop(added_secrets, job.repository, base, changes, job.services.redactor)
+    )
+    try:
+        evidence = await gather(job, journal, base, commit) if commit and job.checks else Evidence()
+    finally:
+        secrets = await searching
     checks = evidence.checks
     job = replace(job, checks=tuple(check for check in job.checks if check not in evidence.excused))
     children = job.services.ledger.tasks(parent_id=task.id)
@@ -54,7 +62,7 @@ async def judge(job: Job, journal: Journal, base: str, candidate: Candidate) -> 
         task=own,
         objections=(*candidate.unmet, *_objections(job, task, candidate.summary)),
         answer=candidate.summary,
-        changes=await off_loop(_describe, job, task, commit, changes),
+        changes=await off_loop(_describe, job, task, commit, changes, secrets),
         checks=checks,
         criteria=task.acceptance,
         questions=candidate.questions,
@@ -121,7 +129,7 @@ def _suspects(job: Job, base: str, changes: list[Change]) -> list[Change]:
 
 
 def _describe(
-    job: Job, task: Task, commit: str | None, changes: list[Change]
+    job: Job, task: Task, commit: str | None, changes: list[Change], secrets: dict[str, int]
 ) -> tuple[ChangeFacts, ...]:
     repository, allow = job.repository, job.brief.intent.allow
     allowlists = list(map(matcher, job.allowlists()))
@@ -144,6 +152,7 @@ def _describe(
             escapes=change.new_mode == SYMLINK_MODE
             and sensitive.leads_out(path, os.fsdecode(repository.blob(change.new_blob))),
             credential=path in leaks,
+            secret_line=secrets.get(path),
             edits_tests=sensitive.edits_tests(change),
             conflict_markers=path in job.brief.conflicts
             and change.new_mode.startswith("100")

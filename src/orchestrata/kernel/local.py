@@ -119,7 +119,7 @@ class _Run:
             reply = await with_version(reply, turn.agent, access, profile)
         if reply.failure is None:
             return reply
-        stderr = tail(sandbox.pipe.stderr, _STDERR_CHARS)
+        stderr = tail(access.redactor.redact(sandbox.pipe.stderr), _STDERR_CHARS)
         raise error(reply.failure + (f"\nIts stderr ends:\n{stderr}" if stderr else ""))
 
     async def _converse(self, turn: Turn, sandbox: Sandbox) -> Reply:

@@ -38,6 +38,8 @@ async def save_work(
         services.lender.recall(workspace.home)
         if tokens := services.lender.tokens_in(task):
             collected = await off_loop(_without, tokens, repository, task.base, collected)
+        # The summary may repeat a secret that the redactor meets only in an event still unwritten.
+        await journal.record()
         message = commit_message(services.redactor, task, summary)
         await record_work(repository, journal, collected, message, amend=amend)
     workspace.mark_saved()

@@ -40,7 +40,9 @@ async def run_shell(
             )
         except Stopped as stopped:
             note = f"{STOPPED}{stopped}"
-    text = tail(output.decode(errors="replace"), _OUTPUT_CHARS) + note
+    if len(text := output.decode(errors="replace")) > _OUTPUT_CHARS:
+        access.redactor.note(text)
+    text = tail(text, _OUTPUT_CHARS) + note
     return CheckResult(command, exit_code, text.rstrip(), round(time.monotonic() - started, 3))
 
 

@@ -46,6 +46,7 @@ class Ledger:
         self.path = path
         database = open_migrated(path)
         self.audit = Chain(path, database)
+        self.redactor = redactor
         self.writer = Writer(path, database, redactor, self.audit)
         self.memory = Memory(path)
         self._spent: tuple[str, int, int, float] = ("", 0, 0, 0)

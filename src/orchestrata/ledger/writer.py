@@ -253,4 +253,6 @@ class Writer:
             return {k: v if k in VERBATIM else self._redacted(v) for k, v in fields}
         if isinstance(value, list | tuple):
             return [self._redacted(item) for item in value]
+        if isinstance(value, dict):
+            return {self._redacted(k): self._redacted(v) for k, v in value.items()}
         return value

@@ -4,8 +4,10 @@ import contextlib
 
 import msgspec
 
+from orchestrata.domain.text import one_line
 from orchestrata.models.grant import Route
 from orchestrata.models.scrubber import Scrubber
+from orchestrata.redaction.redactor import Redactor
 
 _MAX_DETAIL_CHARS = 300
 
@@ -35,7 +37,7 @@ def rejects_key(error: object) -> bool:
 
 def describe(route: Route, what_happened: str, error: object = "") -> str:
     message = error.get("message", error) if isinstance(error, dict) else error
-    detail = " ".join(Scrubber(route.key).clean(str(message)).split())[:_MAX_DETAIL_CHARS]
+    detail = one_line(Redactor().redact(Scrubber(route.key).clean(str(message))), _MAX_DETAIL_CHARS)
     detail = f": {detail.rstrip('.')}" if detail else ""
     return f"The provider {route.provider} {what_happened}{detail}."
 

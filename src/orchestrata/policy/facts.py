@@ -34,6 +34,7 @@ class ChangeFacts(Struct, frozen=True, kw_only=True):
     `host_runs`: what it is, such as "a git hook", if the host or CI will execute it.
     `escapes`: it is a symlink that leads out of the project.
     `credential`: it holds a token of the agent's login.
+    `secret_line`: where it adds what looks like a secret.
     `edits_tests`: it alters or deletes a file that may hold tests.
     """
 
@@ -45,6 +46,7 @@ class ChangeFacts(Struct, frozen=True, kw_only=True):
     escapes: bool = False
     conflict_markers: bool = False
     credential: bool = False
+    secret_line: int | None = None
     edits_tests: bool = False
 
 

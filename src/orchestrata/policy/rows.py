@@ -86,5 +86,7 @@ def _change_rows(change: ChangeFacts) -> Iterator[Row]:
         yield "conflict_markers", change.path
     if change.credential:
         yield "holds_credential", change.path
+    if change.secret_line is not None:
+        yield "adds_secret", change.path, change.secret_line
     if change.edits_tests:
         yield "edits_tests", change.path

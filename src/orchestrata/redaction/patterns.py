@@ -6,6 +6,7 @@ has been seen. Spans begin and end at ASCII bytes, so cutting them out leaves va
 
 import base64
 import functools
+import itertools
 from collections.abc import Callable, Iterator
 from typing import Any, NamedTuple
 
@@ -45,13 +46,21 @@ def _is_basic(value: bytes) -> bool:
     return ":" in login and login.isprintable()
 
 
+def _is_encoded_key(value: bytes) -> bool:
+    return b"PRIVATE KEY" in base64.b64decode(value[:64])
+
+
+def _is_literal(value: bytes) -> bool:
+    return not is_reference(value) and (is_mixed(value) or is_random(value))
+
+
 _CREDENTIAL = rb"([\w.~+/-]{6,}=*)"
 _PEM_BEGIN = rb"-----BEGIN [A-Z0-9 ]*PRIVATE KEY(?: BLOCK)?-----"
 _PEM_TEXT = rb"""(?:-?[\w\s+/=\\:,."'#>])*"""
 _LINE_BREAK = rb"(?:\s|\\[nr])+"
 _PEM_LINE_BYTES = 64
 
-_RULES = (
+_TOKENS = (
     _vendor(b"sk-", rb"sk-(?:ant-[a-z]+[0-9]{2}|proj|svcacct|admin|or-v1)-[\w-]{16,}"),
     _vendor(b"sk-", rb"sk-[\w-]{20,}", is_random),
     _vendor(b"orc_", rb"orc_[0-9a-f]{48}"),
@@ -68,7 +77,18 @@ _RULES = (
     _vendor(b"lin_api_ lin_oauth_", rb"lin_(?:api|oauth)_[A-Za-z0-9]{32,}"),
     _vendor(b"hf_", rb"hf_[A-Za-z0-9]{34,}"),
     _vendor(b"gsk_ xai-", rb"(?:gsk_|xai-)[A-Za-z0-9]{48,}"),
+    _vendor(b"age-secret-key-", rb"AGE-SECRET-KEY-1[A-Z0-9]{58}"),
     _vendor(b"eyj", rb"eyJ[\w-]{8,}\.eyJ[\w-]{4,}\.[\w-]*"),
+    _Rule(
+        (b"private key",),
+        b"(%b%b[A-Za-z0-9+/]{60}%b-----END [A-Z0-9 ]*-----)" % (_PEM_BEGIN, _PEM_TEXT, _PEM_TEXT),
+    ),
+    # A key whose end was cut off.
+    _Rule((b"private key",), b"(%b(?:%b[A-Za-z0-9+/=]{20,})+)" % (_PEM_BEGIN, _LINE_BREAK)),
+    # In base64 once more, as Kubernetes has it.
+    _Rule((b"ls0tls1crudjti",), rb"(LS0tLS1CRUdJTi[A-Za-z0-9+/]{100,}=*)", _is_encoded_key),
+)
+_BY_CONTEXT = (
     _Rule((b"bearer",), rb"(?i)bearer(?:[ \t]+|%20)" + _CREDENTIAL, _is_bearer),
     _Rule((b"basic",), rb"(?i)basic[ \t]+([a-z0-9+/]{6,}=*)", _is_basic),
     _Rule(
@@ -82,12 +102,21 @@ _RULES = (
         rb"""://[^\s:/?#@"'<>\[]*:([^\s/?#"'<>]+)@[\w\[]""",
         lambda password: not is_reference(password),
     ),
+    # As Docker, npm, netrc and Maven keep them, and as a flag gives one.
     _Rule(
-        (b"private key",),
-        b"(%b%b[A-Za-z0-9+/]{60}%b-----END [A-Z0-9 ]*-----)" % (_PEM_BEGIN, _PEM_TEXT, _PEM_TEXT),
+        (b'auth"', b"_auth"), rb"""(?:"auth": ?"|_auth ?= ?"?)([A-Za-z0-9+/]{6,}=*)""", _is_basic
     ),
-    # A key whose end was cut off.
-    _Rule((b"private key",), b"(%b(?:%b[A-Za-z0-9+/=]{20,})+)" % (_PEM_BEGIN, _LINE_BREAK)),
+    _Rule((b"password",), rb"\blogin\s+\S+\s+password\s+([!-~]{6,})", _is_literal),
+    _Rule((b"<password>",), rb"<password>([^\s<]{6,})</", _is_literal),
+    _Rule(
+        (b"--password", b"-token", b"-secret", b"--api-key"),
+        rb"""--(?:password|(?:[a-z]+-)?(?:token|secret)|api-key)[ \t]+["']?([^\s"'`\\]{6,})""",
+        _is_literal,
+    ),
+)
+_KEY_LINES = (
+    # A key whose start was cut off.
+    _Rule((b"private key",), rb"([A-Za-z0-9+/=]{4,})\r?\n-----END [A-Z0-9 ]*PRIVATE KEY"),
     # A line of a key on its own, as PEM or OpenSSH wraps it: bare, numbered, in a diff or grepped.
     _Rule(
         (),
@@ -106,14 +135,34 @@ _VALUE = rb"""\\?["']([^\s"'\\]{6,})(?:\\?["']|$)|([^\s"'`\\,;&(){}\[\]<>]{6,})(
 
 def find_secrets(text: bytes) -> Iterator[Span]:
     """The spans of all that looks like a secret, in no order and perhaps overlapping."""
-    seen = text.lower().__contains__
-    for rule in _RULES:
+    return itertools.chain(find_tokens(text), find_by_context(text), find_key_lines(text))
+
+
+def find_tokens(text: bytes) -> Iterator[Span]:
+    """Secrets whose own shape tells what they are."""
+    return _matches(_TOKENS, text, text.lower().__contains__)
+
+
+def find_by_context(text: bytes) -> Iterator[Span]:
+    """Values that only the text around them shows to be secret."""
+    yield from _matches(_BY_CONTEXT, text, seen := text.lower().__contains__)
+    if (seen(b"=") or seen(b":")) and any(map(seen, _NAME_KEYWORDS)):
+        yield from _assigned_secrets(text)
+
+
+def find_key_lines(text: bytes) -> Iterator[Span]:
+    """Base64 that may be of a private key, but as well of a certificate or a picture."""
+    return _matches(_KEY_LINES, text, text.lower().__contains__)
+
+
+def _matches(
+    rules: tuple[_Rule, ...], text: bytes, seen: Callable[[bytes], bool]
+) -> Iterator[Span]:
+    for rule in rules:
         if any(map(seen, rule.keywords)) if rule.keywords else len(text) >= _PEM_LINE_BYTES:
             for match in compiled(rule.pattern).finditer(text):
                 if rule.confirm(match[1]):
                     yield match.span(1)
-    if (seen(b"=") or seen(b":")) and any(map(seen, _NAME_KEYWORDS)):
-        yield from _assigned_secrets(text)
 
 
 def _assigned_secrets(text: bytes) -> Iterator[Span]:

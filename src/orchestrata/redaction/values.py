@@ -32,6 +32,18 @@ def is_random(value: bytes) -> bool:
     return any(len(run) < 3 * len(_SYLLABLE.findall(run)) for run in _RUN.findall(sample))
 
 
+def is_distinctive(value: bytes) -> bool:
+    """Whether ordinary text is unlikely to hold the value by chance."""
+    return len(value) >= (8 if is_mixed(value) else 12)
+
+
+def is_unguessable(value: bytes) -> bool:
+    """Whether a machine is likely to have made the value, punctuation and all."""
+    syllables = _SYLLABLE.findall(sample := value[:_SAMPLE_BYTES])
+    is_choppy = sum(map(len, syllables)) < 2.5 * len(syllables) and is_mixed(sample)
+    return len(set(sample)) >= 10 and (is_random(sample) or is_choppy)
+
+
 def is_key_material(line: bytes) -> bool:
     """Whether a line of base64 has the mix of cases that hashes, paths and names lack."""
     capitals = len(_CAPITAL.findall(line))

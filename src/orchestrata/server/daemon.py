@@ -94,6 +94,7 @@ async def _run(
     executors.register(kernel)
     services, activity = kernel.services, Activity()
     services.rulebooks.methods = guard.governed_methods()
+    services.redactor.add_environment(os.environ)
     _log_through(services.redactor)
     for signal_number in (signal.SIGTERM, signal.SIGINT, signal.SIGHUP):
         asyncio.get_running_loop().add_signal_handler(signal_number, activity.stopping.set)

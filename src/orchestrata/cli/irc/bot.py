@@ -31,6 +31,7 @@ async def serve(settings: IrcSettings, env: dict[str, str], ready: Callable[[], 
     redactor, channel = Redactor(), Channel(settings, env, settings.nick, hear, _report)
     for password in filter(None, passwords_of(settings, env)):
         redactor.add_secret(password)
+    redactor.add_environment(env)
     digest = Digest(channel, settings.pace)
 
     async def relay(project: Project, events: Subscription) -> None:
@@ -49,7 +50,7 @@ async def serve(settings: IrcSettings, env: dict[str, str], ready: Callable[[], 
         await stack.enter_async_context(channel.joined())
         try:
             async with asyncio.TaskGroup() as tasks:
-                results = Results(channel, tasks, settings.patches_for, redactor.redact)
+                results = Results(channel, tasks, settings.patches_for, redactor)
                 orders = Orders(settings, projects, results, tasks)
                 tasks.create_task(digest.run())
                 for project, events in zip(projects.listed, streams, strict=True):

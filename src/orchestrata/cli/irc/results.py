@@ -1,7 +1,7 @@
 """Telling whoever gave an order how its task stands, until it settles."""
 
 import asyncio
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from typing import NamedTuple
 
 from orchestrata.cli.irc.projects import Project
@@ -12,6 +12,7 @@ from orchestrata.domain.requests import OneTask, Review
 from orchestrata.domain.text import some
 from orchestrata.fleet.irc import patches, wording
 from orchestrata.fleet.irc.channel import Channel
+from orchestrata.redaction.redactor import Redactor
 
 _SUMMARY_LINES, _ANSWER_LINES = 3, 20
 
@@ -22,23 +23,23 @@ class Asker(NamedTuple):
 
 
 class Results:
-    """`redact` is for what has not been through the ledger."""
+    """`redactor` is for what has not been through the ledger."""
 
     def __init__(
         self,
         channel: Channel,
         tasks: asyncio.TaskGroup,
         patches_for: Sequence[str],
-        redact: Callable[[str], str],
+        redactor: Redactor,
     ) -> None:
         self._channel = channel
         self._tasks = tasks
         self._patches_for = patches_for
-        self._redact = redact
+        self._redactor = redactor
         self._following: dict[str, dict[Asker, tuple[asyncio.Event, asyncio.Task[None]]]] = {}
 
     async def answer(self, nick: str, word: str, text: str) -> None:
-        await self._channel.tell([wording.line(f"{nick}: {word}", self._redact(text))])
+        await self._channel.tell([wording.line(f"{nick}: {word}", self._redactor.redact(text))])
 
     def follow(self, project: Project, task_id: str, asker: Asker) -> None:
         self.forget(task_id, asker)
@@ -89,7 +90,8 @@ class Results:
         if task.commit and any(wording.same(asker.account, each) for each in self._patches_for):
             try:
                 review = await project.client.call("task.review", OneTask(task.id), Review)
-                lines += [f"{to} PATCH {piece}" for piece in patches.packed(review.diff)]
+                pieces = patches.packed(review.diff, self._redactor)
+                lines += [f"{to} PATCH {piece}" for piece in pieces]
             except OrchestrataError as error:
                 word, said = "FAILED", f"{said}. {error.cause}"
         return [*lines, wording.line(f"{to} {word}", said)]

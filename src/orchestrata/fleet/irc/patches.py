@@ -10,6 +10,8 @@ from collections.abc import Sequence
 from orchestrata.domain.errors import OrchestrataError
 from orchestrata.domain.text import one_line
 from orchestrata.domain.work import SUBMODULE_MODE
+from orchestrata.redaction.code import find_in_code
+from orchestrata.redaction.redactor import Redactor
 from orchestrata.workspace.git import GitError
 from orchestrata.workspace.repository import Repository, scratch_index
 
@@ -25,10 +27,15 @@ _TOO_LARGE = "The patch is too large for IRC.", "Give such work to a `fleet` age
 _INEXACT = re.compile(r"^Binary files |^.version https://git-lfs|^.\(This partial|\ufffd", re.M)
 
 
-def packed(diff: str) -> list[str]:
+def packed(diff: str, redactor: Redactor) -> list[str]:
     if _INEXACT.search(diff):
         raise OrchestrataError("The change is not all UTF-8 text, so IRC cannot carry it.")
-    text = base64.b64encode(gzip.compress(data := diff.encode())).decode()
+    if (
+        any(find_in_code(data := diff.encode(), is_sample=False))
+        or redactor.without_held(diff) != diff
+    ):
+        raise OrchestrataError("The change shows what looks like a secret, so it is kept off IRC.")
+    text = base64.b64encode(gzip.compress(data)).decode()
     if len(text) > MOST_CHARS or len(data) > _MOST_BYTES:
         raise OrchestrataError(*_TOO_LARGE)
     return [text[start : start + PIECE_CHARS] for start in range(0, len(text), PIECE_CHARS)]

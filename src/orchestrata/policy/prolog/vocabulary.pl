@@ -7,7 +7,7 @@
 
             answer/2, changed/3, change_count/2, check_exit/3, criterion/3, question/2, child/3,
             outside_allowlist/2, changed_configuration/2, conflict_markers/2, host_runs/3,
-            holds_credential/2, ignored_response/1, held_child/2, objection/2,
+            holds_credential/2, adds_secret/3, ignored_response/1, held_child/2, objection/2,
             escaping_link/2, submodule_edit/2, props_up_checks/2,
             edits_tests/2, starts_runner/4, tests_ran/5,
             tests_cut_short/3, base_tests_ran/5, base_tests_cut_short/3, base_check/3,
@@ -21,7 +21,7 @@
 
     answer/2, changed/3, change_count/2, check_exit/3, criterion/3, question/2, child/3,
     outside_allowlist/2, changed_configuration/2, conflict_markers/2, host_runs/3,
-    holds_credential/2, ignored_response/1, held_child/2, objection/2,
+    holds_credential/2, adds_secret/3, ignored_response/1, held_child/2, objection/2,
     escaping_link/2, submodule_edit/2, props_up_checks/2,
     edits_tests/2, starts_runner/4, tests_ran/5,
     tests_cut_short/3, base_tests_ran/5, base_tests_cut_short/3, base_check/3.

@@ -24,6 +24,7 @@ from orchestrata.workspace.repository import NoRepository, Repository
 @TABLE.add("session.open")
 async def open_session(caller: Caller, params: rq.OpenSession) -> rq.Opened:
     caller.env, caller.folder = params.env, None
+    caller.kernel.services.redactor.add_environment(params.env)
     await freeauto_of(caller.kernel.services).offer(params.env)
     feeds_of(caller.kernel.services).offer(params.env)
     upkeep_of(caller.kernel).offer(params.env)
