@@ -136,9 +136,12 @@ async def test_fragments_become_whole_events(acp):
 
 
 async def test_an_endless_message_is_emitted_in_parts(acp):
-    outcome = await play_turn(acp, *[acp_says("x" * MAX_MESSAGE_CHARS)] * 6)
+    piece = f"half\n{'x' * MAX_MESSAGE_CHARS}\nfirst-"
+    outcome = await play_turn(acp, *[acp_says(piece)] * 3)
 
-    assert [len(event.text) for event in outcome.events[:-1]] == [2 * MAX_MESSAGE_CHARS] * 3
+    # No line is parted, as it may hold a secret.
+    starts = [event.text.split()[0] for event in outcome.events[:-1]]
+    assert starts == ["half", "first-half", "first-half"]
 
 
 async def test_an_error_with_no_id_ends_the_turn(acp):

@@ -9,6 +9,7 @@ import pytest
 from drivers.bench import PROGRAMS, PYTHON
 
 from orchestrata.config.defaults import HARNESSES
+from support import leaks
 from support.model import Ask, Say, ScriptedModel, Shell, Use
 from support.user import eventually, processes_with
 
@@ -66,19 +67,22 @@ def test_a_change_is_proven_with_no_key_inside_and_exact_metering(user, kind):
     user.commit({"AGENTS.md": "Always mention the heron.\n"})
     look = "env > ~/seen; cat /proc/*/environ /proc/*/cmdline | tr '\\0' '\\n' >> ~/seen"
     has_tools = kind != "command"
+    # Claude Code has a token of its own, and a change that added it would be held.
+    copy = "grep -av MESSAGING_TOKEN= ~/seen > seen.txt"
+    leaks.plant(user)
     # Gemini CLI adds this to the schema of every tool.
     its_own = {"wait_for_previous": True} if kind == "gemini" else {}
     steps = [
         *[Use("memory_upsert", {"key": "bird", "value": "A crane."})] * has_tools,
-        Shell(f"{look}; cp ~/seen seen.txt"),
-        Say("All done."),
+        Shell(f"{look}; {leaks.PRINT}; {copy}"),
+        Say(f"All done. {leaks.REPEATED if has_tools else leaks.IN_TEXT}", size=7),
         *[Use("memory_get", {"key": "bird"} | its_own)] * has_tools,
         Shell("echo fixed > a.txt"),
         Say("Now it is."),
     ]
     with ScriptedModel(steps, key=KEY) as model:
         hire(user, kind, model)
-        task = user.intent(check=f"echo complaint-$((6*7)); {FIXED}")
+        task = user.intent(text=leaks.TASK, check=f"echo complaint-$((6*7)); {FIXED}")
 
     assert (task["status"], task["verified"], task["attempts"]) == ("resolved", True, 2)
     assert task["driver"] == ("command" if kind == "command" else f"headless:{kind}")
@@ -89,6 +93,8 @@ def test_a_change_is_proven_with_no_key_inside_and_exact_metering(user, kind):
     assert "ORCHESTRATA_VOLK" in seen
     assert KEY not in seen
     assert KEY.encode() not in user.stored_bytes()
+    stored = [*user.state.glob("ledger.sqlite*"), user.state / "daemon.log"]
+    assert not leaks.leaks_in(b"".join(map(Path.read_bytes, stored)) + seen.encode())
 
     usage = task["usage"]
     assert usage["input_tokens"] == model.input_tokens > 0

@@ -55,6 +55,7 @@ def test_the_stream_is_the_ledger_through_outages_and_reads_the_same_far_away(
         seen = [watcher.stdout.readline()]
         redis.stop()
         failed = user.intent("--attempts", "1", check="false", code=3)
+        assert "events wait" in user.run("doctor", "--no-checks", cwd=user.home, code=None).stdout
         redis.start()
         redis.call("XADD", STREAM, "*", "event", "not ours")
         whole = ledger_of(user)

@@ -67,16 +67,18 @@ class Messages:
         message = self.whole(answer)
         [block] = message["content"]
         if block["type"] == "text":
-            empty, delta = {"text": ""}, {"type": "text_delta", "text": block["text"]}
+            empty = {"text": ""}
+            deltas = [{"type": "text_delta", "text": piece} for piece in answer.step.pieces]
         else:
             arguments = json.dumps(block["input"])
-            empty, delta = {"input": {}}, {"type": "input_json_delta", "partial_json": arguments}
+            empty, deltas = {"input": {}}, [{"type": "input_json_delta", "partial_json": arguments}]
         so_far = {**message["usage"], "output_tokens": 1}
         opening = {**message, "content": [], "stop_reason": None, "usage": so_far}
         yield _event("message_start", message=opening)
         yield _event("content_block_start", index=0, content_block=block | empty)
         yield _event("ping")
-        yield _event("content_block_delta", index=0, delta=delta)
+        for delta in deltas:
+            yield _event("content_block_delta", index=0, delta=delta)
         yield _event("content_block_stop", index=0)
         stop = {"stop_reason": message["stop_reason"], "stop_sequence": None}
         yield _event("message_delta", delta=stop, usage={"output_tokens": answer.output_tokens})
@@ -127,7 +129,8 @@ class Responses(_OpenAI):
             empty = {**item, "status": "in_progress", "content": []}
             place = {"item_id": item["id"], "output_index": 0, "content_index": 0}
             yield _event("response.output_item.added", output_index=0, item=empty)
-            yield _event("response.output_text.delta", **place, delta=answer.step.text)
+            for piece in answer.step.pieces:
+                yield _event("response.output_text.delta", **place, delta=piece)
         yield _event("response.output_item.done", output_index=0, item=item)
         yield _event("response.completed", response=response)
 
@@ -176,8 +179,11 @@ class ChatCompletions(_OpenAI):
     def stream(self, answer, body):
         whole = self.whole(answer)
         [choice] = whole["choices"]
+        deltas = [choice["message"]]
+        if isinstance(answer.step, Say):
+            deltas = [choice["message"] | {"content": piece} for piece in answer.step.pieces]
         chunks = [
-            {"choices": [{"index": 0, "delta": choice["message"], "finish_reason": None}]},
+            *({"choices": [{"index": 0, "delta": each, "finish_reason": None}]} for each in deltas),
             {"choices": [{"index": 0, "delta": {}, "finish_reason": choice["finish_reason"]}]},
         ]
         if (body.get("stream_options") or {}).get("include_usage"):
@@ -221,7 +227,14 @@ class GenerateContent:
         }
 
     def stream(self, answer, body):
-        yield f"data: {json.dumps(self.whole(answer))}\r\n\r\n"
+        whole = self.whole(answer)
+        if isinstance(answer.step, Say):
+            *earlier, last = answer.step.pieces
+            for piece in earlier:
+                content = {"role": "model", "parts": [{"text": piece}]}
+                yield f"data: {json.dumps({'candidates': [{'content': content}]})}\r\n\r\n"
+            whole["candidates"][0]["content"]["parts"] = [{"text": last}]
+        yield f"data: {json.dumps(whole)}\r\n\r\n"
 
 
 ROUTES = {

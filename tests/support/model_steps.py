@@ -10,9 +10,16 @@ CODEX_WAIT_MS = 30_000
 
 @dataclass(frozen=True)
 class Say:
-    """Answer with text, which ends the harness's turn."""
+    """Answer with text, which ends the harness's turn. A stream has it in pieces of `size`."""
 
     text: str
+    size: int | None = None
+
+    @property
+    def pieces(self):
+        if self.size is None:
+            return [self.text]
+        return [self.text[n : n + self.size] for n in range(0, len(self.text), self.size)]
 
 
 @dataclass(frozen=True)

@@ -9,7 +9,8 @@ from orchestrata.domain.work import SUBMODULE_MODE, Change
 from orchestrata.kernel.globs import anywhere
 from orchestrata.kernel.sensitive import is_test
 from orchestrata.redaction.code import could_be_real, find_in_code
-from orchestrata.redaction.redactor import Redactor, occurrences
+from orchestrata.redaction.redactor import Redactor
+from orchestrata.redaction.remnants import occurrences
 from orchestrata.redaction.values import is_distinctive
 from orchestrata.workspace import lfs
 from orchestrata.workspace.git import GitError

@@ -11,7 +11,7 @@ from urllib.parse import quote, quote_plus
 from orchestrata.redaction import environment, patterns
 from orchestrata.redaction.escapes import through_colours, through_escapes
 from orchestrata.redaction.patterns import Span
-from orchestrata.redaction.remnants import at_cuts
+from orchestrata.redaction.remnants import occurrences, whole_or_parted
 from orchestrata.redaction.values import is_distinctive
 
 MARKER = "[redacted]"
@@ -81,11 +81,9 @@ class Redactor:
             return
         if found := [*patterns.find_tokens(data), *patterns.find_by_context(data)]:
             self._meet(data[start:end].rstrip(b".:") for start, end in found)
-        known = (*self._held, *self._met)
         yield from found
         yield from patterns.find_key_lines(data)
-        yield from occurrences(data, filter(data.__contains__, known))
-        yield from at_cuts(data, known)
+        yield from whole_or_parted(data, (*self._held, *self._met))
 
     def _meet(self, values: Iterable[bytes]) -> None:
         worthy = [each for each in values if len(each) <= _LONGEST_MET and is_distinctive(each)]
@@ -142,14 +140,6 @@ def _in_base64(value: bytes) -> Iterator[str]:
 
 def _encode(text: str) -> bytes:
     return text.encode("utf-8", "surrogatepass")
-
-
-def occurrences(data: bytes, secrets: Iterable[bytes]) -> Iterator[Span]:
-    for secret in secrets:
-        end = 0
-        while (start := data.find(secret, end)) >= 0:
-            end = start + len(secret)
-            yield start, end
 
 
 def _replace(data: bytes, spans: list[Span]) -> bytes:

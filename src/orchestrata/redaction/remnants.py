@@ -1,33 +1,53 @@
-"""What is left of a secret when a text is cut short, or comes line by line."""
+"""Finds a known secret, and what is left of one that was cut, parted or split into lines."""
 
+import itertools
 import re
 from collections.abc import Iterable, Iterator
 
 from orchestrata.redaction.patterns import Span
+from orchestrata.redaction.values import is_unguessable
 
 _CUTS = ("…".encode(), b"...")
-_SHORTEST = 6
+_SHORTEST, _SHORTEST_ALONE = 6, 12
 _BEGIN = re.compile(r"-----BEGIN [A-Z0-9 ]*PRIVATE KEY(?: BLOCK)?-----\s*\Z")
 _KEY_LINE = re.compile(r"(.*[\s:])?[A-Za-z0-9+/=]+\s*")
 _LONGEST_LINE = 300
+# For each secret, so that a text of near misses costs little.
+_MOST_TRIED = 16
 
 
-def at_cuts(text: bytes, secrets: Iterable[bytes]) -> Iterator[Span]:
-    """The start of a secret before an ellipsis, and its end after one."""
-    for cut in filter(text.__contains__, _CUTS):
-        backwards = text[::-1]
-        for secret in secrets:
-            yield from _before(cut, text, secret)
-            for start, end in _before(cut[::-1], backwards, secret[::-1]):
+def occurrences(data: bytes, secrets: Iterable[bytes]) -> Iterator[Span]:
+    for secret in secrets:
+        end = 0
+        while (start := data.find(secret, end)) >= 0:
+            end = start + len(secret)
+            yield start, end
+
+
+def whole_or_parted(text: bytes, secrets: Iterable[bytes]) -> Iterator[Span]:
+    """Each secret, and a start or an end of one that meets an ellipsis or is no ordinary text.
+
+    Some harnesses put a command's stderr into the middle of its stdout.
+    """
+    for secret in secrets:
+        if secret[:_SHORTEST] in text:
+            yield from occurrences(text, [secret])
+            yield from _starts(text, secret, 1)
+        if secret[-_SHORTEST:] in text:
+            for start, end in _starts(text[::-1], secret[::-1], -1):
                 yield len(text) - end, len(text) - start
 
 
-def _before(cut: bytes, text: bytes, secret: bytes) -> Iterator[Span]:
-    start = -1
-    while (start := text.find(secret[:_SHORTEST], start + 1)) >= 0:
-        end = text.find(cut, start + _SHORTEST, start + len(secret) + len(cut))
-        if end >= 0 and secret.startswith(text[start:end]):
-            yield start, end
+def _starts(text: bytes, secret: bytes, way: int) -> Iterator[Span]:
+    """`way` is -1 if both are backwards."""
+    cuts = tuple(cut[::way] for cut in _CUTS)
+    for start, _ in itertools.islice(occurrences(text, [secret[:_SHORTEST]]), _MOST_TRIED):
+        pairs = zip(secret, text[start : start + len(secret)], strict=False)
+        size = sum(1 for _ in itertools.takewhile(lambda pair: pair[0] == pair[1], pairs))
+        part = secret[:size][::way]
+        is_telling = size >= _SHORTEST_ALONE and part.isascii() and is_unguessable(part)
+        if is_telling or text.startswith(cuts, start + size):
+            yield start, start + size
 
 
 class KeyLines:

@@ -1,6 +1,7 @@
 """The configuration, the agent that it leads to, and the project's checks."""
 
 import asyncio
+import contextlib
 import os
 import shutil
 import textwrap
@@ -10,13 +11,14 @@ from orchestrata.cli.common import connect
 from orchestrata.cli.doctor import harnesses
 from orchestrata.cli.doctor.findings import Finding
 from orchestrata.cli.output import note
+from orchestrata.client import Client
 from orchestrata.config.agents import choose_agent, key_cure, missing_key
 from orchestrata.config.defaults import HARNESSES
 from orchestrata.config.load import Configuration, load, user_file
 from orchestrata.config.logins import Logins
 from orchestrata.domain.errors import OrchestrataError, UsageError
 from orchestrata.domain.places import state_folder
-from orchestrata.domain.requests import Params, Setting, Trial
+from orchestrata.domain.requests import FeedStatus, Params, Setting, Trial
 from orchestrata.domain.text import some
 
 _NOT_THE_SANDBOX = "Nothing in its output points to the sandbox. Only committed files are there."
@@ -35,7 +37,20 @@ def examine(checkout: Path | None, *, can_confine: bool) -> list[Finding]:
     logins = Logins(Path(state_folder(os.environ)))
     if can_confine:
         findings += asyncio.run(harnesses.examine(configuration, logins))
-    return [*findings, _agent(configuration, logins)]
+    return [*findings, _agent(configuration, logins), *_feeds()]
+
+
+def _feeds() -> list[Finding]:
+    """Only a daemon that has been up for a while can tell how they fare."""
+    if not (client := Client.running(os.environ)):
+        return []
+    with contextlib.closing(client), contextlib.suppress(OrchestrataError):
+        return [
+            Finding(feed.name, "note", f"{feed.behind:,} events wait. {feed.problem}")
+            for feed in client.call("feed.list", Params(), list[FeedStatus])
+            if feed.problem
+        ]
+    return []
 
 
 def _agent(configuration: Configuration, logins: Logins) -> Finding:

@@ -10,7 +10,8 @@ from collections.abc import Iterable, Iterator, Sequence
 from orchestrata.models.sanitiser.fields import Place
 from orchestrata.models.sanitiser.placeholders import PATTERN, Kind
 from orchestrata.redaction.personal import find_emails, find_homes
-from orchestrata.redaction.redactor import Redactor, mask_secrets, occurrences
+from orchestrata.redaction.redactor import Redactor, mask_secrets
+from orchestrata.redaction.remnants import occurrences
 
 Found = tuple[int, int, Kind]
 Text = tuple[bytes, Place]

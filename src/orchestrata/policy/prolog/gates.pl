@@ -86,7 +86,7 @@ lacks_change(Result) :-
     \+ read_only(Result),
     \+ changed(Result, _).
 
-hold(Result, each('~w adds what looks like a secret, at line ~D.', [Path, Line],
+hold(Result, each('~w adds what looks like a secret, at line ~w.', [Path, Line],
                   adds_secret(Result, Path, Line))).
 hold(Result, say('No check ran, so the change is unverified.')) :-
     \+ read_only(Result),
