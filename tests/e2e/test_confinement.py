@@ -166,8 +166,9 @@ def test_secrets_are_redacted_in_the_ledger_but_reach_the_agent_whole(user):
     user.agent(f"cat > a.txt; echo 'Authorization: Bearer {token}'; echo $DEPLOY_TOKEN")
 
     text = f"Call it with Authorization: Bearer {token}"
-    task = user.intent(text=text, check="cat a.txt", env={"DEPLOY_TOKEN": SECRET})
+    task = user.intent(text=text, check="cat a.txt", env={"DEPLOY_TOKEN": SECRET}, code=5)
 
+    assert task["reasons"] == ["a.txt adds what looks like a secret, at line 1."]
     assert text in user.file_in(task, "a.txt")
     assert user.said(task) == "Authorization: Bearer [redacted]\n[redacted]"
     assert SECRET.encode() not in user.stored_bytes()

@@ -38,9 +38,7 @@ async def save_work(
         services.lender.recall(workspace.home)
         if tokens := services.lender.tokens_in(task):
             collected = await off_loop(_without, tokens, repository, task.base, collected)
-        # The summary may repeat a secret that the redactor meets only in an event still unwritten.
-        await journal.record()
-        message = commit_message(services.redactor, task, summary)
+        message = await message_for(services.redactor, journal, summary)
         await record_work(repository, journal, collected, message, amend=amend)
     workspace.mark_saved()
 
@@ -69,6 +67,12 @@ async def record_work(
         left_out=left_out,
         left_out_commit=aside,
     )
+
+
+async def message_for(redactor: Redactor, journal: Journal, summary: str) -> str:
+    """A run's summary may repeat a secret that the redactor meets in an event not yet written."""
+    await journal.record()
+    return commit_message(redactor, journal.task, summary)
 
 
 def commit_message(redactor: Redactor, task: Task, summary: str) -> str:

@@ -23,7 +23,7 @@ from orchestrata.kernel.journal import Journal
 from orchestrata.kernel.live import LiveRun
 from orchestrata.kernel.local import SUMMARY_CHARS
 from orchestrata.kernel.oversight import Oversight
-from orchestrata.kernel.saving import commit_message, record_work
+from orchestrata.kernel.saving import message_for, record_work
 from orchestrata.sandbox.clock import Clock
 from orchestrata.workspace.history import DEPTH
 
@@ -115,7 +115,7 @@ class RemoteRun:
         job, journal = self._job, self._journal
         async with self._saving:
             collected = await self._workspace.take(work)
-            message = commit_message(job.services.redactor, journal.task, summary)
+            message = await message_for(job.services.redactor, journal, summary)
             await to_the_end(
                 record_work(job.repository, journal, collected, message, quietly=quietly)
             )

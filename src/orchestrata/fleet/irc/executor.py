@@ -7,7 +7,7 @@ from collections.abc import Mapping
 from orchestrata.config.settings import IrcSettings
 from orchestrata.config.units import format_duration
 from orchestrata.domain.errors import Blocked, OrchestrataError, UsageError
-from orchestrata.domain.events import Artifact, Progress
+from orchestrata.domain.events import Progress
 from orchestrata.domain.places import expanded
 from orchestrata.domain.text import tail
 from orchestrata.domain.threads import off_loop, to_the_end
@@ -24,7 +24,7 @@ from orchestrata.kernel.journal import Journal
 from orchestrata.kernel.kernel import Kernel
 from orchestrata.kernel.keys import MissingKey
 from orchestrata.kernel.restrictions import require_honoured
-from orchestrata.kernel.saving import commit_message, commit_work
+from orchestrata.kernel.saving import message_for, record_work
 from orchestrata.workspace.base import Collected
 
 _FEEDBACK_LINES = 20
@@ -126,9 +126,5 @@ class IrcExecutor:
         task, repository = journal.task, job.repository
         with journal.stage("collect"):
             tree = await off_loop(patches.applied, repository, task.base, pieces)
-            message = commit_message(job.services.redactor, task, summary)
-            work = Collected(tree, tree, (), ())
-            commit, _, paths = await off_loop(commit_work, repository, task, work, message)
-            journal.amend_run(commit=commit)
-            saved = [Artifact(commit, paths)] if commit else []
-            await journal.record(*saved, commit=commit, artifacts=paths)
+            message = await message_for(job.services.redactor, journal, summary)
+            await record_work(repository, journal, Collected(tree, tree, (), ()), message)

@@ -45,6 +45,7 @@ def serve(
         services = Services(state)
         # The logins are the ones that `orchestrata login` made on this machine.
         services.lender = Lender(home, services.redactor)
+        services.redactor.add_environment(env)
         _log_through(services.redactor)
         try:
             configuration = services.own_configuration(env)
