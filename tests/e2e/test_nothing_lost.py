@@ -81,6 +81,9 @@ def test_a_workspace_with_no_record_is_saved_before_it_is_removed(user):
     for file in user.state.glob("ledger.sqlite*"):
         file.unlink()
 
+    for command in (("task", "list"), ("backup",), ("trace", "export")):
+        assert "ledger.sqlite is gone" in user.error(*command)
+    assert "There was no backup" in user.run("repair").stdout
     assert user.json("task", "list") == []
     eventually(lambda: not user.workspace(task).exists())
 

@@ -45,3 +45,19 @@ def test_a_backup_of_a_busy_daemon_restores_here_and_on_a_new_machine(user):
     assert user.events(done)[-1]["seq"] > used
     assert user.git("show", "refs/folders/a/files:a.txt", cwd=archive.folder) == "one"
     assert user.json("audit", "verify")["intact"]
+
+
+def test_work_that_is_newer_than_a_restored_backup_outlives_gc_and_is_not_taken_for_landed(user):
+    waiting = until(user, "never")
+    user.agent(OBEY)
+    saved = user.intent(text="echo $ORCHESTRATA_ATTEMPT >> a.txt")
+    unsaved = user.intent(text=f"echo x >> c.txt; [ $ORCHESTRATA_ATTEMPT = 1 ] || {{ {waiting}; }}")
+    backup = user.json("backup")["path"]
+    user.run("respond", "Again", "--task", saved["id"])
+    user.run("respond", "Again", "--task", unsaved["id"], "--detach")
+    reached(user, "never")
+    user.kill_daemon()
+
+    assert user.json("restore", backup)["blocked"] == [unsaved["id"]]
+    user.run("gc", "--older-than", "1ms")
+    assert user.workspace(saved).exists() and user.workspace(unsaved).exists()

@@ -1,5 +1,7 @@
 import asyncio
+import os
 import random
+import time
 from pathlib import Path
 
 import pytest
@@ -92,15 +94,25 @@ async def test_with_no_backup_only_the_rows_on_a_bad_page_are_lost(path):
     assert 0 < len({*events} - {*rows(path, "SELECT * FROM events")}) < 20
 
 
-async def test_a_ledger_that_is_gone_gives_no_number_again_and_its_backup_is_not_passed_over(path):
-    last = await say(path, 10_500)
-    path.unlink()
-    assert await say(path) > last
+async def test_a_ledger_that_is_gone_is_reported_and_its_repair_gives_no_number_again(path):
+    for has_backup in (False, True):
+        last = await say(path, 3 if has_backup else 10_500)
+        path.unlink()
+        with pytest.raises(UsageError, match=r"is gone.*orchestrata repair"):
+            open_migrated(path)
+        assert not path.exists()
+        assert bool((await repaired(path)).backup) == has_backup
+        assert await say(path) > last
+
+
+async def test_a_backup_that_a_wrong_clock_dated_is_not_taken_for_the_newest(path):
+    backups.write(path, stale := backups.folder_of(path) / "daily-2099.tar.gz")
+    os.utime(stale, (time.time() + 86_400,) * 2)
+    await say(path, 1, "since")
     backups.write(path, backups.dated(path, backups.DAILY))
-    path.unlink()
-    with pytest.raises(UsageError, match=r"is gone.*orchestrata repair"):
-        open_migrated(path)
-    assert (await repaired(path)).backup
+    path.write_bytes(b"")
+    await repaired(path)
+    assert rows(path, "SELECT 1 FROM events WHERE record LIKE '%\"since\"%'")
 
 
 async def test_a_damaged_ledger_is_never_backed_up(path):

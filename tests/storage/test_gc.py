@@ -37,7 +37,9 @@ def test_gc_removes_what_is_over_and_never_what_is_open(user):
     user.commit({".gitignore": "*.log\n"})
     user.agent_with_tools(OBEY)
     failing = "tool delegate agent=shell task='echo 0 > c.txt; exit 1' > /dev/null"
-    landed = user.json("approve", user.intent(text=f"{failing}; echo 1 | tee a.txt x.log")["id"])
+    landed = user.intent(text=f"{failing}; echo 1 | tee a.txt x.log")
+    user.commit({"moved.txt": ""})
+    landed = user.json("approve", landed["id"])
     child = {"id": user.events(landed, "delegated")[0]["payload"]["child"]}
     rejected = user.json("reject", user.intent(text="echo 2 | tee a.txt x.log")["id"])
     taken = user.json("reject", user.intent(text="echo 3 > a.txt")["id"])

@@ -39,13 +39,13 @@ def show(result: Restored, as_json: bool) -> None:
         return
     tasks = counted(result.tasks, "task")
     say(f"The ledger now has {tasks}." if result.changed else f"The ledger is sound: {tasks}.")
-    if result.incomplete:
+    if result.incomplete and result.replaced:
         say(f"These tables could not be read whole: {some(result.incomplete, 8)}.")
     if result.backup:
-        lost = "What could not be read" if result.incomplete else "It"
+        lost = "What could not be read" if result.incomplete and result.replaced else "It"
         say(f"{lost} is as it was at {result.made}, from {result.backup}")
     elif result.incomplete:
-        say("There was no backup to make up for that. If you have one, `restore` it.")
+        say("There was no backup to make up for what is lost. If you have one, `restore` it.")
     if result.replaced:
         say(f"The ledger that was there is kept in {result.replaced}")
     if result.blocked:

@@ -43,9 +43,11 @@ def folder_of(ledger: Path) -> Path:
 
 
 def automatic(ledger: Path, *kinds: str) -> list[Path]:
-    """The newest first."""
+    """The newest first. One from the future was made under a wrong clock, and so comes last."""
     found = (file for kind in kinds for file in folder_of(ledger).glob(f"{kind}[0-9]*{SUFFIX}"))
-    return sorted(found, key=os.path.getmtime, reverse=True)
+    made = {file: file.stat().st_mtime for file in found}
+    moment = time.time()
+    return sorted(made, key=lambda file: (made[file] > moment, -made[file]))
 
 
 def dated(ledger: Path, kind: str) -> Path:

@@ -1,24 +1,20 @@
 """Opening the ledger: making a new one, or checking, backing up and migrating an old one."""
 
 import contextlib
-import logging
 import sqlite3
 from pathlib import Path
 
 from orchestrata.domain.errors import UsageError
 from orchestrata.ledger.migrations import MIGRATIONS
-from orchestrata.ledger.numbers import Numbers
-from orchestrata.ledger.soundness import format_of, is_absent
+from orchestrata.ledger.soundness import format_of, is_unused
 
 _LOG_BYTES = 16 * 2**20
-
-log = logging.getLogger(__name__)
 
 
 def open_migrated(path: Path) -> sqlite3.Connection:
     """The writer's connection, on a ledger of the current format."""
     try:
-        if is_absent(path):
+        if is_unused(path):
             _create(path)
         version = format_of(path, max(MIGRATIONS))
         with contextlib.ExitStack() as unfinished:
@@ -42,15 +38,6 @@ def open_migrated(path: Path) -> sqlite3.Connection:
 
 def _create(path: Path) -> None:
     """It takes its name only once it is whole."""
-    if any(path.parent.glob("backups/daily-*")):
-        raise UsageError(
-            f"The ledger {path} is gone.",
-            "`orchestrata repair` brings back the latest backup."
-            f" To start with an empty ledger, move {path.with_name('backups')} away.",
-        )
-    if (numbers := Numbers(path)).is_known:
-        log.warning("The ledger %s is gone, and has no backup. A new one is begun.", path)
-        numbers.skip_used()
     draft = path.with_name(f"{path.name}.draft")
     for leftover in path.parent.glob(f"{draft.name}*"):
         leftover.unlink()

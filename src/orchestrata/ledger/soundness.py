@@ -21,6 +21,15 @@ class Damaged(UsageError):
         )
 
 
+class Gone(UsageError):
+    def __init__(self, path: Path) -> None:
+        super().__init__(
+            f"The ledger {path} is gone.",
+            "Put it back, or run `orchestrata restore FILE`. `orchestrata repair` goes back to the"
+            " latest backup, and with none begins an empty ledger.",
+        )
+
+
 def read_only(path: Path) -> contextlib.closing[sqlite3.Connection]:
     """Unlike any other connection, it never moves the write-ahead log into the file."""
     address = f"{path.absolute().as_uri()}?mode=ro"
@@ -35,8 +44,16 @@ def is_absent(path: Path) -> bool:
     return not path.exists() and not (log_of(path).exists() and log_of(path).stat().st_size)
 
 
+def is_unused(path: Path) -> bool:
+    """Whether its folder has never had a ledger. Each of these appears only after one."""
+    traces = ("audit.key", "events.floor", "backups/*.tar.gz")
+    return is_absent(path) and not any(any(path.parent.glob(each)) for each in traces)
+
+
 def format_of(path: Path, newest: int, *, thorough: bool = False) -> int:
     """A ledger only ever appears whole, so an empty file is one that has lost its contents."""
+    if is_absent(path):
+        raise Gone(path)
     # SQLite would take these for a new database, and delete its log.
     if not path.exists():
         raise Damaged(path, "only its write-ahead log is left")

@@ -12,6 +12,7 @@ from orchestrata.domain.errors import UsageError
 from orchestrata.domain.places import state_folder
 from orchestrata.export.traces.source import Source, unknown_task
 from orchestrata.export.traces.spans import Span
+from orchestrata.ledger.soundness import Gone, is_unused
 from orchestrata.redaction.names import looks_secret
 from orchestrata.redaction.redactor import Redactor
 from orchestrata.workspace.repository import NoRepository, Repository
@@ -26,6 +27,8 @@ def chosen_spans(
     """
     path = Path(state_folder(env), "ledger.sqlite")
     if not path.exists():
+        if not is_unused(path):
+            raise Gone(path)
         if task is not None:
             raise unknown_task(task)
         return

@@ -15,7 +15,7 @@ from orchestrata.domain.storage import BackedUp
 from orchestrata.kernel.storage import commits
 from orchestrata.ledger import backups
 from orchestrata.ledger.migrations import MIGRATIONS
-from orchestrata.ledger.soundness import format_of, is_absent, read_only
+from orchestrata.ledger.soundness import format_of, is_unused, read_only
 
 # Logins are left out: a token that has been rotated since would be of no use.
 _STATE = (
@@ -34,7 +34,7 @@ _OPEN = """
 def back_up(env: Mapping[str, str], destination: Path | None) -> BackedUp:
     """`destination` is a new file, or a folder."""
     state = Path(state_folder(env))
-    if is_absent(ledger := state / backups.LEDGER):
+    if is_unused(ledger := state / backups.LEDGER):
         raise OrchestrataError(f"There is no ledger in {state} yet, so nothing to back up.")
     format_of(ledger, max(MIGRATIONS))
     target, problems = _target(ledger, destination), list[str]()

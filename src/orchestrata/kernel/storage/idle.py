@@ -10,6 +10,7 @@ from orchestrata.kernel.kernel import Kernel
 from orchestrata.kernel.recovery import storage_of
 from orchestrata.kernel.stamps import named_by_us
 from orchestrata.kernel.storage.sweep import DAY_SECONDS, Sweep, ago, size_of
+from orchestrata.workspace import refs
 from orchestrata.workspace.clone import is_unsaved
 
 # Of the others, a clone that has been idle for a day goes. Its home waits until it is old.
@@ -38,9 +39,19 @@ def _top(kernel: Kernel, task: Task) -> Task:
 
 
 def _rests(kernel: Kernel, task: Task) -> bool:
-    run = Journal(kernel.services.ledger, task).run
-    is_running = task.id in kernel.services.live or (run and run.status == "running")
+    is_running = task.id in kernel.services.live or Journal(kernel.services.ledger, task).is_running
     return task.status not in ACTIVE and not is_running
+
+
+def _is_as_recorded(journal: Journal, pins: dict[str, str]) -> bool:
+    """After a restore, the refs and the workspace can hold newer work than the task's commit."""
+    task, run = journal.task, journal.run
+    known = {task.commit, run and run.commit}
+    for ref, commit in pins.items():
+        name = ref.rpartition("/")[2].removesuffix("-left-out")
+        if name.startswith("run_") and name not in task.runs[:-1] and commit not in known:
+            return False
+    return not task.commit or task.commit in pins.values()
 
 
 async def _free(sweep: Sweep, kernel: Kernel, task: Task, with_home: bool) -> None:
@@ -54,8 +65,8 @@ async def _free(sweep: Sweep, kernel: Kernel, task: Task, with_home: bool) -> No
         return
     brief = services.briefs.load(task.id)
     repository = await storage_of(services, task, brief.env)
-    pinned = ("for-each-ref", "--points-at", task.commit or "", f"refs/orchestrata/{task.id}")
-    if task.commit and not await off_loop(repository.git, *pinned):
+    pins = await off_loop(refs.named, repository, f"refs/orchestrata/{task.id}")
+    if not _is_as_recorded(Journal(services.ledger, task), pins):
         return
     if sweep.removes("workspace", part, await off_loop(size_of, part)):
         workspace = services.workspace(task.id, repository)

@@ -11,7 +11,7 @@ from orchestrata.workspace.archive import Archive
 from orchestrata.workspace.repository import Repository
 
 # Any other ref, or one of a run that the ledger lacks, may hold work that nobody has seen.
-_KNOWN = (refs.BASE, "merged", "amended", "pushed")
+_KNOWN = (refs.BASE, "merged", "landing", "amended", "pushed")
 
 
 async def drop_old(sweep: Sweep) -> None:

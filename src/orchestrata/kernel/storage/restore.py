@@ -18,20 +18,21 @@ from msgspec.structs import replace
 from orchestrata.domain.authority import AuditEntry
 from orchestrata.domain.errors import UsageError
 from orchestrata.domain.places import config_folder, state_folder
-from orchestrata.domain.records import ACTIVE, CLOSED, STATUSES, Task
+from orchestrata.domain.records import ACTIVE, CLOSED, STATUSES
 from orchestrata.domain.storage import Restored
 from orchestrata.kernel.charter import local_user
 from orchestrata.kernel.journal import Journal
 from orchestrata.kernel.stamps import now, stamp_of
 from orchestrata.kernel.storage import commits
-from orchestrata.ledger import backups, numbers
+from orchestrata.ledger import backups, numbers, soundness
 from orchestrata.ledger.backups import AUDIT_HEAD, AUDIT_KEY, LEDGER, Manifest
 from orchestrata.ledger.ledger import Ledger
 from orchestrata.ledger.migrations import MIGRATIONS
 from orchestrata.ledger.opening import open_migrated
 from orchestrata.ledger.salvage import salvage
-from orchestrata.ledger.soundness import Damaged, format_of, is_absent, log_of, read_only
+from orchestrata.ledger.soundness import Damaged, Gone, format_of, log_of, read_only
 from orchestrata.redaction.redactor import Redactor
+from orchestrata.workspace.clone import is_unsaved
 
 Env = Mapping[str, str]
 
@@ -39,6 +40,7 @@ _WAS_AT_WORK = (
     "It was at work when the backup was made, and may have gone on since."
     " `orchestrata resume` goes on from what is saved."
 )
+_WENT_ON = "Its workspace has newer work than the backup. `orchestrata resume` goes on from that."
 _WAS_CLOSED = (
     "It was landed or rejected after the backup was made, so its text is gone."
     " `orchestrata reject` closes it again, and undoes nothing."
@@ -60,9 +62,9 @@ def restore(env: Env, backup: Path) -> Restored:
 def repair(env: Env) -> Restored:
     """A sound ledger is left as it is."""
     ledger = (state := Path(state_folder(env))) / LEDGER
-    if is_absent(ledger) and not backups.automatic(ledger, backups.DAILY):
+    if soundness.is_unused(ledger):
         return Restored(False, 0)
-    with contextlib.suppress(Damaged):
+    with contextlib.suppress(Damaged, Gone):
         format_of(ledger, max(MIGRATIONS), thorough=True)
         with read_only(ledger) as database:
             return Restored(False, database.execute("SELECT count(*) FROM tasks").fetchone()[0])
@@ -115,7 +117,7 @@ def _install(
     entry = AuditEntry(ts=now(), kind="storage", action=action, outcome="done", user=local_user())
     entry = replace(entry, detail=f"with the backup of {made}" if made else "with no backup")
     briefs = {file.stem for root in (state, staged) for file in root.glob("briefs/*.json")}
-    blocked = asyncio.run(_settle(staged / LEDGER, entry, briefs, is_stale))
+    blocked = asyncio.run(_settle(state, staged, entry, briefs, is_stale))
     replaced = _set_aside(state)
     (state / "briefs").mkdir(mode=0o700, exist_ok=True)
     for file in (*staged.glob("briefs/*"), *map(staged.joinpath, (AUDIT_KEY, AUDIT_HEAD, LEDGER))):
@@ -136,13 +138,13 @@ def _skip_numbers(state: Path, staged: Path, last: int, manifest: Manifest | Non
 
 
 async def _settle(
-    path: Path, entry: AuditEntry, briefs: set[str], is_stale: bool
+    state: Path, staged: Path, entry: AuditEntry, briefs: set[str], is_stale: bool
 ) -> tuple[str, ...]:
-    ledger, blocked = Ledger(path, Redactor()), []
+    ledger, blocked = Ledger(staged / LEDGER, Redactor()), []
     try:
         for task in ledger.tasks(statuses=[each for each in STATUSES if each not in CLOSED]):
             journal = Journal(ledger, task)
-            if is_stale and (reason := _why_blocked(task, journal, briefs)):
+            if is_stale and (reason := _why_blocked(state, journal, briefs)):
                 journal.end_run("interrupted")
                 journal.become("blocked", reasons=(reason,))
                 blocked.append(task.id)
@@ -152,18 +154,19 @@ async def _settle(
     return tuple(blocked)
 
 
-def _why_blocked(task: Task, journal: Journal, briefs: set[str]) -> str | None:
+def _why_blocked(state: Path, journal: Journal, briefs: set[str]) -> str | None:
+    """Closing a task saves its workspace as its commit, which would pass for what had landed."""
+    task = journal.task
     if task.id not in briefs and not task.parent_id:
         return _WAS_CLOSED
-    is_running = journal.run is not None and journal.run.status == "running"
-    return (
-        _WAS_AT_WORK if task.status in ACTIVE or is_running or task.waiting_for == "key" else None
-    )
+    if task.status in ACTIVE or journal.is_running or task.waiting_for == "key":
+        return _WAS_AT_WORK
+    return _WENT_ON if is_unsaved(state / "workspaces" / task.id) else None
 
 
 def _set_aside(state: Path) -> str | None:
     """The ledger stays in place until the new one takes its name, so a crash leaves one of them."""
-    if is_absent(ledger := state / LEDGER):
+    if soundness.is_absent(ledger := state / LEDGER):
         return None
     (state / "replaced").mkdir(mode=0o700, exist_ok=True)
     prefix = time.strftime("%Y%m%dT%H%M%SZ-", time.gmtime())

@@ -89,7 +89,7 @@ def _steering(task: Task) -> Iterator[Offer]:
     if lifecycle.CANCEL.applies(task) and task.waiting_for not in ("review", "plan"):
         yield Offer("cancel", "Stop", "task.cancel", own, confirm="Stop it? Its work is saved.")
     if lifecycle.REJECT.applies(task):
-        sure = "Reject it for good? Its last commit is kept."
+        sure = "Reject it for good? Its last commit is kept for a time, 30 days by default."
         yield Offer("reject", "Reject", "task.reject", own, confirm=sure)
 
 
