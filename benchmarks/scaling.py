@@ -2,6 +2,7 @@
 
 It adds up the CLI, the daemon and all that they start. With words, only the rows whose titles hold
 one are run. Growth leaves out the cost of the work at the least size, which would hide a curve.
+It is 10 for linear work.
 """
 
 import contextlib
@@ -66,7 +67,7 @@ def _(user, size):
 
 @case("Lines that a check prints", 50_000)
 def _(user, size):
-    return task(user, check=f"yes 'test_a.py: {WORDS}' | head -{size}")
+    return task(user, check=f"seq -f 'test_%.0f.py: {WORDS}' {size}")
 
 
 @case("Checks", 10)
@@ -74,7 +75,7 @@ def _(user, size):
     return task(user, "echo x > new", *(f"--check=test {n}" for n in range(size - 1)))
 
 
-@case("Allowed patterns, and a tenth of the files", 100)
+@case("Allowed patterns, with ten files for each", 100)
 def _(user, size):
     user.write({f"part{n // 10}/file{n}.txt": "" for n in range(size * 10)})
     user.git("add", "--all")
@@ -90,8 +91,8 @@ def _(user, size):
 
 @case("Cedar policies", 100)
 def _(user, size):
-    rule = 'when {{ context.command like "*never{}*" }};\n'
-    layer = '@layer("tool") forbid (principal, action == Action::"shell", resource) '
+    rule = 'when {{ context.detail like "*never{}*" }};\n'
+    layer = '@layer("user") forbid (principal, action, resource) '
     user.commit(
         {".orchestrata/policy/a.cedar": "".join(layer + rule.format(n) for n in range(size))}
     )
@@ -203,8 +204,9 @@ def main() -> None:
     for title, size, prepare in CASES:
         if not words or any(word in title.lower() for word in words):
             least, one, ten = (cost(prepare, each) for each in (1, size, size * 10))
+            each, later = (one - least) / (size - 1), (ten - least) / (size * 10 - 1)
             # A smaller difference than this is noise.
-            growth = f"{(ten - least) / (one - least):.1f}" if one - least > 0.15 else ""
+            growth = f"{10 * later / each:.1f}" if one - least > 0.15 else ""
             cells = (title, f"{size:,}", f"{one:.2f} s", f"{ten:.2f} s", f"{ten / one:.1f}", growth)
             print("|", " | ".join(cells), "|", flush=True)
 
