@@ -100,7 +100,10 @@ class Prolog:
             with suppress(ProcessLookupError):
                 _kill_on_close(far_end, self._process.pid)
                 resource.prlimit(self._process.pid, resource.RLIMIT_CORE, (0, 0))
-                resource.prlimit(self._process.pid, resource.RLIMIT_DATA, (_MEMORY_BYTES,) * 2)
+                # The user's own `ulimit` may be lower, and cannot be raised.
+                hard = resource.getrlimit(resource.RLIMIT_DATA)[1]
+                most = _MEMORY_BYTES if hard == resource.RLIM_INFINITY else min(hard, _MEMORY_BYTES)
+                resource.prlimit(self._process.pid, resource.RLIMIT_DATA, (most, most))
         finally:
             os.close(far_end)
 
