@@ -11,7 +11,7 @@ _MODULES = {
     "providers": ("usage", "model_request"),
     "frames": ("proxy", "mcp", "rpc"),
     "files": ("workflow", "configuration", "roadmap", "issue"),
-    "checks": ("reports", "commands"),
+    "checks": ("reports", "commands", "recipes"),
     "machines": ("irc", "fleet"),
 }
 NAMES = {name: module for module, names in _MODULES.items() for name in names}

@@ -1,12 +1,14 @@
 """A check's command and its output, and the patterns of an allowlist."""
 
 import contextlib
+from types import SimpleNamespace
 
 from orchestrata.domain.errors import OrchestrataError
 from orchestrata.kernel import globs
 from orchestrata.kernel.commands import executed, simple_commands
 from orchestrata.kernel.delegation.closing import split
 from orchestrata.kernel.evidence.reports import Reports
+from orchestrata.kernel.evidence.runners import Recipes
 
 _OUTPUTS = [
     b"..sF [ 50%]\n=== FAILURES ===\n__ test_a __\n=== 1 failed, 2 passed, 1 skipped in 0.1s ===",
@@ -45,4 +47,18 @@ def commands(_):
         b'CI=1 cd \'a b\' && python -m pytest "-k \\"x" 2>&1 | tee out # all',
         b"src/**/*.{py,[a-c]?}",
         b'It is good.\n```json\n{"verdict": "approve"}\n```',
+    ]
+
+
+def recipes(_):
+    """The same text is a project's Makefile, its `package.json` and a script."""
+    files = dict.fromkeys(("Makefile", "package.json", "test.sh"), "blob")
+
+    def target(data):
+        repository = SimpleNamespace(files=lambda _: files, blob=lambda _: data)
+        Recipes(repository, "HEAD").runners("make test && npm test && sh test.sh")
+
+    return target, [
+        b"PY := python3\nA = $(PY) -m\ntest: lint # a\n\t@$(A) pytest 'a b'\nlint: ; $(MAKE) -C a",
+        b'{"scripts": {"pretest": "npm run unit", "unit": "CI=1 npx jest", "test": "go test"}}',
     ]

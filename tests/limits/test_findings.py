@@ -1,6 +1,7 @@
 """What fuzzing has found, and the rest of each kind. Without its guard, a slow one never ends."""
 
 import shlex
+import tracemalloc
 
 import pytest
 from hypothesis import given, settings
@@ -8,10 +9,12 @@ from hypothesis import strategies as st
 from targets import load
 
 from orchestrata.config.document import parse
+from orchestrata.config.layer import read_layer
+from orchestrata.config.settings import Settings
 from orchestrata.domain.errors import UsageError
 from orchestrata.domain.issues import TrackerSettings, Workflow
 from orchestrata.domain.words import words_of
-from orchestrata.kernel.globs import matcher
+from orchestrata.kernel.globs import matcher, normalised
 from orchestrata.trackers.workflow.template import filled
 
 
@@ -46,8 +49,8 @@ def workflow(folder, template):
 
 def test_a_pattern_of_many_stars_is_matched_without_backtracking():
     stars = matcher(["*a" * 30 + "b", "**/" * 30 + "c"])
-    assert stars.matches("a" * 200) == stars.matches("d/" * 200) == []
-    assert (stars.matches("a" * 200 + "b"), stars.matches("d\udcff/" * 200 + "c")) == ([0], [1])
+    assert stars.matches("a" * 200) == stars.matches("d/" * 200) == set()
+    assert (stars.matches("a" * 200 + "b"), stars.matches("d\udcff/" * 200 + "c")) == ({0}, {1})
 
 
 @pytest.mark.parametrize(
@@ -79,3 +82,27 @@ def test_a_command_is_split_as_shlex_splits_it(command):
 def test_codex_may_report_a_command_of_megabytes(tmp_path):
     target, (seed, *_) = load("codex", tmp_path)
     target(seed.replace(b"rm a", b"a" * 8_000_000))
+
+
+@pytest.mark.parametrize("pattern", ["/a\0/b", "/a" * 100_000], ids=len)
+def test_a_pattern_is_vetted_before_any_folder_is_looked_up(pattern):
+    with pytest.raises(UsageError, match="An --allow pattern"):
+        normalised(pattern, "/project")
+
+
+def test_a_makefile_of_endless_rules_or_vast_variables(tmp_path):
+    target, _ = load("recipes", tmp_path)
+    target(b"test: a0\n" + b"".join(b"a%d: a%d\n" % (n, n + 1) for n in range(400)))
+    target(b" " * 250_000)
+    tracemalloc.start()
+    target(b"A = %b\ntest:\n\techo %b" % (b"a" * 10_000, b"$(A)" * 10_000))
+    _, peak = tracemalloc.get_traced_memory()
+    tracemalloc.stop()
+    assert peak < 20 * 2**20
+
+
+def test_a_bad_host_is_not_repeated(tmp_path):
+    root = parse(tmp_path, b"sandbox: {egress: ['https://me:hunter2@example.com']}")
+    with pytest.raises(UsageError, match="It is a URL") as raised:
+        read_layer(root, Settings())
+    assert "hunter2" not in str(raised.value)

@@ -109,9 +109,9 @@ def host(node: Node) -> str:
     try:
         return str(parse_host(node.filled()))
     except ValueError as problem:
-        raise node.error(
-            f"has `{harmless(node.filled())}`, which cannot be used", str(problem)
-        ) from None
+        # It starts by quoting the value, of which only a part is safe to repeat.
+        cure = re.sub(r"""^(['"]).*?\1 (?=is |has |would )""", "It ", str(problem))
+        raise node.error(f"has `{harmless(node.filled())}`, which cannot be used", cure) from None
 
 
 def api_key(node: Node) -> str | None:

@@ -1,9 +1,12 @@
 """Path patterns, anchored at the repository's root. One that names a folder covers its contents."""
 
+import functools
+import itertools
 import posixpath
 import re
 from collections.abc import Iterable
 from pathlib import PurePosixPath
+from typing import Any
 
 from orchestrata.domain.errors import UsageError
 
@@ -14,46 +17,64 @@ _WILDCARDS = {"**/": "(?:.*/)?", "**": ".*", "*": "[^/]*", "?": "[^/]"}
 
 
 class Matcher:
-    """Agents write patterns too, and a few stars could keep `re` backtracking for years."""
+    """A pattern also matches itself, as `app/[id].tsx` must."""
 
-    def __init__(self, expressions: Iterable[str]) -> None:
-        import re2
+    def __init__(self, patterns: Iterable[str], ignore_case: bool) -> None:
+        self._fold = str.lower if ignore_case else str
+        self._plain: dict[str, list[int]] = {}
+        self._wild: dict[int, str] = {}
+        for position, each in enumerate(map(self._fold, patterns)):
+            self._plain.setdefault(each, []).append(position)
+            if re.search(r"[*?\[{]", each):
+                self._wild[position] = f"(?s){_translated(each)}(?:/.*)?"
+        self._positions = list(self._wild)
 
-        options = re2.Options()
-        options.max_mem = _MATCHER_BYTES
-        self._set = re2.Set.FullMatchSet(options)
-        for each in expressions:
-            self._set.Add(each.encode(errors="surrogatepass"))
-        self._set.Compile()
-
-    def matches(self, path: str) -> list[int]:
+    def matches(self, path: str) -> set[int]:
         """The positions of the patterns that match."""
-        return self._set.Match(path.encode(errors="surrogatepass")) or []
+        path = self._fold(path)
+        places = itertools.accumulate(path.split("/"), "{}/{}".format)
+        found = {position for each in places for position in self._plain.get(each, ())}
+        wild = self._wild and self._set.Match(path.encode(errors="surrogatepass"))
+        return found | {self._positions[index] for index in wild or ()}
 
     def fullmatch(self, path: str) -> bool:
         return bool(self.matches(path))
 
+    @functools.cached_property
+    def _set(self) -> Any:
+        """Agents write patterns too, and a few stars could keep `re` backtracking for years."""
+        import re2
+
+        options = re2.Options()
+        options.max_mem = _MATCHER_BYTES
+        compiled = re2.Set.FullMatchSet(options)
+        for each in self._wild.values():
+            compiled.Add(each.encode(errors="surrogatepass"))
+        compiled.Compile()
+        return compiled
+
 
 def matcher(patterns: Iterable[str], *, ignore_case: bool = False) -> Matcher:
-    """A pattern also matches itself, as `app/[id].tsx` must."""
-    return Matcher(f"(?s{'i' * ignore_case}){_expression([each])}" for each in patterns)
+    return Matcher(patterns, ignore_case)
 
 
 def anywhere(names: str) -> re.Pattern[str]:
     """Our own patterns, between spaces, in any folder and any case: a checkout may ignore case."""
-    return re.compile(f"(?si)(?:.*/)?{_expression(names.split())}")
+    return re.compile(f"(?si)(?:.*/)?(?:{'|'.join(map(_translated, names.split()))})(?:/.*)?")
 
 
 def normalised(pattern: str, checkout: str) -> str:
     """A pattern as a user typed it, made relative to the root."""
-    # A shell's `$PWD` may reach the checkout through a symlink.
-    above = (PurePosixPath(pattern), *PurePosixPath(pattern).parents) if pattern[:1] == "/" else ()
-    root = next((each for each in above if posixpath.realpath(each) == checkout), checkout)
     if len(pattern) > MAX_PATTERN_CHARS:
         raise UsageError(
             f"An --allow pattern is longer than {MAX_PATTERN_CHARS:,} characters.",
             "Give each path its own --allow, or name their folder.",
         )
+    if "\0" in pattern:
+        raise UsageError("An --allow pattern holds a NUL character.", "Remove it.")
+    # A shell's `$PWD` may reach the checkout through a symlink.
+    above = (PurePosixPath(pattern), *PurePosixPath(pattern).parents) if pattern[:1] == "/" else ()
+    root = next((each for each in above if posixpath.realpath(each) == checkout), checkout)
     path = posixpath.normpath(f"{pattern}/".removeprefix(f"{root}/") or ".")
     if not pattern.strip() or path.startswith(("/", "../", "!")) or path == "..":
         raise UsageError(
@@ -61,11 +82,6 @@ def normalised(pattern: str, checkout: str) -> str:
             "Give a path or pattern from its root, such as 'src/**'.",
         )
     return "**" if path == "." else path
-
-
-def _expression(patterns: Iterable[str]) -> str:
-    options = [form for each in patterns for form in (_translated(each), re.escape(each))]
-    return f"(?:{'|'.join(options)})(?:/.*)?"
 
 
 def _translated(pattern: str) -> str:

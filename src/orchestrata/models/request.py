@@ -12,8 +12,8 @@ from orchestrata.models.rates import Tokens
 from orchestrata.models.withholding import withhold_gemini_network, withhold_network
 
 MAX_REQUEST_BYTES = 32 * 1024**2
-# Decoded, a body of tiny values takes dozens of times its size.
-MAX_REQUEST_VALUES = 500_000
+# Decoded, a body of tiny values takes dozens of times its size. Commas in text count too.
+MAX_REQUEST_VALUES = 1_000_000
 _MAX_MODEL_CHARS = 256
 _TIER_FIELDS = {"messages": "speed", "gemini": "serviceTier"}
 _OUTPUT_FIELDS = ("max_tokens", "max_completion_tokens", "max_output_tokens", "maxOutputTokens")
@@ -21,7 +21,10 @@ _OUTPUT_FIELDS = ("max_tokens", "max_completion_tokens", "max_output_tokens", "m
 _UNSTATED_OUTPUT = 128_000
 _LARGEST_INPUT = 1_050_000
 _SAMPLE_BYTES = 4096
-_TOO_LARGE = f"The request is too large: the limit is {MAX_REQUEST_BYTES // 1024**2} MiB."
+_TOO_LARGE = (
+    f"The request is too large: the limits are {MAX_REQUEST_BYTES // 1024**2} MiB and "
+    f"{MAX_REQUEST_VALUES:,} commas and opening brackets. Shorten the conversation."
+)
 
 
 class ModelRequest(Struct, frozen=True):

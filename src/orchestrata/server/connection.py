@@ -10,6 +10,7 @@ import msgspec
 
 from orchestrata.domain.errors import OrchestrataError
 from orchestrata.domain.remote import Token
+from orchestrata.domain.requests import MAX_REQUEST_BYTES
 from orchestrata.kernel.kernel import Kernel
 from orchestrata.server import outcomes
 from orchestrata.server.caller import OPENING, Activity, Caller
@@ -118,7 +119,9 @@ async def serve_lines(
                 await connection.take(line)
             await connection.finish()
         except ValueError:
-            await connection.refuse(_INVALID_REQUEST, "The request is too large.")
+            most = MAX_REQUEST_BYTES // 2**20
+            cause = f"The request is too large: the limit is {most} MiB. Shorten it."
+            await connection.refuse(_INVALID_REQUEST, cause)
         except (ConnectionError, asyncio.CancelledError):
             pass
         finally:

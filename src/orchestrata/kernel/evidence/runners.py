@@ -52,8 +52,9 @@ _QUOTED = re.compile(r"""'[^'\n]*'|"[^"\n]*"|(?<!\S)#.*""")
 _SEPARATOR = re.compile(r"[;|&()`\n]+|\b(?:if|then|else|do) ")
 _VARIABLE = re.compile(r"^(?:export +)?(\w+) *[:?+]*= *(.*)", re.MULTILINE)
 _REFERENCE = re.compile(r"\$[({](\w+)[)}]")
-_RULE = re.compile(r"^([\w./ -]+?) *::?(?![:=])(.*)((?:\n(?:\t.*|#.*|$))*)", re.MULTILINE)
+_RULE = re.compile(r"^([\w./ -]++)::?(?![:=])(.*)((?:\n(?:\t.*|#.*|$))*)", re.MULTILINE)
 _MOST_FILES, _MOST_CHARS, _MOST_COMMAND_CHARS = 50, 256 * 1024, 400
+_MOST_RECIPES = 250
 
 # A runner, and whether the check surely starts it. Of a script we know only that it may.
 _Found = Iterator[tuple[str, bool]]
@@ -79,7 +80,7 @@ class Recipes:
         return set(self._started)
 
     def _follow(self, text: str, seen: set[str]) -> _Found:
-        if text in seen:
+        if text in seen or len(seen) > _MOST_RECIPES:
             return
         seen.add(text)
         at_root = True
@@ -155,6 +156,16 @@ def _make_recipes(makefile: str, words: list[str]) -> Iterator[str]:
             needs, _, inline = head.partition("#")[0].partition(";")
             recipe = f"{inline}\n{body}" + (f"\nmake {needs}" if needs.strip() else "")
             for _depth in range(3):
-                recipe = _REFERENCE.sub(lambda name: variables.get(name[1], ""), recipe)
-                recipe = recipe[:_MOST_CHARS]
+                recipe = _expanded(recipe, variables)
             yield recipe
+
+
+def _expanded(recipe: str, variables: dict[str, str]) -> str:
+    room = _MOST_CHARS
+
+    def value(name: re.Match[str]) -> str:
+        nonlocal room
+        room -= len(text := variables.get(name[1], "")[:room])
+        return text
+
+    return _REFERENCE.sub(value, recipe)[:_MOST_CHARS]
