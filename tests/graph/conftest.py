@@ -3,9 +3,12 @@ import json
 from types import SimpleNamespace
 
 import pytest
+from e2e.conftest import newcomer, user
 
 from orchestrata.client import Client
 from support.user import User
+
+__all__ = ["newcomer", "user"]
 
 TOKEN = "ghp_" + "a1B2" * 9
 ODD = 'docs/it\'s "é" $x}) DETACH DELETE n.md'

@@ -1,9 +1,12 @@
+import time
 import unicodedata
 
 import pytest
 
 from orchestrata.domain.errors import UsageError
 from orchestrata.domain.graph import Around, History, Neighbourhood, Why
+from support.team import OBEY
+from support.user import eventually
 
 
 def test_why_tells_what_was_asked_done_and_judged(world):
@@ -77,3 +80,20 @@ def test_the_graph_around_a_file_or_a_task(world, client):
     assert graph.centre == (world.parent,) and names("Agent") == ["shell", "child"]
     assert [edge.source for edge in graph.edges if edge.type == "DELEGATED"] == [world.parent]
     assert around(path="README.md")[0].nodes == ()
+
+
+def test_a_file_is_followed_through_renames_but_not_into_the_next_file_of_an_old_name(user):
+    user.agent(OBEY)
+    made = user.json("approve", user.intent(text="seq 50 > '[old].py'")["id"])
+    moved = user.json("approve", user.intent(text="mv '[old].py' mid.py")["id"])
+    user.git("mv", "mid.py", "new.py")
+    user.git("commit", "-qm", "Rename it by hand")
+    renamed = int(user.git("log", "-1", "--format=%ct"))
+    eventually(lambda: time.time() > renamed + 1)
+    user.intent(text="echo another > mid.py")
+
+    changes = user.json("why", "new.py")["changes"]
+    assert [(each["task"], each["paths"], each["landed"]) for each in changes] == [
+        (moved["id"], ["[old].py", "mid.py"], True),
+        (made["id"], ["[old].py"], True),
+    ]

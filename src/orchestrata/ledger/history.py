@@ -2,7 +2,7 @@
 
 import contextlib
 import sqlite3
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from pathlib import Path
 from typing import NamedTuple, TypeVar
 
@@ -20,6 +20,8 @@ _UNDER = """
     SELECT task_id, changed FROM changes WHERE project_root = :project AND path = :path
     UNION ALL SELECT task_id, changed FROM changes
     WHERE project_root = :project AND path > :path || '/' AND path < :path || '0'
+    UNION ALL SELECT task_id, changed FROM json_each(:former) AS former CROSS JOIN changes
+    WHERE project_root = :project AND changes.path = former.key AND changed < former.value
 """
 _ANYWHERE = "SELECT task_id, changed FROM changes WHERE project_root = :project"
 _TOLD = (
@@ -58,16 +60,26 @@ class Past:
             (seq,),
         ).fetchall()
 
-    def changes(self, project_root: str, path: str, limit: int) -> tuple[int, dict[str, str]]:
-        """How many tasks changed the file or folder, and when the latest of them did."""
+    def changes(
+        self, project_root: str, path: str, limit: int, former: Mapping[str, str] | None = None
+    ) -> tuple[int, dict[str, str]]:
+        """How many tasks changed the file or folder, and when the latest of them did.
+
+        `former` has the file's earlier names, each with the time until which it had it.
+        """
+        names = msgspec.json.encode(former or {}).decode()
         rows = self._database.execute(
             "WITH found AS MATERIALIZED"
             f" (SELECT DISTINCT task_id, changed FROM ({_ANYWHERE if path == ROOT else _UNDER}))"
             " SELECT task_id, changed, (SELECT count(*) FROM found) FROM found"
             " ORDER BY changed DESC LIMIT :limit",
-            {"project": project_root, "path": path, "limit": limit},
+            {"project": project_root, "path": path, "limit": limit, "former": names},
         ).fetchall()
         return rows[0][2] if rows else 0, {task_id: changed for task_id, changed, _ in rows}
+
+    def first_task(self, project_root: str) -> Task | None:
+        found = self._all(Task, "tasks WHERE project_root = ? ORDER BY rowid LIMIT 1", project_root)
+        return found[0] if found else None
 
     def paths_ending(self, project_root: str, name: str, limit: int) -> list[str]:
         """Whatever their case."""

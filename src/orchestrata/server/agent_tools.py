@@ -63,6 +63,7 @@ def register(kernel: Kernel) -> None:
         """
         task, services = run.journal.task, kernel.services
         view = Viewpoint(task.project_root, task.checkout, services.redactor.redact, confined=True)
+        view = view._replace(git=run.job.repository.git, tip=task.base)
         return await off_loop(history, services.ledger.path, view, params.path, params.limit)
 
     @tools.add("ask_human")

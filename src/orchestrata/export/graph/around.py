@@ -7,17 +7,18 @@ from orchestrata.domain.graph import Neighbourhood
 from orchestrata.domain.records import Task
 from orchestrata.export.graph.model import Subgraph, artifact_id
 from orchestrata.export.graph.paths import Viewpoint, resolved
-from orchestrata.ledger.history import Past, is_under, past_of
+from orchestrata.export.graph.renames import names_of
+from orchestrata.ledger.history import Past, past_of
 
 _FILES, _FILES_OF_OTHERS = 24, 3
 
 
 def around_path(ledger: Path, view: Viewpoint, typed: str, limit: int) -> Neighbourhood:
     with past_of(ledger) as past:
-        path, _ = resolved(past, view, typed)
-        total, latest = past.changes(view.project_root, path, limit)
+        names = names_of(past, view, resolved(past, view, typed).path)
+        total, latest = past.changes(view.project_root, names.path, limit, names.former)
         tasks = [past.task(task_id) for task_id in latest]
-        changed = (each for task in tasks for each in task.artifacts if is_under(each, path))
+        changed = (each for task in tasks for each in names.among(task.artifacts))
         files = list(dict.fromkeys(changed))[:_FILES]
         centre = [artifact_id(view.project_root, each) for each in files]
         return _drawn(past, tasks, files, centre, total > limit)

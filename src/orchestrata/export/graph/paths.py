@@ -9,6 +9,7 @@ from typing import NamedTuple
 from orchestrata.domain.errors import UsageError
 from orchestrata.domain.text import encodable
 from orchestrata.ledger.history import Past
+from orchestrata.workspace.git import Git
 
 # As compilers, grep and links name a place in a file.
 _POSITION = re.compile(r"(:\d+){1,2}:?$|#L\d+(-L?\d+)?$")
@@ -17,7 +18,8 @@ _POSITION = re.compile(r"(:\d+){1,2}:?$|#L\d+(-L?\d+)?$")
 class Viewpoint(NamedTuple):
     """Where the asker stands. `redact` is the ledger's, which has also passed over its paths.
 
-    One who is `confined` may learn nothing of the host's files.
+    One who is `confined` may learn nothing of the host's files. `git` is the checkout's, and has
+    the renames up to the commit `tip`.
     """
 
     project_root: str
@@ -25,6 +27,8 @@ class Viewpoint(NamedTuple):
     redact: Callable[[str], str]
     cwd: str | None = None
     confined: bool = False
+    git: Git | None = None
+    tip: str = "HEAD"
 
     def has(self, path: str) -> bool:
         return not self.confined and os.path.lexists(os.path.join(self.checkout, path))

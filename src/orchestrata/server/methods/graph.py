@@ -75,6 +75,7 @@ async def _perform(
 
 def _viewpoint(caller: Caller, cwd: str | None = None) -> Viewpoint:
     session, redactor = caller.session, caller.kernel.services.redactor
+    git = caller.repository.git if caller.in_repository else None
     return Viewpoint(
-        session.project_root, session.checkout, redactor.redact, cwd, bool(caller.token)
+        session.project_root, session.checkout, redactor.redact, cwd, bool(caller.token), git
     )
