@@ -5,7 +5,7 @@ import re
 import pytest
 from playwright.sync_api import expect
 
-from support.browser import PHONE, chromium, invitation, new_page
+from support.browser import PHONE, Tunnel, chromium, invitation, new_page
 from support.caller import CALL, provide
 from support.model import ScriptedModel
 from support.policies import code_for, enrol, own_policy
@@ -30,6 +30,12 @@ def page(browser, user):
     yield page
     page.close()
     assert page.faults == []
+
+
+@pytest.fixture
+def tunnel(user):
+    with Tunnel(invitation(user)) as tunnel:
+        yield tunnel
 
 
 def button(within, name):
@@ -176,23 +182,24 @@ def test_a_card_is_dragged_through_both_gates_and_past_neither(user, page):
     assert (user.repo / "built.txt").read_text() == "built\n"
 
 
-def test_it_reconnects_without_losing_or_doubling_an_event(user, page):
+def test_it_reconnects_without_losing_or_doubling_an_event(user, page, tunnel):
     counting = f"until [ -e {user.bin}/enough ]; do echo n$((++n)); sleep 0.02; done"
     user.agent_with_tools(f"{counting}; seq -f n%g $((n + 1)) $((n + 300))", "counter")
     task = user.intent("--detach", "--read-only", "--agent", "counter", check=None)
+    page.goto(tunnel.url)
+    page.wait_for_selector("nav")
     page.goto(f"{page.url.partition('#')[0]}#/task/{task['id']}")
     lines, offline = page.locator(".timeline .said p"), page.locator(".offline")
     expect(lines.first).to_be_visible()
-    user.run("rpc", "stop")
+    tunnel.cut()
     expect(offline).to_be_visible()
-    user.run("rpc", "start")
+    tunnel.mend()
     expect(offline).to_be_hidden()
 
-    user.run("rpc", "stop")
+    tunnel.cut()
     release(user, "enough")
     user.settle(task)
-    user.run("stop")
-    user.run("rpc", "start")
+    tunnel.mend()
     expect(page.locator(".timeline li").last).to_contain_text("Resolved")
     said = user.said(task).split("\n")
     assert len(said) > 300 and said == [f"n{n + 1}" for n in range(len(said))]

@@ -30,7 +30,7 @@ def redeem(url, held="", **headers):
 
 def test_a_ticket_buys_one_token_and_its_second_use_ends_that(user):
     def tokens():
-        return len(json.loads((user.state / "tokens.json").read_text()))
+        return len(user.json("token", "list"))
 
     url = user.run("web", "--port", "0").stdout.strip()
     assert redeem(url, Origin="http://elsewhere.example") == redeem(url + "0") == 403
@@ -44,6 +44,17 @@ def test_a_ticket_buys_one_token_and_its_second_use_ends_that(user):
     assert status == 200 and "default-src 'none'" in headers["Content-Security-Policy"]
     assert request(url, path="/static/../pages.py")[0] == 404
     assert request(url, Host="elsewhere.example")[0] == 403
+
+
+def test_what_a_browser_would_send_to_the_next_holder_of_the_port_is_of_no_use(user):
+    for stop in (lambda: user.run("rpc", "stop"), user.kill_daemon):
+        token, spare = redeem(invitation(user)), invitation(user)
+        user.run("token", "create", f"own-{token[-6:]}")
+        stop()
+        url = invitation(user)
+        stale = f"{url.partition('#')[0]}#{spare.partition('#')[2]}"
+        assert redeem(stale, token) == 403
+    assert [each["name"][:3] for each in user.json("token", "list")] == ["own", "own"]
 
 
 async def test_a_ticket_expires(monkeypatch):

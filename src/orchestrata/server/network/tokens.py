@@ -38,6 +38,7 @@ class Tokens:
         self._changing = asyncio.Lock()
         self._changed = asyncio.Event()
         self._by_digest: dict[str, Token] = {}
+        self._lent: dict[str, Token] = {}
         try:
             self._by_digest = msgspec.json.decode(self._file.read_bytes(), type=dict[str, Token])
         except FileNotFoundError:
@@ -68,10 +69,7 @@ class Tokens:
                 f"{wanted.name[:80]!r} cannot name a token.",
                 "Use up to 64 letters, digits, dots, dashes and underscores.",
             )
-        # The redactor knows this shape.
-        secret = f"orc_{secrets.token_hex(24)}"
-        expires = stamp_of(time.time() + wanted.days * 86_400) if wanted.days else None
-        token = Token(wanted.name, wanted.scope, now(), expires)
+        secret, token = _minted(wanted)
         async with self._changing:
             if any(each.name == token.name for each in self.listed()):
                 raise UsageError(
@@ -80,6 +78,16 @@ class Tokens:
                 )
             await self._save(self._valid() | {_digest(secret): token})
         return Minted(**msgspec.structs.asdict(token), token=secret)
+
+    def lend(self, wanted: NewToken) -> str:
+        """A token that is never stored, and so ends with `recall` or with the daemon."""
+        secret, token = _minted(wanted)
+        self._lent[_digest(secret)] = token
+        return secret
+
+    def recall(self) -> None:
+        self._lent = {}
+        self._tell()
 
     async def revoke(self, name: str) -> Token:
         async with self._changing:
@@ -92,14 +100,25 @@ class Tokens:
         raise UsageError(f"No token is named {name!r}.", "`orchestrata token list` shows them.")
 
     def _valid(self) -> dict[str, Token]:
-        moment = now()
-        return {d: t for d, t in self._by_digest.items() if not t.expires or moment < t.expires}
+        moment, every = now(), self._by_digest | self._lent
+        return {d: t for d, t in every.items() if not t.expires or moment < t.expires}
 
     async def _save(self, tokens: dict[str, Token]) -> None:
-        await off_loop(write_private, self._file, msgspec.json.encode(tokens))
-        self._by_digest = tokens
+        stored = {d: t for d, t in tokens.items() if d not in self._lent}
+        self._lent = {d: t for d, t in tokens.items() if d in self._lent}
+        await off_loop(write_private, self._file, msgspec.json.encode(stored))
+        self._by_digest = stored
+        self._tell()
+
+    def _tell(self) -> None:
         changed, self._changed = self._changed, asyncio.Event()
         changed.set()
+
+
+def _minted(wanted: NewToken) -> tuple[str, Token]:
+    """The redactor knows the secret's shape."""
+    expires = stamp_of(time.time() + wanted.days * 86_400) if wanted.days else None
+    return f"orc_{secrets.token_hex(24)}", Token(wanted.name, wanted.scope, now(), expires)
 
 
 def _next_look(token: Token) -> float | None:

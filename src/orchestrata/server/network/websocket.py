@@ -20,6 +20,7 @@ from orchestrata.server.connection import Connection
 from orchestrata.server.network import binding
 from orchestrata.server.network.tokens import tokens_of, unauthorised
 from orchestrata.server.web import signing
+from orchestrata.server.web.tickets import tickets_of
 
 # Each of these modules has `ROUTES: Mapping[str, Answer]`, which answers GET by exact path. Host
 # is checked but no token is asked for, so they may serve only what is the same for every user.
@@ -51,6 +52,7 @@ async def serving(kernel: Kernel, activity: Activity, listen: Listen) -> AsyncIt
         await web.SockSite(runner, bound, ssl_context=tls).start()
         yield bound.getsockname()[1]
     finally:
+        tickets_of(kernel.services).sign_all_out()
         door.closing.set()
         await runner.cleanup()
 

@@ -54,9 +54,14 @@ class Tickets:
                 return SignedIn(held, ticket.session if ticket else None)
             if not (ticket and is_fresh):
                 raise Forbidden("That address has been used, or is too old.")
-            minted = await self._tokens.create(NewToken(new_id("page"), "full", TOKEN_DAYS))
-            ticket.bought = minted.name
-            return SignedIn(minted.token, ticket.session)
+            ticket.bought = new_id("page")
+            token = self._tokens.lend(NewToken(ticket.bought, "full", TOKEN_DAYS))
+            return SignedIn(token, ticket.session)
+
+    def sign_all_out(self) -> None:
+        """As the listener stops, since a browser would send its token to whoever takes the port."""
+        self._issued = {}
+        self._tokens.recall()
 
     def _valid(self) -> dict[str, _Ticket]:
         return {secret: each for secret, each in self._issued.items() if time.time() < each.expires}

@@ -103,7 +103,7 @@ export async function newTask() {
   const [problem, dirty] = [h("p.hint"), h("div")];
   read("agent.list", {}, currentProject().place).then((agents) => {
     agent.append(...agents.names.map((name) => h("option", { value: name }, name)));
-    if (agents.default) fill(agent.options[0], `The default (${agents.default})`);
+    if (agents.default) fill(agent.options[0], `${agents.default} (default)`);
     if (agents.checks.length) checks.placeholder = agents.checks.join("\n");
     fill(problem, prose(agents.problem ?? ""));
   }, toast);

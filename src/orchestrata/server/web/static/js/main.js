@@ -44,6 +44,8 @@ function run(signal) {
 const signedIn = new AbortController();
 function signedOut(why) {
   signedIn.abort();
+  // Another tab has signed in.
+  addEventListener("storage", ({ key, newValue }) => key === "token" && newValue && location.reload());
   document.title = "Orchestrata";
   fill(
     document.body,

@@ -11,6 +11,7 @@ import { go, link } from "../router.js";
 import { read } from "../rpc.js";
 
 function change({ task, title, text, summary, agent, status, landed, verified, paths, changed }) {
+  const fate = status === "landed" && !landed ? "Landed only in its parent" : words(status);
   return h(
     "a.panel.entry",
     { href: link("task", task), "data-item": true, "data-key": task },
@@ -18,7 +19,7 @@ function change({ task, title, text, summary, agent, status, landed, verified, p
     [text, summary].map((each) => each && h("p.text", prose(each))),
     h(
       ".tags.small",
-      h(`span.chip.${landed ? "done" : "idle"}`, words(status)),
+      h(`span.chip.${landed ? "done" : "idle"}`, fate),
       proof({ verified }),
       fact("agent", agent),
       fact("file", paths.join(", ")),

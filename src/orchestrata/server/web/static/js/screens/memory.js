@@ -12,15 +12,16 @@ const MOST = 50;
 
 function entry({ key, value, tags, scope, author, updated }) {
   const source = scope.startsWith("tsk_") && h("a.id", { href: link("task", scope) }, scope);
+  const isSummary = source && key === scope;
   return h(
     "article.panel.entry",
     { tabindex: 0, "data-item": true },
-    h(".line", h("b.clip.mono", key), ago(updated)),
+    h(".line", h("b.clip.mono", isSummary ? source : key), ago(updated)),
     h("p.text", prose(value)),
     h(
       ".tags.small",
       fact(author === "user" ? "person" : "agent", author),
-      source,
+      !isSummary && source,
       tags.map((tag) => h("span.tag", tag)),
     ),
   );
