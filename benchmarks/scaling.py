@@ -91,7 +91,7 @@ def _(user, size):
 
 @case("Cedar policies", 100)
 def _(user, size):
-    rule = 'when {{ context.detail like "*never{}*" }};\n'
+    rule = 'when {{ principal == User::"nobody{}" }};\n'
     layer = '@layer("user") forbid (principal, action, resource) '
     user.commit(
         {".orchestrata/policy/a.cedar": "".join(layer + rule.format(n) for n in range(size))}

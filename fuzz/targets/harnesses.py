@@ -69,6 +69,7 @@ def _target(kind, driver, scratch):
             reply = run(driver.converse(turn, harness, harness))
             msgspec.json.encode(reply)
             of_subscription(reply.used_up, reply.failure or "", "", 1.8e9)
+            return reply
 
     return target
 

@@ -11,11 +11,16 @@ from targets import load
 from orchestrata.config.document import parse
 from orchestrata.config.layer import read_layer
 from orchestrata.config.settings import Settings
-from orchestrata.domain.errors import UsageError
+from orchestrata.domain import bodies
+from orchestrata.domain.errors import OrchestrataError, UsageError
 from orchestrata.domain.issues import TrackerSettings, Workflow
 from orchestrata.domain.words import words_of
+from orchestrata.drivers import holding
 from orchestrata.kernel.globs import matcher, normalised
+from orchestrata.kernel.recovery import repository_of
 from orchestrata.trackers.workflow.template import filled
+from orchestrata.workspace import review
+from support.user import User
 
 
 @pytest.mark.parametrize("count", [b"-10", b"1" + b"0" * 400], ids=["negative", "vast"])
@@ -106,3 +111,49 @@ def test_a_bad_host_is_not_repeated(tmp_path):
     with pytest.raises(UsageError, match="It is a URL") as raised:
         read_layer(root, Settings())
     assert "hunter2" not in str(raised.value)
+
+
+@pytest.mark.parametrize(
+    ("name", "opening", "message"),
+    [
+        ("claude", 1, '{"type":"assistant","message":{"id":"%d","content":"","usage":{}}}'),
+        ("codex", 3, '{"method":"turn/started","params":{"threadId":"%d","turn":{"status":""}}}'),
+        (
+            "acp",
+            2,
+            '{"method":"session/update","params":{"update":'
+            '{"sessionUpdate":"tool_call","toolCallId":"%d"}}}',
+        ),
+    ],
+    ids=["claude", "codex", "acp"],
+)
+def test_a_harness_cannot_have_ids_kept_without_end(name, opening, message, tmp_path, monkeypatch):
+    monkeypatch.setattr(holding, "MAX_HELD_BYTES", 10_000)
+    target, (seed, *_) = load(name, tmp_path)
+    lines = seed.splitlines()
+
+    def reply(ids):
+        more = [message.encode() % each for each in ids]
+        return target(b"\n".join([*lines[:opening], *more, *lines[opening:]])).failure or ""
+
+    assert "unfinished calls" in reply(range(100))
+    assert "unfinished calls" not in reply([1] * 100)
+
+
+async def test_a_diff_that_is_too_large_to_hold(tmp_path, monkeypatch):
+    monkeypatch.setattr(review, "MAX_DIFF_BYTES", 1024)
+    user = User(tmp_path)
+    _, small, large = (user.commit({"a": text}) for text in ("1\n", "2\n", "3\n" * 1000))
+    repository = await repository_of(str(user.repo), user.env)
+
+    assert review.diff(repository, small).endswith("-1\n+2\n")
+    with pytest.raises(OrchestrataError, match=f"limit is 1 KiB. .*git show {large[:12]}"):
+        review.diff(repository, large)
+
+
+async def test_a_reply_that_never_ends():
+    async def endless():
+        while True:
+            yield bytes(2**20)
+
+    assert await bodies.whole(endless()) is None

@@ -19,6 +19,7 @@ from orchestrata.drivers.codex_messages import (
     UsageEvent,
     is_noise,
 )
+from orchestrata.drivers.holding import Holding
 from orchestrata.drivers.person import refusal
 from orchestrata.drivers.questions import questions_in
 from orchestrata.drivers.rpc import Refused, Rpc, Unknown
@@ -51,6 +52,7 @@ class _Exchange:
         self._thread = self._model = ""
         self._totals: dict[str, TokenCounts] = {}
         self._busy_threads: set[str] = set()
+        self._holding = Holding()
         self._ended: TurnState | None = None
         self._summary = ""
         self._reset: float | None = None
@@ -122,7 +124,7 @@ class _Exchange:
     async def notice(self, method: str, params: object) -> None:
         match method, params:
             case "turn/started", _:
-                self._busy_threads.add(msgspec.convert(params, TurnEvent).thread_id)
+                self._started(msgspec.convert(params, TurnEvent).thread_id)
             case "turn/completed", _:
                 event = self._channel.require(params, TurnEvent, "the end of a turn")
                 self._busy_threads.discard(event.thread_id)
@@ -144,12 +146,16 @@ class _Exchange:
             case _ if not is_noise(method):
                 raise Unknown(method)
 
+    def _started(self, thread: str) -> None:
+        self._holding.keep(thread)
+        self._busy_threads.add(thread)
+
     async def _item_completed(self, event: ItemEvent) -> None:
         item = event.item
         if item.type == "agentMessage" and event.thread_id == self._thread:
             self._summary = item.text
         if item.type == "subAgentActivity" and item.kind == "started":
-            self._busy_threads.add(item.agent_thread_id)
+            self._started(item.agent_thread_id)
         if activity := item.completed():
             await self._listener.emit(activity)
 
@@ -158,4 +164,5 @@ class _Exchange:
         thread, usage = event.thread_id, event.token_usage
         if thread in self._busy_threads and self._totals.get(thread) != usage.total:
             await self._listener.spent(self._model, usage.last.tokens())
+        self._holding.keep(thread)
         self._totals[thread] = usage.total

@@ -3,11 +3,16 @@
 import os
 import tempfile
 from collections.abc import Collection
+from pathlib import Path
 
+from orchestrata.config.units import format_size
+from orchestrata.domain.errors import OrchestrataError
 from orchestrata.workspace import lfs
 from orchestrata.workspace.git import Git, nul_joined, quoted
 from orchestrata.workspace.repository import Repository, scratch_index
 
+# The daemon holds a diff several times over while it answers.
+MAX_DIFF_BYTES = 128 * 2**20
 _SHOWN_BYTES = 2**20
 # A change that edits attributes may have sent code to LFS: it is shown up to git's own limit.
 _SHOWN_BYTES_IF_REROUTED = 100 * 2**20
@@ -23,7 +28,14 @@ def diff(repository: Repository, commit: str) -> str:
         git = plain.using(GIT_OBJECT_DIRECTORY=new, GIT_ALTERNATE_OBJECT_DIRECTORIES=theirs)
         is_indirect = repository.lfs or repository.is_partial
         sides = _expanded(repository, git, commit) if is_indirect else ("shown^", "shown")
-        return git("diff-tree", "-r", "-p", "-M", *sides).decode(errors="replace")
+        patch = Path(new, "patch")
+        git("diff-tree", "-r", "-p", "-M", f"--output={patch}", *sides)
+        if (size := patch.stat().st_size) > MAX_DIFF_BYTES:
+            raise OrchestrataError(
+                f"The diff is {format_size(size)}, and the limit is {format_size(MAX_DIFF_BYTES)}.",
+                f"Read it with `git show {commit[:12]}`; `orchestrata task show` has the verdict.",
+            )
+        return patch.read_bytes().decode(errors="replace")
 
 
 def holding(repository: Repository, commit: str, texts: Collection[str]) -> set[str]:
