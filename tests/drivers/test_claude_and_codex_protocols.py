@@ -16,6 +16,8 @@ from drivers.replays import (
 
 from orchestrata.domain.events import Progress
 from orchestrata.drivers.base import Reply
+from orchestrata.drivers.codex_messages import TokenCounts
+from orchestrata.models.rates import Tokens
 
 
 @pytest.mark.parametrize(
@@ -113,3 +115,7 @@ async def test_an_unknown_kind_of_codex_item_is_kept_as_progress(codex):
     outcome = await play_turn(codex, codex_item(type="hologram"))
 
     assert "hologram" in outcome.events[0].text
+
+
+def test_codexs_input_holds_what_it_read_from_the_cache_and_wrote_there():
+    assert TokenCounts(100, 40, 5, 30).tokens() == Tokens(30, 5, 40, 30)

@@ -55,10 +55,13 @@ class TokenCounts(Struct, rename="camel"):
     input_tokens: int
     cached_input_tokens: int
     output_tokens: int
+    cache_write_input_tokens: int = 0
 
     def tokens(self) -> Tokens:
-        cached = self.cached_input_tokens
-        return Tokens.reported(self.input_tokens - cached, self.output_tokens, cached)
+        read, written = self.cached_input_tokens, self.cache_write_input_tokens
+        return Tokens.reported(
+            self.input_tokens - read - written, self.output_tokens, read, written
+        )
 
 
 class ThreadUsage(Struct):
