@@ -17,7 +17,7 @@ GUARDED = {
     "dirty-landing": [crash("commit .*landed")],
     "conflict": [crash("commit .*queued")],
     "delegation": [crash("commit .*landed")],
-    "build": [crash("commit .*artifact", nth=2)],
+    "build": [crash("commit .*artifact", nth=2), {"how": "fail", "at": "git commit-t", "nth": 2}],
     "pull-request": [crash("commit .*answer")],
     "issue": [crash("commit .*answer", after=True, nth=nth) for nth in (1, 2)],
 }

@@ -110,7 +110,9 @@ class Team:
                 await self._carry_out(piece, agent, task_id)
             except OrchestrataError as error:
                 why = self.job.services.redactor.redact(str(error))
-                return Outcome(agent, failure=_failure(piece, agent, "could not start", why))
+                has_passed = (child := self._ledger.task(task_id)) and is_approvable(child)
+                ending = "could not be merged" if has_passed else "could not start"
+                return Outcome(agent, failure=_failure(piece, agent, ending, why))
             finally:
                 if self._ledger.task(task_id):
                     await to_the_end(conclude(self._kernel, self._live, task_id))

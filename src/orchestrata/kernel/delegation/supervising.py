@@ -36,6 +36,9 @@ async def see_through(kernel: Kernel, parent: LiveRun, place_of: PlaceOf, task_i
                     landing = Landing(job.repository, journal, target, replan, patiently)
                     sent_back = await landing.land(child.commit)
             except OrchestrataError as error:
+                if child.step:
+                    # Its work has passed, so the team's next run has only to land it.
+                    raise
                 await journal.become("blocked", reasons=(str(error),))
                 return
             if not sent_back:
