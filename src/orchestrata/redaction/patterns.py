@@ -140,24 +140,22 @@ def find_secrets(text: bytes) -> Iterator[Span]:
 
 def find_tokens(text: bytes) -> Iterator[Span]:
     """Secrets whose own shape tells what they are."""
-    return _matches(_TOKENS, text, text.lower().__contains__)
+    return _matches(_TOKENS, text, text.lower().count)
 
 
 def find_by_context(text: bytes) -> Iterator[Span]:
     """Values that only the text around them shows to be secret."""
-    yield from _matches(_BY_CONTEXT, text, seen := text.lower().__contains__)
+    yield from _matches(_BY_CONTEXT, text, seen := text.lower().count)
     if (seen(b"=") or seen(b":")) and any(map(seen, _NAME_KEYWORDS)):
         yield from _assigned_secrets(text)
 
 
 def find_key_lines(text: bytes) -> Iterator[Span]:
     """Base64 that may be of a private key, but as well of a certificate or a picture."""
-    return _matches(_KEY_LINES, text, text.lower().__contains__)
+    return _matches(_KEY_LINES, text, text.lower().count)
 
 
-def _matches(
-    rules: tuple[_Rule, ...], text: bytes, seen: Callable[[bytes], bool]
-) -> Iterator[Span]:
+def _matches(rules: tuple[_Rule, ...], text: bytes, seen: Callable[[bytes], int]) -> Iterator[Span]:
     for rule in rules:
         if any(map(seen, rule.keywords)) if rule.keywords else len(text) >= _PEM_LINE_BYTES:
             for match in compiled(rule.pattern).finditer(text):

@@ -2,7 +2,7 @@
 
 import itertools
 import re
-from collections.abc import Iterable, Iterator
+from collections.abc import Collection, Iterable, Iterator
 
 from orchestrata.redaction.patterns import Span
 from orchestrata.redaction.values import is_unguessable
@@ -24,16 +24,19 @@ def occurrences(data: bytes, secrets: Iterable[bytes]) -> Iterator[Span]:
             yield start, end
 
 
-def whole_or_parted(text: bytes, secrets: Iterable[bytes]) -> Iterator[Span]:
+def whole_or_parted(text: bytes, secrets: Collection[bytes]) -> Iterator[Span]:
     """Each secret, and a start or an end of one that meets an ellipsis or is no ordinary text.
 
     Some harnesses put a command's stderr into the middle of its stdout.
     """
+    # Most texts are short, and it is quicker to look up their few pieces than to search them.
+    starts = range(len(text) - _SHORTEST + 1)
+    pieces = {text[n : n + _SHORTEST] for n in starts} if len(text) < len(secrets) else text
     for secret in secrets:
-        if secret[:_SHORTEST] in text:
+        if secret[:_SHORTEST] in pieces:
             yield from occurrences(text, [secret])
             yield from _starts(text, secret, 1)
-        if secret[-_SHORTEST:] in text:
+        if secret[-_SHORTEST:] in pieces:
             for start, end in _starts(text[::-1], secret[::-1], -1):
                 yield len(text) - end, len(text) - start
 

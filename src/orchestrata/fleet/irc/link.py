@@ -69,6 +69,10 @@ class Link:
         self._paid_until = max(self._paid_until, time.monotonic()) + self._pace
         self._writer.write(f"{text}\r\n".encode())
 
+    def begin(self) -> None:
+        """The few lines of a login do not count against the first burst."""
+        self._paid_until = 0
+
     async def receive(self) -> Line:
         """The next line that makes sense. It answers pings, and pings a server that is quiet."""
         while True:

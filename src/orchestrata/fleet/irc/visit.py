@@ -70,6 +70,7 @@ class Visit:
         self._tokens = map("sent-{}".format, itertools.count())
 
     async def join(self, key: str | None) -> None:
+        self.link.begin()
         self.link.send_now("JOIN", self._channel, *filter(None, [key]))
         while not self.joined:
             line = await self.link.receive()
@@ -100,7 +101,7 @@ class Visit:
         token = next(self._tokens)
         ping = self._pings[token] = asyncio.get_running_loop().create_future()
         try:
-            await self.link.send("PING", token)
+            self.link.send_now("PING", token)
             if not (self.joined and await ping):
                 raise Lost("The connection ended.")
         finally:
