@@ -2,6 +2,7 @@
 
 import shlex
 import tracemalloc
+from types import SimpleNamespace
 
 import pytest
 from hypothesis import given, settings
@@ -16,6 +17,7 @@ from orchestrata.domain.errors import OrchestrataError, UsageError
 from orchestrata.domain.issues import TrackerSettings, Workflow
 from orchestrata.domain.words import words_of
 from orchestrata.drivers import holding
+from orchestrata.drivers.instructions import project_files
 from orchestrata.kernel.globs import matcher, normalised
 from orchestrata.kernel.recovery import repository_of
 from orchestrata.trackers.workflow.template import filled
@@ -157,3 +159,10 @@ async def test_a_reply_that_never_ends():
             yield bytes(2**20)
 
     assert await bodies.whole(endless()) is None
+
+
+@pytest.mark.parametrize(("chars", "most"), [(1, 2_000), (1_000_000, 5)])
+def test_instructions_that_import_without_end(chars, most, tmp_path):
+    imports, text = " ".join(f"@{n}" for n in range(3_000)), "a" * chars
+    turn = SimpleNamespace(cwd=tmp_path, project_file=lambda name: imports if name == "A" else text)
+    assert len(project_files(turn, "A")) == most
