@@ -1,5 +1,6 @@
 """The listed projects. Nothing outside them can be named, steered or shown."""
 
+import asyncio
 import contextlib
 import os
 from collections.abc import Mapping
@@ -66,10 +67,17 @@ class Projects:
     async def approval(self, name: str) -> tuple[Project, Approval]:
         return await self._find("approval.get", OneApproval(name), Approval)
 
+    async def _read(self, method: str, params: Params, kind: type[R]) -> R:
+        """Unlike an order, a look-up that a dying daemon dropped is safe to repeat."""
+        with contextlib.suppress(DaemonLost):
+            return await self.listed[0].client.call(method, params, kind)
+        await asyncio.sleep(1)
+        return await self.listed[0].client.call(method, params, kind)
+
     async def _find(self, method: str, params: Params, kind: type[R]) -> tuple[Project, R]:
         """The daemon's own refusal could name what belongs to another project."""
         try:
-            found = await self.listed[0].client.call(method, params, kind)
+            found = await self._read(method, params, kind)
         except DaemonLost:
             raise
         except OrchestrataError:
