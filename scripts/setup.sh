@@ -13,7 +13,8 @@ install_packages() {
     local sudo=
     [ "$(id -u)" = 0 ] || sudo=sudo
     say "Installing $*: $sudo apt-get install $*"
-    $sudo apt-get update -qq >&2 || true
+    [ -n "${has_updated-}" ] || $sudo apt-get update -qq >&2 || true
+    has_updated=yes
     $sudo env DEBIAN_FRONTEND=noninteractive apt-get install -qq -y --no-install-recommends "$@" >&2
 }
 

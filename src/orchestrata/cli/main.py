@@ -15,14 +15,14 @@ from orchestrata.cli.output import note, ready_streams
 from orchestrata.domain.errors import OrchestrataError
 
 SECTIONS = {
-    "Everyday": ("intent", "review", "approve", "respond", "watch", "web", "tui"),
-    "Steering": ("cancel", "resume", "reject", "task", "run", "memory", "why", "graph"),
+    "Everyday": ("intent", "review", "approve", "respond", "watch"),
+    "Steering": ("web", "tui", "cancel", "resume", "reject", "task", "run", "memory"),
     "Teams": ("plan", "roadmap", "board", "council", "build", "mcp"),
     "Trackers": ("workflow",),
     "Machines": ("worker", "fleet"),
     "Authority": ("approval", "policy", "totp", "audit"),
     "Models": ("models", "usage", "freeauto", "kilo"),
-    "Analysis": ("trace",),
+    "Analysis": ("why", "graph", "trace"),
     "Companions": ("rpc", "token", "irc"),
     "Storage": ("backup", "restore", "repair", "gc"),
     "Set-up": ("demo", "init", "login", "trust", "allow", "doctor", "serve", "stop"),
