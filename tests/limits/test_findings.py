@@ -2,6 +2,7 @@
 
 import shlex
 import tracemalloc
+from pathlib import Path
 from types import SimpleNamespace
 
 import pytest
@@ -11,6 +12,7 @@ from targets import load
 
 from orchestrata.config.document import parse
 from orchestrata.config.layer import read_layer
+from orchestrata.config.overlay import located
 from orchestrata.config.settings import Settings
 from orchestrata.domain import bodies
 from orchestrata.domain.errors import OrchestrataError, UsageError
@@ -166,3 +168,13 @@ def test_instructions_that_import_without_end(chars, most, tmp_path):
     imports, text = " ".join(f"@{n}" for n in range(3_000)), "a" * chars
     turn = SimpleNamespace(cwd=tmp_path, project_file=lambda name: imports if name == "A" else text)
     assert len(project_files(turn, "A")) == most
+
+
+def test_a_version_with_more_digits_than_python_converts(tmp_path):
+    target, (seed,) = load("acp", tmp_path)
+    assert target(seed.replace(b"99.1.0", b"9" * 5_000)).failure is None
+
+
+def test_a_workflow_path_with_a_nul():
+    with pytest.raises(UsageError, match="NUL"):
+        located(Path("a\0b/WORKFLOW.md"))

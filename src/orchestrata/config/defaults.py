@@ -27,7 +27,8 @@ class Harness(Struct, frozen=True):
         return f"npm install -g {self.package}"
 
     def predates_tests(self, version: str) -> bool:
-        given, tested = (list(map(int, re.findall(r"\d+", v)[:3])) for v in (version, self.tested))
+        versions = (version[:100], self.tested)
+        given, tested = (list(map(int, re.findall(r"\d+", each)[:3])) for each in versions)
         return bool(given) and given < tested
 
 

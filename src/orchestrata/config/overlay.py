@@ -34,6 +34,8 @@ def key_of(path: Path | str) -> str:
 
 def located(workflow: Path) -> Path:
     """The one spelling of a workflow's path. The file itself may be a link."""
+    if "\0" in str(workflow):
+        raise UsageError("A workflow's path holds a NUL character.", "Remove it.")
     return Path(os.path.realpath(workflow.parent), workflow.name)
 
 

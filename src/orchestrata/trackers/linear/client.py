@@ -136,7 +136,7 @@ def _message(error: object) -> str:
 
 def _number(headers: Mapping[str, str], name: str) -> int | None:
     text = headers.get(name, "")
-    return int(text) if text.isdecimal() else None
+    return int(text) if text.isdecimal() and len(text) <= 20 else None
 
 
 def _low(headers: Mapping[str, str], bucket: str) -> bool:
