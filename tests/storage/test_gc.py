@@ -82,7 +82,10 @@ def test_gc_removes_what_is_over_and_never_what_is_open(user):
 
     again = user.start("respond", "Again", "--task", resting["id"])
     reached(user, "again")
+    (mounted := user.state / "setups" / ("a" * 64)).mkdir(parents=True)
+    age(mounted, 2)
     assert {each["kind"] for each in user.json("gc", *AT_ONCE)["removed"]} == {"cache"}
+    assert mounted.exists()
     release(user, "again")
     again.communicate()
     assert user.file_in(user.settle(resting), "b.txt") == "two\n4\n4"

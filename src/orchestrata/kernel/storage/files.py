@@ -18,10 +18,11 @@ _COMMIT = "[0-9a-f]" * 40
 
 
 def drop_caches(sweep: Sweep) -> None:
-    """A sandbox may have what `setup` made mounted, so that is kept for a day at least."""
+    """A sandbox may have what `setup` made mounted: a check for minutes, a live run for days."""
     services, state = sweep.services, sweep.services.state
     packs, unshared = (state / "packs", state / "packs/.submodules"), contextlib.nullcontext()
-    made = [e for f in (services.setups, state / "baselines") if f.exists() for e in named_by_us(f)]
+    folders = [state / "baselines", *([] if services.live else [services.setups])]
+    made = [entry for folder in folders if folder.exists() for entry in named_by_us(folder)]
     drafts = [entry for folder in packs for entry in folder.glob(".????????")]
     for entries, seconds, lock in (
         (state.glob("pool/spares/*_*_*"), sweep.keep, services.pool.lock),
