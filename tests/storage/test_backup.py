@@ -19,16 +19,20 @@ def test_a_backup_of_a_busy_daemon_restores_here_and_on_a_new_machine(user):
 
     assert "no folder" in user.error("backup", backup)
     backup.parent.mkdir()
+    user.run("token", "create", "revoked")
     assert user.json("backup", backup)["tasks"] == 2
     assert stat.S_IMODE(backup.stat().st_mode) == 0o600
     assert "exists already" in user.error("backup", backup)
     assert "orchestrata stop" in user.error("restore", backup, code=1)
+    user.run("token", "revoke", "revoked")
+    user.git("update-ref", moved := f"refs/orchestrata/{done['id']}/base", done["commit"])
     release(user, "go")
     used = user.events(user.settle(busy))[-1]["seq"]
 
     (cut := user.folder / "cut.tar.gz").write_bytes(backup.read_bytes()[:-4])
     assert "not a whole backup" in user.error("restore", cut)
     assert user.json("restore", backup)["blocked"] == [busy["id"]]
+    assert user.json("token", "list") == [] and user.git("rev-parse", moved) == done["commit"]
     blocked = user.events(busy)[-1]
     assert blocked["kind"] == "blocked" and blocked["seq"] > used
     assert user.file_in(user.json("resume", busy["id"]), "c.txt") == "x"

@@ -4,6 +4,7 @@ import asyncio
 import fcntl
 import logging
 import os
+import shlex
 from collections.abc import Callable, Mapping
 from pathlib import Path
 
@@ -21,6 +22,7 @@ from orchestrata.fleet.wire.letters import Presence
 from orchestrata.fleet.worker.service import Worker
 from orchestrata.kernel.loans import Lender
 from orchestrata.kernel.services import Services
+from orchestrata.ledger.soundness import Damaged, Gone
 from orchestrata.redaction.redactor import Redactor
 
 _OLDEST_REDIS = 7
@@ -68,7 +70,11 @@ def serve(
             ) from None
         lock.truncate(0)
         print(os.getpid(), file=lock, flush=True)
-        asyncio.run(run())
+        try:
+            asyncio.run(run())
+        except (Gone, Damaged) as error:
+            cure = f"Run `ORCHESTRATA_HOME={shlex.quote(str(state))} orchestrata repair`."
+            raise UsageError(error.cause, cure) from error
 
 
 def _offer(
