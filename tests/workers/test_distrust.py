@@ -3,6 +3,7 @@
 import asyncio
 import contextlib
 import json
+import random
 import time
 from unittest import mock
 
@@ -83,6 +84,7 @@ async def test_nothing_that_a_worker_claims_is_believed(user, redis, tmp_path):
     user.git("commit", "-qm", "Private", "--allow-empty")
     private = user.git("rev-parse", "HEAD")
     user.git("reset", "-q", "HEAD^")
+    user.configure(limits={"disk": "1MiB"})
     async with liar.in_the_fleet():
         task = user.intent("--attempts", "2", "--detach", check="grep fixed a.txt")
         async with liar.run() as peer:
@@ -102,6 +104,10 @@ async def test_nothing_that_a_worker_claims_is_believed(user, redis, tmp_path):
                 pytest.raises(OrchestrataError, match="no part"),
             ):
                 await peer.call(say.Bundle("", (private,), (), ()), object, Download(loot, 2**20))
+            bulk = [liar.work("bulk", random.Random(n).randbytes(2**20).hex()) for n in range(2)]
+            saves = [peer.call(each, None) for each in bulk]
+            taken, refused = await asyncio.gather(*saves, return_exceptions=True)
+            assert taken is None and "only its last work is taken" in str(refused)
             peer.tell(say.Ended("finished", "All checks pass.", liar.work("a.txt", "broken")))
         async with liar.run() as peer:
             peer.tell(say.Ended("finished", "Done.", liar.work(".git", "fixed")))

@@ -22,6 +22,14 @@ Run `gh pr create` for {{ issue.title }}.
 """
 
 
+def test_it_gives_the_timeout_of_the_agent_that_would_run(user):
+    (file := user.home / "WORKFLOW.md").write_text(
+        "---\ntracker: {kind: linear, project_slug: s}\n"
+        "agents: {far: {kind: fleet}}\ndefault_agent: far\n---\n"
+    )
+    assert "each of at most 1h" in " ".join(check(file, user.env).differences)
+
+
 def test_it_says_what_differs_and_what_is_needed_and_does_nothing_else(user):
     (file := user.home / "WORKFLOW.md").write_text(TEXT)
     before = sorted(user.folder.rglob("*"))

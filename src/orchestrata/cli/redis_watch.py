@@ -1,6 +1,7 @@
 """`watch --redis`: the same stream, on a machine with neither the daemon nor the checkout."""
 
 import asyncio
+import contextlib
 import os
 import time
 from collections.abc import Callable
@@ -12,11 +13,11 @@ from msgspec.structs import replace
 from orchestrata.cli.output import note
 from orchestrata.config.load import load, user_file
 from orchestrata.domain import events
-from orchestrata.domain.errors import OrchestrataError, UsageError
+from orchestrata.domain.errors import UsageError
 from orchestrata.domain.records import ACTIVE, STATUSES, Task
 from orchestrata.domain.requests import Watch
 from orchestrata.domain.text import some
-from orchestrata.fleet.connection import address_of, client
+from orchestrata.fleet.connection import address_of
 from orchestrata.fleet.stream_reader import Entry, StreamReader
 
 OnEvent = Callable[[msgspec.Raw], None]
@@ -33,18 +34,12 @@ def stream(watch: Watch, on_event: OnEvent) -> Task | None:
         if entry.event.seq >= watch.start:
             on_event(entry.json)
 
-    async def read() -> Task | BaseException | None:
-        async with client(address) as redis:
-            reader = StreamReader(redis, address, lambda problem: note(problem, "yellow"))
-            try:
-                return await (_all if watch.task is None else _one)(reader, watch, show)
-            except (OrchestrataError, BrokenPipeError) as error:
-                # The client would wrap it in a group.
-                return error
+    async def read() -> Task | None:
+        reader = StreamReader(address, lambda problem: note(problem, "yellow"))
+        async with contextlib.aclosing(reader):
+            return await (_all if watch.task is None else _one)(reader, watch, show)
 
-    if isinstance(outcome := asyncio.run(read()), BaseException):
-        raise outcome
-    return outcome
+    return asyncio.run(read())
 
 
 async def _all(reader: StreamReader, watch: Watch, show: Callable[[Entry], None]) -> None:

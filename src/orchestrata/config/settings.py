@@ -23,6 +23,9 @@ ConfiguredKind = Literal[
 ]
 AgentKind = Literal[ConfiguredKind, "team"]
 
+# Agents that work on another machine.
+REMOTE_KINDS = ("fleet", "irc")
+
 LifecycleStage = Literal["development", "staging", "production", "retired"]
 
 GIB = 1024**3

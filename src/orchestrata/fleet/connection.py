@@ -15,6 +15,7 @@ from orchestrata.config.fleet_values import REDIS_URL_CURE, VARIABLE, without_pa
 from orchestrata.config.settings import RedisSettings
 from orchestrata.domain.errors import UsageError
 from orchestrata.domain.places import expanded
+from orchestrata.domain.text import one_line
 
 # What a call raises when Redis is down, out of reach or unwilling. A timeout is an `OSError`.
 OUTAGES = (RedisError, OSError)
@@ -66,6 +67,7 @@ def client(address: Address, timeout_s: float = 10) -> Redis[str]:
     """Enter it with `async with`, and leave it in the same task. It connects at its first call.
 
     `timeout_s` bounds each reply, so a blocking read must block for less. No call is repeated.
+    Take a new one after a blocking read fails: each failure costs its pool one of 64 places.
     """
     connections = pool(address, timeout_s)
     return Redis(connection_pool=connections, decode_responses=True, retry_policy=NoRetryPolicy())
@@ -84,6 +86,11 @@ def pool(address: Address, timeout_s: float) -> ConnectionPool[Any]:
     )
 
 
+async def probe(redis: Redis[str]) -> None:
+    """It writes, since a replica, or a Redis that is full, still answers a ping."""
+    await redis.set("fleet.probe", "", px=1)
+
+
 def trouble(address: Address, error: BaseException) -> str:
     """One of `OUTAGES`, or a group of them, as a sentence."""
     while isinstance(error, BaseExceptionGroup):
@@ -96,7 +103,9 @@ def trouble(address: Address, error: BaseException) -> str:
             problem = cause.verify_message.rstrip(".")
             return f"Redis at {address} has a certificate that is not trusted: {problem}."
         error, cause = cause, cause.__cause__
-    return f"Redis at {address} cannot be used: {str(error).rstrip('.') or 'it does not answer'}."
+    # A pipeline's error quotes the whole command, which differs each time and can be megabytes.
+    said = str(error).rpartition(" of pipeline caused error: ")[2].rstrip(".")
+    return f"Redis at {address} cannot be used: {one_line(said, 300) or 'it does not answer'}."
 
 
 def _tls(ca_file: str | None) -> ssl.SSLContext:

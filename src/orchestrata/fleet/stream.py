@@ -104,4 +104,6 @@ class _Publisher:
         try:
             return int(cast(str, await self._redis.eval(_APPEND, [STREAM, _POSITIONS], arguments)))
         except OUTAGES as error:
+            # The client would go on using a connection that has fallen silent.
+            self._redis.connection_pool.disconnect()
             raise OrchestrataError(trouble(self._address, error)) from error

@@ -1,6 +1,7 @@
 """Reading the Redis Stream: each event once and in order, across outages and refills."""
 
 import asyncio
+import contextlib
 from collections.abc import Callable, Mapping
 from typing import Any, NamedTuple
 
@@ -10,7 +11,7 @@ from coredis import Redis
 from orchestrata.domain.backoff import backoff
 from orchestrata.domain.errors import UsageError
 from orchestrata.domain.events import Event
-from orchestrata.fleet.connection import OUTAGES, Address, trouble
+from orchestrata.fleet.connection import OUTAGES, Address, client, trouble
 
 STREAM = "orchestrata.events"
 
@@ -28,11 +29,15 @@ class Entry(NamedTuple):
 
 
 class StreamReader:
-    """`at_end` is whether the last read reached the stream's end. `report` gets what went wrong."""
+    """`at_end` is whether the last read reached the stream's end. `report` gets what went wrong.
 
-    def __init__(self, redis: Redis[str], address: Address, report: Callable[[str], None]) -> None:
+    Read it and close it in one task.
+    """
+
+    def __init__(self, address: Address, report: Callable[[str], None]) -> None:
         self.at_end = False
-        self._redis = redis
+        self._redis: Redis[str] | None = None
+        self._connected = contextlib.AsyncExitStack()
         self._address = address
         self._report = report
         self._position = "0"
@@ -42,6 +47,10 @@ class StreamReader:
         self._heads: dict[str, int] = {}
         self._dropped: set[str] = set()
 
+    async def aclose(self) -> None:
+        self._redis = None
+        await self._connected.aclose()
+
     def is_level_with(self, source: str) -> bool:
         """Whether all was read that this ledger held when it last wrote."""
         return self.at_end and self._seen[source] >= self._heads[source]
@@ -50,11 +59,14 @@ class StreamReader:
         """At the end, it waits up to a second. Only the first read gives up on an outage."""
         failures = 0
         while True:
+            if self._redis is None:
+                self._redis = await self._connected.enter_async_context(client(self._address))
             try:
                 block = _BLOCK_MS if self.at_end else None
                 found = await self._redis.xread({STREAM: self._position}, _PAGE, block)
                 break
             except OUTAGES as error:
+                await self.aclose()
                 if not self._has_read:
                     raise UsageError(trouble(self._address, error)) from error
                 if not failures:
@@ -73,7 +85,7 @@ class StreamReader:
         try:
             source, head, text = fields["source"], int(fields["head"]), fields["event"].encode()
             event = _ENVELOPE.decode(text)
-        except (KeyError, ValueError, msgspec.DecodeError, RecursionError):
+        except (AttributeError, KeyError, ValueError, msgspec.DecodeError, RecursionError):
             if name not in self._dropped:
                 self._dropped.add(name)
                 self._report(f"The stream's entry {name} is no event of ours, and is left out.")

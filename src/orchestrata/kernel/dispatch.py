@@ -9,6 +9,7 @@ from msgspec.structs import replace
 from orchestrata.config.agents import Choice
 from orchestrata.config.overlay import OVERLAY_VARIABLE
 from orchestrata.config.providers import missing_keys
+from orchestrata.config.settings import REMOTE_KINDS
 from orchestrata.domain.errors import OrchestrataError
 from orchestrata.domain.issues import IssueRef
 from orchestrata.domain.records import ACTIVE, RunStatus
@@ -101,8 +102,10 @@ class Dispatcher:
         if job.brief.crashes >= _SUSPECT_CRASHES:
             # Taking turns tells the task that kills the daemon from those that only ran beside it.
             family, slots = "suspects", 1
-        remote = job.choice.agent.kind == "fleet"
-        self._scheduler.submit(task_id, work, slots, family, remote=remote)
+        if (kind := job.choice.agent.kind) == "irc":
+            # Each has a connection of its own, and a server allows one host only a few.
+            family = family or kind
+        self._scheduler.submit(task_id, work, slots, family, remote=kind in REMOTE_KINDS)
 
     async def carry_on(
         self, journal: Journal, env: Mapping[str, str], reasons: tuple[str, ...] = ()

@@ -6,8 +6,10 @@ import time
 from orchestrata.config.units import format_duration
 from orchestrata.domain.errors import Blocked
 from orchestrata.domain.events import Progress
+from orchestrata.domain.records import Task
 from orchestrata.fleet.coordinator.hub import Granted, Hub
-from orchestrata.fleet.wire.letters import Envelope, Presence
+from orchestrata.fleet.coordinator.shortlist import Shortlist
+from orchestrata.fleet.wire.letters import Envelope
 from orchestrata.fleet.wire.sealing import Half
 from orchestrata.kernel.journal import Journal
 from orchestrata.kernel.stamps import new_id
@@ -15,12 +17,34 @@ from orchestrata.kernel.stamps import new_id
 _LOOK_S, _SOON_S = 1, 10
 
 
-async def find_worker(
-    hub: Hub, journal: Journal, target: str | None, agent: str | None, timeout: float
-) -> Granted:
-    task, half, started = journal.task, Half(), time.monotonic()
+async def find_worker(hub: Hub, journal: Journal, shortlist: Shortlist, timeout: float) -> Granted:
+    started, agent, target = time.monotonic(), shortlist.agent.agent, shortlist.target(None)
     deadline = started + timeout
-    envelope = Envelope(
+    while True:
+        half = Half()
+        envelope = _envelope(hub, journal.task, target, agent, half)
+        with hub.offering(envelope, half, deadline - time.monotonic()) as granted:
+            while target == envelope.target:
+                await asyncio.wait([granted], timeout=min(_LOOK_S, deadline - time.monotonic()))
+                if granted.done():
+                    if journal.task.status == "queued":
+                        journal.become("running")
+                    return granted.result()
+                target = shortlist.target(target)
+                reason = _waits_for(hub, target, agent)
+                if time.monotonic() >= deadline:
+                    raise Blocked(
+                        f"No worker took it within {format_duration(timeout)}. {reason}",
+                        "See `orchestrata fleet status`, then run `orchestrata resume`.",
+                    )
+                is_stuck = hub.post.trouble or _all_busy(hub, target, agent)
+                is_late = time.monotonic() - started > _SOON_S
+                if (is_stuck or is_late) and journal.task.reasons != (reason,):
+                    journal.become("queued", Progress(f"[{reason}]"), reasons=(reason,))
+
+
+def _envelope(hub: Hub, task: Task, target: str | None, agent: str | None, half: Half) -> Envelope:
+    return Envelope(
         id=new_id("env", 32),
         session_id=task.session_id,
         task_id=task.id,
@@ -32,42 +56,10 @@ async def find_worker(
         public_key=half.public,
         lease=hub.post.fleet.lease,
     )
-    with hub.offering(envelope, half, timeout) as granted:
-        while True:
-            await asyncio.wait([granted], timeout=min(_LOOK_S, deadline - time.monotonic()))
-            if granted.done():
-                break
-            reason = _waits_for(hub, target, agent)
-            if time.monotonic() >= deadline:
-                raise Blocked(
-                    f"No worker took it within {format_duration(timeout)}. {reason}",
-                    "See `orchestrata fleet status`, then run `orchestrata resume`.",
-                )
-            is_stuck = hub.post.trouble or _all_busy(hub, target, agent)
-            is_late = time.monotonic() - started > _SOON_S
-            if (is_stuck or is_late) and journal.task.reasons != (reason,):
-                journal.become("queued", Progress(f"[{reason}]"), reasons=(reason,))
-    if journal.task.status == "queued":
-        journal.become("running")
-    return granted.result()
-
-
-def able(hub: Hub, target: str | None, agent: str | None) -> dict[str, Presence]:
-    """The workers that are there and could take it."""
-    return {
-        worker.name: presence
-        for worker in hub.workers or ()
-        if (presence := worker.presence) and not presence.draining
-        if (
-            worker.name == target
-            if target
-            else (agent or presence.default_agent) in presence.agents
-        )
-    }
 
 
 def _all_busy(hub: Hub, target: str | None, agent: str | None) -> bool:
-    others = able(hub, target, agent).values()
+    others = hub.able(target, agent).values()
     return hub.workers is not None and all(each.working >= each.slots for each in others)
 
 
@@ -76,7 +68,7 @@ def _waits_for(hub: Hub, target: str | None, agent: str | None) -> str:
     wanted += f" with the agent `{agent}`" if agent and not target else ""
     if hub.post.trouble or hub.workers is None:
         return f"It waits for {wanted}. {hub.post.trouble or 'Redis has not answered yet.'}"
-    if able(hub, target, agent):
+    if hub.able(target, agent):
         return f"It waits for a free slot on {wanted}."
     problems = [w.problem for w in hub.workers if w.problem and target in (None, w.name)]
     cure = f"Start one with `orchestrata worker --name {target or 'NAME'}`."

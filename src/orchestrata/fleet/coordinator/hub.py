@@ -80,6 +80,19 @@ class Hub:
         finally:
             self._offers.pop(envelope.id, None)
 
+    def able(self, target: str | None, agent: str | None) -> dict[str, Presence]:
+        """The workers that are there and could take such a run."""
+        return {
+            worker.name: presence
+            for worker in self.workers or ()
+            if (presence := worker.presence) and not presence.draining
+            if (
+                worker.name == target
+                if target
+                else (agent or presence.default_agent) in presence.agents
+            )
+        }
+
     def _on_claim(self, text: str) -> None:
         """An envelope is good for one grant, so one that is replayed or late starts nothing."""
         post, key = self.post, self.post.fleet.key

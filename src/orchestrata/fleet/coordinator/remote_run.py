@@ -114,6 +114,8 @@ class RemoteRun:
     async def _save(self, work: say.Work, summary: str, *, quietly: bool) -> None:
         job, journal = self._job, self._journal
         async with self._saving:
+            if quietly and self._shipping.received_bytes > min(MAX_FILE_BYTES, job.limits.disk):
+                raise OrchestrataError("It has sent so much that only its last work is taken.")
             collected = await self._workspace.take(work)
             message = await message_for(job.services.redactor, journal, summary)
             await to_the_end(
@@ -158,8 +160,6 @@ class RemoteRun:
                 raise OrchestrataError("The run has ended.")
             case say.Bundle() | say.LargeFile():
                 return await self._shipping.give(call, stream)
-            case say.Work() if self._shipping.received_bytes > MAX_FILE_BYTES:
-                raise OrchestrataError("It has sent so much that only its last work is taken.")
             case say.Work():
                 await self._save(call, "", quietly=True)
                 return None

@@ -71,7 +71,10 @@ class IrcExecutor:
         )
         with journal.stage("execute"):
             try:
-                async with asyncio.timeout(job.limits.timeout):
+                async with (
+                    job.services.scheduler.away(task.id),
+                    asyncio.timeout(job.limits.timeout),
+                ):
                     answer = await exchange.carry_out(self.order(job, task.base))
             except Lost as lost:
                 raise Unavailable(lost.cause, lost.cure) from lost

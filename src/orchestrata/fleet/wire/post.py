@@ -3,19 +3,20 @@
 import asyncio
 import logging
 import time
-from collections.abc import Callable, Coroutine
+from collections.abc import AsyncIterator, Callable, Coroutine
 from typing import Any
 
 from coredis import PureToken, Redis
 
-from orchestrata.fleet.connection import client, trouble
+from orchestrata.domain.backoff import backoff
+from orchestrata.fleet.connection import client, probe, trouble
 from orchestrata.fleet.wire.fleet import Fleet, beat_of
 from orchestrata.fleet.wire.sealing import LIFE_S, Dropped, key_id_in
 
 Duty = Callable[[Redis[str]], Coroutine[Any, Any, None]]
 
 _BATCH_CHARS, _BATCH_MESSAGES = 2**20, 32
-_RETRY_S, _QUIET_S = 0.25, 60
+_FIRST_RETRY_S, _QUIET_S = 0.1, 60
 _REMEMBERED = 1_000
 
 log = logging.getLogger("orchestrata.fleet")
@@ -48,9 +49,18 @@ class Post:
             self._reported[problem] = time.monotonic() + _QUIET_S
             log.warning("%s", problem)
 
+    async def tries(self) -> AsyncIterator[None]:
+        """Without end. The pauses stay short, so that no lease runs out for want of a try."""
+        failures = 0
+        while True:
+            started = time.monotonic()
+            yield
+            failures = 1 if time.monotonic() - started > self.beat else failures + 1
+            await asyncio.sleep(backoff(failures, _FIRST_RETRY_S, self.beat / 2))
+
     async def run(self, *duties: Duty) -> None:
         """Until cancelled. After an outage, it starts again with new connections."""
-        while True:
+        async for _ in self.tries():
             # The client can turn a cancellation into an error, which would pass for an outage.
             session = asyncio.create_task(self._session(duties))
             try:
@@ -63,11 +73,10 @@ class Post:
                 self.trouble = trouble(self.fleet.address, error)
                 self.report(self.trouble)
             self._outbox = asyncio.Queue()
-            await asyncio.sleep(_RETRY_S)
 
     async def _session(self, duties: tuple[Duty, ...]) -> None:
         async with client(self.fleet.address, self._timeout_s) as redis:
-            await redis.ping()
+            await probe(redis)
             self.trouble = None
             async with asyncio.TaskGroup() as group:
                 for duty in (self._receive, self._deliver, *duties):

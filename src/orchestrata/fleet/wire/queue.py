@@ -20,7 +20,7 @@ from orchestrata.fleet.wire.sealing import MAX_LETTER_CHARS, Dropped, decoded
 
 QUEUE, FUNCTION = "fleet.tasks", "fleet.task"
 
-_REPLY_S, _RETRY_S = 10, 0.25
+_REPLY_S = 10
 
 logging.getLogger("streaq").setLevel(logging.CRITICAL)
 
@@ -64,9 +64,16 @@ class Outlet(Worker[None]):
 
     async def lacks(self, envelopes: list[Envelope]) -> list[Envelope]:
         """Those that Redis has lost, or that a worker took and did not claim."""
-        async with self.redis.pipeline(transaction=False) as pipe:
-            counts = [pipe.exists([self.task_key + each.id]) for each in envelopes]
-        return [each for each, count in zip(envelopes, counts, strict=True) if not await count]
+        lanes = {lane(self._fleet, each.target, each.agent) for each in envelopes}
+        async with self.redis.pipeline(transaction=True) as pipe:
+            stored = {each.id: pipe.exists([self.task_key + each.id]) for each in envelopes}
+            pages = [pipe.xrange(self.stream_key + each, "-", "+") for each in lanes]
+        listed = {entry.field_values.get("task_id") for page in pages for entry in await page}
+        whole = {name for name, count in stored.items() if await count and name in listed}
+        if lost := [each for each in envelopes if each.id not in whole]:
+            # Eviction can take a lane and leave its envelopes, which would bar a new offer.
+            await self.redis.delete([self.task_key + each.id for each in lost])
+        return lost
 
 
 class _Intake(Worker[None]):
@@ -79,6 +86,8 @@ class _Intake(Worker[None]):
             serializer=_encode,
             deserializer=self._decode,
             idle_timeout=post.fleet.lease,
+            # Redis keeps each name that has ever read a lane.
+            id=post.inbox,
         )
         # By default it would hold a second envelope, which an idle worker could have taken.
         self.prefetch = 1
@@ -119,7 +128,9 @@ async def take(
             post.report(f"An envelope was dropped: it {why}.")
 
     is_jammed = False
-    while not closing.is_set():
+    async for _ in post.tries():
+        if closing.is_set():
+            return
         intake = _Intake(post, lanes, closing)
         intake.task(name=FUNCTION, max_tries=None, ttl=0, silent=True)(receive)
         try:
@@ -133,8 +144,8 @@ async def take(
         except* Exception as error:
             post.report(f"The queue could not be read: {error.exceptions[0]!r}.")
             is_jammed = True
-        if not closing.is_set():
-            await asyncio.sleep(_RETRY_S)
+        if closing.is_set():
+            return
 
 
 async def _unjam(post: Post, redis: Redis[str], streams: list[str]) -> None:

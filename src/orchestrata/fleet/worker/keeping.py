@@ -35,13 +35,24 @@ async def resumable(
     return services.briefs.load(task.id).conversation
 
 
-async def tidy(services: Services, env: Mapping[str, str], *, at_start: bool = False) -> None:
-    for folder in named_by_us(services.checkouts) if at_start else ():
+async def clear_scratch(services: Services) -> None:
+    """No run may be under way."""
+    for folder in named_by_us(services.checkouts):
         await off_loop(remove_folder, folder)
+
+
+def kept(services: Services) -> list[Task]:
+    """The tasks that have a workspace, the oldest first."""
+    briefs = sorted((services.state / "briefs").glob("tsk_*.json"), key=os.path.getmtime)
+    return [task for file in briefs if (task := services.ledger.task(file.stem))]
+
+
+async def tidy(services: Services, env: Mapping[str, str], before: str = "") -> None:
+    """Even one of the latest few goes, if it last ran `before` that time."""
     async with services.lock("tidying"):
-        briefs = sorted((services.state / "briefs").glob("tsk_*.json"), key=os.path.getmtime)
-        idle = [file.stem for file in briefs if not services.lock(file.stem).locked()]
-        for task in filter(None, map(services.ledger.task, idle[:-KEPT_WORKSPACES])):
+        idle = [task for task in kept(services) if not services.lock(task.id).locked()]
+        latest = [task.id for task in idle[-KEPT_WORKSPACES:] if task.updated >= before]
+        for task in (task for task in idle if task.id not in latest):
             try:
                 if not (lock := services.lock(task.id)).locked():
                     async with lock:

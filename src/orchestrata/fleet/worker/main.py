@@ -11,12 +11,13 @@ from pathlib import Path
 from orchestrata.config.agents import choose_agent, configured_agents, missing_key
 from orchestrata.config.fleet_values import NAME
 from orchestrata.config.load import Configuration
+from orchestrata.config.settings import REMOTE_KINDS
 from orchestrata.config.system import GIT, PROLOG, SANDBOX, locate, which
 from orchestrata.domain.errors import OrchestrataError, UsageError
 from orchestrata.domain.fleet import WorkerView
 from orchestrata.domain.places import state_folder
 from orchestrata.domain.text import printable
-from orchestrata.fleet.connection import OUTAGES, client, trouble
+from orchestrata.fleet.connection import OUTAGES, client, probe, trouble
 from orchestrata.fleet.wire.fleet import Fleet, fleet_of
 from orchestrata.fleet.wire.letters import Presence
 from orchestrata.fleet.worker.service import Worker
@@ -26,7 +27,6 @@ from orchestrata.ledger.soundness import Damaged, Gone
 from orchestrata.redaction.redactor import Redactor
 
 _OLDEST_REDIS = 7
-_NOT_LOCAL = ("fleet", "irc")
 
 log = logging.getLogger("orchestrata.fleet")
 
@@ -83,7 +83,7 @@ def _offer(
     """The agents that have their program and their key."""
     settings, logins = configuration.settings, services.lender.logins
     agents: dict[str, str] = {}
-    for name in [n for n, agent in settings.agents.items() if agent.kind not in _NOT_LOCAL]:
+    for name in [n for n, agent in settings.agents.items() if agent.kind not in REMOTE_KINDS]:
         try:
             choice = choose_agent(configuration, name, env, logins)
             if variable := not choice.lineup and missing_key(choice, env):
@@ -113,7 +113,7 @@ async def _require_redis(fleet: Fleet) -> None:
     """Only at the start is an outage an error: it is then most likely a mistake in the settings."""
     async with client(fleet.address) as redis:
         try:
-            await redis.ping()
+            await probe(redis)
             problem, version = None, redis.server_version
         except OUTAGES as error:
             problem = trouble(fleet.address, error)

@@ -7,7 +7,7 @@ from pathlib import Path
 from msgspec.structs import replace
 
 from orchestrata.config.load import Configuration, lowered
-from orchestrata.config.settings import Agent, Limits
+from orchestrata.config.settings import REMOTE_KINDS, Agent, Limits
 from orchestrata.domain.errors import Blocked, UsageError
 from orchestrata.domain.places import state_folder
 from orchestrata.fleet.wire.letters import Envelope
@@ -72,7 +72,7 @@ async def admit(
     brief = replace(assignment.brief, intent=intent, conversation=conversation)
     job = await plan(services, brief, repository, assignment.task.base, env)
     choice = job.choice
-    if choice.agent.kind in ("fleet", "irc"):
+    if choice.agent.kind in REMOTE_KINDS:
         raise UsageError(f"Its agent `{choice.name}` would pass the task on.", "Name another.")
     if assignment.free_only and not (choice.models and all(each.free for each in choice.models)):
         raise UsageError(f"The role is free-only, and `{choice.name}` is not known to be free.")

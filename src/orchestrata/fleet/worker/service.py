@@ -4,6 +4,7 @@ import asyncio
 import contextlib
 import logging
 import signal
+import time
 from collections.abc import Callable
 
 from coredis import Redis
@@ -16,9 +17,11 @@ from orchestrata.fleet.wire.letters import Claim, Declined, Envelope, Presence
 from orchestrata.fleet.wire.link import Link, first_of
 from orchestrata.fleet.wire.post import Post
 from orchestrata.fleet.wire.sealing import Dropped, Half
+from orchestrata.fleet.worker.ageing import drop_old
 from orchestrata.fleet.worker.attempt import Attempt
-from orchestrata.fleet.worker.keeping import tidy
+from orchestrata.fleet.worker.keeping import clear_scratch, tidy
 from orchestrata.kernel.services import Services
+from orchestrata.kernel.storage.sweep import DAY_SECONDS
 
 log = logging.getLogger("orchestrata.fleet")
 
@@ -29,6 +32,7 @@ class Worker:
     ) -> None:
         self._name, self._services, self._env, self._offer = name, services, env, offer
         self._post = Post(fleet, fleet.inbox_for(services.state), self._on_declined)
+        self._keep, self._next_ageing = services.own_configuration(env).settings.storage.keep, 0.0
         self._attempts: dict[Attempt, asyncio.Task[None]] = {}
         self._joined, self._draining = asyncio.Event(), asyncio.Event()
         self._load_changed, self._has_news = asyncio.Event(), asyncio.Event()
@@ -37,7 +41,8 @@ class Worker:
         fleet, loop = self._post.fleet, asyncio.get_running_loop()
         for number in (signal.SIGTERM, signal.SIGINT, signal.SIGHUP):
             loop.add_signal_handler(number, self._on_signal, drain_s)
-        await tidy(self._services, self._env, at_start=True)
+        await clear_scratch(self._services)
+        await self._tidy()
         lanes = [queue.lane(fleet, self._name, None)]
         lanes += [queue.lane(fleet, None, agent) for agent in (*self._offer.agents, None)]
         async with asyncio.TaskGroup() as group:
@@ -52,6 +57,13 @@ class Worker:
             with contextlib.suppress(*OUTAGES):
                 gone = roster.Member(self._name, self._post.inbox, None)
                 await roster.announce(redis, fleet, "worker", gone)
+
+    async def _tidy(self) -> None:
+        if time.monotonic() < self._next_ageing:
+            await tidy(self._services, self._env)
+            return
+        self._next_ageing = time.monotonic() + min(self._keep, DAY_SECONDS)
+        await drop_old(self._services, self._env, self._keep)
 
     def _on_signal(self, drain_s: float) -> None:
         if self._draining.is_set():
@@ -111,7 +123,7 @@ class Worker:
     async def _see_through(self, attempt: Attempt) -> None:
         try:
             await attempt.run()
-            await tidy(self._services, self._env)
+            await self._tidy()
         except Exception:
             log.exception("%s met an unexpected error", attempt.envelope.task_id)
         finally:

@@ -2,7 +2,7 @@
 
 import os
 import re
-from collections.abc import Mapping
+from collections.abc import Container, Mapping
 from pathlib import Path
 
 from orchestrata.config.private_files import write_private
@@ -17,6 +17,8 @@ from orchestrata.workspace.lfs import Lfs
 from orchestrata.workspace.repository import Repository, git_in
 from orchestrata.workspace.settings import CORE
 
+FOLDER = "projects"
+
 _HAD = "refs/had"
 _MOST_HAVES = 64
 _SETTINGS = (*(f"core.{key}" for key in CORE), "user.name", "user.email", "remote.origin.promisor")
@@ -27,7 +29,7 @@ class Store:
         self, services: Services, env: Mapping[str, str], assignment: Assignment, shipping: Shipping
     ) -> None:
         name = re.sub(r"[^\w.-]|^\.|^$", "_", assignment.task.project[:64])
-        self._folder = services.state / "projects" / assignment.store / name
+        self._folder = services.state / FOLDER / assignment.store / name
         self._services, self._env = services, env
         self._assignment, self._shipping = assignment, shipping
 
@@ -36,6 +38,7 @@ class Store:
         for source in self._assignment.sources:
             async with self._services.lock(str(self._folder)):
                 self._shipping.repositories[source.path] = await off_loop(self._open, source)
+                os.utime(self._folder)
             await self.fetch(source.path, source.commits)
         return self._shipping.repositories[""]
 
@@ -73,6 +76,13 @@ class Store:
         lfs = Lfs(program and os.path.realpath(program), folder / ".git/lfs")
         repository.lfs = lfs if source.has_lfs else None
         return repository
+
+
+def forget(repository: Repository, work: list[str], in_use: Container[str | None]) -> None:
+    """Drop those refs, and all but the latest of what was received. It can be fetched again."""
+    received = [f"{_HAD}/{each}" for each in _had(repository)[_MOST_HAVES:] if each not in in_use]
+    commands = "".join(f"delete {ref}\n" for ref in dict.fromkeys((*work, *received)))
+    repository.git("update-ref", "--stdin", stdin=commands.encode())
 
 
 def _text(file: Path) -> str | None:

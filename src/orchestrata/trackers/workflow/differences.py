@@ -39,7 +39,7 @@ _WHY_IGNORED = {
 
 
 def differences(draft: Draft) -> Iterator[str]:
-    workflow, limits, keys = draft.workflow, draft.settings.limits, draft.document.keys
+    workflow, limits, keys = draft.workflow, draft.limits, draft.document.keys
     policies = [f"`codex.{name}`" for name in _POLICIES if name in given(keys.get("codex"))]
     yield "Every agent runs in Orchestrata's sandbox, without your keys or the tracker's token." + (
         f" That replaces {', '.join(policies)}." if policies else ""

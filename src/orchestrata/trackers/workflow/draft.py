@@ -6,10 +6,10 @@ from pathlib import Path
 from msgspec import Struct
 
 from orchestrata.config.layer import read_layer
-from orchestrata.config.load import Configuration, overlaid
+from orchestrata.config.load import Configuration, limits_for, lowered, overlaid
 from orchestrata.config.node import Node, harmless
 from orchestrata.config.overlay import Overlay
-from orchestrata.config.settings import Settings
+from orchestrata.config.settings import Limits, Settings
 from orchestrata.config.spelling import suggest
 from orchestrata.config.trust import Power
 from orchestrata.domain.issues import TrackerError, Workflow
@@ -24,12 +24,13 @@ from orchestrata.trackers.workflow.values import given
 
 
 class Draft(Struct, frozen=True):
-    """`settings` are a task's, with the `layer` applied."""
+    """`settings` are a task's, with the `layer` applied. `limits` are its default agent's."""
 
     document: Document
     workflow: Workflow
     layer: Node
     settings: Settings
+    limits: Limits
     powers: tuple[Power, ...]
 
 
@@ -38,7 +39,8 @@ def draft_of(texts: dict[Path, str], below: Configuration, env: Mapping[str, str
     with named_as(INVALID):
         workflow, layer = workflow_of(document, env), layer_of(document, env)
         own = read_layer(layer, below.settings)
-        settings = overlaid(below, overlay_of(workflow, layer)).settings
+        configuration = overlaid(below, overlay_of(workflow, layer))
+        settings = configuration.settings
         waiting = [power.key for power in below.withheld]
         for each in own:
             if each.key == "default_agent":
@@ -46,7 +48,9 @@ def draft_of(texts: dict[Path, str], below: Configuration, env: Mapping[str, str
             elif each.section == "agents" and "provider" in each.given:
                 _require("providers", each.value.provider, each.node, settings, waiting)
     powers = powers_of(workflow, own, below.settings, env)
-    return Draft(document, workflow, layer, settings, powers)
+    agent = settings.agents.get(settings.default_agent or "")
+    limits = lowered(limits_for(agent, configuration), agent.limits) if agent else settings.limits
+    return Draft(document, workflow, layer, settings, limits, powers)
 
 
 def overlay_of(workflow: Workflow, layer: Node) -> Overlay:
