@@ -61,7 +61,7 @@ def irc(_):
         unread = iter(data.split(b"\n"))
         projects = Projects([Project("shop", "/shop", SimpleNamespace(call=call))])
         results = SimpleNamespace(answer=answer, follow=lambda *_: None, forget=lambda *_: False)
-        link = SimpleNamespace(receive=receive, send_now=lambda *_: None)
+        link = SimpleNamespace(receive=receive, begin=lambda: None, send_now=lambda *_: None)
         async with asyncio.TaskGroup() as tasks:
             visit = Visit(link, "bot", "#a", True, Orders(settings, projects, results, tasks).hear)
             with contextlib.suppress(Lost):
