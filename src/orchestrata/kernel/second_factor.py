@@ -13,6 +13,7 @@ from msgspec import Struct
 
 from orchestrata.config.private_files import write_private
 from orchestrata.domain.authority import Enrolment, FactorStatus
+from orchestrata.domain.backoff import backoff
 from orchestrata.domain.errors import OrchestrataError, UsageError
 from orchestrata.domain.threads import off_loop
 from orchestrata.kernel.stamps import now
@@ -83,7 +84,7 @@ class SecondFactor:
             if step is None:
                 stored.failures += 1
                 if (beyond := stored.failures - _FREE_GUESSES) >= 0:
-                    pause = min(_FIRST_PAUSE_SECONDS * 2**beyond, _LONGEST_PAUSE_SECONDS)
+                    pause = backoff(beyond + 1, _FIRST_PAUSE_SECONDS, _LONGEST_PAUSE_SECONDS)
                     stored.paused_until = self._clock() + pause
                 await self._save(stored)
                 raise _wrong()

@@ -6,6 +6,7 @@ from collections.abc import Iterator
 
 from msgspec import Struct
 
+from orchestrata.domain.backoff import backoff
 from orchestrata.domain.errors import OrchestrataError
 from orchestrata.domain.pulls import Held
 from orchestrata.domain.records import Task
@@ -45,7 +46,7 @@ class Setbacks:
             raise
         except OrchestrataError as error:
             tries = last.tries + 1 if last else 1
-            pause = min(2 ** (tries - 1), _LONGEST_PAUSE_SECONDS)
+            pause = backoff(tries, 1, _LONGEST_PAUSE_SECONDS)
             said = error if tries < MAX_TRIES else _given_up(task, error)
             self._of[task.id] = _Setback(task.commit, tries, time.monotonic() + pause, said)
             raise said from None

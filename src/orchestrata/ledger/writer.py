@@ -12,6 +12,7 @@ from typing import Any
 import msgspec
 
 from orchestrata.domain.authority import AuditEntry
+from orchestrata.domain.backoff import backoff
 from orchestrata.domain.errors import OrchestrataError
 from orchestrata.domain.events import Event, ModelCall, Payload
 from orchestrata.domain.issues import Claim
@@ -173,19 +174,20 @@ class Writer:
         self._draining = None
 
     async def _persist(self, batch: list[Record]) -> None:
-        pause = _FIRST_PAUSE_SECONDS
+        failures = 0
         while not self._has_given_up:
             try:
                 await asyncio.get_running_loop().run_in_executor(self._thread, self._commit, batch)
             except sqlite3.OperationalError as error:
                 if error.sqlite_errorcode & 0xFF not in _PASSING:
                     raise
+                failures += 1
+                pause = backoff(failures, _FIRST_PAUSE_SECONDS, _LONGEST_PAUSE_SECONDS)
                 if pause == _LONGEST_PAUSE_SECONDS and not self.trouble:
                     log.error("The ledger cannot be written, so every task waits: %s", error)
                     self.trouble = str(error)
                 self._has_given_up = bool(self.trouble) and not self._is_patient
                 await asyncio.sleep(0 if self._has_given_up else pause)
-                pause = min(pause * 2, _LONGEST_PAUSE_SECONDS)
             else:
                 self.trouble = None
                 return

@@ -9,6 +9,7 @@ from datetime import datetime
 
 from msgspec import Struct
 
+from orchestrata.domain.backoff import backoff
 from orchestrata.domain.records import Quota
 from orchestrata.domain.rewinds import Rewinds
 from orchestrata.models.grant import Route
@@ -187,7 +188,8 @@ def _hold_for(trouble: Trouble, strikes: int, now: float) -> Hold | None:
         case "fault":
             return Hold(kind, stated, reason) if stated else None
         case "limit":
-            return Hold(kind, max(stated, now + FIRST_BACKOFF_SECONDS * 2 ** (strikes - 1)), reason)
+            pause = backoff(strikes, FIRST_BACKOFF_SECONDS, LONGEST_REST_SECONDS)
+            return Hold(kind, max(stated, now + pause), reason)
         case _:
             return Hold(kind, stated or now + LONGEST_REST_SECONDS, reason)
 
