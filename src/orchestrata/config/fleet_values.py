@@ -8,12 +8,12 @@ from orchestrata.config import model_values, values
 from orchestrata.config.model_values import Readers, read_fields
 from orchestrata.config.node import Node
 from orchestrata.config.settings import FleetSettings, RedisSettings, Settings
+from orchestrata.config.variables import VARIABLE, name_in, variable_of
 from orchestrata.domain.errors import UsageError
 from orchestrata.domain.places import home_folder
 
 REDIS_URL_CURE = "Write redis://HOST:PORT, or rediss://:$PASSWORD@HOST:PORT for TLS and a password."
 SECRET_CURE = "Make one with `openssl rand -hex 32`, and give every machine the same."
-VARIABLE = re.compile(r"\$([A-Za-z_]\w*)|\$\{([A-Za-z_]\w*)\}", re.ASCII)
 NAME = re.compile(r"\w[\w.-]{0,63}", re.ASCII)
 NAME_CURE = "Use up to 64 letters, digits, `_`, `-` and `.`."
 
@@ -34,7 +34,7 @@ def stream_target(
     """The settings of the event stream, with the variables that complete them."""
     if (url := settings.redis.url) is None:
         return None
-    names = [found[1] or found[2] for found in VARIABLE.finditer(url)]
+    names = [name_in(found) for found in VARIABLE.finditer(url)]
     for name in names:
         if not env.get(name, "").strip():
             raise UsageError(f"`redis.url` needs ${name}, which is not set.", "Export it.")
@@ -64,7 +64,7 @@ def fleet_variables(settings: Settings) -> dict[str, str]:
     if not (secret := settings.fleet.secret):
         return {}
     found = [*VARIABLE.finditer(settings.redis.url or ""), VARIABLE.fullmatch(secret)]
-    return {each[0]: each[1] or each[2] for each in found if each}
+    return {each[0]: name_in(each) for each in found if each}
 
 
 def without_password(url: str) -> str:
@@ -73,15 +73,14 @@ def without_password(url: str) -> str:
 
 def _url(node: Node) -> str:
     text = node.filled()
-    if not (VARIABLE.fullmatch(text) or text.startswith(("redis://", "rediss://", "unix://"))):
+    if not (variable_of(text) or text.startswith(("redis://", "rediss://", "unix://"))):
         raise node.error("is neither a Redis URL nor one variable", REDIS_URL_CURE)
     return text
 
 
 def _secret(node: Node) -> str:
     text = node.filled()
-    match = VARIABLE.fullmatch(text)
-    return f"${match[1] or match[2]}" if match else text
+    return f"${name}" if (name := variable_of(text)) else text
 
 
 def _lease(node: Node) -> float:

@@ -5,10 +5,10 @@ from collections.abc import Mapping
 
 from msgspec.structs import replace
 
-from orchestrata.config.fleet_values import VARIABLE
 from orchestrata.config.model_values import Readers, read_fields
 from orchestrata.config.node import Node
 from orchestrata.config.settings import GraphServer, Settings
+from orchestrata.config.variables import variable_of
 from orchestrata.domain.errors import UsageError
 
 _URL = re.compile(r"(bolt|neo4j)(\+s|\+ssc)?://([\w.-]+|\[[\da-fA-F:]+\])(:\d{1,5})?/?")
@@ -31,9 +31,8 @@ def graph(node: Node) -> GraphServer:
 def server_in(settings: Settings, env: Mapping[str, str]) -> GraphServer | None:
     """With its real password. None stands for the embedded store."""
     server = settings.graph
-    if not (server and (variable := VARIABLE.fullmatch(server.password))):
+    if not (server and (name := variable_of(server.password))):
         return server
-    name = variable[1] or variable[2]
     if not env.get(name):
         raise UsageError(f"`graph.password` names ${name}, which is not set.", "Export it.")
     return replace(server, password=env[name])

@@ -9,12 +9,12 @@ from orchestrata.config import values
 from orchestrata.config.model_values import read_fields
 from orchestrata.config.node import Node
 from orchestrata.config.settings import Settings, Traces
+from orchestrata.config.variables import VARIABLE, name_in
 from orchestrata.domain.errors import UsageError
 
 _PATH = "/v1/traces"
 _HEADER_NAME = re.compile(r"[\w.-]+", re.ASCII)
 _CREDENTIAL = re.compile("auth|key|token|secret|team")
-_VARIABLE = re.compile(r"\$(?:([A-Za-z_]\w*)|\{([A-Za-z_]\w*)\})", re.ASCII)
 _NETWORK = ("HTTP_PROXY", "HTTPS_PROXY", "ALL_PROXY", "NO_PROXY", "SSL_CERT_FILE", "SSL_CERT_DIR")
 
 
@@ -62,7 +62,7 @@ def _headers(node: Node) -> dict[str, str]:
 
 def _filled(name: str, value: str, env: Mapping[str, str]) -> str:
     def looked_up(found: re.Match[str]) -> str:
-        variable = found[1] or found[2]
+        variable = name_in(found)
         if not (text := env.get(variable, "").strip()):
             raise UsageError(
                 f"The collector's header {name} needs ${variable}, which is not set.",
@@ -70,7 +70,7 @@ def _filled(name: str, value: str, env: Mapping[str, str]) -> str:
             )
         return text
 
-    value = _VARIABLE.sub(looked_up, value)
+    value = VARIABLE.sub(looked_up, value)
     if not (_HEADER_NAME.fullmatch(name) and value and value.isascii() and value.isprintable()):
         raise UsageError(
             "A header for the collector is not `Name: value`, in plain ASCII on one line.",

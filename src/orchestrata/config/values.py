@@ -8,6 +8,7 @@ from urllib.parse import urlsplit
 from orchestrata.config.hosts import parse_host
 from orchestrata.config.node import Node, harmless
 from orchestrata.config.units import parse_count, parse_duration, parse_size, parse_usd
+from orchestrata.config.variables import variable_of
 from orchestrata.domain.words import words_of
 
 LIMIT_PARSERS: dict[str, Callable[[str], float]] = {
@@ -117,8 +118,8 @@ def host(node: Node) -> str:
 def api_key(node: Node) -> str | None:
     """A literal key, `$NAME`, or None for the empty string."""
     text = node.text().strip()
-    if text.startswith("$") and (match := _VARIABLE.fullmatch(text)):
-        return f"${match[1] or match[2]}"
+    if name := variable_of(text):
+        return f"${name}"
     if text.startswith("$") or not re.fullmatch(r"[!-~]*", text):
         raise node.error(
             "is neither a key nor one variable",
@@ -130,8 +131,8 @@ def api_key(node: Node) -> str | None:
 def webhook(node: Node) -> str:
     """A URL, or `$NAME`."""
     text = node.filled()
-    if text.startswith("$") and (match := _VARIABLE.fullmatch(text)):
-        return f"${match[1] or match[2]}"
+    if name := variable_of(text):
+        return f"${name}"
     if clean_url(text.partition("?")[0]):
         return text
     raise node.error(

@@ -11,8 +11,9 @@ from coredis.exceptions import AuthenticationError, RedisError
 from coredis.retry import NoRetryPolicy
 from msgspec import Struct
 
-from orchestrata.config.fleet_values import REDIS_URL_CURE, VARIABLE, without_password
+from orchestrata.config.fleet_values import REDIS_URL_CURE, without_password
 from orchestrata.config.settings import RedisSettings
+from orchestrata.config.variables import VARIABLE, name_in, variable_of
 from orchestrata.domain.errors import UsageError
 from orchestrata.domain.places import expanded
 from orchestrata.domain.text import one_line
@@ -50,12 +51,12 @@ def address_of(settings: RedisSettings, env: Mapping[str, str]) -> Address:
             raise UsageError(f"`redis.url` needs ${name}, which is not set.", "Export it.")
         return text
 
-    if whole := VARIABLE.fullmatch(settings.url):
-        url = value(whole[1] or whole[2])
+    if whole := variable_of(settings.url):
+        url = value(whole)
     else:
         login, at, rest = settings.url.rpartition("@")
-        url = VARIABLE.sub(lambda found: quote(value(found[1] or found[2]), safe=""), login)
-        url += at + VARIABLE.sub(lambda found: value(found[1] or found[2]), rest)
+        url = VARIABLE.sub(lambda found: quote(value(name_in(found)), safe=""), login)
+        url += at + VARIABLE.sub(lambda found: value(name_in(found)), rest)
     if not _is_usable(url):
         raise UsageError("`redis.url` is not a usable Redis URL.", REDIS_URL_CURE)
     if settings.ca_file and not url.startswith("rediss://"):

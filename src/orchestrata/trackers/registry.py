@@ -1,12 +1,12 @@
 """The kinds of tracker, and the making of one from a workflow's settings."""
 
 import importlib
-import re
 from collections.abc import Mapping
 
 from msgspec import Struct, field
 from msgspec.structs import replace
 
+from orchestrata.config.variables import variable_of
 from orchestrata.domain.issues import TrackerError, TrackerSettings
 from orchestrata.domain.text import visible
 from orchestrata.trackers.base import Tracker
@@ -68,8 +68,7 @@ def _written(settings: TrackerSettings) -> dict[str, object]:
 
 
 def _variable(value: object) -> str | None:
-    found = isinstance(value, str) and re.fullmatch(r"\$(\w+)|\$\{(\w+)\}", value.strip())
-    return found[1] or found[2] if found else None
+    return variable_of(value.strip()) if isinstance(value, str) else None
 
 
 def _resolved(key: str, value: object, kind: Kind, env: Mapping[str, str]) -> object:

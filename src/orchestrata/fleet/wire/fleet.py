@@ -8,9 +8,10 @@ from pathlib import Path
 
 from msgspec import Struct
 
-from orchestrata.config.fleet_values import SECRET_CURE, VARIABLE, fleet_variables
+from orchestrata.config.fleet_values import SECRET_CURE, fleet_variables
 from orchestrata.config.private_files import write_private
 from orchestrata.config.settings import Settings
+from orchestrata.config.variables import variable_of
 from orchestrata.domain.errors import UsageError
 from orchestrata.fleet.connection import Address, address_of
 from orchestrata.fleet.wire.sealing import Key, fleet_key
@@ -49,7 +50,7 @@ def fleet_of(settings: Settings, env: Mapping[str, str], redactor: Redactor) -> 
     for name in fleet_variables(settings).values():
         if not env.get(name, "").strip():
             raise MissingKey(name, "The fleet")
-    secret = env[secret[1:]].strip() if VARIABLE.fullmatch(secret) else secret
+    secret = env[secret[1:]].strip() if variable_of(secret) else secret
     if len(secret) < _SHORTEST_SECRET:
         raise UsageError(f"`fleet.secret` has under {_SHORTEST_SECRET} characters.", SECRET_CURE)
     address = address_of(settings.redis, env)

@@ -9,9 +9,10 @@ from collections.abc import Mapping
 from orchestrata.config.defaults import HARNESSES
 from orchestrata.config.node import Node
 from orchestrata.config.values import command
+from orchestrata.config.variables import VARIABLE
 from orchestrata.domain.errors import UsageError
 from orchestrata.domain.words import words_of
-from orchestrata.trackers.workflow.values import VARIABLE, made, resolved
+from orchestrata.trackers.workflow.values import made, resolved
 
 _SERVER = "app-server"
 _ENDS_IN_SERVER = re.compile(rf"(.*\S)\s+{_SERVER}", re.DOTALL)

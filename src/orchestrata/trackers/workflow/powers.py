@@ -11,11 +11,12 @@ from msgspec.structs import replace
 from orchestrata.config.layer import Setting
 from orchestrata.config.settings import Settings
 from orchestrata.config.trust import Power, power_of
+from orchestrata.config.variables import variable_of
 from orchestrata.domain.issues import TrackerSettings, Workflow
 from orchestrata.domain.text import visible
 from orchestrata.redaction.names import looks_secret
 from orchestrata.trackers.workflow.keys import default_root, scripts_of
-from orchestrata.trackers.workflow.values import VARIABLE, plain
+from orchestrata.trackers.workflow.values import plain
 
 _FIELDS = {
     "tracker": "tracker",
@@ -95,6 +96,6 @@ def _describe_tracker(tracker: TrackerSettings) -> str:
 
 
 def _masked(name: str, value: str) -> str:
-    if looks_secret(name.upper()) and not VARIABLE.fullmatch(value):
+    if looks_secret(name.upper()) and not variable_of(value):
         return "********"
     return value

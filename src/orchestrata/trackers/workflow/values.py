@@ -4,8 +4,8 @@ import re
 from collections.abc import Mapping
 
 from orchestrata.config.node import Node
+from orchestrata.config.variables import VARIABLE, name_in
 
-VARIABLE = re.compile(r"\$(?:([A-Za-z_]\w*)|\{([A-Za-z_]\w*)\})", re.ASCII)
 _INTEGER = re.compile(r"[+-]?[0-9]{1,15}(\.0*)?")
 
 
@@ -18,7 +18,7 @@ def resolved(node: Node, env: Mapping[str, str]) -> str | None:
     """With each `$VAR` replaced. None if the whole value is one variable, and that is empty."""
 
     def value(found: re.Match[str]) -> str:
-        name = found[1] or found[2]
+        name = name_in(found)
         if not env.get(name) and found[0] != found.string:
             raise node.error(f"uses ${name}, which is not set", "Set it, or write the value out.")
         return env.get(name, "")
