@@ -2,7 +2,6 @@
 
 import asyncio
 import contextlib
-import importlib
 import os
 from collections.abc import Awaitable, Callable, Mapping
 from ssl import SSLContext
@@ -12,6 +11,7 @@ import msgspec
 
 from orchestrata.client import Client, DaemonLost, Message
 from orchestrata.domain.places import SOCKET_NAME, state_folder
+from orchestrata.domain.threads import imported
 
 _READ_AHEAD = 2**20
 
@@ -41,7 +41,7 @@ def local_dial(cwd: str, env: Mapping[str, str]) -> Dial:
 
 def websocket_dial(url: str, token: str, tls: SSLContext | None) -> Dial:
     async def dial(may_start: bool) -> Link:
-        await asyncio.to_thread(importlib.import_module, f"{__package__}.websocket")
+        await imported(f"{__package__}.websocket")
         from orchestrata.client.websocket import connect
 
         return await connect(url, token, tls)

@@ -1,7 +1,9 @@
-"""Steps that must not be left half done when a task is cancelled."""
+"""Steps that must not hold up the event loop, or be left half done when a task is cancelled."""
 
 import asyncio
+import importlib
 from collections.abc import Awaitable, Callable, Coroutine
+from types import ModuleType
 from typing import Any, ParamSpec, Protocol, TypeVar
 
 P = ParamSpec("P")
@@ -31,6 +33,11 @@ async def to_the_end(work: Awaitable[T]) -> T:
 async def off_loop(function: Callable[P, T], *args: P.args, **kwargs: P.kwargs) -> T:
     """Run a blocking function in a thread, to its end."""
     return await to_the_end(asyncio.to_thread(function, *args, **kwargs))
+
+
+async def imported(module: str) -> ModuleType:
+    """A module that is too slow to load on the event loop, or before it is needed."""
+    return await asyncio.to_thread(importlib.import_module, module)
 
 
 async def patiently(work: Coroutine[Any, Any, T]) -> T:

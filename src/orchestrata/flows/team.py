@@ -2,7 +2,6 @@
 
 import asyncio
 import contextlib
-import importlib
 import itertools
 from collections.abc import AsyncIterator, Callable
 
@@ -14,7 +13,7 @@ from orchestrata.domain.events import Chosen, Posted
 from orchestrata.domain.records import Task
 from orchestrata.domain.teams import Message
 from orchestrata.domain.text import one_line
-from orchestrata.domain.threads import to_the_end
+from orchestrata.domain.threads import imported, to_the_end
 from orchestrata.flows.cast import Cast
 from orchestrata.flows.pieces import Outcome, Piece
 from orchestrata.flows.shared_work import SharedWork
@@ -35,7 +34,7 @@ _TOLD = 10_000
 
 async def load_graphs() -> None:
     """Call it before importing a graph. LangGraph takes a second, and a roadmap may not need it."""
-    await asyncio.to_thread(importlib.import_module, f"{__package__}.graphs")
+    await imported(f"{__package__}.graphs")
 
 
 class Team:

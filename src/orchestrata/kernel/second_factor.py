@@ -1,7 +1,6 @@
 """The user's second factor: TOTP, with its secret in a private file."""
 
 import asyncio
-import importlib
 import math
 import time
 from collections.abc import Callable
@@ -15,7 +14,7 @@ from orchestrata.config.private_files import write_private
 from orchestrata.domain.authority import Enrolment, FactorStatus
 from orchestrata.domain.backoff import backoff
 from orchestrata.domain.errors import OrchestrataError, UsageError
-from orchestrata.domain.threads import off_loop
+from orchestrata.domain.threads import imported, off_loop
 from orchestrata.kernel.stamps import now
 
 _FREE_GUESSES = 3
@@ -116,7 +115,7 @@ class SecondFactor:
 
 
 async def _library() -> ModuleType:
-    return await off_loop(importlib.import_module, "pyotp")
+    return await imported("pyotp")
 
 
 def _wrong() -> OrchestrataError:

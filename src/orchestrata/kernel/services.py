@@ -2,7 +2,6 @@
 
 import asyncio
 import contextlib
-import importlib
 import logging
 import weakref
 from collections.abc import AsyncIterator, Awaitable, Callable, Coroutine, Mapping
@@ -14,7 +13,7 @@ from msgspec.structs import replace
 from orchestrata.config.load import Configuration, load, overlaid, user_file
 from orchestrata.config.overlay import overlay_in
 from orchestrata.config.system import PROLOG, locate
-from orchestrata.domain.threads import off_loop
+from orchestrata.domain.threads import imported, off_loop
 from orchestrata.kernel.brief import Briefs
 from orchestrata.kernel.filled import Fillings
 from orchestrata.kernel.loans import Lender
@@ -118,7 +117,7 @@ class Services:
     async def gateway(self) -> "Gateway":
         """Its HTTP stack is slow to import, and a task with no model never needs it."""
         if self._gateway is None:
-            module = await asyncio.to_thread(importlib.import_module, "orchestrata.models.gateway")
+            module = await imported("orchestrata.models.gateway")
             self._gateway = self._gateway or module.Gateway(
                 self.health, self.redactor, self.state, self.ledger.writer.write
             )

@@ -6,7 +6,6 @@ A workflow follows those of its own issues. The HTTP stack is imported only once
 import asyncio
 import contextlib
 import functools
-import importlib
 import logging
 
 from msgspec.structs import replace
@@ -16,7 +15,7 @@ from orchestrata.domain.events import Event
 from orchestrata.domain.pulls import Held, token_in
 from orchestrata.domain.records import CLOSED, STATUSES, Task
 from orchestrata.domain.requests import Approve
-from orchestrata.domain.threads import Wait
+from orchestrata.domain.threads import Wait, imported
 from orchestrata.kernel import lifecycle
 from orchestrata.kernel.kernel import Env, Kernel
 from orchestrata.ledger.writer import Record
@@ -129,4 +128,4 @@ def follower_of(kernel: Kernel) -> Follower:
 
 
 async def _load() -> None:
-    await asyncio.to_thread(importlib.import_module, "orchestrata.kernel.following")
+    await imported("orchestrata.kernel.following")

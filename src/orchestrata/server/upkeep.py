@@ -3,7 +3,6 @@
 import asyncio
 import contextlib
 import functools
-import importlib
 import logging
 import os
 import sys
@@ -14,7 +13,7 @@ from pathlib import Path
 from orchestrata.config.settings import Storage
 from orchestrata.domain.places import state_folder
 from orchestrata.domain.storage import Collected
-from orchestrata.domain.threads import to_the_end
+from orchestrata.domain.threads import imported, to_the_end
 from orchestrata.kernel.kernel import Kernel
 from orchestrata.server.caller import Activity
 from orchestrata.server.feeds import feeds_of
@@ -43,7 +42,7 @@ class Upkeep:
         """A ledger that turns out to be damaged stops the daemon, so that it gets no worse."""
         await activity.recovered.wait()
         await asyncio.sleep(_FIRST_SECONDS)
-        daily = await asyncio.to_thread(importlib.import_module, _DAILY)
+        daily = await imported(_DAILY)
         while True:
             try:
                 await self._collect_if_due()
@@ -66,7 +65,7 @@ class Upkeep:
     async def collect(self, env: Mapping[str, str], bounds: Storage, dry_run: bool) -> Collected:
         """The graph is made from what `gc` keeps, so it alone need not be waited for."""
         services = self._kernel.services
-        module = await asyncio.to_thread(importlib.import_module, "orchestrata.kernel.storage.gc")
+        module = await imported("orchestrata.kernel.storage.gc")
         behind = [each.behind for each in feeds_of(services).statuses() if each.name != "graph"]
         delivered = services.ledger.last_seq() - max(behind, default=0)
         done: Collected = await module.collect(self._kernel, env, bounds, delivered, dry_run)

@@ -1,7 +1,6 @@
 """What workflow files ask to be trusted with. A project that has none never imports them."""
 
 import contextlib
-import importlib
 import os
 from pathlib import Path
 from types import ModuleType
@@ -13,7 +12,7 @@ from orchestrata.config.overlay import located, served_in
 from orchestrata.domain.errors import UsageError
 from orchestrata.domain.requests import Setting
 from orchestrata.domain.text import visible
-from orchestrata.domain.threads import off_loop
+from orchestrata.domain.threads import imported, off_loop
 from orchestrata.server.caller import Caller
 
 
@@ -50,4 +49,4 @@ async def _asked(caller: Caller, path: Path, root: str, checkout: Path | None) -
 
 
 async def _projects() -> ModuleType:
-    return await off_loop(importlib.import_module, "orchestrata.trackers.workflow.project")
+    return await imported("orchestrata.trackers.workflow.project")

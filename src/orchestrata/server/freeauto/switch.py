@@ -2,7 +2,6 @@
 
 import asyncio
 import functools
-import importlib
 import logging
 from collections.abc import Mapping
 from typing import TYPE_CHECKING
@@ -13,7 +12,7 @@ from msgspec import Struct
 from orchestrata.config.private_files import write_private
 from orchestrata.domain.errors import UsageError
 from orchestrata.domain.freeauto import DEFAULT_PORT, FreeAutoStatus
-from orchestrata.domain.threads import off_loop
+from orchestrata.domain.threads import imported, off_loop
 from orchestrata.kernel.services import Services
 from orchestrata.server import loopback
 from orchestrata.server.freeauto.keyring import Keyring
@@ -108,7 +107,7 @@ class FreeAuto:
     async def _listen(self, port: int) -> None:
         token = await off_loop(self._token)
         if not self._listener or self._listener.port != port:
-            await asyncio.to_thread(importlib.import_module, f"{__package__}.listener")
+            await imported(f"{__package__}.listener")
             from orchestrata.server.freeauto.listener import Listener
 
             gateway = await self._services.gateway()

@@ -1,9 +1,7 @@
 """The method that finds and probes models."""
 
-import asyncio
-import importlib
-
 from orchestrata.domain.discovery import Discover, Discovered
+from orchestrata.domain.threads import imported
 from orchestrata.server.caller import Caller
 from orchestrata.server.methods.roles import configuration_of
 from orchestrata.server.methods.table import TABLE
@@ -11,7 +9,7 @@ from orchestrata.server.methods.table import TABLE
 
 @TABLE.add("models.discover")
 async def discover_models(caller: Caller, params: Discover) -> Discovered:
-    await asyncio.to_thread(importlib.import_module, "orchestrata.kernel.discovery")
+    await imported("orchestrata.kernel.discovery")
     from orchestrata.kernel.discovery import discover
 
     services, configuration = caller.kernel.services, configuration_of(caller)

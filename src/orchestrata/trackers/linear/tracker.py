@@ -1,11 +1,10 @@
 """The issues of one project in Linear."""
 
-import asyncio
-import importlib
 from collections.abc import Mapping, Sequence
 from typing import Any
 
 from orchestrata.domain.issues import Issue, Reply, TrackerError, TrackerSettings
+from orchestrata.domain.threads import imported
 from orchestrata.trackers import common
 from orchestrata.trackers.base import ToolScope
 from orchestrata.trackers.common import fold, text_setting
@@ -89,7 +88,7 @@ class LinearTracker:
         await self._write(queries.MOVE, "issueUpdate", id=issue.id, state=ids[0])
 
     async def use_tool(self, arguments: dict[str, object], scope: ToolScope) -> object:
-        tool = await asyncio.to_thread(importlib.import_module, f"{__package__}.tool")
+        tool = await imported(f"{__package__}.tool")
         return await tool.use(self._project, arguments, scope, self._tool_reads == "workspace")
 
     async def close(self) -> None:
