@@ -3,16 +3,16 @@
 import asyncio
 import logging
 import subprocess
-import sys
 import time
 
 import msgspec
 
+from orchestrata.config.own_programs import answer_of
 from orchestrata.config.settings import FREE
 from orchestrata.models.grant import Route
 from orchestrata.models.rates import Price, flat_price
 
-_COMMAND = (sys.executable, "-P", "-m", "orchestrata.models.price_lookup")
+_PROGRAM = "orchestrata.models.price_lookup"
 _LOOKUP_SECONDS = 20
 # Some prices depend on the date or the time of day.
 _FRESH_SECONDS = 1800
@@ -61,6 +61,6 @@ class PriceBook:
 
 def _run_lookup(base_url: str, model: str) -> Price | None:
     query = msgspec.json.encode([base_url, model])
-    output = subprocess.check_output(_COMMAND, input=query, timeout=_LOOKUP_SECONDS)
+    output = answer_of(_PROGRAM, query, _LOOKUP_SECONDS)
     price: Price | None = _decode_price(output)
     return price

@@ -5,11 +5,11 @@ import contextlib
 import functools
 import logging
 import os
-import sys
 import time
 from collections.abc import Mapping
 from pathlib import Path
 
+from orchestrata.config.own_programs import command_of
 from orchestrata.config.settings import Storage
 from orchestrata.domain.places import state_folder
 from orchestrata.domain.storage import Collected
@@ -79,7 +79,8 @@ def _is_due(newest_first: list[Path], seconds: float) -> bool:
 
 async def _back_up(ledger: Path) -> int | None:
     process = await asyncio.create_subprocess_exec(
-        *(sys.executable, "-P", "-m", _DAILY, ledger),
+        *command_of(_DAILY),
+        ledger,
         stdin=asyncio.subprocess.DEVNULL,
         stdout=asyncio.subprocess.PIPE,
     )

@@ -6,12 +6,12 @@ So the daemon never loads a database's library, and no query can crash it or mak
 import asyncio
 import contextlib
 import signal
-import sys
 from asyncio.subprocess import PIPE
 
 import msgspec
 from msgspec import Struct
 
+from orchestrata.config.own_programs import command_of
 from orchestrata.config.settings import GraphServer
 from orchestrata.domain.errors import OrchestrataError, UsageError
 from orchestrata.domain.graph import Query, Table
@@ -21,7 +21,7 @@ from orchestrata.domain.threads import to_the_end
 CAUGHT_UP = b"\n"
 STEP_SECONDS = 120
 
-_COMMAND = (sys.executable, "-P", "-m", "orchestrata.export.graph")
+_COMMAND = command_of("orchestrata.export.graph")
 
 
 class Job(Struct, frozen=True):

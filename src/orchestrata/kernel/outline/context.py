@@ -4,11 +4,11 @@ import asyncio
 import heapq
 import logging
 import subprocess
-import sys
 from collections.abc import Sequence
 
 import msgspec
 
+from orchestrata.config.own_programs import answer_of
 from orchestrata.kernel.globs import matcher
 from orchestrata.kernel.outline.languages import SUFFIXES
 from orchestrata.workspace.git import Git
@@ -19,7 +19,7 @@ MAX_FILES = 100
 MAX_FILE_BYTES = 256 * 1024
 MAX_TOTAL_BYTES = 1024 * 1024
 
-_COMMAND = (sys.executable, "-P", "-m", "orchestrata.kernel.outline")
+_PROGRAM = "orchestrata.kernel.outline"
 _OUTLINE_SECONDS = 10
 _EVERYTHING = frozenset({"*", "**", "**/*"})
 _HEADING = "The symbols and signatures in the files that you may change, as this task began:"
@@ -43,7 +43,7 @@ def _outlined(git: Git, commit: str, allow: Sequence[str]) -> str:
         return ""
     request = msgspec.msgpack.encode([_read(git, chosen), BUDGET_CHARS, len(blobs) - len(chosen)])
     try:
-        return subprocess.check_output(_COMMAND, input=request, timeout=_OUTLINE_SECONDS).decode()
+        return answer_of(_PROGRAM, request, _OUTLINE_SECONDS).decode()
     except (OSError, subprocess.SubprocessError) as error:
         _log.warning("The prompt goes without an outline: %s", error)
         return ""

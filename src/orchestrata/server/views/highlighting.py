@@ -3,15 +3,15 @@
 import itertools
 import logging
 import subprocess
-import sys
 from collections.abc import Iterator
 
 import msgspec
 
+from orchestrata.config.own_programs import answer_of
 from orchestrata.domain.diffs import FileDiff, Line, Span, Style
 
 # An agent's text can keep a lexer's patterns busy for hours, and only a process can be stopped.
-_COMMAND = (sys.executable, "-P", "-m", "orchestrata.server.views.lexing")
+_PROGRAM = "orchestrata.server.views.lexing"
 _LEXING_SECONDS = 5
 
 Runs = list[tuple[Style, int]]
@@ -48,7 +48,7 @@ def _lexed(texts: list[tuple[str, str]]) -> list[Runs]:
         return []
     try:
         query = msgspec.json.encode(texts)
-        output = subprocess.check_output(_COMMAND, input=query, timeout=_LEXING_SECONDS)
+        output = answer_of(_PROGRAM, query, _LEXING_SECONDS)
     except (OSError, subprocess.SubprocessError) as error:
         log.warning("A diff is shown without colours: %s", error)
         return []
