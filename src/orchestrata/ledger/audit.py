@@ -20,6 +20,7 @@ from orchestrata.config.private_files import write_private
 from orchestrata.domain.authority import AuditEntry, Verification
 from orchestrata.domain.errors import OrchestrataError
 from orchestrata.domain.threads import off_loop
+from orchestrata.ledger.reading import reading
 
 _PAGE = 2_000
 _ROWS = (
@@ -93,7 +94,7 @@ class Chain:
     def newest(self, task_id: str | None, limit: int) -> list[AuditEntry]:
         where = "" if task_id is None else "WHERE task_id = :task"
         query = f"SELECT seq, CAST(record AS BLOB) FROM audit {where} ORDER BY seq DESC LIMIT :most"
-        with contextlib.closing(sqlite3.connect(self._path)) as database:
+        with reading(self._path) as database:
             rows = database.execute(query, {"task": task_id, "most": limit}).fetchall()
         return [_decoded(seq, record) for seq, record in rows]
 

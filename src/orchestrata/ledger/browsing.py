@@ -11,6 +11,7 @@ import msgspec
 from orchestrata.domain.events import Event
 from orchestrata.domain.records import Status, Task
 from orchestrata.domain.views import SearchTasks, Timeline
+from orchestrata.ledger.reading import reading
 
 _TASK = msgspec.json.Decoder(Task)
 _EVENT = msgspec.json.Decoder(Event[dict[str, Any]])
@@ -19,8 +20,7 @@ _SEARCHED = "json_extract(record, '$.title', '$.id', '$.agent', '$.labels')"
 
 @contextlib.contextmanager
 def snapshot(ledger: Path) -> Iterator["Snapshot"]:
-    with contextlib.closing(sqlite3.connect(ledger)) as database:
-        database.execute("BEGIN")
+    with reading(ledger) as database:
         yield Snapshot(database)
 
 

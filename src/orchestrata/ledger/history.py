@@ -10,6 +10,7 @@ import msgspec
 
 from orchestrata.domain.events import Answer, Event, Verdict
 from orchestrata.domain.records import Run, Task
+from orchestrata.ledger.reading import reading
 
 ROOT = "."
 
@@ -130,6 +131,5 @@ class Past:
 
 @contextlib.contextmanager
 def past_of(ledger: Path) -> Iterator[Past]:
-    with contextlib.closing(sqlite3.connect(ledger, isolation_level=None)) as database:
-        database.executescript("PRAGMA query_only = ON; BEGIN;")
+    with reading(ledger) as database:
         yield Past(database)

@@ -1,6 +1,5 @@
 """What was spent, in groups."""
 
-import contextlib
 import sqlite3
 from collections.abc import Sequence
 from pathlib import Path
@@ -8,6 +7,7 @@ from pathlib import Path
 import msgspec
 
 from orchestrata.domain.model_requests import Grouping, Spent
+from orchestrata.ledger.reading import reading
 
 _GROUPS: dict[Grouping, str] = {
     "day": "date(ts, 'localtime')",
@@ -31,7 +31,7 @@ def spending(ledger: Path, since: str, by: Sequence[Grouping]) -> list[Spent]:
     columns = ", ".join([*(f"{_GROUPS[name]} AS {name}" for name in by), *_SUMS])
     places = ", ".join(str(place + 1) for place in range(len(by)))
     grouped = f"GROUP BY {places} ORDER BY {places}" if by else ""
-    with contextlib.closing(sqlite3.connect(ledger)) as database:
+    with reading(ledger) as database:
         database.row_factory = sqlite3.Row
         rows = database.execute(f"SELECT {columns} FROM usage WHERE ts >= ? {grouped}", (since,))
         return [msgspec.convert(dict(row), Spent) for row in rows]
