@@ -9,6 +9,7 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
+from orchestrata.config import own_programs
 from orchestrata.kernel.outline import context, context_for, outline, symbols
 from orchestrata.workspace.git import NO_USER_CONFIG
 from orchestrata.workspace.repository import Repository
@@ -225,7 +226,7 @@ async def test_only_the_commits_allowed_files_are_outlined(committed, tmp_path):
 @pytest.mark.parametrize("allow", [[], ["**"], ["a.py", "**"], ["docs"], ["absent/**"]])
 async def test_nothing_is_started_with_nothing_to_outline(committed, monkeypatch, tmp_path, allow):
     repository, commit = committed({"a.py": "def a(): pass", "docs/a.md": "Text"})
-    monkeypatch.setattr(context, "_COMMAND", ("touch", tmp_path / "started"))
+    monkeypatch.setattr(own_programs, "command_of", lambda _: ("touch", tmp_path / "started"))
     assert await context_for(repository, commit, allow) == ""
     assert not (tmp_path / "started").exists()
 
@@ -240,7 +241,9 @@ async def test_files_past_the_limits_are_counted_and_not_read(committed):
 
 
 async def test_a_parser_that_dies_costs_only_the_outline(committed, monkeypatch):
-    monkeypatch.setattr(context, "_COMMAND", ("sh", "-c", "echo half; kill -KILL $$"))
+    monkeypatch.setattr(
+        own_programs, "command_of", lambda _: ("sh", "-c", "echo half; kill -KILL $$")
+    )
     assert await context_for(*committed({"a.py": "def a(): pass"}), ["a.py"]) == ""
 
 

@@ -1,4 +1,4 @@
-"""Our own modules as short-lived processes, for work that could stall the daemon or make it grow."""
+"""Our own modules as short-lived processes, for work that could stall or swell the daemon."""
 
 import subprocess
 import sys

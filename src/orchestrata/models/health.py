@@ -195,8 +195,7 @@ def _hold_for(trouble: Trouble, strikes: int, now: float) -> Hold | None:
 
 
 def _rest(strikes: int) -> float:
-    doublings = min(max(strikes - STRIKES_TO_OPEN, 0), 16)
-    return min(FIRST_REST_SECONDS * (1 << doublings), LONGEST_REST_SECONDS)
+    return backoff(strikes - STRIKES_TO_OPEN + 1, FIRST_REST_SECONDS, LONGEST_REST_SECONDS)
 
 
 def key_of(route: Route) -> str:
