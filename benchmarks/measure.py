@@ -22,13 +22,15 @@ def row(*cells: str) -> None:
     print("|", " | ".join(cells), "|", flush=True)
 
 
-def seconds(user: User, command: tuple) -> float:
+def seconds(user: User, command: tuple, at_once: int = 1) -> float:
+    streams = {"stdin": subprocess.DEVNULL, "stdout": subprocess.PIPE, "stderr": subprocess.STDOUT}
     started = time.perf_counter()
-    done = subprocess.run(
-        command, cwd=user.repo, env=user.env, stdin=subprocess.DEVNULL, capture_output=True
-    )
+    for each in [
+        subprocess.Popen(command, cwd=user.repo, env=user.env, **streams) for _ in range(at_once)
+    ]:
+        output, _ = each.communicate()
+        assert each.returncode == 0, (command, output)
     elapsed = time.perf_counter() - started
-    assert done.returncode == 0, (command, done.stdout, done.stderr)
     # What a command left to finish in the background is not charged to the next one.
     time.sleep(0.05 + elapsed / 4)
     return elapsed
@@ -52,17 +54,19 @@ def project(folder: Path, files: int) -> User:
 
 
 def small(user: User) -> None:
-    def timed(*command):
-        return lambda: seconds(user, command)
+    def timed(*command, at_once=1):
+        return lambda: seconds(user, command, at_once)
 
     def cold() -> float:
         user.run("stop")
         return seconds(user, TASK)
 
     srt, acpx = timed("srt", "true"), timed("acpx", "status")
-    compare("A whole task, 50 files, daemon warm", timed(*TASK), "srt true", srt, "1")
-    compare("`task list`", timed(CLI, "task", "list"), "acpx status", acpx, "0.5")
-    compare("A whole task, 50 files, no daemon", cold, "srt true", srt, "", ROUNDS // 3)
+    compare("A whole task, 50 files, daemon warm", timed(*TASK), "srt true", srt, "0.5")
+    ten, ten_srt = timed(*TASK, at_once=10), timed("srt", "true", at_once=10)
+    compare("Ten such tasks at once", ten, "srt true", ten_srt, "0.5", ROUNDS // 3)
+    compare("`task list`", timed(CLI, "task", "list"), "acpx status", acpx, "0.25")
+    compare("A whole task, 50 files, no daemon", cold, "srt true", srt, "2", ROUNDS // 3)
 
 
 def large(user: User) -> None:
@@ -98,7 +102,7 @@ def idle_memory(user: User) -> None:
     rollups = (Path(f"/proc/{pid}/smaps_rollup").read_text() for pid in [daemon, *children.split()])
     total = sum(int(re.search(r"^Pss:\s+(\d+)", text, re.MULTILINE)[1]) for text in rollups)
     title = "Idle daemon and Prolog (PSS), after Claude Code and Codex"
-    row(title, f"{total * 1024 / 1e6:.0f} MB", "", "", "90 MB")
+    row(title, f"{total * 1024 / 1e6:.0f} MB", "", "", "57 MB")
 
 
 def main() -> None:
