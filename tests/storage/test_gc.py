@@ -1,5 +1,8 @@
 import asyncio
+import contextlib
+import json
 import os
+import sqlite3
 import time
 
 import pytest
@@ -89,6 +92,19 @@ def test_gc_removes_what_is_over_and_never_what_is_open(user):
     release(user, "again")
     again.communicate()
     assert user.file_in(user.settle(resting), "b.txt") == "two\n4\n4"
+
+
+def test_gc_keeps_the_unpushed_work_of_an_issue_that_was_closed(user):
+    user.agent("echo 1 > a.txt")
+    task = user.json("reject", user.intent()["id"])
+    issue = dict.fromkeys(("workflow", "tracker", "id", "identifier", "title"), "x")
+    with contextlib.closing(sqlite3.connect(user.state / "ledger.sqlite")) as ledger, ledger:
+        change = "UPDATE tasks SET record = json_set(record, '$.issue', json(?))"
+        ledger.execute(change, [json.dumps(issue)])
+
+    user.json("gc", *AT_ONCE)
+
+    assert pins(user, task) == task["runs"]
 
 
 @pytest.fixture

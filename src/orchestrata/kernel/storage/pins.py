@@ -74,6 +74,8 @@ def _is_spent(sweep: Sweep, family: list[Task], name: str) -> bool:
     if sweep.services.briefs.has(top.id):
         return False
     is_known = name in _KNOWN or name in task.runs
-    if top.status == "rejected":
+    # Closing an issue closes its task, but nobody has turned down work that was never shown.
+    is_unseen = top.issue and top.commit != (top.pull_request and top.pull_request.commit)
+    if top.status == "rejected" and not is_unseen:
         return is_known or name.removesuffix("-left-out") in task.runs
     return name == refs.BASE or (is_known and all(each.status == "landed" for each in family))
