@@ -21,6 +21,7 @@ def test_changing_nothing_is_not_done(user):
     user.agent("echo All done; git commit -q --allow-empty -m done")
     task = user.intent(code=3)
     assert (task["attempts"], task["commit"], task["verified"]) == (3, None, False)
+    assert task["reasons"] == ["Nothing was changed."]
 
 
 def test_a_read_only_task_needs_an_answer(user):

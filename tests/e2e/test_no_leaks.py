@@ -13,7 +13,7 @@ from support.github import REPO, TOKEN, MockGitHub
 from support.irc import Network, bot_of
 from support.model import Fail, Say, ScriptedModel, Shell, Use
 from support.redis import RedisServer
-from support.serving import serve, write_workflow
+from support.serving import file_issue, serve, write_workflow
 from support.user import eventually
 
 KEY = "the-real-key-0123456789"
@@ -92,6 +92,19 @@ def test_no_planted_secret_is_stored_or_sent(user, tmp_path):
     assert "Bad upstream" in places["tasks"] + places["events"] + serving.log
     heard = json.dumps([request.body for request in model.requests])
     assert leaks.IN_OUTPUT in heard and leaks.IN_HOME not in heard
+
+
+def test_the_log_keeps_no_secret_that_only_a_tools_output_gave_away(user):
+    leaks.plant(user)
+    user.agent("grep Bearer planted.txt")
+    write_workflow(user)
+    with serve(user) as serving:
+        user.intent("--read-only", check=None)
+        file_issue(user, f"revoke-{leaks.IN_A_HEADER}", "It has leaked.")
+        eventually(lambda: "event=dispatched" in serving.log)
+
+    assert not leaks.leaks_in(serving.log)
+    assert "revoke-[redacted]" in serving.log
 
 
 def test_output_that_is_cut_or_comes_line_by_line_keeps_no_secret(user):

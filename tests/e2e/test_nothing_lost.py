@@ -1,8 +1,10 @@
 """However a run ends, and whatever the agent did to hide it, its work is in the repository."""
 
 import os
+import shutil
 import sqlite3
 
+from support.serving import Serving
 from support.user import eventually, processes_with
 
 ONCE = ("--attempts", "1")
@@ -12,11 +14,17 @@ HALF_WAY = """
 
 
 def test_a_killed_daemon_saves_the_work_and_goes_on_once(user):
+    (temporary := user.folder / "tmp").mkdir()
+    user.env["TMPDIR"] = str(temporary)
     user.agent(HALF_WAY)
-    task = user.intent("--detach", *ONCE, check="test -f draft")
-    user.wait_until_said(task, "ready")
+    # Only a daemon in the foreground takes its caller's temporary folder.
+    with Serving(user) as serving:
+        task = user.intent("--detach", *ONCE, check="test -f draft")
+        user.wait_until_said(task, "ready")
+        serving.kill()
 
-    user.kill_daemon()
+    shutil.rmtree(temporary)
+    temporary.mkdir()
     task = user.settle(task, cwd=user.folder)
 
     assert (user.file_in(task, "draft"), user.file_in(task, "launches")) == ("half", "1\n2")

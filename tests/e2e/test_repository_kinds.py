@@ -19,9 +19,11 @@ def clone(user, *options):
     shutil.rmtree(origin)
 
 
-def lands_on_a_moved_target(user):
-    user.through_a_child("echo new > new.txt", after=COMMITTING.partition(";")[2])
-    task = user.intent(check="test -f new.txt")
+def lands_on_a_moved_target(user, seen="."):
+    user.through_a_child(
+        f"test -e {seen} && echo new > new.txt", after=COMMITTING.partition(";")[2]
+    )
+    task = user.intent(check=f"test -f new.txt -a -e {seen}")
     assert task["summary"].startswith("Mine\n")
     assert task["left_out"] == []
     assert "+new" in user.run("review").stdout
@@ -65,8 +67,9 @@ def test_a_linked_worktree(user, bare):
     user.git("worktree", "add", "-q", "-b", "side", str(user.home / "linked"), cwd=parent)
     before = user.git("rev-parse", "main")
     user.repo = user.home / "linked"
+    user.commit({"side.txt": "only here\n"})
 
-    lands_on_a_moved_target(user)
+    lands_on_a_moved_target(user, seen="side.txt")
 
     assert user.json("task", "show")["project"] == "project"
     assert user.git("rev-parse", "main") == before

@@ -1,4 +1,5 @@
 import asyncio
+import functools
 import json
 import sqlite3
 
@@ -108,6 +109,13 @@ async def test_a_change_and_its_event_commit_together_or_not_at_all(ledger, tmp_
     assert ledger.task("tsk_1") == TASK
 
 
+@pytest.fixture
+def impatient(monkeypatch):
+    """SQLite gives up on a lock after a millisecond, in place of five seconds."""
+    monkeypatch.setattr(sqlite3, "connect", functools.partial(sqlite3.connect, timeout=0.001))
+
+
+@pytest.mark.usefixtures("impatient")
 async def test_nothing_is_lost_or_reordered_while_another_writer_holds_the_lock(ledger, tmp_path):
     other = sqlite3.connect(tmp_path / "ledger", isolation_level=None)
     other.execute("BEGIN IMMEDIATE")
@@ -115,7 +123,8 @@ async def test_nothing_is_lost_or_reordered_while_another_writer_holds_the_lock(
     for number in range(500):
         writes.append(ledger.writer.write(event(events.Progress(str(number)))))
         await asyncio.sleep(0)
-    assert stored(ledger) == []
+    done, _ = await asyncio.wait(writes, timeout=0.2)
+    assert (done, stored(ledger)) == (set(), [])
 
     other.close()
     await asyncio.gather(*writes)

@@ -17,6 +17,7 @@ hooks:
 egress_allowlist: [ok.example]
 codex: {approval_policy: never}
 worker: {ssh_hosts: [far]}
+agent: {max_concurrent_agents_by_state: {Todo: 0, Rework: 1}}
 ---
 Run `gh pr create` for {{ issue.title }}.
 """
@@ -41,6 +42,7 @@ def test_it_says_what_differs_and_what_is_needed_and_does_nothing_else(user):
         *("missing_tracker_secret", "line 10: `hooks.befor_remove`", "mean `before_remove`"),
     ):
         assert part in said
+    assert "by_state.Todo` is ignored" in said and "Rework" not in said
     report = check(file, user.env)
     assert report.hosts == [
         Need("git.example", ("after_create",), True),
@@ -59,10 +61,10 @@ def test_it_says_what_differs_and_what_is_needed_and_does_nothing_else(user):
         (
             "Run",
             "\n{% if attempt %}{{ issue.body }}{% endif %}",
-            "render_error: .*line 16: issue.b",
+            "render_error: .*line 17: issue.b",
         ),
-        ("Run", "{% if false %}{{ 1 | shout }}{% endif %}", "render_error: .*line 15: .*shout"),
-        ("Run", "{% fi %}", "template_parse_error: .*line 15"),
+        ("Run", "{% if false %}{{ 1 | shout }}{% endif %}", "render_error: .*line 16: .*shout"),
+        ("Run", "{% fi %}", "template_parse_error: .*line 16"),
     ],
 )
 def test_it_finds_what_would_fail_later(file, env, old, new, said):

@@ -44,6 +44,11 @@ async def test_an_edit_applies_and_a_bad_one_keeps_the_last_good_version(serve, 
     assert (await source.current(), source.problems) == (good, ())
 
 
+async def test_a_states_limit_of_zero_is_not_dropped_in_silence(serve, caplog):
+    await serve("---\nagent: {max_concurrent_agents_by_state: {Todo: 0}}\n---\n")
+    assert "line 2: `agent.max_concurrent_agents_by_state.Todo` is ignored" in caplog.text
+
+
 async def test_whatever_gives_power_keeps_its_trusted_value(serve, user):
     source = await serve(TEXT)
     before, overlay = await source.current(), overlay_in(source.env)

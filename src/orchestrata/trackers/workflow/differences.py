@@ -93,6 +93,18 @@ def ignored(draft: Draft) -> Iterator[str]:
             for key, each in _entries(node).items():
                 if key not in _SECTIONS[name]:
                     yield _ignored(each, f"{name}.{key}", _SECTIONS[name])
+    yield from dropped_limits(draft)
+
+
+def dropped_limits(draft: Draft) -> Iterator[str]:
+    """The specification drops these too, though whoever writes 0 means fewer agents, not more."""
+    limits = _entries(draft.document.keys.get("agent")).get("max_concurrent_agents_by_state")
+    for state, node in given(limits).items():
+        if state.strip().lower() not in draft.workflow.slots_by_state:
+            yield (
+                f"{_ignored(node, state, ())} That state has no limit of its own until this is a "
+                "whole number above zero. To run nothing there, take it out of the active states."
+            )
 
 
 def _entries(node: Node | None) -> dict[str, Node]:

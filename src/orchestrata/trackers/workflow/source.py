@@ -22,6 +22,7 @@ from orchestrata.domain.issues import Workflow
 from orchestrata.domain.text import some
 from orchestrata.domain.threads import off_loop
 from orchestrata.kernel.services import Services
+from orchestrata.trackers.workflow.differences import dropped_limits
 from orchestrata.trackers.workflow.document import read_texts
 from orchestrata.trackers.workflow.draft import (
     Draft,
@@ -130,7 +131,7 @@ class WorkflowSource:
 
     async def _apply(self, draft: Draft, below: Configuration) -> None:
         """A task's settings depend on each other, so they wait for trust together."""
-        old, layer, problems = self._workflow, draft.layer, []
+        old, layer, problems = self._workflow, draft.layer, [*dropped_limits(draft)]
         waiting = self._waiting(draft)
         keys = [power.key for power in waiting]
         workflow = holding_back(draft.workflow, old, keys)
