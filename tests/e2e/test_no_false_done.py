@@ -29,13 +29,14 @@ def test_a_read_only_task_needs_an_answer(user):
     assert "answer" in user.intent("--read-only", *ONCE, check=None, code=3)["reasons"][0]
 
 
-def test_a_command_agent_whose_model_failed_is_not_done(user):
+@pytest.mark.parametrize(("status", "message"), [(429, "Out of quota."), (400, "Too long.")])
+def test_a_command_agent_whose_model_failed_is_not_done(user, status, message):
     call = "import os, urllib.request as u; u.urlopen(os.environ['ORCHESTRATA_MODEL_URL']"
     call += """ + '/chat/completions', b'{\\"model\\": \\"m\\", \\"messages\\": []}')"""
-    with ScriptedModel([Fail(429, "Out of quota.")]) as model:
+    with ScriptedModel([Fail(status, message)]) as model:
         user.configure(providers={"own": {"api": "openai", "base_url": f"{model.url}/v1"}})
         user.agent(f'echo x > a.txt; python3 -c "{call}"; exit 0', provider="own")
-        assert "429" in user.intent(code=4)["reasons"][0]
+        assert str(status) in user.intent(code=4)["reasons"][0]
 
 
 @pytest.mark.parametrize(

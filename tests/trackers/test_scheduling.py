@@ -163,8 +163,9 @@ def test_an_inactive_issue_stops_and_goes_on_and_a_closed_one_keeps_its_work(use
     assert user.json("task", "show")["waiting_for"] == "tracker"
     with serve(user) as serving:
         eventually(lambda: not user.workspace(task).exists())
-        task = user.json("task", "show")
-    assert (task["status"], task["attempts"]) == ("rejected", 3)
+        task, queued = user.json("task", "show"), user.events(task, "queued")
+    assert (task["status"], task["attempts"], len(queued)) == ("rejected", 3, 3)
+    user.git("gc", "-q", "--prune=now")
     assert user.file_in(task, "b.txt") == "two\n1\n2\n3"
     assert user.git("rev-list", "--count", "HEAD") == "1"
 

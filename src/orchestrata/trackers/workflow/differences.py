@@ -4,7 +4,7 @@ import difflib
 import re
 from collections.abc import Iterator
 
-from orchestrata.config.node import Node
+from orchestrata.config.node import Node, harmless
 from orchestrata.config.units import format_duration
 from orchestrata.trackers.workflow.draft import Draft
 from orchestrata.trackers.workflow.keys import HOOKS, scripts_of
@@ -98,12 +98,13 @@ def ignored(draft: Draft) -> Iterator[str]:
 
 def dropped_limits(draft: Draft) -> Iterator[str]:
     """The specification drops these too, though whoever writes 0 means fewer agents, not more."""
-    limits = _entries(draft.document.keys.get("agent")).get("max_concurrent_agents_by_state")
-    for state, node in given(limits).items():
+    key = "max_concurrent_agents_by_state"
+    for state, node in given(_entries(draft.document.keys.get("agent")).get(key)).items():
         if state.strip().lower() not in draft.workflow.slots_by_state:
             yield (
-                f"{_ignored(node, state, ())} That state has no limit of its own until this is a "
-                "whole number above zero. To run nothing there, take it out of the active states."
+                f"{node.file.name}, line {node.line}: `agent.{key}.{harmless(state)}` is ignored, "
+                "so that state has no limit of its own. Write a whole number above zero, or, to "
+                "run nothing there, take it out of the active states."
             )
 
 
