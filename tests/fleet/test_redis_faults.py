@@ -11,6 +11,7 @@ from orchestrata.fleet import stream, stream_reader
 from orchestrata.fleet.connection import OUTAGES, Address, client, probe, trouble
 from orchestrata.fleet.wire.fleet import Fleet
 from orchestrata.fleet.wire.letters import Envelope
+from orchestrata.fleet.wire.post import Post
 from orchestrata.fleet.wire.queue import Outlet, lane
 from orchestrata.fleet.wire.sealing import Key
 from orchestrata.kernel.services import Services
@@ -32,7 +33,28 @@ async def test_a_full_redis_is_found_out_and_named_without_what_was_sent(server)
         with pytest.raises(OUTAGES) as caught:
             async with redis.pipeline(transaction=False) as pipe:
                 pipe.rpush("inbox", ["sealed" * 1000])
-    assert "cannot be used: OOM command not allowed" in trouble(address, caught.value)
+    assert "is full. Raise its `maxmemory`" in trouble(address, caught.value)
+
+
+async def test_a_full_redis_is_relieved_by_a_lower_cap_and_by_reading_the_mail(server, tmp_path):
+    address, bulk, is_back = Address(server.url), "x" * 2**20, asyncio.Event()
+
+    async def duty(_):
+        is_back.set()
+
+    async with contextlib.AsyncExitStack() as stack:
+        stack.push_async_callback((services := Services(tmp_path)).close)
+        redis = await stack.enter_async_context(client(address))
+        await redis.rpush("fleet.inbox:here", [bulk] * 8)
+        for _ in range(8):
+            await redis.xadd(stream_reader.STREAM, {"event": bulk})
+        server.call("config", "set", "maxmemory", "8mb")
+        publisher = stream._Publisher(services, Cursor(services.ledger, "redis"), redis, address, 1)
+        await publisher.deliver([(1, "{}")])
+        posting = asyncio.create_task(Post(Fleet(address, Key(b"key"), 5), "here", print).run(duty))
+        await asyncio.wait_for(is_back.wait(), 30)
+        posting.cancel()
+        await asyncio.wait([posting])
 
 
 async def test_an_envelope_whose_lane_was_evicted_is_offered_again(server):

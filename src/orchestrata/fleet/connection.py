@@ -106,6 +106,8 @@ def trouble(address: Address, error: BaseException) -> str:
         error, cause = cause, cause.__cause__
     # A pipeline's error quotes the whole command, which differs each time and can be megabytes.
     said = str(error).rpartition(" of pipeline caused error: ")[2].rstrip(".")
+    if said.startswith("OOM "):
+        return f"Redis at {address} is full. Raise its `maxmemory`, or lower `redis.max_events`."
     return f"Redis at {address} cannot be used: {one_line(said, 300) or 'it does not answer'}."
 
 

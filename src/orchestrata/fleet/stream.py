@@ -21,9 +21,11 @@ _POSITIONS = f"{STREAM}.positions"
 _SOURCE = "redis.source"
 _PROBE_SECONDS = 2
 # Redis appends a page only where that leaves neither a gap nor a double, and says what it holds.
+# When it is full it refuses XADD, so a cap that was lowered to make room needs its own XTRIM.
 _APPEND = """
 local source, cap, head, after, may_begin = unpack(ARGV, 1, 5)
 if redis.call('EXISTS', KEYS[1]) == 0 then redis.call('DEL', KEYS[2]) end
+if redis.call('XLEN', KEYS[1]) > tonumber(cap) then redis.call('XTRIM', KEYS[1], 'MAXLEN', cap) end
 local held = redis.call('HGET', KEYS[2], source) or '0'
 if #ARGV > 5 and (held == after or (held == '0' and may_begin == '1')) then
     for i = 6, #ARGV, 2 do

@@ -3,7 +3,7 @@
 import asyncio
 import logging
 import time
-from collections.abc import AsyncIterator, Callable, Coroutine
+from collections.abc import AsyncIterator, Callable, Coroutine, Iterable
 from typing import Any
 
 from coredis import PureToken, Redis
@@ -76,6 +76,8 @@ class Post:
 
     async def _session(self, duties: tuple[Duty, ...]) -> None:
         async with client(self.fleet.address, self._timeout_s) as redis:
+            # It may be our own mail that has filled Redis.
+            self._sort(await redis.lpop(_list(self.inbox), _BATCH_MESSAGES) or ())
             await probe(redis)
             self.trouble = None
             async with asyncio.TaskGroup() as group:
@@ -98,11 +100,14 @@ class Post:
     async def _receive(self, redis: Redis[str]) -> None:
         while True:
             found = await redis.blmpop([_list(self.inbox)], 2, PureToken.LEFT, _BATCH_MESSAGES)
-            for text in found[1] if found else ():
-                try:
-                    self._read(text)
-                except Dropped as why:
-                    self.report(f"A message was dropped: it {why}.")
+            self._sort(found[1] if found else ())
+
+    def _sort(self, texts: Iterable[str]) -> None:
+        for text in texts:
+            try:
+                self._read(text)
+            except Dropped as why:
+                self.report(f"A message was dropped: it {why}.")
 
     def _read(self, text: str) -> None:
         if reader := self.readers.get(key_id_in(text)):
