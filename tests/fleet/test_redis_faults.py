@@ -90,7 +90,9 @@ async def test_a_watcher_outlasts_any_number_of_lost_connections_and_bytes_that_
         await watching
 
 
-async def test_the_publisher_gives_up_a_connection_that_has_fallen_silent(server, tmp_path):
+async def test_the_publisher_gives_up_a_silent_connection_and_sends_little_at_once(
+    server, tmp_path
+):
     numbers, silent = itertools.count(), set()
 
     async def relay(*near):
@@ -107,10 +109,11 @@ async def test_the_publisher_gives_up_a_connection_that_has_fallen_silent(server
         line = await stack.enter_async_context(await asyncio.start_server(relay, "127.0.0.1", 0))
         address = Address(f"redis://127.0.0.1:{line.sockets[0].getsockname()[1]}")
         redis = await stack.enter_async_context(client(address, 1))
-        publisher = stream._Publisher(services, Cursor(services.ledger, "redis"), redis, address, 9)
+        cursor = Cursor(services.ledger, "redis")
+        publisher = stream._Publisher(services, cursor, redis, address, 9)
         await redis.ping()
         silent.add(0)
         with pytest.raises(OrchestrataError, match="timed out"):
             await publisher.deliver([(1, "{}")])
-        await publisher.deliver([(1, "{}")])
-    assert server.call("xlen", stream_reader.STREAM) == "1"
+        await publisher.deliver([(n + 1, "x" * 100_000) for n in range(9)])
+    assert int(server.call("xlen", stream_reader.STREAM)) == cursor.after == 3

@@ -2,6 +2,7 @@
 
 import asyncio
 import contextlib
+import itertools
 import secrets
 from typing import NoReturn, cast
 
@@ -20,6 +21,8 @@ from orchestrata.ledger.cursor import Cursor, Page
 _POSITIONS = f"{STREAM}.positions"
 _SOURCE = "redis.source"
 _PROBE_SECONDS = 2
+# A call must cross a slow line within its timeout.
+_CALL_CHARS = 256 * 1024
 # Redis appends a page only where that leaves neither a gap nor a double, and says what it holds.
 # When it is full it refuses XADD, so a cap that was lowered to make room needs its own XTRIM.
 _APPEND = """
@@ -71,11 +74,12 @@ class _Publisher:
         self.source = source
 
     async def deliver(self, page: Page) -> None:
-        start = self._cursor.after
+        start, sizes = self._cursor.after, itertools.accumulate(len(event) for _, event in page)
+        page = page[: 1 + sum(size < _CALL_CHARS for size in sizes)]
         while (held := await self._append(start, page)) != page[-1][0]:
             if (resume := await self._resume_from(held)) != start:
                 return self._cursor.move(resume)
-        return None
+        return self._cursor.move(held)
 
     async def probe(self) -> NoReturn:
         """With no new event to deliver, nothing else would find that Redis has come back empty."""
