@@ -13,9 +13,10 @@ from pathlib import Path
 
 from measure import ROUNDS, TASK, project, row, seconds
 
-from orchestrata.config.defaults import HARNESSES, built_in
+from orchestrata.config.defaults import built_in
+from orchestrata.config.harnesses import HARNESSES
+from orchestrata.config.launch import Turn
 from orchestrata.config.settings import Agent
-from orchestrata.drivers.base import Turn
 from orchestrata.drivers.registry import driver_for
 from support.model import Say, ScriptedModel, Shell
 from support.user import PROVIDERS, User

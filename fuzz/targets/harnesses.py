@@ -5,9 +5,10 @@ import contextlib
 
 import msgspec
 
+from orchestrata.config.launch import Turn
 from orchestrata.config.settings import Agent
 from orchestrata.drivers.acp import AcpDriver
-from orchestrata.drivers.base import ConversationLost, Turn
+from orchestrata.drivers.base import ConversationLost
 from orchestrata.drivers.claude import ClaudeDriver
 from orchestrata.drivers.codex import CodexDriver
 from orchestrata.models.trouble import of_subscription

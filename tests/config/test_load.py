@@ -7,7 +7,7 @@ from pathlib import Path
 
 import pytest
 
-from orchestrata.config.defaults import HARNESSES
+from orchestrata.config.harnesses import HARNESSES
 from orchestrata.config.load import PROJECT_FILE, load, with_limits
 from orchestrata.config.settings import Agent, Limits, Provider
 from orchestrata.domain.errors import UsageError

@@ -6,9 +6,11 @@ import sys
 from dataclasses import dataclass, field
 from pathlib import Path
 
-from orchestrata.config.defaults import HARNESSES, built_in
+from orchestrata.config.defaults import built_in
+from orchestrata.config.harnesses import HARNESSES
+from orchestrata.config.launch import PLACEHOLDER_KEY, Turn
 from orchestrata.config.settings import Agent, Limits
-from orchestrata.drivers.base import PLACEHOLDER_KEY, Reply, Turn
+from orchestrata.drivers.base import Reply
 from orchestrata.drivers.masking import with_launch
 from orchestrata.drivers.registry import driver_for
 from orchestrata.kernel.restrictions import clear_home

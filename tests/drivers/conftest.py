@@ -1,7 +1,7 @@
 import pytest
 from drivers.bench import KINDS, Bench
 
-from orchestrata.config.defaults import HARNESSES
+from orchestrata.config.harnesses import HARNESSES
 
 
 def _bench(*kinds):

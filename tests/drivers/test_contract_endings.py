@@ -7,10 +7,10 @@ from pathlib import Path
 import pytest
 from drivers.bench import ANSWER, OWN_PROGRAMS
 
-from orchestrata.config.defaults import HARNESSES
+from orchestrata.config.harnesses import HARNESSES
+from orchestrata.config.launch import MODEL_RETRIES
 from orchestrata.domain.events import Progress
 from orchestrata.drivers.base import ConversationLost, Reply
-from orchestrata.drivers.channel import MODEL_RETRIES
 from orchestrata.sandbox.process import Stopped
 from support.model import Ask, Fail, Hang, Say, Shell
 from support.user import installed

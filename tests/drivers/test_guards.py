@@ -12,7 +12,7 @@ from drivers.planting import plant_programs, plant_settings, programs_started
 from drivers.replays import ENDING, OPENING, READ, acp_hello, play
 from msgspec.structs import replace
 
-from orchestrata.config.defaults import HARNESSES
+from orchestrata.config.harnesses import HARNESSES
 from orchestrata.drivers.base import Reply
 from orchestrata.kernel.restrictions import clear_home
 from support.model import Call, Say, Shell

@@ -4,8 +4,8 @@ import pytest
 from drivers.planting import plant_programs, programs_started
 from msgspec.structs import replace
 
+from orchestrata.config.launch import Launch
 from orchestrata.domain.errors import Blocked
-from orchestrata.drivers.base import Launch
 from support.model import Say, Shell
 
 OWN_FILE = {"claude": ".claude/CLAUDE.md", "codex": ".codex/AGENTS.md"}

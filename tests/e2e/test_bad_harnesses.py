@@ -2,7 +2,7 @@
 
 import pytest
 
-from orchestrata.config.defaults import HARNESSES
+from orchestrata.config.harnesses import HARNESSES
 from support.user import PROVIDERS
 
 TOO_OLD = """#!/bin/sh

@@ -8,7 +8,7 @@ from pathlib import Path
 import pytest
 from drivers.bench import PROGRAMS, PYTHON
 
-from orchestrata.config.defaults import HARNESSES
+from orchestrata.config.harnesses import HARNESSES
 from support import leaks
 from support.model import Ask, Say, ScriptedModel, Shell, Use
 from support.user import eventually, processes_with

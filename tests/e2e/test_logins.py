@@ -7,7 +7,7 @@ from datetime import datetime
 
 import pytest
 
-from orchestrata.config.vendors import VENDORS
+from orchestrata.config.harnesses import VENDORS
 from support.logins import sign_in
 from support.model import Fail, Hang, Say, Shell, Use
 from support.policies import own_policy

@@ -5,7 +5,7 @@ import os
 
 from redaction.test_redactor import pem
 
-from orchestrata.config.defaults import HARNESSES
+from orchestrata.config.harnesses import HARNESSES
 from orchestrata.fleet.stream_reader import STREAM
 from support import leaks
 from support.collector import Collector

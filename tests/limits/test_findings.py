@@ -11,6 +11,7 @@ from hypothesis import strategies as st
 from targets import load
 
 from orchestrata.config.document import parse
+from orchestrata.config.instructions import project_files
 from orchestrata.config.layer import read_layer
 from orchestrata.config.overlay import located
 from orchestrata.config.settings import Settings
@@ -19,7 +20,6 @@ from orchestrata.domain.errors import OrchestrataError, UsageError
 from orchestrata.domain.issues import TrackerSettings, Workflow
 from orchestrata.domain.words import words_of
 from orchestrata.drivers import holding
-from orchestrata.drivers.instructions import project_files
 from orchestrata.kernel.globs import matcher, normalised
 from orchestrata.kernel.recovery import repository_of
 from orchestrata.trackers.workflow.template import filled

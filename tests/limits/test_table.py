@@ -14,9 +14,9 @@ A_LIMIT = re.compile(r"_?(MAX|MOST|LARGEST|DEEPEST)(_|$)")
 INTERNAL = {
     "cli/commands/discover.py": "_MOST_ROWS",
     "cli/commands/trace.py": "_MOST_RETRIES",
+    "config/harnesses/codex.py": "MAX_INPUT",
     "config/roles.py": "_MOST_FREE_DEFAULTS",
     "config/units.py": "_LARGEST",
-    "drivers/codex_launch.py": "MAX_INPUT",
     "export/traces/feed.py": "_MOST_TRACERS",
     "export/traces/tracer.py": "_MOST_OPEN",
     "fleet/worker/stores.py": "_MOST_HAVES",

@@ -5,9 +5,10 @@ from pathlib import Path
 
 import pytest
 
+from orchestrata.config.system import RUN_FOLDER
 from orchestrata.domain.errors import Blocked
 from orchestrata.sandbox import seatbelt
-from orchestrata.sandbox.profile import RUN_FOLDER, Exposure, Mount, Profile
+from orchestrata.sandbox.profile import Exposure, Mount, Profile
 from orchestrata.sandbox.relocation import Relocation
 
 FILTER = re.compile(r'\((subpath|literal) \(param "(\w+)"\)\)')

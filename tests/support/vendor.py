@@ -11,7 +11,7 @@ import ssl
 import subprocess
 import time
 
-from orchestrata.config.vendors import VENDORS
+from orchestrata.config.harnesses import VENDORS
 from support.model import ScriptedModel, _Handler
 
 HOSTS = {host for each in VENDORS.values() for hosts in each.hosts.values() for host in hosts}

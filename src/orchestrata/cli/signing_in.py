@@ -10,18 +10,17 @@ from pathlib import Path
 from orchestrata.cli.output import note
 from orchestrata.config.agents import resolved_agent
 from orchestrata.config.credentials import parsed, refresh_tokens_in, without_api_keys
-from orchestrata.config.defaults import HARNESSES
+from orchestrata.config.harnesses import HARNESSES, VENDORS
 from orchestrata.config.load import load, user_file
 from orchestrata.config.logins import Login, Logins
 from orchestrata.config.settings import Agent
 from orchestrata.config.system import which
-from orchestrata.config.vendors import VENDORS
 from orchestrata.domain.errors import OrchestrataError, UsageError
 from orchestrata.domain.places import home_folder, state_folder
 
 # These would lead a harness to the user's own login, or have it use a key in place of one.
 _WITHHELD_PREFIXES = (
-    *("ANTHROPIC_", "CLAUDE", "OPENAI_", "CODEX_", "OPENCODE_", "KILO_", "KIMI_", "GEMINI_"),
+    *(prefix for harness in HARNESSES.values() for prefix in harness.own_variables),
     *("XDG_CONFIG_HOME", "XDG_DATA_HOME", "XDG_STATE_HOME", "XDG_CACHE_HOME"),
 )
 # Version managers find their installs through the home folder.

@@ -5,7 +5,9 @@ from collections.abc import Mapping
 from msgspec import Struct
 from msgspec.structs import replace
 
-from orchestrata.config.defaults import HARNESSES, Harness, built_in
+from orchestrata.config.defaults import built_in
+from orchestrata.config.harness import Harness
+from orchestrata.config.harnesses import HARNESSES
 from orchestrata.config.load import Configuration
 from orchestrata.config.logins import Login, Logins
 from orchestrata.config.providers import lacks_key, provider_named, require_trust

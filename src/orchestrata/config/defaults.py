@@ -1,57 +1,7 @@
-"""The built-in layer: the harnesses and providers that need no configuration."""
+"""The built-in layer: the agents and providers that need no configuration."""
 
-import re
-
-from msgspec import Struct
-
-from orchestrata.config.settings import Agent, AgentKind, Provider, Role, Settings
-from orchestrata.domain.usage import Api
-
-
-class Harness(Struct, frozen=True):
-    """`tested` is the version that the tests run, and `provider` is the default one.
-
-    A harness with `models` has a default model only for the providers that are its keys. An empty
-    name leaves the choice to the harness.
-    """
-
-    title: str
-    package: str
-    tested: str
-    apis: tuple[Api, ...]
-    provider: str
-    models: dict[str, str] | None = None
-
-    @property
-    def install(self) -> str:
-        return f"npm install -g {self.package}"
-
-    def predates_tests(self, version: str) -> bool:
-        versions = (version[:100], self.tested)
-        given, tested = (list(map(int, re.findall(r"\d+", each)[:3])) for each in versions)
-        return bool(given) and given < tested
-
-
-_EITHER: tuple[Api, ...] = ("anthropic", "openai")
-_ITS_OWN_CHOICE = {"anthropic": "", "openai": ""}
-
-HARNESSES: dict[AgentKind, Harness] = {
-    "claude": Harness(
-        "Claude Code", "@anthropic-ai/claude-code", "2.1.358", ("anthropic",), "anthropic"
-    ),
-    "codex": Harness("Codex", "@openai/codex", "0.177.4", ("openai",), "openai"),
-    "opencode": Harness("OpenCode", "opencode-ai", "1.19.5", _EITHER, "anthropic", _ITS_OWN_CHOICE),
-    "kimi": Harness(
-        "Kimi Code",
-        "@moonshot-ai/kimi-code",
-        "2.11.1",
-        _EITHER,
-        "moonshot",
-        {"moonshot": "kimi-k2.7-code"},
-    ),
-    "kilo": Harness("Kilo", "@kilocode/cli", "7.7.7", _EITHER, "anthropic", _ITS_OWN_CHOICE),
-    "gemini": Harness("Gemini CLI", "@google/gemini-cli", "0.72.0", ("gemini",), "gemini"),
-}
+from orchestrata.config.harnesses import HARNESSES
+from orchestrata.config.settings import Agent, Provider, Role, Settings
 
 BASE_URL_VARIABLES = {
     "anthropic": "ANTHROPIC_BASE_URL",

@@ -8,12 +8,13 @@ from msgspec import Struct
 from msgspec.structs import asdict, replace
 
 from orchestrata.config import fleet_values, graph_values, irc_values, model_values, traces, values
+from orchestrata.config.harnesses import HARNESSES
 from orchestrata.config.model_values import Readers, read_fields
 from orchestrata.config.node import Node
 from orchestrata.config.settings import (
+    OTHER_KINDS,
     TOOLS,
     Agent,
-    ConfiguredKind,
     LifecycleStage,
     Notify,
     Provider,
@@ -25,8 +26,9 @@ from orchestrata.config.settings import (
 from orchestrata.domain.subagents import ContextMode
 from orchestrata.domain.usage import Api
 
+_KINDS = (*HARNESSES, *OTHER_KINDS)
 _AGENT: Readers = {
-    "kind": lambda node: node.one_of(get_args(ConfiguredKind)),
+    "kind": lambda node: node.one_of(_KINDS),
     "model": Node.filled,
     "provider": Node.filled,
     "command": values.command,
@@ -158,7 +160,7 @@ def _agent(name: str, node: Node, below: Agent | None) -> Setting:
     inherits = below is not None and given.get("kind", below.kind) == below.kind
     fields = asdict(below) | given if below and inherits else given
     if "kind" not in fields:
-        raise node.error("has no `kind`", f"Add one of {', '.join(get_args(ConfiguredKind))}.")
+        raise node.error("has no `kind`", f"Add one of {', '.join(_KINDS)}.")
     if fields["kind"] in ("command", "acp") and not fields.get("command"):
         raise node.error("has no `command`", "Add one, such as `command: [sh, agent.sh]`.")
     needed = "provider" if fields.get("model") else "role"

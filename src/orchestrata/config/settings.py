@@ -8,20 +8,9 @@ from msgspec import Struct, field
 from orchestrata.domain.subagents import ContextMode
 from orchestrata.domain.usage import Api, Strategy
 
-ConfiguredKind = Literal[
-    "claude",
-    "codex",
-    "opencode",
-    "kimi",
-    "kilo",
-    "gemini",
-    "acp",
-    "command",
-    "direct",
-    "fleet",
-    "irc",
-]
-AgentKind = Literal[ConfiguredKind, "team"]
+# An agent's kind is a known harness's name, one of these, or `team`, which no file can name.
+AgentKind = str
+OTHER_KINDS = ("acp", "command", "direct", "fleet", "irc")
 
 # Agents that work on another machine.
 REMOTE_KINDS = ("fleet", "irc")

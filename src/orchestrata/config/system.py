@@ -6,9 +6,13 @@ import re
 import shutil
 import subprocess
 import sys
+from pathlib import Path
 from typing import NamedTuple
 
 from orchestrata.domain.errors import UsageError
+
+# Our own files in every sandbox live under this folder.
+RUN_FOLDER = Path("/run/orchestrata")
 
 
 class Program(NamedTuple):

@@ -12,8 +12,8 @@ from urllib.parse import urlsplit
 import msgspec
 from msgspec import Struct
 
-from orchestrata.config.defaults import HARNESSES
 from orchestrata.config.fleet_values import without_password
+from orchestrata.config.harnesses import HARNESSES
 from orchestrata.config.layer import Setting
 from orchestrata.config.settings import TOOLS, Agent, Notify, Provider, Role, Settings
 from orchestrata.config.units import format_duration, format_size

@@ -1,8 +1,8 @@
 """Any agent that speaks the Agent Client Protocol. A profile says how each is launched."""
 
-from collections.abc import Callable
-
 from orchestrata import __version__
+from orchestrata.config.harnesses import HARNESSES
+from orchestrata.config.launch import MCP_NAME, Launch, Turn
 from orchestrata.config.settings import AgentKind
 from orchestrata.drivers.acp_forms import Form
 from orchestrata.drivers.acp_messages import (
@@ -15,7 +15,7 @@ from orchestrata.drivers.acp_messages import (
     TurnEnded,
 )
 from orchestrata.drivers.acp_transcript import Transcript
-from orchestrata.drivers.base import MCP_NAME, ConversationLost, Launch, Listener, Pipe, Reply, Turn
+from orchestrata.drivers.base import ConversationLost, Listener, Pipe, Reply
 from orchestrata.drivers.channel import Channel, HarnessFailed
 from orchestrata.drivers.person import choice, refusal
 from orchestrata.drivers.rpc import Refused, Rpc, Unknown
@@ -25,22 +25,19 @@ _COMMAND_MARKS = ("/", "$")
 
 
 class AcpDriver:
-    """Unless the agent `saves_as_it_goes`, it gets time to save its conversation and exit."""
+    """For a known harness, or with the kind `acp` for any command that speaks it."""
 
-    def __init__(
-        self, kind: AgentKind, launch: Callable[[Turn], Launch], *, saves_as_it_goes: bool = False
-    ) -> None:
+    def __init__(self, kind: AgentKind) -> None:
         self.name = f"headless:{kind}"
-        self._launch = launch
-        self._saves_as_it_goes = saves_as_it_goes
+        self._known = HARNESSES.get(kind)
 
     def launch(self, turn: Turn) -> Launch:
-        return self._launch(turn)
+        return self._known.launch(turn) if self._known else Launch(turn.agent.command)
 
     async def converse(self, turn: Turn, pipe: Pipe, listener: Listener) -> Reply:
         channel = Channel(turn.agent, pipe, listener)
         reply = await channel.outcome(_Exchange(turn, channel, listener).run())
-        if not self._saves_as_it_goes and not reply.breach:
+        if not (self._known and self._known.saves_as_it_goes) and not reply.breach:
             await channel.close()
         return reply
 
@@ -99,8 +96,9 @@ class _Exchange:
 
     async def _open_session(self, turn: Turn, capabilities: Capabilities) -> str:
         server = {"name": MCP_NAME, "command": turn.mcp, "args": (), "env": ()}
-        # These two have it in their settings, which take a timeout.
-        servers = [server] if turn.mcp and turn.agent.kind not in ("gemini", "kimi") else []
+        known = HARNESSES.get(turn.agent.kind)
+        # In a harness's settings, unlike here, a server takes a timeout.
+        servers = [server] if turn.mcp and not (known and known.mcp_in_settings) else []
         place = {"cwd": str(turn.cwd), "mcpServers": servers}
         if not turn.conversation:
             return (await self._rpc.call("session/new", place, SessionOpened)).session_id

@@ -2,7 +2,7 @@
 
 import re
 
-from orchestrata.drivers.base import MCP_NAME
+from orchestrata.config.launch import MCP_NAME
 
 _OURS = re.compile(f"(?:mcp_+)?{MCP_NAME}_+([a-z]+(?:_[a-z]+)*)")
 _TELLING = (

@@ -9,15 +9,14 @@ from typing import Any, TypeVar
 
 import msgspec
 
-from orchestrata.config.defaults import HARNESSES
+from orchestrata.config.harnesses import HARNESSES
+from orchestrata.config.launch import ShellGuard
 from orchestrata.config.settings import Agent
 from orchestrata.domain.events import Progress
-from orchestrata.drivers.base import Breach, Listener, Pipe, Reply, ShellGuard
+from orchestrata.drivers.base import Breach, Listener, Pipe, Reply
 
 M = TypeVar("M")
 
-# How often a harness may repeat a model call that met a rate limit or a server's error.
-MODEL_RETRIES = 4
 # The slowest harness takes about 8 seconds on an idle machine.
 HANDSHAKE_SECONDS = 60.0
 EXIT_SECONDS = 2.0

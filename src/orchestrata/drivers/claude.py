@@ -2,9 +2,11 @@
 
 import msgspec
 
+from orchestrata.config.harnesses import claude
+from orchestrata.config.launch import Launch, Turn
 from orchestrata.domain.events import Progress, ToolResult
-from orchestrata.drivers import claude_launch, subscriptions
-from orchestrata.drivers.base import ConversationLost, Launch, Listener, Pipe, Reply, Turn
+from orchestrata.drivers import subscriptions
+from orchestrata.drivers.base import ConversationLost, Listener, Pipe, Reply
 from orchestrata.drivers.channel import Channel
 from orchestrata.drivers.claude_messages import (
     Assistant,
@@ -28,7 +30,7 @@ class ClaudeDriver:
     name = "headless:claude"
 
     def launch(self, turn: Turn) -> Launch:
-        return claude_launch.launch(turn)
+        return claude.launch(turn)
 
     async def converse(self, turn: Turn, pipe: Pipe, listener: Listener) -> Reply:
         channel = Channel(turn.agent, pipe, listener)
@@ -120,7 +122,7 @@ class _Exchange:
             given["answers"] = {
                 each.question: await self._listener.ask(str(each)) for each in asked
             }
-        elif request.tool_name in claude_launch.SHELL_TOOLS:
+        elif request.tool_name in claude.SHELL_TOOLS:
             why = await refusal(self._turn, self._listener, str(given.get("command")))
             if why is not None:
                 return {"subtype": "success", "response": {"behavior": "deny", "message": why}}

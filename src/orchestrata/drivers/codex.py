@@ -3,11 +3,13 @@
 import msgspec
 
 from orchestrata import __version__
+from orchestrata.config.harnesses import codex
+from orchestrata.config.harnesses.codex import MAX_INPUT, MESSAGE_FILE
+from orchestrata.config.launch import Launch, Turn
 from orchestrata.domain.events import Progress
-from orchestrata.drivers import codex_launch, subscriptions
-from orchestrata.drivers.base import ConversationLost, Launch, Listener, Pipe, Reply, Turn
+from orchestrata.drivers import subscriptions
+from orchestrata.drivers.base import ConversationLost, Listener, Pipe, Reply
 from orchestrata.drivers.channel import Channel
-from orchestrata.drivers.codex_launch import MAX_INPUT, MESSAGE_FILE
 from orchestrata.drivers.codex_messages import (
     CommandRequest,
     Initialized,
@@ -34,7 +36,7 @@ class CodexDriver:
     name = "headless:codex"
 
     def launch(self, turn: Turn) -> Launch:
-        return codex_launch.launch(turn)
+        return codex.launch(turn)
 
     async def converse(self, turn: Turn, pipe: Pipe, listener: Listener) -> Reply:
         channel = Channel(turn.agent, pipe, listener)

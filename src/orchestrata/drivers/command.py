@@ -1,8 +1,9 @@
 """Any executable: the prompt goes in, its output is its answer, and exit 0 claims to be done."""
 
+from orchestrata.config import instructions
+from orchestrata.config.launch import Launch, Turn
 from orchestrata.domain.events import Progress
-from orchestrata.drivers import instructions
-from orchestrata.drivers.base import Launch, Listener, Pipe, Reply, Turn
+from orchestrata.drivers.base import Listener, Pipe, Reply
 
 MAX_ANSWER_BYTES = 64 * 1024
 

@@ -5,7 +5,7 @@ from pathlib import Path
 
 from msgspec.structs import replace
 
-from orchestrata.drivers.base import Launch
+from orchestrata.config.launch import Launch
 from orchestrata.sandbox.profile import Profile
 
 

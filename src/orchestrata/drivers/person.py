@@ -2,7 +2,8 @@
 
 from collections.abc import Sequence
 
-from orchestrata.drivers.base import Listener, Turn
+from orchestrata.config.launch import Turn
+from orchestrata.drivers.base import Listener
 from orchestrata.drivers.questions import ANSWER_LATER, Option, Question
 
 _TRIES = 3

@@ -2,8 +2,8 @@
 
 import contextlib
 
+from orchestrata.config.launch import ShellGuard
 from orchestrata.domain.errors import UsageError
-from orchestrata.drivers.base import ShellGuard
 from orchestrata.kernel.charter import actor, actors
 from orchestrata.kernel.job import Job
 from orchestrata.kernel.tokens import BadToken

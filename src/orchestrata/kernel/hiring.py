@@ -4,7 +4,7 @@ import os
 from collections.abc import Mapping
 
 from orchestrata.config.agents import Choice, fallbacks_of
-from orchestrata.config.defaults import HARNESSES
+from orchestrata.config.harnesses import HARNESSES
 from orchestrata.domain.errors import UsageError
 from orchestrata.drivers.registry import driver_for
 from orchestrata.kernel.contained import may_edit, shell_guard

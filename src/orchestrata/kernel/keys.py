@@ -4,6 +4,7 @@ import subprocess
 from collections.abc import Mapping
 
 from orchestrata.config.defaults import BASE_URL_VARIABLES
+from orchestrata.config.harnesses import HARNESSES
 from orchestrata.config.overlay import OVERLAY_VARIABLE
 from orchestrata.config.providers import known_key, lacks_key
 from orchestrata.config.proxies import AUTHORITY_VARIABLES, require_usable_proxy
@@ -26,7 +27,7 @@ STORED_VARIABLES = (
     *(*GIT_VARIABLES, *TOOL_VARIABLES, *CACHE_VARIABLES, *MIRROR_VARIABLES, *PROXY_VARIABLES),
     *AUTHORITY_VARIABLES,
     *("ORCHESTRATA_HOME", OVERLAY_VARIABLE, *BASE_URL_VARIABLES.values()),
-    *("CLAUDE_CONFIG_DIR", "CODEX_HOME", "KIMI_CODE_HOME", "GEMINI_CLI_HOME"),
+    *(each.folder_variable for each in HARNESSES.values() if each.folder_variable),
     # A `notify` command finds the desktop by these.
     *("DBUS_SESSION_BUS_ADDRESS", "DISPLAY", "WAYLAND_DISPLAY", "XDG_RUNTIME_DIR"),
 )

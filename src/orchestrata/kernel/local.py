@@ -5,12 +5,13 @@ from pathlib import Path
 
 from msgspec.structs import replace
 
+from orchestrata.config.launch import Turn
 from orchestrata.domain.errors import Blocked
 from orchestrata.domain.places import home_folder
 from orchestrata.domain.text import tail
 from orchestrata.domain.threads import off_loop, to_the_end
 from orchestrata.domain.work import Candidate
-from orchestrata.drivers.base import ConversationLost, Driver, Reply, Turn
+from orchestrata.drivers.base import ConversationLost, Driver, Reply
 from orchestrata.drivers.masking import with_launch
 from orchestrata.kernel.access import TOOLS_PORT
 from orchestrata.kernel.executor import Unavailable

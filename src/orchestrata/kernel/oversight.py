@@ -5,7 +5,7 @@ from typing import NamedTuple
 
 import msgspec
 
-from orchestrata.drivers.base import ShellGuard
+from orchestrata.config.launch import ShellGuard
 from orchestrata.kernel import prompt
 from orchestrata.kernel.authority import Denied
 from orchestrata.kernel.budget import TaskBudget

@@ -3,10 +3,10 @@
 import fnmatch
 from pathlib import Path
 
-from orchestrata.config.defaults import HARNESSES
+from orchestrata.config.harnesses import HARNESSES
+from orchestrata.config.launch import ShellGuard
 from orchestrata.config.settings import AgentKind
 from orchestrata.domain.errors import OrchestrataError
-from orchestrata.drivers.base import ShellGuard
 from orchestrata.kernel.job import Job
 from orchestrata.workspace.checkout import remove_folder
 

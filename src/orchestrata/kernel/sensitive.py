@@ -7,6 +7,7 @@ import sys
 from collections.abc import Collection, Iterable, Mapping
 from pathlib import Path, PurePosixPath
 
+from orchestrata.config.harnesses import HARNESSES
 from orchestrata.config.load import (
     PROJECT_FILE,
     PROJECT_FOLDER,
@@ -36,8 +37,8 @@ _HOST_RUNS = {
         " .exrc .nvim.lua .nvimrc .lvimrc"
     ),
     "a harness's settings": anywhere(
-        ".claude .codex .cursor .gemini .kilo .kilocode .kimi .kimi-code .opencode .mcp.json"
-        " opencode.json* kilo.json* .aider.conf.yml"
+        "".join(f".{kind} " for kind in HARNESSES)
+        + ".cursor .kilocode .kimi-code .mcp.json opencode.json* kilo.json* .aider.conf.yml"
     ),
 }
 _GIT_RUNS = re.compile(

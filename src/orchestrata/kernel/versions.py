@@ -5,7 +5,7 @@ import shlex
 
 from msgspec.structs import replace
 
-from orchestrata.config.defaults import HARNESSES
+from orchestrata.config.harnesses import HARNESSES
 from orchestrata.config.settings import Agent
 from orchestrata.drivers.base import Reply
 from orchestrata.kernel.access import Access

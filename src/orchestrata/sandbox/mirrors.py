@@ -15,7 +15,7 @@ from xml.etree import ElementTree
 
 from msgspec import Struct
 
-from orchestrata.sandbox.profile import RUN_FOLDER
+from orchestrata.config.system import RUN_FOLDER
 
 _CERTIFICATES = (
     *("SSL_CERT_FILE", "SSL_CERT_DIR", "REQUESTS_CA_BUNDLE", "CURL_CA_BUNDLE", "GIT_SSL_CAINFO"),

@@ -9,9 +9,8 @@ from msgspec import Struct, field
 
 from orchestrata.config import system
 from orchestrata.config.settings import Limits
+from orchestrata.config.system import RUN_FOLDER
 
-# Our own files in every sandbox live under this folder.
-RUN_FOLDER = Path("/run/orchestrata")
 LAUNCHER = RUN_FOLDER / "launcher.py"
 # A profile's files in this folder are executable.
 PROGRAMS = RUN_FOLDER / "bin"

@@ -7,9 +7,10 @@ import shutil
 from collections.abc import Iterator, Mapping
 from pathlib import Path
 
+from orchestrata.config.system import RUN_FOLDER
 from orchestrata.domain.errors import Blocked
 from orchestrata.sandbox.exposure import own_python, within
-from orchestrata.sandbox.profile import PROGRAMS, RUN_FOLDER, TOOL_CACHES, Mount, Profile
+from orchestrata.sandbox.profile import PROGRAMS, TOOL_CACHES, Mount, Profile
 from orchestrata.sandbox.seatbelt import Rights
 
 

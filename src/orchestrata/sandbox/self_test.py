@@ -7,8 +7,9 @@ import tempfile
 from pathlib import Path
 
 from orchestrata.config.settings import Limits
+from orchestrata.config.system import RUN_FOLDER
 from orchestrata.sandbox.process import Stopped, start
-from orchestrata.sandbox.profile import PYTHON, RUN_FOLDER, Mount, Profile
+from orchestrata.sandbox.profile import PYTHON, Mount, Profile
 
 _PORT = 18436
 _PROBE = RUN_FOLDER / "probe.py"

@@ -10,8 +10,9 @@ from pathlib import Path
 import msgspec
 from msgspec import Struct
 
+from orchestrata.config.system import RUN_FOLDER
 from orchestrata.domain.errors import Blocked
-from orchestrata.sandbox.profile import RUN_FOLDER, Mount
+from orchestrata.sandbox.profile import Mount
 from orchestrata.workspace import history, lfs
 from orchestrata.workspace.git import Git, GitError, nul_joined, write_git_folder
 from orchestrata.workspace.layout import Layout, Part

@@ -10,11 +10,12 @@ from pathlib import Path
 from msgspec.structs import replace
 
 from orchestrata.config.settings import GIB, Limits
+from orchestrata.config.system import RUN_FOLDER
 from orchestrata.domain.errors import Blocked
 from orchestrata.domain.work import IN_SUBMODULE
 from orchestrata.sandbox.exposure import Finder
 from orchestrata.sandbox.process import Stopped, confine
-from orchestrata.sandbox.profile import PYTHON, RUN_FOLDER, Exposure, Mount, Profile
+from orchestrata.sandbox.profile import PYTHON, Exposure, Mount, Profile
 from orchestrata.workspace.base import Collected
 from orchestrata.workspace.checkout import OBJECTS_INSIDE, Checkout
 from orchestrata.workspace.clutter import CACHES

@@ -7,7 +7,7 @@ from pathlib import Path
 
 from orchestrata.cli.doctor.findings import Finding
 from orchestrata.config.agents import Choice, choose_agent, key_cure, missing_key, resolved_agent
-from orchestrata.config.defaults import HARNESSES
+from orchestrata.config.harnesses import HARNESSES
 from orchestrata.config.load import Configuration
 from orchestrata.config.logins import Logins
 from orchestrata.config.settings import Limits

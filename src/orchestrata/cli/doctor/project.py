@@ -13,7 +13,7 @@ from orchestrata.cli.doctor.findings import Finding
 from orchestrata.cli.output import note
 from orchestrata.client import Client
 from orchestrata.config.agents import choose_agent, key_cure, missing_key
-from orchestrata.config.defaults import HARNESSES
+from orchestrata.config.harnesses import HARNESSES
 from orchestrata.config.load import Configuration, load, user_file
 from orchestrata.config.logins import Logins
 from orchestrata.domain.errors import OrchestrataError, UsageError

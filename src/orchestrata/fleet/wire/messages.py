@@ -4,6 +4,7 @@ from typing import Annotated, Any, Literal
 
 from msgspec import Meta, Struct
 
+from orchestrata.config.launch import ShellGuard
 from orchestrata.config.settings import Limits
 from orchestrata.domain.events import (
     Degraded,
@@ -15,7 +16,6 @@ from orchestrata.domain.events import (
     ToolResult,
 )
 from orchestrata.domain.records import Run, Task
-from orchestrata.drivers.base import ShellGuard
 from orchestrata.fleet.wire.letters import Name
 from orchestrata.kernel.brief import Brief
 from orchestrata.models.grant import Allowance

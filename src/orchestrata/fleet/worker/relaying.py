@@ -8,9 +8,9 @@ from typing import Any, get_args
 import msgspec
 from msgspec.structs import asdict, replace
 
+from orchestrata.config.launch import ShellGuard
 from orchestrata.domain.errors import OrchestrataError
 from orchestrata.domain.events import AgentActivity, ModelCall, Stage
-from orchestrata.drivers.base import ShellGuard
 from orchestrata.fleet.wire import messages as say
 from orchestrata.fleet.wire.peer import Peer
 from orchestrata.kernel.budget import TaskBudget

@@ -5,7 +5,8 @@ from pathlib import Path
 
 from msgspec.structs import replace
 
-from orchestrata.sandbox.profile import RUN_FOLDER, Profile
+from orchestrata.config.system import RUN_FOLDER
+from orchestrata.sandbox.profile import Profile
 
 # Unlike `-v`, this means nothing to Go's other commands.
 _FLAG = "-test.v"

@@ -9,10 +9,11 @@ import socket
 from collections.abc import AsyncIterator
 from pathlib import Path
 
+from orchestrata.config.system import RUN_FOLDER
 from orchestrata.domain.threads import to_the_end
 from orchestrata.kernel.access import TOOLS_PORT
 from orchestrata.kernel.tools.protocol import MAX_REQUEST_BYTES, Conversation, Toolbox
-from orchestrata.sandbox.profile import PROGRAMS, PYTHON, RUN_FOLDER
+from orchestrata.sandbox.profile import PROGRAMS, PYTHON
 
 SHIM = PROGRAMS / "orchestrata-mcp"
 MAX_CONNECTIONS = 32

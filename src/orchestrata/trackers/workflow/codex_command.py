@@ -6,7 +6,7 @@ import re
 import shlex
 from collections.abc import Mapping
 
-from orchestrata.config.defaults import HARNESSES
+from orchestrata.config.harnesses import HARNESSES
 from orchestrata.config.node import Node
 from orchestrata.config.values import command
 from orchestrata.config.variables import VARIABLE

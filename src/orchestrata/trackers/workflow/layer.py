@@ -4,7 +4,7 @@ from collections.abc import Mapping
 
 from msgspec.structs import replace
 
-from orchestrata.config.defaults import HARNESSES
+from orchestrata.config.harnesses import HARNESSES
 from orchestrata.config.model_values import switch
 from orchestrata.config.node import Node, harmless
 from orchestrata.config.values import command as words_of

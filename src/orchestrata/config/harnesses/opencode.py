@@ -1,4 +1,4 @@
-"""How OpenCode and Kilo are launched. Kilo is built on OpenCode, and has the same settings."""
+"""OpenCode."""
 
 import functools
 import json
@@ -6,10 +6,11 @@ from pathlib import Path
 
 from msgspec.structs import replace
 
-from orchestrata.drivers import instructions
-from orchestrata.drivers.base import PLACEHOLDER_KEY, Launch, Turn
-from orchestrata.drivers.channel import MODEL_RETRIES
-from orchestrata.sandbox.profile import RUN_FOLDER
+from orchestrata.config import instructions
+from orchestrata.config.harness import Harness, Vendor
+from orchestrata.config.harnesses.codex import CHATGPT_HOSTS
+from orchestrata.config.launch import PLACEHOLDER_KEY, Launch, Turn
+from orchestrata.config.system import RUN_FOLDER
 
 _OFF = (
     *("AUTOUPDATE", "MODELS_FETCH", "LSP_DOWNLOAD", "SHARE"),
@@ -21,32 +22,18 @@ _ALLOWED = ("read", "external_directory", "doom_loop")
 # These need the network, or a person at the screen.
 _DENIED = ("webfetch", "websearch", "plan_enter", "plan_exit", "suggest", "question")
 # OpenCode loads the plugins that these hold or name, even with its project settings off.
-_OPENCODE_PLUGINS = (".opencode/plugin*/*.[jt]s", ".opencode/opencode.json*", "opencode.json*")
+_PLUGINS = (".opencode/plugin*/*.[jt]s", ".opencode/opencode.json*", "opencode.json*")
 
-# Kilo starts the MCP servers that these name, even with its project settings off.
-_KILO_SERVERS = (".kilo/mcp.json*", ".kilocode/mcp.json*")
-# It always asks before it edits these. A subagent's request never reaches us, and would hang.
-_KILO_PROTECTED = ("AGENTS.md", "kilo.json*", "opencode.json*", "*.kilo/*", "*.kilocode/*")
-_KILO_ENV = {
-    "KILO_NO_DAEMON": "1",
-    "KILO_TELEMETRY_LEVEL": "off",
-    "KILO_SESSION_RETRY_LIMIT": str(MODEL_RETRIES),
-    **{f"KILO_DISABLE_{part}": "1" for part in ("PRESENCE", "SESSION_INGEST", "CODEBASE_INDEXING")},
-}
+LOGIN_HOSTS = {"openai": CHATGPT_HOSTS, "github-copilot": ("api.githubcopilot.com",)}
+ITS_OWN_CHOICE = {"anthropic": "", "openai": ""}
 
 
-def opencode(turn: Turn) -> Launch:
-    return replace(_launch(turn, "opencode", {}), hidden=dict.fromkeys(_OPENCODE_PLUGINS, b""))
+def launch(turn: Turn) -> Launch:
+    return replace(launch_as(turn, "opencode", {}), hidden=dict.fromkeys(_PLUGINS, b""))
 
 
-def kilo(turn: Turn) -> Launch:
-    subagent = {"permission": {"edit": dict.fromkeys(_KILO_PROTECTED, "deny")}}
-    launch = _launch(turn, "kilo", {"general": subagent})
-    env = _KILO_ENV | ({} if turn.shell == "free" else {"KILO_DISABLE_SKILL_SHELL": "1"})
-    return replace(launch, env=launch.env | env, hidden=dict.fromkeys(_KILO_SERVERS, b""))
-
-
-def _launch(turn: Turn, name: str, agents: dict[str, object]) -> Launch:
+def launch_as(turn: Turn, name: str, agents: dict[str, object]) -> Launch:
+    """For OpenCode, or a harness that is built on it and has the same settings."""
     denied = (*_DENIED, *(() if turn.has_ripgrep else ("grep", "glob")))
     permission = dict.fromkeys(_ALLOWED, "allow") | dict.fromkeys(denied, "deny")
     settings = {
@@ -112,3 +99,23 @@ def _model(turn: Turn) -> dict[str, object]:
         "provider": {name: {"npm": f"@ai-sdk/{library}", "options": options, "models": models}},
         **({"model": f"{name}/{model}"} if model else {}),
     }
+
+
+HARNESS = Harness(
+    title="OpenCode",
+    package="opencode-ai",
+    tested="1.19.5",
+    apis=("anthropic", "openai"),
+    provider="anthropic",
+    models=ITS_OWN_CHOICE,
+    rank=3,
+    launch=launch,
+    own_variables=("OPENCODE_",),
+    saves_as_it_goes=True,
+    vendor=Vendor(
+        arguments=("auth", "login"),
+        credentials=".local/share/opencode/auth.json",
+        hosts=LOGIN_HOSTS,
+        advice="Choose a ChatGPT or GitHub Copilot subscription.",
+    ),
+)

@@ -8,7 +8,7 @@ import re
 from collections.abc import Callable, Iterable, Iterator
 from pathlib import Path
 
-from orchestrata.drivers.base import Turn
+from orchestrata.config.launch import Turn
 
 CLAUDE_FILES = ("CLAUDE.md", ".claude/CLAUDE.md")
 

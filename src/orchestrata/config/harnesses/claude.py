@@ -1,11 +1,18 @@
-"""How Claude Code is launched."""
+"""Claude Code."""
 
 import json
 from pathlib import Path
 
-from orchestrata.drivers import instructions
-from orchestrata.drivers.base import MCP_NAME, MCP_TIMEOUT_MS, PLACEHOLDER_KEY, Launch, Turn
-from orchestrata.drivers.channel import MODEL_RETRIES
+from orchestrata.config import instructions
+from orchestrata.config.harness import Harness, Vendor
+from orchestrata.config.launch import (
+    MCP_NAME,
+    MCP_TIMEOUT_MS,
+    MODEL_RETRIES,
+    PLACEHOLDER_KEY,
+    Launch,
+    Turn,
+)
 
 SHELL_TOOLS = ("Bash", "PowerShell")
 _UNUSABLE_TOOLS = (
@@ -82,3 +89,21 @@ def _instruction_files(turn: Turn) -> dict[Path, bytes]:
         if (text := instructions.host_text(path))
     }
     return {ours / "CLAUDE.md": memory, **rules}
+
+
+HARNESS = Harness(
+    title="Claude Code",
+    package="@anthropic-ai/claude-code",
+    tested="2.1.358",
+    apis=("anthropic",),
+    provider="anthropic",
+    rank=1,
+    launch=launch,
+    own_variables=("ANTHROPIC_", "CLAUDE"),
+    folder_variable="CLAUDE_CONFIG_DIR",
+    vendor=Vendor(
+        arguments=("auth", "login"),
+        credentials=".claude/.credentials.json",
+        hosts={"claudeAiOauth": ("api.anthropic.com", "platform.claude.com")},
+    ),
+)

@@ -1,12 +1,19 @@
-"""How Kimi Code and an unknown agent are launched."""
+"""Kimi Code."""
 
 import json
 
-from orchestrata.drivers import instructions
-from orchestrata.drivers.base import MCP_NAME, MCP_TIMEOUT_MS, PLACEHOLDER_KEY, Launch, Turn
-from orchestrata.drivers.channel import MODEL_RETRIES
+from orchestrata.config import instructions
+from orchestrata.config.harness import Harness, Vendor
+from orchestrata.config.launch import (
+    MCP_NAME,
+    MCP_TIMEOUT_MS,
+    MODEL_RETRIES,
+    PLACEHOLDER_KEY,
+    Launch,
+    Turn,
+)
 
-_KIMI_UNUSABLE_TOOLS = (
+_UNUSABLE_TOOLS = (
     # These need the network, or a person to approve a plan.
     *("FetchURL", "WebSearch", "EnterPlanMode", "ExitPlanMode"),
     # It takes only one of its own options as the answer.
@@ -15,7 +22,7 @@ _KIMI_UNUSABLE_TOOLS = (
     *("CronCreate", "CronDelete", "CronList"),
     *("CreateGoal", "GetGoal", "SetGoalBudget", "UpdateGoal"),
 )
-_KIMI_ENV = {
+_ENV = {
     "KIMI_LOOP_MAX_ATTEMPTS_PER_STEP": str(MODEL_RETRIES + 1),
     # After 2 seconds it would call the model without our tools.
     "KIMI_MCP_STARTUP_WAIT_MS": "30000",
@@ -24,17 +31,14 @@ _KIMI_ENV = {
     "KIMI_CODE_MODEL_CATALOG_REFRESH_ON_START": "0",
     "KIMI_CODE_MODEL_CATALOG_REFRESH_INTERVAL_MS": "0",
 }
-_KIMI_SETTINGS = ".kimi-code/config.toml"
-_KIMI_ASKS = '\n[[permission.rules]]\ndecision = "ask"\npattern = "Bash"\n'
+_LOGIN_HOSTS = ("api.kimi.com", "auth.kimi.com", "api.kimi.ai", "auth.kimi.ai")
+_SETTINGS = ".kimi-code/config.toml"
+_ASKS = '\n[[permission.rules]]\ndecision = "ask"\npattern = "Bash"\n'
 
 
-def any_agent(turn: Turn) -> Launch:
-    return Launch(turn.agent.command)
-
-
-def kimi(turn: Turn) -> Launch:
+def launch(turn: Turn) -> Launch:
     """A folder is untrusted until a person says otherwise, and so starts no programs."""
-    unusable = (*_KIMI_UNUSABLE_TOOLS, *(() if turn.has_ripgrep else ("Grep", "Glob")))
+    unusable = (*_UNUSABLE_TOOLS, *(() if turn.has_ripgrep else ("Grep", "Glob")))
     unusable += ("Bash",) if turn.shell == "none" else ()
     env = {"KIMI_CODE_TOOLS_DISABLED": ",".join(unusable)}
     if turn.model_url:
@@ -56,7 +60,28 @@ def kimi(turn: Turn) -> Launch:
         turn.home / ".kimi-code/mcp.json": json.dumps(servers).encode(),
     }
     if turn.shell != "free":
-        settings = turn.login_settings.get(_KIMI_SETTINGS, "") + _KIMI_ASKS
-        files[turn.home / _KIMI_SETTINGS] = settings.encode()
+        settings = turn.login_settings.get(_SETTINGS, "") + _ASKS
+        files[turn.home / _SETTINGS] = settings.encode()
     # Nothing is kept, since a saved conversation holds approvals that outrank our rule.
-    return Launch((*turn.agent.command, "acp"), _KIMI_ENV | env, files)
+    return Launch((*turn.agent.command, "acp"), _ENV | env, files)
+
+
+HARNESS = Harness(
+    title="Kimi Code",
+    package="@moonshot-ai/kimi-code",
+    tested="2.11.1",
+    apis=("anthropic", "openai"),
+    provider="moonshot",
+    models={"moonshot": "kimi-k2.7-code"},
+    rank=4,
+    launch=launch,
+    own_variables=("KIMI_",),
+    folder_variable="KIMI_CODE_HOME",
+    mcp_in_settings=True,
+    vendor=Vendor(
+        arguments=("login",),
+        credentials=".kimi-code/credentials/*.json",
+        hosts={"refresh_token": _LOGIN_HOSTS},
+        settings=(".kimi-code/config.toml",),
+    ),
+)

@@ -1,23 +1,26 @@
-"""How Codex is launched."""
+"""Codex."""
 
 import json
 
-from orchestrata.drivers import instructions
-from orchestrata.drivers.base import (
+from orchestrata.config import instructions
+from orchestrata.config.harness import Harness, Vendor
+from orchestrata.config.launch import (
     MCP_NAME,
     MCP_TIMEOUT_MS,
+    MODEL_RETRIES,
     NO_GIT,
     PLACEHOLDER_KEY,
     Launch,
     ShellGuard,
     Turn,
 )
-from orchestrata.drivers.channel import MODEL_RETRIES
-from orchestrata.sandbox.profile import RUN_FOLDER
+from orchestrata.config.system import RUN_FOLDER
 
 # `turn/start` refuses more characters than this, so a longer message is handed over as a file.
 MAX_INPUT = 1024 * 1024
 MESSAGE_FILE = RUN_FOLDER / "message.md"
+
+CHATGPT_HOSTS = ("chatgpt.com", "auth.openai.com")
 
 _KEY_VARIABLE = "CODEX_PROVIDER_KEY"
 # Its databases are slow to create on disk, and it resumes a conversation without them.
@@ -116,3 +119,22 @@ def _instructions(turn: Turn) -> bytes:
         instructions.user_files(turn, *(folder / name for name in _AGENTS_FILES)),
         instructions.project_files(turn, *_AGENTS_FILES) | instructions.claude_files(turn),
     )
+
+
+HARNESS = Harness(
+    title="Codex",
+    package="@openai/codex",
+    tested="0.177.4",
+    apis=("openai",),
+    provider="openai",
+    rank=2,
+    launch=launch,
+    own_variables=("OPENAI_", "CODEX_"),
+    folder_variable="CODEX_HOME",
+    vendor=Vendor(
+        arguments=("login",),
+        credentials=".codex/auth.json",
+        hosts={"tokens": CHATGPT_HOSTS},
+        before={".codex/config.toml": 'cli_auth_credentials_store = "file"\n'},
+    ),
+)

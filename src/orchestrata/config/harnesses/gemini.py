@@ -1,12 +1,19 @@
-"""How Gemini CLI is launched: quiet, and deaf to the workspace's programs."""
+"""Gemini CLI, launched quiet, and deaf to the workspace's programs."""
 
 import json
 
-from orchestrata.config.vendors import GEMINI_LOGIN
-from orchestrata.drivers import instructions
-from orchestrata.drivers.base import MCP_NAME, MCP_TIMEOUT_MS, PLACEHOLDER_KEY, Launch, Turn
-from orchestrata.drivers.channel import MODEL_RETRIES
+from orchestrata.config import instructions
+from orchestrata.config.harness import Harness, Vendor
+from orchestrata.config.launch import (
+    MCP_NAME,
+    MCP_TIMEOUT_MS,
+    MODEL_RETRIES,
+    PLACEHOLDER_KEY,
+    Launch,
+    Turn,
+)
 
+_LOGIN = "oauth-personal"
 _UNUSABLE_TOOLS = ("google_web_search", "web_fetch", "enter_plan_mode", "ask_user")
 _SETTINGS: dict[str, object] = {
     "general": {"enableAutoUpdate": False, "maxAttempts": MODEL_RETRIES + 1},
@@ -43,13 +50,13 @@ priority = 300
 """
 
 
-def gemini(turn: Turn) -> Launch:
+def launch(turn: Turn) -> Launch:
     model = [f"--model={turn.agent.model}"] if turn.agent.model else []
     # It would start itself a second time, only to raise Node's limit on memory.
     env = {"GEMINI_CLI_NO_RELAUNCH": "true", "GEMINI_CLI_TRUST_WORKSPACE": "true"}
     if turn.model_url:
         env |= {"GEMINI_API_KEY": PLACEHOLDER_KEY, "GOOGLE_GEMINI_BASE_URL": turn.model_url}
-    auth = {"selectedType": "gemini-api-key" if turn.model_url else GEMINI_LOGIN}
+    auth = {"selectedType": "gemini-api-key" if turn.model_url else _LOGIN}
     off = (*_UNUSABLE_TOOLS, *(("run_shell_command",) if turn.shell == "none" else ()))
     settings = _SETTINGS | {"security": {"auth": auth}, "tools": {"exclude": off}}
     if turn.mcp:
@@ -71,3 +78,28 @@ def gemini(turn: Turn) -> Launch:
     # Only with `--debug` does a command's result say that it failed.
     argv = (*turn.agent.command, "--acp", "--debug", f"--approval-mode={mode}", *model)
     return Launch(argv, env, files, _HIDDEN, kept=(".gemini/tmp", ".gemini/projects.json"))
+
+
+HARNESS = Harness(
+    title="Gemini CLI",
+    package="@google/gemini-cli",
+    tested="0.72.0",
+    apis=("gemini",),
+    provider="gemini",
+    rank=6,
+    launch=launch,
+    own_variables=("GEMINI_",),
+    folder_variable="GEMINI_CLI_HOME",
+    saves_as_it_goes=True,
+    mcp_in_settings=True,
+    vendor=Vendor(
+        arguments=(),
+        credentials=".gemini/oauth_creds.json",
+        hosts={"refresh_token": ("cloudcode-pa.googleapis.com", "oauth2.googleapis.com")},
+        before={
+            ".gemini/settings.json": json.dumps({"security": {"auth": {"selectedType": _LOGIN}}})
+        },
+        settings=(".gemini/google_accounts.json",),
+        advice="Gemini CLI signs in as it starts. Once it has, type /quit.",
+    ),
+)
