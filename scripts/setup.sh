@@ -60,6 +60,10 @@ ensure_chromium() {
     command -v chromium >/dev/null || install_packages chromium
 }
 
+ensure_shells() {
+    { command -v zsh && command -v fish; } >/dev/null || install_packages zsh fish
+}
+
 ensure_redis() {
     { command -v redis-server && command -v openssl; } >/dev/null ||
         install_packages redis-server openssl

@@ -132,8 +132,9 @@ def test_a_change_that_holds_a_token_is_refused_and_not_shown(user):
         review = user.run("review").stdout
         assert ("refreshToken" in review, "refresh-number" in review) == (True, False)
         assert user.git("branch", "--contains", task["commit"]) == ""
+        assert "on no branch" in review
         mended = user.json("resume")
-    assert mended["artifacts"] == ["a.txt"]
+    assert (mended["artifacts"], mended["off_branch"]) == (["a.txt"], False)
     assert user.git("rev-parse", mended["branch"]) == mended["commit"]
 
 

@@ -7,6 +7,7 @@ from typing import Any, BinaryIO, TypeVar
 
 import click
 
+from orchestrata.cli import completing
 from orchestrata.cli.output import can_prompt, note, without_live_line
 from orchestrata.client import Client
 from orchestrata.domain.errors import OrchestrataError, UsageError
@@ -17,7 +18,9 @@ from orchestrata.domain.text import decoded, encodable, some
 F = TypeVar("F", bound=Callable[..., Any])
 
 json_option = click.option("--json", "as_json", is_flag=True, help="Print the result as JSON.")
-task_argument = click.argument("task_id", metavar="[TASK]", required=False)
+task_argument = click.argument(
+    "task_id", metavar="[TASK]", required=False, shell_complete=completing.tasks
+)
 detach_option = click.option("--detach", is_flag=True, help="Return at once; the task goes on.")
 no_checks_option = click.option(
     "--no-checks", is_flag=True, help="Do not try the project's checks in the sandbox."

@@ -16,12 +16,14 @@ from orchestrata.domain.events import Event, Payload
 from orchestrata.domain.text import one_line, printable
 from orchestrata.domain.usage import Usage
 
+_SILENT_STAGES = {"prepare": "making the workspace", "collect": "saving the work"}
+
 
 class LiveView:
     def __init__(self, stage: str, usage: Usage | None) -> None:
         self._stage = stage
         self._usage = usage
-        self._tool = ""
+        self._detail = ""
         self._started = time.monotonic()
         self._spinner = Spinner("dots")
         self._live = Live(
@@ -45,9 +47,11 @@ class LiveView:
         self._stage = event.stage
         match event.payload:
             case events.ToolCall(_, tool, summary):
-                self._tool = printable(one_line(f"{tool}: {summary}", 200))
+                self._detail = printable(one_line(f"{tool}: {summary}", 200))
             case events.ToolResult() | events.StageEnter():
-                self._tool = ""
+                self._detail = _SILENT_STAGES.get(event.stage, "")
+            case events.StatusChange(_, reasons):
+                self._detail = printable(one_line(" ".join(reasons), 200))
             case events.ModelCall(usage=usage):
                 self._usage = (self._usage or Usage()) + usage
         if line:
@@ -61,5 +65,5 @@ class LiveView:
         row.add_column(no_wrap=True)
         row.add_column(no_wrap=True)
         row.add_column(no_wrap=True, ratio=1)
-        row.add_row(self._spinner, Text(" · ".join(facts), "bold"), Text(self._tool, "cyan"))
+        row.add_row(self._spinner, Text(" · ".join(facts), "bold"), Text(self._detail, "cyan"))
         return row

@@ -25,7 +25,8 @@ SECTIONS = {
     "Analysis": ("why", "graph", "trace"),
     "Companions": ("rpc", "token", "irc"),
     "Storage": ("backup", "restore", "repair", "gc"),
-    "Set-up": ("demo", "init", "login", "trust", "allow", "doctor", "serve", "stop"),
+    "Set-up": ("demo", "init", "login", "trust", "allow", "doctor", "completion"),
+    "The daemon": ("serve", "stop"),
 }
 
 

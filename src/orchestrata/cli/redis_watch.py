@@ -107,8 +107,9 @@ def _after(task: Task, entry: Entry) -> Task:
     if event and event.run_id and event.run_id not in task.runs:
         task = replace(task, runs=(*task.runs, event.run_id), checks=(), verified=False)
     match event and event.payload:
-        case events.StatusChange(status, reasons, waiting_for):
+        case events.StatusChange(status, reasons, waiting_for, title):
             changes = {"status": status, "reasons": reasons, "waiting_for": waiting_for}
+            changes["title"] = title
         case events.Checked() as check:
             others = (each for each in task.checks if each.command != check.command)
             changes = {"checks": (*others, check)}

@@ -152,6 +152,8 @@ def _commit(task: Task) -> str:
         return ""
     if not task.branch:
         where = "on the machine that ran it"
+    elif task.off_branch:
+        where = "on no branch, as it holds a token"
     elif task.status == "landed" and task.parent_id:
         where = "in its parent's work"
     elif task.status == "landed" and task.pull_request:

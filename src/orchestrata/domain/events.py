@@ -234,6 +234,7 @@ class StatusChange(Struct, frozen=True):
     status: Status
     reasons: tuple[str, ...] = ()
     waiting_for: WaitingFor | None = None
+    title: str = ""
 
     @property
     def kind(self) -> str:

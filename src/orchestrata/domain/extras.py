@@ -18,19 +18,13 @@ def needing(extra: str, module: str) -> ModuleType:
 
 
 def _install_command(extra: str) -> str:
-    """It names the source that this copy came from, as the bare name may be a stranger's."""
-    import json
+    """It names the libraries: this copy's source may be gone, and our name may be a stranger's."""
     import shlex
     import sys
     from importlib import metadata, util
 
-    origin = json.loads(metadata.distribution("orchestrata").read_text("direct_url.json") or "{}")
-    wanted = f"orchestrata[{extra}]"
-    if vcs := origin.get("vcs_info"):
-        wanted += f" @ {vcs['vcs']}+{origin['url']}@{vcs['commit_id']}"
-    elif origin:
-        wanted += f" @ {origin['url']}"
-    editable = ["--editable"] if origin.get("dir_info", {}).get("editable") else []
+    listed = (each.partition(";") for each in metadata.requires("orchestrata") or ())
+    wanted = [library for library, _, marker in listed if f"extra == '{extra}'" in marker]
     if util.find_spec("pip"):
-        return shlex.join([sys.executable, "-m", "pip", "install", *editable, wanted])
-    return shlex.join(["uv", "pip", "install", "--python", sys.executable, *editable, wanted])
+        return shlex.join([sys.executable, "-m", "pip", "install", *wanted])
+    return shlex.join(["uv", "pip", "install", "--python", sys.executable, *wanted])

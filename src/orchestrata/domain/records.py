@@ -89,6 +89,7 @@ class Task(Struct, frozen=True, kw_only=True):
 
     A card has a `column`. Its `messages` are kept as events, and filled in by `board.get`.
     `text` is the start of the request, unless the title or an issue has all of it.
+    A commit is kept `off_branch` if it holds a login's token.
     `pruned` is when `gc` removed its transcript and the output of its checks.
     """
 
@@ -107,6 +108,7 @@ class Task(Struct, frozen=True, kw_only=True):
     runs: tuple[str, ...] = ()
     branch: str
     commit: str | None = None
+    off_branch: bool = False
     usage: Usage = Usage()
     checks: tuple[CheckResult, ...] = ()
     acceptance: tuple[Criterion, ...] = ()

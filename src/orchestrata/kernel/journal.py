@@ -103,7 +103,7 @@ class Journal:
     ) -> asyncio.Future[None]:
         if status == "queued" and self._open_stage is None:
             self._stage = "queue"
-        told = (*before, StatusChange(status, reasons, waiting_for))
+        told = (*before, StatusChange(status, reasons, waiting_for, self.task.title))
         return self.record(
             *told, status=status, reasons=reasons, waiting_for=waiting_for, **changes
         )

@@ -63,6 +63,7 @@ async def record_work(
     await journal.record(
         *([Artifact(commit, paths)] if commit and not quietly else []),
         commit=commit,
+        off_branch=collected.holds_a_token,
         artifacts=paths,
         left_out=left_out,
         left_out_commit=aside,

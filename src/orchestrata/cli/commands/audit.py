@@ -2,6 +2,7 @@ import click
 
 from orchestrata.cli import common, exit_codes
 from orchestrata.cli.output import note, say, say_json, say_table
+from orchestrata.cli.progress import working
 from orchestrata.domain.authority import AuditEntry, ListAudit, Verification
 from orchestrata.domain.requests import Params
 from orchestrata.domain.text import one_line
@@ -34,7 +35,8 @@ def list_entries(task_id: str | None, limit: int, as_json: bool) -> None:
 @common.json_option
 def verify(as_json: bool) -> int:
     """Name the first entry that is altered or missing, and exit with 1 if there is one."""
-    result = common.connect().call("audit.verify", Params(), Verification)
+    with working("verifying the audit chain"):
+        result = common.connect().call("audit.verify", Params(), Verification)
     if as_json:
         say_json(result)
     elif result.intact:

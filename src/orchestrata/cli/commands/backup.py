@@ -3,18 +3,21 @@ from pathlib import Path
 
 import click
 
-from orchestrata.cli import common
+from orchestrata.cli import common, completing
 from orchestrata.cli.output import note, say, say_json
+from orchestrata.cli.progress import working
 from orchestrata.cli.render import counted
 from orchestrata.config.units import format_size
 from orchestrata.domain.errors import OrchestrataError
 
 
 @click.command()
-@click.argument("destination", metavar="[FILE|FOLDER]", required=False)
+@click.argument(
+    "destination", metavar="[FILE|FOLDER]", required=False, shell_complete=completing.files
+)
 @common.json_option
 def backup(destination: str | None, as_json: bool) -> None:
-    """Save the ledger, your settings and the work of open tasks in one file.
+    """Save the ledger, your settings and open tasks' work in one file.
 
     Tasks go on meanwhile. By default it is written to the state folder. Keep it private: it has the
     text of open tasks, and the daemon's own keys.
@@ -25,7 +28,8 @@ def backup(destination: str | None, as_json: bool) -> None:
     try:
         if target and destination and destination.endswith("/"):
             target.mkdir(parents=True, exist_ok=True)
-        result = back_up(os.environ, target)
+        with working("backing up"):
+            result = back_up(os.environ, target)
     except OSError as error:
         raise OrchestrataError(f"No backup was made: {error}.") from error
     for problem in result.problems:

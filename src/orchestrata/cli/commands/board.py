@@ -2,7 +2,7 @@ from typing import get_args
 
 import click
 
-from orchestrata.cli import common
+from orchestrata.cli import common, completing
 from orchestrata.cli.board import show_board, show_card
 from orchestrata.cli.commands.approve import busy, report_landing
 from orchestrata.cli.output import note, say_json
@@ -11,7 +11,7 @@ from orchestrata.domain.records import Task
 from orchestrata.domain.requests import Intent, OneTask, Params
 from orchestrata.domain.teams import COLUMNS, CardRole, Column
 
-_card_argument = click.argument("card_id", metavar="CARD")
+_card_argument = click.argument("card_id", metavar="CARD", shell_complete=completing.cards)
 _message_option = click.option("--message", "-m", default="", help="To keep with your approval.")
 
 
@@ -74,7 +74,7 @@ def move(card_id: str, column: Column, as_json: bool) -> None:
 
 @board.command()
 @_card_argument
-@click.argument("agent")
+@click.argument("agent", shell_complete=completing.agents)
 @click.option("--role", type=click.Choice(get_args(CardRole)), required=True)
 @click.option("--remove", is_flag=True, help="Take the assignment away.")
 @common.json_option

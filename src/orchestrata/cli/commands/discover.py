@@ -5,6 +5,7 @@ from msgspec.structs import replace
 
 from orchestrata.cli import common
 from orchestrata.cli.output import can_prompt, note, say_json, say_table
+from orchestrata.cli.progress import working
 from orchestrata.domain.discovery import PROBES_PER_PROVIDER, Discover, Discovered, FoundModel
 from orchestrata.domain.errors import OrchestrataError, UsageError
 from orchestrata.domain.text import some
@@ -44,7 +45,8 @@ def discover(
     client, request = common.connect(), Discover(providers, names, limit, paid)
     if can_prompt():
         note("Listing and probing models. A local one can take a minute to load.")
-    found = client.call("models.discover", request, Discovered)
+    with working("asking the providers"):
+        found = client.call("models.discover", request, Discovered)
     wanted = found.need_consent if names or limit else []
     question = f"Probe {some(wanted, 20)}? That may cost money: three small calls each."
     if wanted and can_prompt() and click.confirm(question, err=True):

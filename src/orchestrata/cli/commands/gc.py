@@ -2,6 +2,7 @@ import click
 
 from orchestrata.cli import common
 from orchestrata.cli.output import note, say, say_json, say_table
+from orchestrata.cli.progress import working
 from orchestrata.cli.render import counted
 from orchestrata.config.units import format_size
 from orchestrata.domain.storage import Collect, Collected
@@ -16,7 +17,8 @@ def gc(dry_run: bool, older_than: str | None, as_json: bool) -> None:
 
     The daemon does this by itself. Work that is neither landed nor rejected is never removed.
     """
-    result = common.connect().call("storage.gc", Collect(dry_run, older_than), Collected)
+    with working("looking for what is old" if dry_run else "removing what is old"):
+        result = common.connect().call("storage.gc", Collect(dry_run, older_than), Collected)
     for problem in result.problems:
         note(problem, "yellow")
     if as_json:

@@ -4,6 +4,7 @@ import click
 
 from orchestrata.cli import common
 from orchestrata.cli.output import note, say, say_json, say_table
+from orchestrata.cli.progress import working
 from orchestrata.cli.render import counted
 from orchestrata.domain.errors import UsageError
 from orchestrata.domain.graph import Query, Rebuilt, Table
@@ -41,7 +42,8 @@ def query(cypher: str, parameters: tuple[str, ...], timeout: float, as_json: boo
     With - for CYPHER, it is read from stdin.
     """
     request = Query(encodable(common.text_of(cypher)), dict(map(_parameter, parameters)), timeout)
-    table = common.connect().call("graph.query", request, Table)
+    with working("updating and querying the graph"):
+        table = common.connect().call("graph.query", request, Table)
     if as_json:
         say_json([dict(zip(table.columns, row, strict=True)) for row in table.rows])
     elif table.rows:
@@ -54,7 +56,8 @@ def query(cypher: str, parameters: tuple[str, ...], timeout: float, as_json: boo
 @common.json_option
 def rebuild(as_json: bool) -> None:
     """Make the graph again from the ledger."""
-    rebuilt = common.connect().call("graph.rebuild", Params(), Rebuilt)
+    with working("rebuilding the graph"):
+        rebuilt = common.connect().call("graph.rebuild", Params(), Rebuilt)
     if as_json:
         say_json(rebuilt)
     else:

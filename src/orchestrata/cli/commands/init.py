@@ -10,7 +10,7 @@ from orchestrata.domain.requests import Initialised, Params
 @common.no_checks_option
 @common.json_option
 def init(no_checks: bool, as_json: bool) -> None:
-    """Find your harnesses, and write orchestrata.yaml with the project's checks.
+    """Find your harnesses and checks, and write orchestrata.yaml.
 
     A file that exists is left as it is. The checks are then tried in the sandbox.
     """

@@ -2,7 +2,7 @@ from typing import Literal, get_args
 
 import click
 
-from orchestrata.cli import common
+from orchestrata.cli import common, completing
 from orchestrata.cli.follow import see_through
 from orchestrata.domain.records import Task
 from orchestrata.domain.requests import Intent
@@ -11,7 +11,12 @@ from orchestrata.domain.subagents import Pattern
 
 @click.command()
 @click.argument("text")
-@click.option("--agent", metavar="NAME", help="The agent to use, in place of the default.")
+@click.option(
+    "--agent",
+    metavar="NAME",
+    help="The agent to use, in place of the default.",
+    shell_complete=completing.agents,
+)
 @common.check_option
 @common.allow_option
 @common.accept_option

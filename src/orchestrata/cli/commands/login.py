@@ -1,20 +1,20 @@
 import click
 
-from orchestrata.cli import common
+from orchestrata.cli import common, completing
 from orchestrata.cli.output import say, say_json
 
 
 @click.command()
-@click.argument("agent")
+@click.argument("agent", shell_complete=completing.agents)
 @click.argument("arguments", metavar="[-- ARGUMENT...]", nargs=-1)
 @click.option("--remove", is_flag=True, help="Forget the login, and go back to an API key.")
 @common.json_option
 def login(agent: str, arguments: tuple[str, ...], remove: bool, as_json: bool) -> None:
-    """Sign an agent in to your subscription, with the vendor's own login.
+    """Sign an agent in to your subscription.
 
-    The login is apart from the one that the harness has when you run it yourself. Unlike an API
-    key it enters the sandbox, which can then reach only the vendor. Arguments after `--` go to the
-    vendor's command, as in `login codex -- --device-auth`.
+    It runs the vendor's own login, and keeps that apart from the one that the harness has when you
+    run it yourself. Unlike an API key it enters the sandbox, which can then reach only the vendor.
+    Arguments after `--` go to the vendor's command, as in `login codex -- --device-auth`.
     """
     from orchestrata.cli import signing_in
 

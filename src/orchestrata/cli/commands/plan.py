@@ -2,7 +2,7 @@ from typing import BinaryIO
 
 import click
 
-from orchestrata.cli import common
+from orchestrata.cli import common, completing
 from orchestrata.cli.follow import see_through
 from orchestrata.domain.records import Task
 from orchestrata.domain.requests import Intent
@@ -14,7 +14,12 @@ from orchestrata.domain.team_requests import Plan
 @click.option(
     "--steps", type=click.File("rb"), help="A roadmap of your own, in place of a planner's."
 )
-@click.option("--agent", metavar="NAME", help="The agent for steps that name none.")
+@click.option(
+    "--agent",
+    metavar="NAME",
+    help="The agent for steps that name none.",
+    shell_complete=completing.agents,
+)
 @common.check_option
 @common.allow_option
 @common.accept_option

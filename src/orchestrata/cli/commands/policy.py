@@ -2,7 +2,7 @@ import textwrap
 
 import click
 
-from orchestrata.cli import common, exit_codes
+from orchestrata.cli import common, completing, exit_codes
 from orchestrata.cli.output import note, say, say_json
 from orchestrata.domain.authority import Explain, Explanation, PolicyFile
 from orchestrata.domain.requests import Params
@@ -18,7 +18,7 @@ _DECISIONS = {
 
 @click.group()
 def policy() -> None:
-    """Check your Cedar policies and Prolog rules, or ask what they decide."""
+    """Check your policies and rules, or ask what they decide."""
 
 
 @policy.command()
@@ -45,6 +45,7 @@ def check(as_json: bool) -> int:
 @click.option(
     "--agent",
     "agents",
+    shell_complete=completing.agents,
     metavar="NAME",
     multiple=True,
     help="Who acts; the default agent if left out. Repeat it for a chain of delegation.",

@@ -3,6 +3,7 @@ import os
 import click
 
 from orchestrata.cli import common, restoring
+from orchestrata.cli.progress import working
 
 
 @click.command()
@@ -15,5 +16,6 @@ def repair(as_json: bool) -> None:
     """
     from orchestrata.kernel.storage import restore as storage
 
-    with restoring.without_daemon():
-        restoring.show(storage.repair(os.environ), as_json)
+    with restoring.without_daemon(), working("checking the ledger"):
+        result = storage.repair(os.environ)
+    restoring.show(result, as_json)

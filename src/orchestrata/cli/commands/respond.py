@@ -1,6 +1,6 @@
 import click
 
-from orchestrata.cli import common
+from orchestrata.cli import common, completing
 from orchestrata.cli.follow import see_through
 from orchestrata.domain.records import Task
 from orchestrata.domain.requests import Respond
@@ -8,7 +8,13 @@ from orchestrata.domain.requests import Respond
 
 @click.command()
 @click.argument("text")
-@click.option("--task", "task_id", metavar="TASK", help="The task, if several could be meant.")
+@click.option(
+    "--task",
+    "task_id",
+    metavar="TASK",
+    help="The task, if several could be meant.",
+    shell_complete=completing.tasks,
+)
 @common.detach_option
 @common.json_option
 def respond(text: str, task_id: str | None, detach: bool, as_json: bool) -> int:

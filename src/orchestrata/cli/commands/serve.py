@@ -3,7 +3,7 @@ from pathlib import Path
 
 import click
 
-from orchestrata.cli import common, exit_codes
+from orchestrata.cli import common, completing, exit_codes
 from orchestrata.cli.output import note, say, say_json
 from orchestrata.cli.render import show_task
 from orchestrata.client import Client
@@ -14,7 +14,9 @@ _DEFAULT = "WORKFLOW.md"
 
 
 @click.command()
-@click.argument("workflow", metavar=f"[{_DEFAULT}]", required=False)
+@click.argument(
+    "workflow", metavar=f"[{_DEFAULT}]", required=False, shell_complete=completing.files
+)
 @click.option("--issue", metavar="ID", help="Run this one issue, and exit with its task's code.")
 @click.option(
     "--port", type=click.IntRange(0, 65535), help="For the workflow's HTTP API; 0 for any."

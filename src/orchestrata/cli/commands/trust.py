@@ -2,18 +2,18 @@ import os
 
 import click
 
-from orchestrata.cli import common
+from orchestrata.cli import common, completing
 from orchestrata.cli.output import can_prompt, note, say, say_json
 from orchestrata.domain.errors import OrchestrataError, UsageError
 from orchestrata.domain.requests import AskedSettings, Setting, TrustSettings
 
 
 @click.command()
-@click.argument("workflow", required=False)
+@click.argument("workflow", required=False, shell_complete=completing.files)
 @click.option("--yes", is_flag=True, help="Do not ask.")
 @common.json_option
 def trust(workflow: str | None, yes: bool, as_json: bool) -> None:
-    """Let the project's settings widen the sandbox, raise a limit or use a key.
+    """Let the project widen the sandbox, raise a limit or use a key.
 
     It trusts those settings, and the project's workflow files, as they stand. One that changes
     needs trust again. WORKFLOW names one such file, which may lie anywhere.

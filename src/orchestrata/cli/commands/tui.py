@@ -13,7 +13,10 @@ from orchestrata.domain.extras import needing
 @click.option("--all", "everywhere", is_flag=True, help="Every project's, not only this one's.")
 @common.json_option
 def tui(everywhere: bool, as_json: bool) -> int:
-    """See and steer tasks in the terminal: inbox, streams, diffs and the board."""
+    """See and steer tasks in the terminal.
+
+    It has the inbox, streams, diffs and the board.
+    """
     if as_json or not (can_prompt() and sys.stdout.isatty()):
         raise UsageError(
             "`tui` draws on a terminal, and has no other output.",

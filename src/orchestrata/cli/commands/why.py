@@ -5,8 +5,9 @@ from datetime import datetime
 
 import click
 
-from orchestrata.cli import common
+from orchestrata.cli import common, completing
 from orchestrata.cli.output import note, say, say_json
+from orchestrata.cli.progress import working
 from orchestrata.cli.render import counted
 from orchestrata.domain.graph import Change, History, Why
 from orchestrata.domain.text import encodable, one_line, visible
@@ -16,16 +17,20 @@ _PATHS = 8
 
 
 @click.command()
-@click.argument("path")
+@click.argument("path", shell_complete=completing.files)
 @click.option(
     "--limit", metavar="N", type=click.IntRange(1, 1000), default=10, help="10 by default."
 )
 @common.json_option
 def why(path: str, limit: int, as_json: bool) -> None:
-    """Tell which tasks changed a file or a folder, why, and with what verdict."""
+    """Tell which tasks changed a file or a folder.
+
+    It says why each did, and with what verdict.
+    """
     client = common.connect()
     request = Why(encodable(os.path.expanduser(path)), limit, os.getcwd())
-    history = client.call("why.show", request, History)
+    with working("reading the history"):
+        history = client.call("why.show", request, History)
     if as_json:
         say_json(history)
         return

@@ -4,7 +4,7 @@ from typing import TYPE_CHECKING
 
 import click
 
-from orchestrata.cli import common
+from orchestrata.cli import common, completing
 from orchestrata.cli.output import say, say_json, say_table
 
 if TYPE_CHECKING:
@@ -17,7 +17,7 @@ def workflow() -> None:
 
 
 @workflow.command()
-@click.argument("file", default="WORKFLOW.md")
+@click.argument("file", default="WORKFLOW.md", shell_complete=completing.files)
 @common.json_option
 def check(file: str, as_json: bool) -> None:
     """Validate a workflow file, and say what it needs and how it will run here.
