@@ -69,6 +69,18 @@ ensure_redis() {
         install_packages redis-server openssl
 }
 
+# Neither Debian nor PyPI has it from its makers, and a script from the web is for you to run.
+require_micromamba() {
+    PATH="$PATH:$HOME/.local/bin"
+    ! command -v micromamba >/dev/null || return 0
+    say "This gets $1 from conda-forge, with micromamba, which is not installed."
+    say "Install it with its makers' script (no shell set-up is needed), and run this again:"
+    say
+    command -v curl >/dev/null || say "    sudo apt-get install curl"
+    say "    bash <(curl -fL https://micro.mamba.pm/install.sh)"
+    exit 2
+}
+
 has_recent_node() {
     command -v npm >/dev/null && node -e '
         const [major, minor] = process.versions.node.split(".").map(Number)
@@ -79,11 +91,7 @@ has_recent_node() {
 ensure_node() {
     PATH="$PWD/.tools/node/bin:$PATH"
     ! has_recent_node || return 0
-    if ! command -v micromamba >/dev/null; then
-        say "The harnesses need Node 24.15 or later, with npm."
-        say "Put that on PATH (with nvm: nvm install 24), or install micromamba, and run this again."
-        exit 2
-    fi
+    require_micromamba "Node 24"
     say "Installing Node 24 from conda-forge into .tools/node"
     rm -rf .tools/node
     micromamba create --quiet --yes --prefix "$PWD/.tools/node" \

@@ -14,10 +14,7 @@ ensure_tool() {
 
 # Their dependencies are a C compiler and desktop libraries, which would triple the download.
 from_conda_forge() {
-    if ! command -v micromamba >/dev/null; then
-        say "The tests get ${*:2} from conda-forge. Install micromamba, and run this again."
-        exit 2
-    fi
+    require_micromamba "${*:2}"
     micromamba create --quiet --yes --no-deps --override-channels --channel conda-forge \
         --prefix "$@"
 }

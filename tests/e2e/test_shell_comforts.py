@@ -77,6 +77,8 @@ def test_help_leads_with_the_everyday_commands_and_cuts_no_line_short(newcomer):
     names = [line.split()[0] for line in everyday.splitlines()[1:]]
     assert names == ["intent", "review", "approve", "respond", "watch"]
     assert "..." not in "".join(rest)
+    assert "mean `orchestrata approve`?" in newcomer.error("aprove")
+    assert "mean `orchestrata task list`?" in newcomer.error("status")
 
 
 def test_long_work_shows_that_it_goes_on(user):

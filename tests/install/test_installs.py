@@ -1,6 +1,8 @@
 """The package as users get it, and as an ordinary user runs it."""
 
 import os
+import re
+import shlex
 import shutil
 import subprocess
 import sys
@@ -33,9 +35,17 @@ def test_a_wheel_and_an_install_from_git_run_the_demo_outside_the_checkout(tmp_p
     [installed] = venv.glob("lib/*/site-packages")
     assert page_files(installed) == page_files(ROOT / "src") != set()
     shows_the_demo(venv, home)
+    [cure] = re.findall("Install it with: (.*)", lacking(venv, home, "watch", "--redis"))
+    assert shlex.split(cure)[:5] == ["uv", "pip", "install", "--python", str(venv / "bin/python")]
+    assert re.findall(r"'(\w+)", cure) == ["coredis", "cryptography", "streaq"]
     run(*pip, "--force-reinstall", "--no-deps", f"git+file://{copy}")
     shutil.rmtree(copy)
     shows_the_demo(venv, home)
+
+
+def lacking(venv, home, *arguments):
+    command = [venv / "bin/orchestrata", *arguments]
+    return subprocess.run(command, env={"HOME": str(home)}, capture_output=True, text=True).stderr
 
 
 def page_files(folder):

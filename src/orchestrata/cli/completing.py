@@ -37,7 +37,7 @@ def agents(_: click.Context, __: click.Parameter, typed: str) -> list[str]:
 
     repository = _repository()
     try:
-        found = load(user_file(os.environ), repository and repository.checkout, ())
+        found = load(user_file(os.environ), repository.checkout if repository else None, ())
     except OrchestrataError:
         return []
     # Only the daemon knows which of the project's agents are trusted.

@@ -28,6 +28,15 @@ SECTIONS = {
     "Set-up": ("demo", "init", "login", "trust", "allow", "doctor", "completion"),
     "The daemon": ("serve", "stop"),
 }
+_ELSEWHERE_CALLED = {
+    **dict.fromkeys(("status", "list", "ls"), "task list"),
+    "show": "task show",
+    "diff": "review",
+    "log": "watch",
+    "logs": "watch",
+    "help": "--help",
+    "version": "--version",
+}
 
 
 class _Commands(click.Group):
@@ -38,6 +47,18 @@ class _Commands(click.Group):
 
     def get_command(self, ctx: click.Context, cmd_name: str) -> click.Command | None:
         return _load(cmd_name) if cmd_name in self.list_commands(ctx) else None
+
+    def resolve_command(
+        self, ctx: click.Context, args: list[str]
+    ) -> tuple[str | None, click.Command | None, list[str]]:
+        names = self.list_commands(ctx)
+        if args[0] not in names and not ctx.resilient_parsing:
+            from difflib import get_close_matches
+
+            near = get_close_matches(args[0], names, 1)
+            if meant := _ELSEWHERE_CALLED.get(args[0]) or (near and near[0]):
+                ctx.fail(f"No such command {args[0]!r}. Did you mean `orchestrata {meant}`?")
+        return super().resolve_command(ctx, args)
 
     def format_commands(self, ctx: click.Context, formatter: click.HelpFormatter) -> None:
         for title, names in SECTIONS.items():

@@ -2,6 +2,7 @@
 
 import json
 import os
+import shlex
 import sys
 import tempfile
 from collections.abc import Callable
@@ -15,7 +16,7 @@ from orchestrata.cli.follow import narrate
 from orchestrata.cli.output import note, say
 from orchestrata.cli.render import show_task
 from orchestrata.client import Client
-from orchestrata.config.system import GIT, locate
+from orchestrata.config.system import GIT, locate, which
 from orchestrata.domain.records import Task
 from orchestrata.domain.requests import Approve, Intent, OneTask, Review
 from orchestrata.workspace.git import NO_USER_CONFIG, Git
@@ -42,7 +43,10 @@ def run_demo(as_json: bool) -> int:
                 client.stop()
     show_task(task, as_json)
     if task.status == "landed" and not as_json:
-        say('\nNow in a repository of yours: orchestrata intent "..." --check "your test command"')
+        # `scripts/demo` runs it from an environment that is not on the PATH.
+        program = "orchestrata" if which("orchestrata", None) else os.path.abspath(sys.argv[0])
+        command = f'{shlex.quote(program)} intent "..." --check "your test command"'
+        say(f"\nNow in a repository of yours: {command}")
     return exit_codes.for_task(task)
 
 
