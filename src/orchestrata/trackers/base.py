@@ -1,9 +1,11 @@
 """The seam for a tracker. Whatever goes wrong with one is a `TrackerError`."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Mapping, Sequence
 from typing import Protocol
 
-from orchestrata.domain.issues import Issue, Reply
+from msgspec import Struct, field
+
+from orchestrata.domain.issues import Issue, Reply, TrackerSettings
 
 
 class ToolScope(Protocol):
@@ -58,3 +60,14 @@ class Tracker(Protocol):
         """Raises an `OrchestrataError`, with the cause, for whatever is not allowed or fails."""
 
     async def close(self) -> None: ...
+
+
+class Kind(Struct, frozen=True):
+    """`adapter` is called with the resolved settings, the secrets and the environment.
+
+    `fallbacks` names the variable for a provider key that is left out. `secret` is the token's key.
+    """
+
+    adapter: Callable[[TrackerSettings, dict[str, str], Mapping[str, str]], Tracker]
+    fallbacks: dict[str, str] = field(default_factory=dict)
+    secret: str | None = None

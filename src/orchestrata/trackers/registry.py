@@ -1,67 +1,49 @@
 """The kinds of tracker, and the making of one from a workflow's settings."""
 
+import functools
 import importlib
 from collections.abc import Mapping
+from pathlib import Path
 
-from msgspec import Struct, field
 from msgspec.structs import replace
 
 from orchestrata.config.variables import variable_of
 from orchestrata.domain.issues import TrackerError, TrackerSettings
 from orchestrata.domain.text import visible
-from orchestrata.trackers.base import Tracker
+from orchestrata.trackers.base import Kind, Tracker
+
+KINDS = sorted(file.stem for file in Path(__file__).with_name("kinds").glob("[a-z]*.py"))
 
 
-class Kind(Struct, frozen=True):
-    """`adapter` is called with the resolved settings, the secrets and the environment.
-
-    `fallbacks` names the variable for a provider key that is left out. `secret` is the token's key.
-    """
-
-    adapter: str
-    fallbacks: dict[str, str] = field(default_factory=dict)
-    secret: str | None = None
-
-
-KINDS = {
-    "folder": Kind("folder.tracker:FolderTracker"),
-    "linear": Kind(
-        "linear.tracker:LinearTracker",
-        {"api_key": "LINEAR_API_KEY", "assignee": "LINEAR_ASSIGNEE"},
-        secret="api_key",
-    ),
-    "github": Kind(
-        "github.tracker:GitHubTracker",
-        {"token": "GITHUB_TOKEN", "repo": "GITHUB_REPO"},
-        secret="token",
-    ),
-}
+@functools.cache
+def kind_named(name: str) -> Kind:
+    """The first call imports the adapter, so make it off the event loop."""
+    if name not in KINDS:
+        raise TrackerError(
+            "unsupported_tracker_kind",
+            f"`{visible(name)}` is not a kind of tracker.",
+            f"Set `tracker.kind` to one of {', '.join(KINDS)}.",
+        )
+    kind: Kind = importlib.import_module(f"{__package__}.kinds.{name}").KIND
+    return kind
 
 
 def tracker_for(settings: TrackerSettings, env: Mapping[str, str]) -> Tracker:
     """It imports the adapter, so call it off the event loop."""
-    if not (kind := KINDS.get(settings.kind)):
-        raise TrackerError(
-            "unsupported_tracker_kind",
-            f"`{visible(settings.kind)}` is not a kind of tracker.",
-            f"Set `tracker.kind` to one of {', '.join(KINDS)}.",
-        )
+    kind = kind_named(settings.kind)
     written, provider = _written(settings), resolved_provider(settings, env)
     secrets = _secrets(kind, kind.secret, written, provider, env) if kind.secret else {}
-    module, _, name = kind.adapter.partition(":")
-    adapter = getattr(importlib.import_module(f"{__package__}.{module}"), name)
-    tracker: Tracker = adapter(replace(settings, provider=provider), secrets, env)
-    return tracker
+    return kind.adapter(replace(settings, provider=provider), secrets, env)
 
 
 def resolved_provider(settings: TrackerSettings, env: Mapping[str, str]) -> dict[str, object]:
-    kind, written = KINDS[settings.kind], _written(settings)
+    kind, written = kind_named(settings.kind), _written(settings)
     provider = {key: _resolved(key, value, kind, env) for key, value in written.items()}
     return {key: value for key, value in provider.items() if value is not None}
 
 
 def _written(settings: TrackerSettings) -> dict[str, object]:
-    fallbacks = {key: f"${name}" for key, name in KINDS[settings.kind].fallbacks.items()}
+    fallbacks = {key: f"${name}" for key, name in kind_named(settings.kind).fallbacks.items()}
     return fallbacks | {
         k: value for k, value in settings.provider.items() if value not in (None, "")
     }

@@ -9,7 +9,7 @@ from msgspec.structs import replace
 
 from orchestrata.config.overlay import checkout_holding, located
 from orchestrata.trackers.base import Tracker
-from orchestrata.trackers.registry import KINDS
+from orchestrata.trackers.registry import kind_named
 from orchestrata.trackers.workflow.differences import differences, ignored
 from orchestrata.trackers.workflow.document import read_texts
 from orchestrata.trackers.workflow.draft import (
@@ -73,6 +73,6 @@ def _tracker(draft: Draft, env: Mapping[str, str]) -> tuple[Tracker, list[str]]:
         if error.code != "missing_tracker_secret":
             raise
         settings = draft.workflow.tracker
-        provider = settings.provider | {str(KINDS[settings.kind].secret): "absent"}
+        provider = settings.provider | {str(kind_named(settings.kind).secret): "absent"}
         workflow = replace(draft.workflow, tracker=replace(settings, provider=provider))
         return tracker_of(replace(draft, workflow=workflow), env), [str(error)]
