@@ -3,6 +3,7 @@
 import json
 import sys
 
+from orchestrata.config.tools import AGENT_TOOLS
 from orchestrata.kernel.tools.protocol import MAX_REQUEST_BYTES
 
 OFFICIAL_CLIENT = """
@@ -45,7 +46,8 @@ def test_the_official_client_lists_and_calls_the_tools(user):
     user.commit({"client.py": OFFICIAL_CLIENT})
     user.agent(f"{sys.executable} client.py > seen")
     required, found, *errors = json.loads(user.file_in(user.intent(), "seen"))
-    assert required == {
+    assert list(required) == list(AGENT_TOOLS)
+    known = {
         "memory_search": ["query"],
         "memory_get": ["key"],
         "memory_upsert": ["key", "value"],
@@ -53,6 +55,7 @@ def test_the_official_client_lists_and_calls_the_tools(user):
         "ask_human": ["question"],
         "delegate": ["agent", "task"],
     }
+    assert known.items() <= required.items()
     assert ([entry["value"] for entry in found], errors) == (["héron"], [False, True])
 
 
@@ -73,7 +76,7 @@ def test_a_bad_call_gets_a_tool_error_and_the_next_one_works(user):
         '{"id": 10, "method": "resources/list"}',
         call(11, "memory_search", {"query": '" OR * NEAR('}),
     )
-    assert "There are: memory_search" in problem(got[1])
+    assert f"There are: {', '.join(AGENT_TOOLS)}." in problem(got[1])
     assert "Expected `str`" in problem(got[2])
     assert "Expected `object`" in problem(got[3])
     assert "larger than 256 KiB" in problem(got[4])

@@ -10,7 +10,8 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 from msgspec.structs import replace
 
-from orchestrata.config.settings import TOOLS, Limits
+from orchestrata.config.settings import Limits
+from orchestrata.config.tools import TOOLS
 from orchestrata.domain.authority import AuditEntry
 from orchestrata.domain.errors import OrchestrataError
 from orchestrata.domain.memory import Get, Put
@@ -129,7 +130,7 @@ async def test_a_child_gets_no_more_than_its_parent_and_a_loop_cannot_fill_the_d
         text = await run.authority.delegate(target, "tsk_c", tools=tools, allow=(), limits=limits)
         return run.job.services.signer.verify(text, "tsk_c").hops[-1].tools
 
-    assert await delegate() == ("shell", "edit", "memory_get", "delegate")
+    assert await delegate() == ("shell", "edit", "delegate", "memory_get")
     with pytest.raises(Denied, match="only tools that both"):
         await delegate(("ask_human",))
     with pytest.raises(Denied, match="budget"):

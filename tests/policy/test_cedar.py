@@ -5,7 +5,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 from msgspec.structs import replace
 
-from orchestrata.config.settings import TOOLS
+from orchestrata.config.tools import TOOLS
 from orchestrata.policy.cedar.layers import Layers
 from orchestrata.policy.cedar.requests import LAYERS, Actor, AgentFacts, Needs, Request, User
 from orchestrata.policy.cedar.rulebook import Rulebook, Rulebooks, _shipped, rules_of

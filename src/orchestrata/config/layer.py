@@ -13,7 +13,6 @@ from orchestrata.config.model_values import Readers, read_fields
 from orchestrata.config.node import Node
 from orchestrata.config.settings import (
     OTHER_KINDS,
-    TOOLS,
     Agent,
     LifecycleStage,
     Notify,
@@ -23,6 +22,7 @@ from orchestrata.config.settings import (
     Settings,
     Storage,
 )
+from orchestrata.config.tools import TOOLS
 from orchestrata.domain.subagents import ContextMode
 from orchestrata.domain.usage import Api
 

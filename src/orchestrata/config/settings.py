@@ -20,12 +20,6 @@ LifecycleStage = Literal["development", "staging", "production", "retired"]
 GIB = 1024**3
 # For a limit that only narrows what another already bounds.
 NO_LIMIT = 2**62
-# The first two are a harness's own. The daemon serves the others, and the last three only
-# to the task of a tracker's issue.
-TOOLS = (
-    *("shell", "edit", "memory_search", "memory_get", "memory_upsert", "ask_human", "delegate"),
-    *("why_changed", "linear_graphql", "github_api", "open_pull_request"),
-)
 
 
 class Agent(Struct, frozen=True):

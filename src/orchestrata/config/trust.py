@@ -15,7 +15,8 @@ from msgspec import Struct
 from orchestrata.config.fleet_values import without_password
 from orchestrata.config.harnesses import HARNESSES
 from orchestrata.config.layer import Setting
-from orchestrata.config.settings import TOOLS, Agent, Notify, Provider, Role, Settings
+from orchestrata.config.settings import Agent, Notify, Provider, Role, Settings
+from orchestrata.config.tools import TOOLS
 from orchestrata.config.units import format_duration, format_size
 from orchestrata.domain.text import visible
 

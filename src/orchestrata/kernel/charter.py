@@ -10,7 +10,8 @@ from pathlib import Path
 from orchestrata.config.defaults import OWN_AGENTS
 from orchestrata.config.load import Configuration, load, overlaid, rule_folders, user_file
 from orchestrata.config.overlay import overlay_in
-from orchestrata.config.settings import TOOLS, Agent
+from orchestrata.config.settings import Agent
+from orchestrata.config.tools import TOOLS
 from orchestrata.domain.errors import UsageError
 from orchestrata.kernel.services import Services
 from orchestrata.kernel.tokens import Hop

@@ -6,7 +6,7 @@ import msgspec
 from msgspec import Meta
 
 from orchestrata.config.agents import choose_agent
-from orchestrata.config.settings import TOOLS
+from orchestrata.config.tools import TOOLS
 from orchestrata.domain.errors import UsageError
 from orchestrata.domain.requests import Intent, Params
 from orchestrata.domain.text import one_line

@@ -8,7 +8,7 @@ import cedarpy
 import msgspec
 from msgspec.structs import asdict, replace
 
-from orchestrata.config.settings import TOOLS
+from orchestrata.config.tools import TOOLS
 from orchestrata.domain.text import encodable, one_line
 from orchestrata.policy.cedar.extremes import extreme
 from orchestrata.policy.cedar.parsing import schema_of

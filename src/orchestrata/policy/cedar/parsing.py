@@ -8,8 +8,8 @@ from typing import Literal
 import cedarpy
 import msgspec
 
-from orchestrata.config.settings import TOOLS
 from orchestrata.config.spelling import suggest
+from orchestrata.config.tools import SERVED_TOOLS, TOOLS
 from orchestrata.domain.text import one_line
 from orchestrata.policy.cedar.requests import LAYERS, Layer, Rule
 from orchestrata.policy.cedar.statements import Statement
@@ -40,10 +40,17 @@ class _Parsed(msgspec.Struct, rename="camel"):
 @functools.cache
 def schema_of(layer: Layer, methods: tuple[str, ...]) -> cedarpy.Schema:
     text = "".join((_HERE / f"{name}.cedarschema").read_text() for name in ("entities", layer))
-    applies = "appliesTo { principal: User, resource: Project, context: Call }"
+    if layer == "tool":
+        text += _actions("served", SERVED_TOOLS, "Agent", "Tool")
     if layer == "user":
-        text += "".join(f'action "{name}" in [method] {applies};\n' for name in methods)
+        text += _actions("served", SERVED_TOOLS, "User", "Project")
+        text += _actions("method", methods, "User", "Project")
     return cedarpy.Schema.from_str(text)
+
+
+def _actions(group: str, names: tuple[str, ...], principal: str, resource: str) -> str:
+    applies = f"appliesTo {{ principal: {principal}, resource: {resource}, context: Call }}"
+    return "".join(f'action "{name}" in [{group}] {applies};\n' for name in names)
 
 
 def parse(statement: Statement) -> Rule:

@@ -9,8 +9,8 @@ from msgspec.structs import replace
 
 from orchestrata.config.agents import choose_agent, resolved_agent
 from orchestrata.config.load import Configuration
-from orchestrata.config.settings import TOOLS
 from orchestrata.config.spelling import suggest
+from orchestrata.config.tools import TOOLS
 from orchestrata.domain import authority as rq
 from orchestrata.domain.errors import UsageError
 from orchestrata.domain.requests import Params
