@@ -7,10 +7,8 @@ import msgspec
 
 from orchestrata.config.launch import Turn
 from orchestrata.config.settings import Agent
-from orchestrata.drivers.acp import AcpDriver
 from orchestrata.drivers.base import ConversationLost
-from orchestrata.drivers.claude import ClaudeDriver
-from orchestrata.drivers.codex import CodexDriver
+from orchestrata.drivers.registry import driver_for
 from orchestrata.models.trouble import of_subscription
 from targets import lines
 
@@ -51,7 +49,7 @@ class _Harness:
         return "No." if "rm" in command else None
 
 
-def _target(kind, driver, scratch):
+def _target(kind, scratch):
     turn = Turn(
         agent=Agent(kind),
         prompt="Do it.",
@@ -67,7 +65,7 @@ def _target(kind, driver, scratch):
     def target(data):
         with contextlib.suppress(ConversationLost):
             harness = _Harness(data)
-            reply = run(driver.converse(turn, harness, harness))
+            reply = run(driver_for(kind).converse(turn, harness, harness))
             msgspec.json.encode(reply)
             of_subscription(reply.used_up, reply.failure or "", "", 1.8e9)
             return reply
@@ -105,7 +103,7 @@ def claude(scratch):
             {"type": "result", "is_error": True, "errors": ["usage limit, try again in 1h5m"]},
         ),
     ]
-    return _target("claude", ClaudeDriver(), scratch), seeds
+    return _target("claude", scratch), seeds
 
 
 def codex(scratch):
@@ -140,7 +138,7 @@ def codex(scratch):
         notice("turn/completed", turn={"status": "failed", "error": error}),
     )
     refused = lines({"id": 1, "error": {"code": -1, "message": "No", "data": {"details": "x"}}})
-    return _target("codex", CodexDriver(), scratch), [opening + worked, opening + failed, refused]
+    return _target("codex", scratch), [opening + worked, opening + failed, refused]
 
 
 def acp(scratch):
@@ -174,4 +172,4 @@ def acp(scratch):
         {"method": "$/cancel_request", "params": {"requestId": 8}},
         {"id": 3, "result": ended},
     )
-    return _target("gemini", AcpDriver("gemini", launch=None), scratch), [seed]
+    return _target("gemini", scratch), [seed]
