@@ -14,6 +14,7 @@ A_LIMIT = re.compile(r"_?(MAX|MOST|LARGEST|DEEPEST)(_|$)")
 INTERNAL = {
     "cli/commands/discover.py": "_MOST_ROWS",
     "cli/commands/trace.py": "_MOST_RETRIES",
+    "cli/completing.py": "_MOST_TASKS",
     "config/harnesses/codex.py": "MAX_INPUT",
     "config/roles.py": "_MOST_FREE_DEFAULTS",
     "config/units.py": "_LARGEST",
