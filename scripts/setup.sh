@@ -69,15 +69,21 @@ ensure_redis() {
         install_packages redis-server openssl
 }
 
-# Neither Debian nor PyPI has it from its makers, and a script from the web is for you to run.
-require_micromamba() {
-    PATH="$PATH:$HOME/.local/bin"
-    ! command -v micromamba >/dev/null || return 0
-    say "This gets $1 from conda-forge, with micromamba, which is not installed."
-    say "Install it with its makers' script (no shell set-up is needed), and run this again:"
-    say
-    command -v curl >/dev/null || say "    sudo apt-get install curl"
-    say "    bash <(curl -fL https://micro.mamba.pm/install.sh)"
+# Debian 12 and PyPI lack these, and whether to run a script from the web is for you to decide.
+require_from_makers() {
+    local name commands=()
+    PATH="$PATH:$HOME/.local/bin:$HOME/.cargo/bin"
+    for name in "$@"; do
+        ! command -v "$name" >/dev/null || continue
+        case $name in
+        micromamba) commands+=("bash <(curl -fL https://micro.mamba.pm/install.sh)") ;;
+        rustup) commands+=("curl -f https://sh.rustup.rs | sh -s -- -y --default-toolchain none") ;;
+        esac
+    done
+    [ ${#commands[@]} != 0 ] || return 0
+    command -v curl >/dev/null || commands=("sudo apt-get install curl" "${commands[@]}")
+    say "This needs programs that only their makers offer. Install them, and run it again:"
+    printf '    %s\n' "${commands[@]}" >&2
     exit 2
 }
 
@@ -91,7 +97,7 @@ has_recent_node() {
 ensure_node() {
     PATH="$PWD/.tools/node/bin:$PATH"
     ! has_recent_node || return 0
-    require_micromamba "Node 24"
+    require_from_makers micromamba
     say "Installing Node 24 from conda-forge into .tools/node"
     rm -rf .tools/node
     micromamba create --quiet --yes --prefix "$PWD/.tools/node" \

@@ -14,7 +14,7 @@ ensure_tool() {
 
 # Their dependencies are a C compiler and desktop libraries, which would triple the download.
 from_conda_forge() {
-    require_micromamba "${*:2}"
+    require_from_makers micromamba
     micromamba create --quiet --yes --no-deps --override-channels --channel conda-forge \
         --prefix "$@"
 }
@@ -61,7 +61,7 @@ pyenv_scripts() {
 
 # Neither conda-forge nor Debian 12 has rustup. Only the program is taken, never a toolchain.
 rustup_program() {
-    command -v rustup >/dev/null || install_packages rustup
+    require_from_makers rustup
     install -D "$(command -v rustup)" "$1/rustup"
 }
 
