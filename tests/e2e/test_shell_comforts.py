@@ -81,6 +81,14 @@ def test_help_leads_with_the_everyday_commands_and_cuts_no_line_short(newcomer):
     assert "mean `orchestrata task list`?" in newcomer.error("status")
 
 
+def test_a_reader_that_leaves_is_no_failure_of_the_command(newcomer):
+    reading, writing = os.pipe()
+    os.close(reading)
+    process = newcomer.start("completion", "fish", stdout=writing)
+    os.close(writing)
+    assert (process.communicate()[1], process.returncode) == ("", 141)
+
+
 def test_long_work_shows_that_it_goes_on(user):
     assert user.run("gc").stderr == ""
     os.kill(daemon := user.daemon_pid(), signal.SIGSTOP)

@@ -47,6 +47,7 @@ def test_the_stream_is_the_ledger_through_outages_and_reads_the_same_far_away(
     here, there = user.run("watch", first["id"]), far.run("watch", "--redis", first["id"][4:8])
     assert there.stdout.split("\n\n")[0] == here.stdout.split("\n\n")[0]
     assert f"{first['id']}  resolved, verified  Do the task\n  check" in there.stdout
+    assert "1 attempt," in there.stdout
     assert "No task in the stream" in far.error("watch", "--redis", "--no-follow", "tsk_none")
     assert "refused the login" in far.error("watch", "--redis", env={"WORD": "mistaken"})
 

@@ -28,6 +28,7 @@ SECTIONS = {
     "Set-up": ("demo", "init", "login", "trust", "allow", "doctor", "completion"),
     "The daemon": ("serve", "stop"),
 }
+_PIPE_CLOSED = 128 + signal.SIGPIPE
 _ELSEWHERE_CALLED = {
     **dict.fromkeys(("status", "list", "ls"), "task list"),
     "show": "task show",
@@ -59,6 +60,13 @@ class _Commands(click.Group):
             if meant := _ELSEWHERE_CALLED.get(args[0]) or (near and near[0]):
                 ctx.fail(f"No such command {args[0]!r}. Did you mean `orchestrata {meant}`?")
         return super().resolve_command(ctx, args)
+
+    def invoke(self, ctx: click.Context) -> object:
+        try:
+            return super().invoke(ctx)
+        except BrokenPipeError:
+            # Click would exit with 1, which means that the command failed.
+            os._exit(_PIPE_CLOSED)
 
     def format_commands(self, ctx: click.Context, formatter: click.HelpFormatter) -> None:
         for title, names in SECTIONS.items():
@@ -99,7 +107,7 @@ def main() -> NoReturn:
     except (click.Abort, KeyboardInterrupt):
         code = CANCELLED
     except BrokenPipeError:
-        code = 128 + signal.SIGPIPE
+        code = _PIPE_CLOSED
     except OSError as error:
         note(f"Error: {error.strerror or error}{f': {error.filename}' if error.filename else ''}.")
         code = 1

@@ -105,7 +105,8 @@ def _after(task: Task, entry: Entry) -> Task:
     changes: dict[str, Any] = {}
     event = events.understood(entry.json)
     if event and event.run_id and event.run_id not in task.runs:
-        task = replace(task, runs=(*task.runs, event.run_id), checks=(), verified=False)
+        runs = (*task.runs, event.run_id)
+        task = replace(task, runs=runs, attempts=len(runs), checks=(), verified=False)
     match event and event.payload:
         case events.StatusChange(status, reasons, waiting_for, title):
             changes = {"status": status, "reasons": reasons, "waiting_for": waiting_for}
