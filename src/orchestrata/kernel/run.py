@@ -2,20 +2,20 @@
 
     may_execute -> execute -> judge -> resolved, waiting, or another attempt
 
-Every feature that runs an agent comes through `govern`.
+Every feature that runs an agent comes through `govern`. The job says what to do and within which
+limits, the journal writes each step to the ledger, and the executor does the work. `Failover`
+waits for quota, or changes the agent.
 """
 
 from typing import Any
-
-from msgspec.structs import replace
 
 from orchestrata.domain.errors import Blocked
 from orchestrata.domain.events import GovernanceBlocked, Proposal
 from orchestrata.domain.records import Status, WaitingFor
 from orchestrata.domain.work import Candidate
 from orchestrata.kernel import auditing
+from orchestrata.kernel.admission import may_execute
 from orchestrata.kernel.asking import asks
-from orchestrata.kernel.budget import TaskBudget
 from orchestrata.kernel.executor import Executor
 from orchestrata.kernel.failover import Failover
 from orchestrata.kernel.failures import reason_for, unsaved
@@ -42,9 +42,9 @@ async def _attempt_until_settled(job: Job, journal: Journal, executor: Executor)
         candidate = _unjudged(job, journal)
         if not candidate:
             job, executor = await failover.ready(job, executor)
-        if not candidate and (refusals := await _may_execute(job, journal)):
-            await journal.become("blocked", GovernanceBlocked(refusals), reasons=refusals)
-            return
+            if refusals := await may_execute(job, journal, journal.task.attempts + 1):
+                await journal.become("blocked", GovernanceBlocked(refusals), reasons=refusals)
+                return
         if not job.equipped:
             job = await _equip(job, journal)
             continue
@@ -71,18 +71,6 @@ def _unjudged(job: Job, journal: Journal) -> Candidate | None:
     if run and run.awaits_verdict and run.attempt > job.brief.attempts_before:
         return Candidate(run.commit, run.summary, run.questions, journal.task.left_out, run.unmet)
     return None
-
-
-async def _may_execute(job: Job, journal: Journal) -> tuple[str, ...]:
-    facts = job.facts(journal.task, journal.task.attempts + 1)
-    if job.choice.provider:
-        spent = TaskBudget(job, journal).refusal()
-        facts = replace(facts, exhausted=(spent,) if spent else ())
-    # A policy that has broken since the task was queued stops it here, before anything is spent.
-    await job.charter.rulebook()
-    refusals = (await job.gates.may_execute(facts, job.rule_files())).refusals
-    journal.record(auditing.of_admission(journal.task, refusals))
-    return refusals
 
 
 async def _equip(job: Job, journal: Journal) -> Job:

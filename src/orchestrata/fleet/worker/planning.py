@@ -13,7 +13,8 @@ from orchestrata.domain.places import state_folder
 from orchestrata.fleet.wire.letters import Envelope
 from orchestrata.fleet.wire.messages import Assignment, HoldsLogin
 from orchestrata.fleet.worker.relaying import RelayedBudget, RelayingJournal
-from orchestrata.kernel import auditing, keys
+from orchestrata.kernel import keys
+from orchestrata.kernel.admission import may_execute
 from orchestrata.kernel.executor import Executor
 from orchestrata.kernel.hiring import hire
 from orchestrata.kernel.job import Job, equip, plan
@@ -82,7 +83,9 @@ async def admit(
     job = replace(job, limits=limits, around=around)
     executor = await hire(job, env)
     keys.sort_environment(job, env)
-    await _may_execute(replace(job, checks=assignment.checks), journal)
+    asked = replace(job, checks=assignment.checks)
+    if refusals := await may_execute(asked, journal, journal.task.attempts, RelayedBudget):
+        raise Refusal(" ".join(refusals))
     await services.briefs.save(brief)
     job.access.journal = journal
     if choice.login:
@@ -114,14 +117,3 @@ def _limits(configuration: Configuration, agent: Agent, given: Limits) -> Limits
     machine = {name: getattr(given, name) for name in ("memory", "disk", "processes")}
     lower = {name: cap for name, cap in machine.items() if cap != getattr(Limits(), name)}
     return lowered(lowered(limits, caps | lower), agent.limits)
-
-
-async def _may_execute(job: Job, journal: RelayingJournal) -> None:
-    facts = job.facts(journal.task, journal.task.attempts)
-    if job.choice.provider:
-        spent = RelayedBudget(job, journal).refusal()
-        facts = replace(facts, exhausted=(spent,) if spent else ())
-    refusals = (await job.gates.may_execute(facts, job.rule_files())).refusals
-    journal.record(auditing.of_admission(journal.task, refusals))
-    if refusals:
-        raise Refusal(" ".join(refusals))
