@@ -19,9 +19,10 @@ from orchestrata.kernel.asking import asks
 from orchestrata.kernel.brief import Brief
 from orchestrata.kernel.executor import Executor
 from orchestrata.kernel.hiring import hire
-from orchestrata.kernel.job import Job, plan
+from orchestrata.kernel.job import Job
 from orchestrata.kernel.journal import Journal, Told
 from orchestrata.kernel.notifying import Notifier
+from orchestrata.kernel.planning import plan
 from orchestrata.kernel.recovery import repository_of
 from orchestrata.kernel.run import govern
 from orchestrata.kernel.services import Services

@@ -13,8 +13,9 @@ from orchestrata.kernel.direct import WithStandIn
 from orchestrata.kernel.executor import Executor, ExhaustedAfar, Interrupted, Unavailable
 from orchestrata.kernel.handover import hand_over
 from orchestrata.kernel.hiring import hire
-from orchestrata.kernel.job import Job, plan
+from orchestrata.kernel.job import Job
 from orchestrata.kernel.journal import Journal
+from orchestrata.kernel.planning import plan
 from orchestrata.kernel.stamps import stamp_of
 from orchestrata.models.health import when
 

@@ -19,9 +19,9 @@ from orchestrata.kernel.approvals import given_approval
 from orchestrata.kernel.asking import answer_to
 from orchestrata.kernel.brief import Brief, FlowNotes
 from orchestrata.kernel.dispatch import Dispatcher
-from orchestrata.kernel.job import plan
 from orchestrata.kernel.journal import Journal, Told
 from orchestrata.kernel.landing import Landing
+from orchestrata.kernel.planning import plan
 from orchestrata.kernel.recovery import clear_away, repository_of
 from orchestrata.kernel.services import Services
 from orchestrata.kernel.stamps import new_id

@@ -15,11 +15,11 @@ from orchestrata.forge.records import Pull
 from orchestrata.kernel import lifecycle, pull_text, pushing
 from orchestrata.kernel.approvals import given_approval
 from orchestrata.kernel.holds import still_held
-from orchestrata.kernel.job import plan
 from orchestrata.kernel.journal import Journal
 from orchestrata.kernel.kernel import Env, Kernel
 from orchestrata.kernel.landing import Merging
 from orchestrata.kernel.origin import Origin, origin_of
+from orchestrata.kernel.planning import plan
 
 _ACTION = "publish"
 

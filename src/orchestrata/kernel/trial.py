@@ -12,7 +12,8 @@ from orchestrata.domain.threads import off_loop
 from orchestrata.egress.policy import Refusal
 from orchestrata.kernel.blame import causes_of
 from orchestrata.kernel.brief import Brief
-from orchestrata.kernel.job import equip, plan
+from orchestrata.kernel.job import equip
+from orchestrata.kernel.planning import plan
 from orchestrata.kernel.services import Services
 from orchestrata.kernel.stamps import new_id
 from orchestrata.workspace.checkout import remove_folder

@@ -17,9 +17,10 @@ from orchestrata.kernel import keys
 from orchestrata.kernel.admission import may_execute
 from orchestrata.kernel.executor import Executor
 from orchestrata.kernel.hiring import hire
-from orchestrata.kernel.job import Job, equip, plan
+from orchestrata.kernel.job import Job, equip
 from orchestrata.kernel.live import LiveRun
 from orchestrata.kernel.oversight import Oversight
+from orchestrata.kernel.planning import plan
 from orchestrata.kernel.services import Services
 from orchestrata.kernel.setup import Setup
 from orchestrata.workspace.repository import Repository

@@ -10,10 +10,10 @@ from orchestrata.domain.underway import Over
 from orchestrata.kernel import lifecycle
 from orchestrata.kernel.delegation.order import PlaceOf
 from orchestrata.kernel.delegation.output import output_of
-from orchestrata.kernel.job import plan
 from orchestrata.kernel.kernel import Kernel
 from orchestrata.kernel.landing import Landing
 from orchestrata.kernel.live import LiveRun
+from orchestrata.kernel.planning import plan
 
 
 async def see_through(kernel: Kernel, parent: LiveRun, place_of: PlaceOf, task_id: str) -> None:

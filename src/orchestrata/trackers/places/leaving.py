@@ -17,9 +17,10 @@ from orchestrata.domain.threads import off_loop, to_the_end
 from orchestrata.kernel.brief import Brief
 from orchestrata.kernel.filled import Filling
 from orchestrata.kernel.hooks import mounts_of, run_hook, variables, variables_of
-from orchestrata.kernel.job import equip, plan
+from orchestrata.kernel.job import equip
 from orchestrata.kernel.journal import Journal
 from orchestrata.kernel.kernel import Kernel
+from orchestrata.kernel.planning import plan
 from orchestrata.kernel.recovery import repository_of, salvage
 from orchestrata.kernel.saving import save_work
 from orchestrata.kernel.services import Services
