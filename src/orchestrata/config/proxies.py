@@ -44,13 +44,15 @@ def way_to(env: Mapping[str, str], url: "URL") -> dict[str, Any]:
     }
 
 
+def proxy_to(env: Mapping[str, str], url: urllib.parse.SplitResult) -> tuple[str, str] | None:
+    secure = url.scheme == "https"
+    return proxy_for(env, url.hostname or "", url.port or (443 if secure else 80), secure=secure)
+
+
 def require_usable_proxy(env: Mapping[str, str], url: str) -> None:
     """The proxy's own URL is not repeated: it may hold a password."""
     parts = urllib.parse.urlsplit(url)
-    secure = parts.scheme == "https"
-    proxy = proxy_for(
-        env, parts.hostname or "", parts.port or (443 if secure else 80), secure=secure
-    )
+    proxy = proxy_to(env, parts)
     if proxy and not proxy[1].lower().startswith(("http://", "https://")):
         raise UsageError(
             f"{proxy[0]} names no HTTP proxy, and {parts.hostname} cannot be reached by SOCKS.",

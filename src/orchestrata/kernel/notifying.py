@@ -17,7 +17,7 @@ from urllib.request import (
 
 import msgspec
 
-from orchestrata.config.proxies import proxy_for
+from orchestrata.config.proxies import proxy_to
 from orchestrata.config.settings import Notify
 from orchestrata.config.system import which
 from orchestrata.domain.events import Event, Paused, Progress, StatusChange
@@ -133,10 +133,7 @@ def _post(url: str, body: bytes, env: Env) -> str | None:
     """This opener knows only http and https, and follows no redirect."""
     try:
         parts, opener = urlsplit(url), OpenerDirector()
-        secure = parts.scheme == "https"
-        proxy = proxy_for(
-            env, parts.hostname or "", parts.port or (443 if secure else 80), secure=secure
-        )
+        proxy = proxy_to(env, parts)
         opener.add_handler(ProxyHandler({parts.scheme: proxy[1]} if proxy else {}))
         for handler in (HTTPHandler, HTTPSHandler, UnknownHandler):
             opener.add_handler(handler())
