@@ -1,6 +1,6 @@
 """The executor for a harness on this machine. Nothing else starts one.
 
-prepare the workspace -> run the harness in its sandbox -> save the work, however that ended
+It prepares the workspace, runs the harness in its sandbox, and saves the work however that ended.
 """
 
 from orchestrata.domain.text import tail
