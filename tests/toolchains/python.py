@@ -3,6 +3,7 @@
 import os
 import platform
 import sys
+import sysconfig
 from pathlib import Path
 
 from toolchains.project import SECRET, Project, put_on_path, shell
@@ -46,6 +47,14 @@ def install_python(prefix):
         if entry.name not in ("site-packages", "test", "EXTERNALLY-MANAGED"):
             copy(entry, prefix / "lib" / library.name / entry.name)
     (prefix / "include").mkdir()
+    if "posix_local" in sysconfig.get_scheme_names():
+        # Debian's Python installs under other names than one that a version manager builds.
+        (prefix / "lib" / library.name / "site-packages").mkdir()
+        (prefix / "local/lib" / library.name).mkdir(parents=True)
+        (prefix / "local/bin").symlink_to("../bin")
+        (prefix / "local/lib" / library.name / "dist-packages").symlink_to(
+            f"../../../lib/{library.name}/site-packages"
+        )
     return prefix / "bin/python"
 
 
