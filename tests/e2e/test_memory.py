@@ -78,7 +78,7 @@ def test_input_past_a_bound_is_refused_with_its_cure(user):
         (["put", "k", "-"], "", "`value` is empty. Give it some text."),
         (["put", "k" * 201, "v"], "", "`key` is longer than 200 characters. Shorten it."),
         (["put", "k", "v", *["--tag", "t"] * 17], "", "`tags` has more than 16 items."),
-        (["put", "k", "-"], "x" * 17 * 2**20, "larger than 16 MiB. Shorten it."),
+        (["put", "k", "-"], "x" * 17 * 2**20, "larger than 16 MiB. Shorten it"),
         (["list", "--limit", "9" * 30], "", "not in the range"),
     ):
         assert message in user.error("memory", *arguments, stdin=stdin)
