@@ -1,11 +1,13 @@
 """The user hears when a task waits or ends."""
 
 import json
+import ssl
 import threading
 from http.server import BaseHTTPRequestHandler, HTTPServer
 
 import pytest
 
+from support.redis import certify
 from support.user import eventually
 
 TOKEN = "ghp_" + "a1B2c3D4e5" * 3 + "f6G7h8"
@@ -13,7 +15,9 @@ APPEND = ["/bin/sh", "-c", 'printf "%s|" "$1" >> told', "sh"]
 
 
 @pytest.fixture
-def hook():
+def hook(user):
+    """Its certificate is from an authority that only the user's environment names."""
+
     class Handler(BaseHTTPRequestHandler):
         def do_POST(self):
             server.heard.append(json.loads(self.rfile.read(int(self.headers["content-length"]))))
@@ -22,7 +26,11 @@ def hook():
 
     with HTTPServer(("127.0.0.1", 0), Handler) as server:
         server.heard, server.status = [], 204
-        server.url = f"http://127.0.0.1:{server.server_port}/hooks/private-path"
+        user.env["SSL_CERT_FILE"] = str(certificate := certify(user.folder))
+        tls = ssl.SSLContext(ssl.PROTOCOL_TLS_SERVER)
+        tls.load_cert_chain(certificate, certificate.with_name("key.pem"))
+        server.socket = tls.wrap_socket(server.socket, server_side=True)
+        server.url = f"https://127.0.0.1:{server.server_port}/hooks/private-path"
         threading.Thread(target=server.serve_forever, args=(0.02,)).start()
         yield server
         server.shutdown()

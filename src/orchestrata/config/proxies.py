@@ -36,12 +36,17 @@ def way_to(env: Mapping[str, str], url: "URL") -> dict[str, Any]:
     """A request's options: the user's proxy and certificates, and no redirect to carry the key."""
     secure = url.scheme == "https"
     proxy = proxy_for(env, url.raw_host or "", url.port or 0, secure=secure)
-    authorities = [env.get(name, "") for name in ("SSL_CERT_DIR", *_BUNDLES)]
     return {
         "allow_redirects": False,
         "proxy": proxy[1] if proxy else None,
-        "ssl": _trusting(*authorities) if secure and any(authorities) else True,
+        "ssl": (secure and users_authorities(env)) or True,
     }
+
+
+def users_authorities(env: Mapping[str, str]) -> ssl.SSLContext | None:
+    """None if the system's own will do."""
+    named = [env.get(name, "") for name in ("SSL_CERT_DIR", *_BUNDLES)]
+    return _trusting(*named) if any(named) else None
 
 
 def proxy_to(env: Mapping[str, str], url: urllib.parse.SplitResult) -> tuple[str, str] | None:

@@ -17,7 +17,7 @@ from urllib.request import (
 
 import msgspec
 
-from orchestrata.config.proxies import proxy_to
+from orchestrata.config.proxies import proxy_to, users_authorities
 from orchestrata.config.settings import Notify
 from orchestrata.config.system import which
 from orchestrata.domain.events import Event, Paused, Progress, StatusChange
@@ -135,8 +135,9 @@ def _post(url: str, body: bytes, env: Env) -> str | None:
         parts, opener = urlsplit(url), OpenerDirector()
         proxy = proxy_to(env, parts)
         opener.add_handler(ProxyHandler({parts.scheme: proxy[1]} if proxy else {}))
-        for handler in (HTTPHandler, HTTPSHandler, UnknownHandler):
-            opener.add_handler(handler())
+        secure = HTTPSHandler(context=users_authorities(env))
+        for handler in (HTTPHandler(), secure, UnknownHandler()):
+            opener.add_handler(handler)
         request = Request(url, body, {"Content-Type": "application/json"})
         with contextlib.closing(opener.open(request, timeout=_SECONDS)) as reply:
             return None if 200 <= reply.status < 300 else f"the webhook answered {reply.status}"
