@@ -64,6 +64,10 @@ ensure_shells() {
     { command -v zsh && command -v fish; } >/dev/null || install_packages zsh fish
 }
 
+ensure_curl() {
+    command -v curl >/dev/null || install_packages curl
+}
+
 ensure_redis() {
     { command -v redis-server && command -v openssl; } >/dev/null ||
         install_packages redis-server openssl
