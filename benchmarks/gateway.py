@@ -80,7 +80,8 @@ async def provide(listener: socket.socket) -> None:
 
 
 async def relay(listeners: list[socket.socket], url: str, folder: Path) -> None:
-    ledger, gateway = Ledger(folder / "ledger.sqlite", Redactor()), Gateway()
+    ledger = Ledger(folder / "ledger.sqlite", Redactor())
+    gateway = Gateway(note=ledger.writer.write)
     budget = OwnerBudget(ledger, "benchmark", Limits())
     call = ModelCall("openai", "gpt-5", Usage(100, 3), 0.0002)
     await asyncio.gather(*(budget.charge(call) for _ in range(CALLS_TODAY)))
