@@ -4,6 +4,8 @@ genai-prices takes about 20 MB that a process never gives back, so the daemon do
 """
 
 import contextlib
+import gc
+import os
 import sys
 from datetime import UTC, datetime
 
@@ -61,5 +63,9 @@ def _rates(prices: ModelPrice, from_input: int) -> Rates:
 
 
 if __name__ == "__main__":
+    # The list is many objects, none of them garbage.
+    gc.disable()
     query = msgspec.json.decode(sys.stdin.buffer.read(), type=tuple[str, str])
     sys.stdout.buffer.write(msgspec.json.encode(look_up(*query)))
+    sys.stdout.flush()
+    os._exit(0)
