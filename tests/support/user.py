@@ -39,10 +39,12 @@ def installed(kind):
 
 
 def eventually(condition, seconds=60):
-    deadline = time.monotonic() + seconds
+    """A condition that runs a command rests for longer, to leave the cores to what it awaits."""
+    deadline = (asked := time.monotonic()) + seconds
     while not (result := condition()):
         assert time.monotonic() < deadline, "it never happened"
-        time.sleep(0.02)
+        time.sleep(min(0.02 + 2 * (time.monotonic() - asked), 0.3))
+        asked = time.monotonic()
     return result
 
 

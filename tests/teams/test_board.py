@@ -6,8 +6,8 @@ import pytest
 from e2e.test_terminal import Terminal
 
 from orchestrata.domain.errors import OrchestrataError
+from orchestrata.domain.moves import require_move
 from orchestrata.domain.teams import COLUMNS
-from orchestrata.flows.board.moves import require_move
 from support.team import APPROVE, TOKEN, finished_runs, hire, parts, reached, release, says, until
 
 MINUTES = says({"consensus": "Write heron.", "dissent": ["bob prefers otter"], "done": False})

@@ -127,7 +127,8 @@ def test_a_handoff_to_the_user_waits_across_a_restart_and_control_cannot_pass_fo
     user.run("respond", f"Green {TOKEN}", code=5)
     (file,) = user.state.glob(f"workspaces/{task['id']}/checkpoints/*.sqlite")
     assert TOKEN.encode() not in file.read_bytes()
-    task = user.json("respond", "Matt")
+    task = user.json("respond", "Matt", code=5)
+    assert "adds what looks like a secret" in task["reasons"][0]
     assert user.file_in(task, "a.txt") == f"The answer: Green {TOKEN}\nThe answer: Matt"
     assert [p["agent"] for p in parts(user, task).values()] == ["front"] * 2 + ["painter"] * 2
 

@@ -1,9 +1,9 @@
 """What can be seen to stop a team before anything is spent."""
 
 from orchestrata.config.agents import key_cure, missing_key
+from orchestrata.domain import moves
 from orchestrata.domain.errors import UsageError
 from orchestrata.domain.records import Task, assigned
-from orchestrata.flows.board import moves
 from orchestrata.flows.cast import Cast
 from orchestrata.kernel.brief import FlowNotes
 from orchestrata.kernel.job import Job

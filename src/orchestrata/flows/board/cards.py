@@ -8,6 +8,7 @@ from msgspec.structs import replace
 
 from orchestrata.config.agents import choose_agent
 from orchestrata.config.load import with_limits
+from orchestrata.domain import moves
 from orchestrata.domain.errors import UsageError
 from orchestrata.domain.events import Posted
 from orchestrata.domain.memory import USER
@@ -16,7 +17,6 @@ from orchestrata.domain.requests import Intent
 from orchestrata.domain.team_requests import StartCard
 from orchestrata.domain.teams import Assignment, Column, Message
 from orchestrata.domain.threads import Wait, off_loop
-from orchestrata.flows.board import moves
 from orchestrata.kernel import intake, lifecycle
 from orchestrata.kernel.approvals import given_approval
 from orchestrata.kernel.brief import Brief, FlowNotes

@@ -2,10 +2,10 @@
 
 from collections.abc import Iterator
 
+from orchestrata.domain import moves
 from orchestrata.domain.records import ACTIVE, CLOSED, Approval, Task
 from orchestrata.domain.teams import COLUMNS, Column
 from orchestrata.domain.views import Offer
-from orchestrata.flows.board import moves
 from orchestrata.kernel import lifecycle
 from orchestrata.server.views.rows import title_of
 
