@@ -14,7 +14,7 @@ from support.irc import Network, bot_of
 from support.model import Fail, Say, ScriptedModel, Shell, Use
 from support.redis import RedisServer
 from support.serving import file_issue, serve, write_workflow
-from support.user import eventually
+from support.user import contents, eventually
 
 KEY = "the-real-key-0123456789"
 # The other four take half a minute more. docs/security.md has the command for all six.
@@ -81,7 +81,7 @@ def test_no_planted_secret_is_stored_or_sent(user, tmp_path):
                 "pushed": github.git("log", "--all", "-p", "^main", "--decorate"),
             }
         places["collector"] = b"".join(span.SerializeToString() for span in collector.spans)
-    places["ledger"] = b"".join(file.read_bytes() for file in user.state.glob("ledger.sqlite*"))
+    places["ledger"] = contents(user.state.glob("ledger.sqlite*"))
     for name, data in places.items():
         # Each did get the text that held them.
         assert "[redacted]" in str(data), name
@@ -113,6 +113,6 @@ def test_output_that_is_cut_or_comes_line_by_line_keeps_no_secret(user):
     far = "head -c 20000 /dev/zero | tr '\\0' ' '"
     user.agent(f'cat id_rsa; echo; echo ".$({far}) TOKEN=$(cat name)"; {far}; cat name; touch c')
     task = user.intent(check=f"echo PASSWORD=$(cat word); {far}; cat word")
-    stored = b"".join(file.read_bytes() for file in user.state.glob("ledger.sqlite*"))
+    stored = contents(user.state.glob("ledger.sqlite*"))
     stored += user.git("log", "-1", task["commit"]).encode()
     assert not leaks.leaks_in(stored, [*key[1:-1], name, leaks.IN_OUTPUT])

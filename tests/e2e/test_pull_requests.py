@@ -8,7 +8,7 @@ from pathlib import Path
 import pytest
 
 from support.github import TOKEN, MockGitHub
-from support.user import eventually
+from support.user import contents, eventually
 
 # It does what the last line of its prompt that starts with `do:` says.
 OBEDIENT = 'cat > ~/prompt; eval "$(grep "^do:" ~/prompt | tail -1 | cut -c4-)"'
@@ -102,4 +102,4 @@ def test_from_approval_through_review_to_merge_with_a_kill_after_each_write(user
     assert any("ORCHESTRATA_GIT_TOKEN" in line for line in command_lines)
     assert not any(TOKEN in line for line in command_lines)
     kept = (file for file in user.home.rglob("*") if file.is_file())
-    assert TOKEN.encode() not in b"".join([user.stored_bytes(), *map(Path.read_bytes, kept)])
+    assert TOKEN.encode() not in user.stored_bytes() + contents(kept)

@@ -48,6 +48,15 @@ def eventually(condition, seconds=60):
     return result
 
 
+def contents(files):
+    """What these files hold, less any that a live daemon has removed since they were listed."""
+    found = []
+    for file in files:
+        with contextlib.suppress(FileNotFoundError):
+            found.append(file.read_bytes())
+    return b"".join(found)
+
+
 def processes_with(marker):
     """The ids of live processes whose command line holds the marker."""
     found = []
@@ -197,8 +206,8 @@ class User:
 
     def stored_bytes(self):
         """Everything that the daemon keeps outside its workspaces."""
-        files = [*self.state.glob("ledger.sqlite*"), *self.state.glob("briefs/*")]
-        return b"".join(file.read_bytes() for file in [*files, *self.state.glob("daemon.log")])
+        patterns = ("ledger.sqlite*", "briefs/*", "daemon.log")
+        return contents(file for pattern in patterns for file in self.state.glob(pattern))
 
     def leave(self):
         if client := Client.running(self.env):
