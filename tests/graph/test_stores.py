@@ -153,6 +153,19 @@ def test_each_stores_way_of_giving_a_position(message):
     assert str(error).startswith("Line 2, column 10 of the query")
 
 
+@pytest.mark.parametrize(
+    ("text", "name", "hint"),
+    [
+        ("MATCH (task:Task) RETURN task", "Task", "column 13 .* nearest is `Intent`"),
+        ("MATCH ()-[:HAS_RUN]->(r:Runs) RETURN r", "Runs", "nearest is `Run`"),
+        ("MATCH (:Intent)-[:RUNS]->(r) RETURN r", "RUNS", "nearest is `RUN_BY`"),
+    ],
+)
+def test_a_label_and_a_type_of_edge_are_each_told_their_own_kind(text, name, hint):
+    with pytest.raises(UsageError, match=hint):
+        raise cypher.mistake(text, f"Binder exception: Table {name} does not exist.")
+
+
 def test_memgraph_gets_one_limit_on_memory():
     limited = cypher.with_memory_limit(cypher.checked(Query("RETURN 'QUERY MEMORY' // A note\n;")))
     assert limited.endswith("note\n\nQUERY MEMORY LIMIT 1024 MB")

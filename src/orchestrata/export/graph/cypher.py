@@ -21,10 +21,9 @@ _PLACES = (
     (re.compile(r"(?:at )?line (\d+):(\d+)"), 0),
 )
 _UNKNOWN = re.compile(r"(?:Table|Variable|function|property|variable:) '?(\w+)")
-_KNOWN: dict[str, list[str]] = {
-    "Table": [*PROPERTIES, *ENDS],
-    "property": sorted({"id", "name"}.union(*PROPERTIES.values())),
-}
+_PROPERTIES = sorted({"id", "name"}.union(*PROPERTIES.values()))
+# What commands and docs call these elsewhere.
+_LABELS = {"task": "Intent", "file": "Artifact", "attempt": "Run", "repository": "Project"}
 _MESSAGE_CHARS, _CONTEXT_CHARS = 400, 60
 
 
@@ -57,11 +56,13 @@ def mistake(cypher: str, message: str) -> UsageError:
             before = cypher.split("\n")[: int(place[1]) - 1]
             offset = sum(len(line) + 1 for line in before) + int(place[2]) - first
             return _at(cypher, min(offset, len(cypher)), pattern.sub("", message, 1))
-    name = _UNKNOWN.search(message)
-    if name and (word := re.search(rf"(?i)\b{name[1]}\b", _code(cypher))):
-        known = _KNOWN.get(name[0].split()[0])
-        hint = suggest(name[1], known) if known else ""
-        return _at(cypher, word.start(), f"{message} {hint}")
+    if name := _UNKNOWN.search(message):
+        code, is_table = _code(cypher), name[0].startswith("Table")
+        lead = r"[:|]\s*" if is_table else r"\b"
+        if word := re.search(rf"(?i){lead}({name[1]})\b", code):
+            hint = suggest(name[1], _PROPERTIES) if name[0].startswith("property") else ""
+            hint = _other_table(name[1], code[: word.start()]) if is_table else hint
+            return _at(cypher, word.start(1), f"{message} {hint}")
     return UsageError(f"The query failed: {one_line(message, _MESSAGE_CHARS)}")
 
 
@@ -71,6 +72,13 @@ def only_reads() -> UsageError:
 
 def node(label: str, properties: dict[Any, Any]) -> dict[str, Any]:
     return {"label": label} | {k: v for k, v in sorted(properties.items()) if v is not None}
+
+
+def _other_table(name: str, before: str) -> str:
+    """An edge's type is named in square brackets, and a node's label in round ones."""
+    if before.rfind("[") > before.rfind("("):
+        return suggest(name, ENDS)
+    return suggest(_LABELS.get(name.lower().removesuffix("s"), name), PROPERTIES)
 
 
 def _code(cypher: str) -> str:

@@ -9,7 +9,7 @@ from collections.abc import Callable, Iterator
 from pathlib import Path
 from typing import Any, Protocol
 
-from orchestrata.domain.graph import Label, Query
+from orchestrata.domain.graph import Label, Node, Query
 from orchestrata.export.graph.model import ENDS, PROPERTIES, Subgraph
 from orchestrata.ledger.history import Identity, past_of
 
@@ -17,7 +17,7 @@ MARKER = "Ledger"
 # The columns, and then each row.
 Rows = Iterator[list[Any]]
 
-_TASKS, _ROWS = 500, 5_000
+_TASKS, _ROWS = 1_000, 5_000
 _UNCHANGING = ("Artifact", "Agent", "Verdict")
 _SHAPE = hashlib.sha256(ascii((PROPERTIES, ENDS)).encode()).hexdigest()[:8]
 
@@ -103,33 +103,49 @@ class Mirror:
         return graph
 
     def _write(self, graph: Subgraph) -> None:
-        self._drop_undone(graph)
-        for label, properties in PROPERTIES.items():
-            assignments = ", ".join(
-                f"n.{name} = {self._store.typed(f'row.{name}', kind)}"
-                for name, kind in ({"name": str} | properties).items()
-            )
-            nodes = (node for node in graph.nodes.values() if node.label == label)
-            rows = [{"id": node.id, "name": node.name, **node.properties} for node in nodes]
-            setting = "ON CREATE SET" if label in _UNCHANGING else "SET"
-            self._each(rows, f"MERGE {_node('n', label, 'id')} {setting} {assignments}")
+        """What is new is created outright, as the time of Ladybug's MERGE grows with the graph."""
+        held: set[str] = set()
+        for label in PROPERTIES:
+            held |= self._write_nodes(label, [n for n in graph.nodes.values() if n.label == label])
+        self._drop_undone(graph, held)
         for relation, (source, target) in ENDS.items():
-            self._each(
-                [{"a": e.source, "b": e.target} for e in graph.edges if e.type == relation],
-                f"MATCH {_node('a', source, 'a')} MATCH {_node('b', target, 'b')}"
-                f" MERGE (a)-[:{relation}]->(b)",
-            )
+            ends = f"MATCH {_node('a', source, 'a')} MATCH {_node('b', target, 'b')}"
+            rows: dict[str, list[dict[str, Any]]] = {"MERGE": [], "CREATE": []}
+            for edge in graph.edges:
+                if edge.type == relation:
+                    verb = "MERGE" if edge.source in held and edge.target in held else "CREATE"
+                    rows[verb].append({"a": edge.source, "b": edge.target})
+            for verb, some in rows.items():
+                self._each(some, f"{ends} {verb} (a)-[:{relation}]->(b)")
 
-    def _drop_undone(self, graph: Subgraph) -> None:
+    def _write_nodes(self, label: Label, nodes: list[Node]) -> set[str]:
+        """Returns the ids of those that the store already held."""
+        match = f"MATCH {_node('n', label, 'id')}"
+        found = self._each([{"id": node.id} for node in nodes], f"{match} RETURN n.id AS id")
+        held = {each for (each,) in found}
+        values = {
+            name: self._store.typed(f"row.{name}", kind)
+            for name, kind in ({"id": str, "name": str} | PROPERTIES[label]).items()
+        }
+        rows = [{"id": node.id, "name": node.name, **node.properties} for node in nodes]
+        properties = ", ".join(f"{name}: {value}" for name, value in values.items())
+        new = [row for row in rows if row["id"] not in held]
+        self._each(new, f"CREATE (:{label} {{ledger: $ledger, {properties}}})")
+        if label not in _UNCHANGING:
+            changes = ", ".join(f"n.{name} = {values[name]}" for name in values if name != "id")
+            self._each([row for row in rows if row["id"] in held], f"{match} SET {changes}")
+        return held
+
+    def _drop_undone(self, graph: Subgraph, held: set[str]) -> None:
         """A later attempt can undo an earlier one's change to a file."""
-        intents = [{"a": node.id} for node in graph.nodes.values() if node.label == "Intent"]
+        intents = [{"a": each} for each in held if graph.nodes[each].label == "Intent"]
         intent, artifact = _node("a", "Intent", "a"), _node("b", "Artifact", "b")
-        held = self._each(intents, f"MATCH {intent}-[:PRODUCED]->(b) RETURN a.id AS a, b.id AS b")
+        made = self._each(intents, f"MATCH {intent}-[:PRODUCED]->(b) RETURN a.id AS a, b.id AS b")
         kept = {(edge.source, edge.target) for edge in graph.edges}
-        undone = [{"a": a, "b": b} for a, b in held if (a, b) not in kept]
+        undone = [{"a": a, "b": b} for a, b in made if (a, b) not in kept]
         self._each(undone, f"MATCH {intent}-[r:PRODUCED]->{artifact} DELETE r")
         self._each(
-            undone,
+            [row for row in undone if row["b"] not in graph.nodes],
             f"MATCH {artifact} OPTIONAL MATCH (a:Intent)-[:PRODUCED]->(b)"
             " WITH b, count(a) AS makers WHERE makers = 0 DETACH DELETE b",
         )
