@@ -38,15 +38,22 @@ _FINISHED = """
         ) UNION ALL
         SELECT tasks.id, since FROM tasks JOIN finished ON parent_id = finished.id
     )
-    SELECT id, since, (SELECT max(seq) FROM events WHERE task_id = id)
+    SELECT id, since, coalesce((SELECT max(seq) FROM events WHERE task_id = id), 0) AS through, 0
     FROM finished JOIN tasks USING (id) WHERE coalesce(json_extract(record, '$.pruned'), '') < since
 """
 # FreeAuto and the like make calls for no task, and never finish. So theirs go a day at a time.
 _OUTSIDE = f"""
-    SELECT task_id, max(json_extract(record, '$.ts')), max(seq) FROM events
+    SELECT task_id, max(json_extract(record, '$.ts')), max(seq),
+        lag(max(seq), 1, 0) OVER (PARTITION BY task_id ORDER BY max(seq)) FROM events
     WHERE task_id IN (SELECT DISTINCT task_id FROM events WHERE task_id NOT GLOB 'tsk_*')
         AND kind IN {_KINDS} AND seq < (SELECT max(seq) FROM events)
     GROUP BY task_id, substr(json_extract(record, '$.ts'), 1, 10)
+"""
+# SQLite sorts them on disk, so the daemon holds only those that it will drop.
+_NEWEST_FIRST = f"""
+    SELECT *, since < :before AND through <= :delivered AS is_old
+    FROM (SELECT * FROM ({_FINISHED}) UNION ALL {_OUTSIDE})
+    WHERE is_old OR :may_be_over ORDER BY since DESC, through DESC
 """
 _ROWS, _PAGES = 2_000, 2_000
 _PAUSE_SECONDS, _LOCK_SECONDS = 0.005, 60
@@ -58,7 +65,7 @@ class Transcript(NamedTuple):
     owner: str
     since: str
     through: int
-    size: int = 0
+    size: int
 
 
 class Pruner:
@@ -67,24 +74,16 @@ class Pruner:
 
     def expired(self, before: str, budget: int, delivered: int) -> list[Transcript]:
         """Those that are older and that every feed has had, and the oldest beyond the budget."""
-        rows = [*self._database.execute(_FINISHED), *self._database.execute(_OUTSIDE)]
-        found = [Transcript(owner, since, last or 0) for owner, since, last in rows]
-        found.sort(key=lambda each: (each.since, each.through))
         used = self._pragma("page_count") - self._pragma("freelist_count")
         may_be_over = used * self._pragma("page_size") > budget
-        is_old = {each: each.since < before and each.through <= delivered for each in found}
-        sized, starts = [], dict[str, int]()
-        for each in found:
-            if may_be_over or is_old[each]:
-                sized.append((each, self._size(each, starts.get(each.owner, 0))))
-            starts[each.owner] = each.through
-        excess = sum(size for each, size in sized if not is_old[each]) - budget
+        values = {"before": before, "delivered": delivered, "may_be_over": may_be_over}
         expired = []
-        for each, size in sized:
-            if is_old[each] or excess > 0:
-                expired.append(each._replace(size=size))
-                excess -= 0 if is_old[each] else size
-        return expired
+        for owner, since, through, start, is_old in self._database.execute(_NEWEST_FIRST, values):
+            size = self._size(owner, start, through)
+            budget -= 0 if is_old else size
+            if is_old or budget < 0:
+                expired.append(Transcript(owner, since, through, size))
+        return expired[::-1]
 
     def drop(self, transcript: Transcript, now: str) -> None:
         """A task that has been taken up again since it was found keeps the rest."""
@@ -123,13 +122,14 @@ class Pruner:
     def _writing(self) -> Iterator[None]:
         """The pause lets the daemon's writer in."""
         self._database.execute("BEGIN IMMEDIATE")
+        started = time.monotonic()
         with self._database:
             yield
-        time.sleep(_PAUSE_SECONDS)
+        time.sleep(min(time.monotonic() - started, _PAUSE_SECONDS))
 
-    def _size(self, transcript: Transcript, start: int) -> int:
+    def _size(self, owner: str, start: int, through: int) -> int:
         query = f"SELECT total(length(CAST(record AS BLOB))) FROM {_TRANSCRIPT} AND seq > :start"
-        values = transcript._asdict() | {"start": start}
+        values = {"owner": owner, "start": start, "through": through}
         return int(self._database.execute(query, values).fetchone()[0])
 
     def _pragma(self, name: str) -> int:
