@@ -154,8 +154,12 @@ def test_slots_limits_rules_and_cancelling(user, machine, used_up):
     assert "Not on this machine." in str(user.events(refused, "governance.blocked"))
     assert not user.events(refused, "stage_enter")
 
-    spent = user.intent("--agent", "spent", "--attempts", "1")
-    assert user.file_in(spent, "a.txt") == "one\nhalf\nwhole"
+    # Its fallback works here, and so waits for the one local slot.
+    spent = user.intent("--agent", "spent", "--attempts", "1", "--detach")
+    eventually(lambda: [e for e in user.events(spent, "queued") if e["volk"] == "near"])
+    assert user.json("task", "show", spent["id"])["status"] == "queued"
+    user.run("cancel", hog["id"], code=None)
+    assert user.file_in(user.settle(spent), "a.txt") == "one\nhalf\nwhole"
 
     late = user.intent("--agent", "slow", "--timeout", "0.5s", code=4)
     assert "On the worker box: The run was stopped." in late["reasons"][0]

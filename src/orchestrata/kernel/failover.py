@@ -1,11 +1,13 @@
 """Keeps a run from starting with no quota: another agent takes over, or the task waits."""
 
+import asyncio
 import time
 from collections.abc import Sequence
 from itertools import takewhile
 from typing import NamedTuple
 
 from orchestrata.config.agents import choose_agent, fallbacks_of
+from orchestrata.config.settings import REMOTE_KINDS
 from orchestrata.domain.errors import Blocked, Exhausted, OrchestrataError
 from orchestrata.domain.events import Paused
 from orchestrata.domain.records import Run
@@ -60,6 +62,10 @@ class Failover:
                 await self._pause()
         if job.choice.name != self._journal.task.agent:
             await hand_over(job, self._journal, executor, reason)
+        is_remote = job.choice.agent.kind in REMOTE_KINDS
+        if slot := self._services.scheduler.relocate(self._journal.task.id, remote=is_remote):
+            self._journal.become("queued")
+            await asyncio.shield(slot)
         # From here on they are redacted, also in a new daemon that has yet to lend the login.
         self._services.lender.tokens_in(self._journal.task)
         self._ready_at = time.time()
@@ -166,7 +172,7 @@ class Failover:
             journal.tell(Paused(stamp_of(until), reason))
         scheduler.step_aside(journal.task.id)
         await self._health.wait(until)
-        await scheduler.step_back(journal.task.id)
+        await asyncio.shield(scheduler.step_back(journal.task.id))
 
 
 def require_some_answer(runs: Sequence[Run]) -> None:

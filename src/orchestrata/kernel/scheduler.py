@@ -92,6 +92,15 @@ class Scheduler:
         self._aside.add(task_id)
         await asyncio.shield(self.step_back(task_id))
 
+    def relocate(self, task_id: str, *, remote: bool) -> asyncio.Future[None] | None:
+        """Trade a remote slot for a local one, or the reverse. Gives the wait, if there is one."""
+        if remote == (task_id in self._remote):
+            return None
+        self._remote ^= {task_id}
+        self._aside.add(task_id)
+        back = self.step_back(task_id)
+        return None if back.done() else back
+
     def _has_room(self, task_id: str) -> bool:
         if task_id not in self._families:
             here = self._running.keys() - self._aside - self._away
