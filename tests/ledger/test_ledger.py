@@ -15,6 +15,7 @@ from orchestrata.domain.teams import Message
 from orchestrata.domain.usage import Usage
 from orchestrata.ledger import migrations
 from orchestrata.ledger.ledger import Ledger
+from orchestrata.ledger.pruning import pruner_of
 from orchestrata.redaction.redactor import Redactor
 
 TS = "2027-01-02T17:05:11.204Z"
@@ -165,3 +166,15 @@ async def test_migrations_run_in_order_and_only_once(tmp_path, redactor, monkeyp
         Ledger(tmp_path / "ledger", redactor)
 
     assert (tmp_path / "ledger").read_bytes() == before
+
+
+async def test_a_forgotten_task_leaves_only_what_counts_against_todays_limits(ledger):
+    today, call = "2027-01-03", event(events.ModelCall("anthropic", "model", Usage(1, 2), 0.25))
+    resumed = replace(TASK, id="tsk_2", updated=f"{today}T09:00:00.000Z")
+    calls = [call, replace(call, ts=resumed.updated), replace(call, task_id="tsk_2")]
+    await ledger.writer.write(TASK, resumed, *calls)
+    with pruner_of(ledger.path, lambda: False) as pruner:
+        pruner.forget(["tsk_1", "tsk_2"], before=today, today=today)
+    assert ([task.id for task in ledger.tasks()], stored(ledger)) == (["tsk_2"], [])
+    assert [ledger.charged_to(each) for each in ("tsk_1", "tsk_2")] == [0.25, 0.25]
+    assert ledger.spent_since(today) == (3, 0.25)

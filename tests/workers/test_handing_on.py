@@ -1,6 +1,8 @@
 """A task that one worker cannot run goes to another, and no worker keeps things for ever."""
 
+import contextlib
 import os
+import sqlite3
 
 from support.caller import CALL, provide
 from support.model import Fail, ScriptedModel
@@ -12,6 +14,13 @@ def refuse(worker, label):
     (worker.state / "policy/own.pl").write_text(
         f"deny_execute(_, T, 'Not here.') :- label(T, {label})."
     )
+
+
+def rows_of(worker, task, table):
+    query = f"SELECT count(*) FROM {table} WHERE {'id' if table == 'tasks' else 'task_id'} = ?"
+    file = worker.state / "workers" / worker.name / "ledger.sqlite"
+    with contextlib.closing(sqlite3.connect(file)) as ledger:
+        return ledger.execute(query, (task["id"],)).fetchone()[0]
 
 
 def test_a_refused_or_spent_task_goes_to_whichever_worker_can_take_it(user, machine):
@@ -61,5 +70,7 @@ def test_a_refused_or_spent_task_goes_to_whichever_worker_can_take_it(user, mach
     assert store != unused
     eventually(lambda: refused["id"] not in user.git("-C", store, "for-each-ref"))
     assert not (late.state / "workers/late/workspaces" / refused["id"]).exists()
+    eventually(lambda: not any(rows_of(late, refused, each) for each in ("tasks", "runs")))
+    assert rows_of(late, refused, "audit") and rows_of(first, spent, "runs")
     [store] = first.state.glob("workers/first/projects/*/*")
     assert spent["id"] in user.git("-C", store, "for-each-ref")

@@ -102,6 +102,25 @@ class Pruner:
                         self._mark(task, max(now, transcript.since))
                     return
 
+    def forget(self, task_ids: list[str], before: str, today: str) -> None:
+        """All but the audit entries of those tasks, if they are unchanged since `before`.
+
+        This is for a fleet's worker, whose coordinator has the record. Usage stays while it counts
+        against the limits of `today`.
+        """
+        is_old = "id = ? AND json_extract(record, '$.updated') < ?"
+        for task_id in task_ids:
+            with self._writing():
+                run = self._database.execute
+                if run(f"DELETE FROM tasks WHERE {is_old}", (task_id, before)).rowcount:
+                    for table in ("runs", "approvals", "changes"):
+                        run(f"DELETE FROM {table} WHERE task_id = ?", (task_id,))
+        with self._writing():
+            forgotten = "task_id NOT IN (SELECT id FROM tasks)"
+            newest = "(SELECT max(seq) FROM events)"
+            self._database.execute(f"DELETE FROM events WHERE {forgotten} AND seq < {newest}")
+            self._database.execute(f"DELETE FROM usage WHERE {forgotten} AND ts < ?", (today,))
+
     def shrink(self) -> None:
         """Give free pages back. A ledger begun in format 1 must be rewritten once for that."""
         if self._pragma("auto_vacuum"):
