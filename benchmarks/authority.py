@@ -9,7 +9,7 @@ from pathlib import Path
 from measure import row
 
 from orchestrata.config.tools import TOOLS
-from orchestrata.domain.authority import AuditEntry
+from orchestrata.domain.audit import AuditEntry
 from orchestrata.ledger.ledger import Ledger
 from orchestrata.policy.cedar.requests import LAYERS, Actor, AgentFacts, Needs, Request, User
 from orchestrata.policy.cedar.rulebook import Rulebooks

@@ -12,7 +12,7 @@ from msgspec.structs import replace
 
 from orchestrata.config.settings import Limits
 from orchestrata.config.tools import TOOLS
-from orchestrata.domain.authority import AuditEntry
+from orchestrata.domain.audit import AuditEntry
 from orchestrata.domain.errors import OrchestrataError
 from orchestrata.domain.memory import Get, Put
 from orchestrata.domain.requests import Intent

@@ -6,7 +6,7 @@ import sqlite3
 
 import pytest
 
-from orchestrata.domain.authority import AuditEntry, Verification
+from orchestrata.domain.audit import AuditEntry, Verification
 from orchestrata.domain.errors import OrchestrataError
 from orchestrata.domain.records import Session
 from orchestrata.ledger import audit

@@ -103,7 +103,7 @@ def _blank(event: events.Event[msgspec.Raw]) -> Task:
 
 def _after(task: Task, entry: Entry) -> Task:
     changes: dict[str, Any] = {}
-    event = events.understood(entry.json)
+    event = events.decode_if_known(entry.json)
     if event and event.run_id and event.run_id not in task.runs:
         runs = (*task.runs, event.run_id)
         task = replace(task, runs=runs, attempts=len(runs), checks=(), verified=False)

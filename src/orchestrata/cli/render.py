@@ -6,17 +6,8 @@ import textwrap
 from collections.abc import Iterator
 
 from orchestrata.cli.output import say, say_json
-from orchestrata.domain.records import (
-    ACTIVE,
-    WANTED,
-    CheckResult,
-    Criterion,
-    Status,
-    Task,
-    assignment_lacking,
-    next_on_board,
-)
-from orchestrata.domain.text import allow_command, some, tail
+from orchestrata.domain.records import ACTIVE, WANTED, CheckResult, Criterion, Status, Task
+from orchestrata.domain.text import allow_command, counted, some, tail
 from orchestrata.domain.usage import Usage
 
 _COLOURS: dict[Status, str] = {
@@ -108,10 +99,6 @@ def money(usage: Usage) -> str:
     return f"${usage.usd:.4f}" if 0 < usage.usd < 0.1 else f"${usage.usd:.2f}"
 
 
-def counted(count: int, noun: str) -> str:
-    return f"{count:,} {noun}{'' if count == 1 else 's'}"
-
-
 def outcome(check: CheckResult) -> str:
     if check.exit_code is None:
         return f"{check.command}: stopped"
@@ -179,7 +166,11 @@ def _pull_request(task: Task) -> str:
 def _team_steps(task: Task, respond: str) -> list[str]:
     if task.waiting_for == "plan":
         return [f"approve {task.id}", f"roadmap edit {task.id}", respond]
-    step = next_on_board(task) if task.column else None
+    if not task.column:
+        return []
+    from orchestrata.domain.moves import assignment_lacking, next_on_board
+
+    step = next_on_board(task)
     if step and task.waiting_for == "board":
         kind = step.split()[0]
         lacking = assignment_lacking(task, kind) if kind in ("council", "build") else None

@@ -7,12 +7,11 @@ from collections.abc import Iterator
 from pathlib import Path
 
 from orchestrata.cli.output import note, say, say_json
-from orchestrata.cli.render import counted
 from orchestrata.client import Client, DaemonLost
 from orchestrata.domain.errors import OrchestrataError
 from orchestrata.domain.places import state_folder
 from orchestrata.domain.storage import Restored
-from orchestrata.domain.text import some
+from orchestrata.domain.text import counted, some
 
 
 @contextlib.contextmanager

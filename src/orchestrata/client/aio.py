@@ -16,7 +16,7 @@ from orchestrata.client.links import Dial, Link, local_dial, websocket_dial
 from orchestrata.client.methods import Methods
 from orchestrata.domain.backoff import backoff
 from orchestrata.domain.errors import OrchestrataError
-from orchestrata.domain.events import Event, Payload, understood
+from orchestrata.domain.events import Event, Payload, decode_if_known
 from orchestrata.domain.remote import PLACE_PARAMETER, Subscribe, Subscribed
 from orchestrata.domain.requests import CODE_PARAMETER, Params
 
@@ -163,7 +163,7 @@ class Subscription:
             link = self._link or await self._reconnect()
             try:
                 batch = msgspec.json.decode((await link.receive()).params, type=_Batch)
-                self._unread += filter(None, map(understood, batch.events))
+                self._unread += filter(None, map(decode_if_known, batch.events))
             except DaemonLost:
                 await self.aclose()
                 self._on_connection(False)

@@ -302,7 +302,7 @@ def decode_event(data: bytes | str | msgspec.Raw) -> Event[Payload]:
     return Event(**{**msgspec.structs.asdict(event), "payload": payload})
 
 
-def understood(data: bytes | str | msgspec.Raw) -> Event[Payload] | None:
+def decode_if_known(data: bytes | str | msgspec.Raw) -> Event[Payload] | None:
     """None for an event of a kind or a shape that only another version knows."""
     try:
         return decode_event(data)

@@ -1,8 +1,8 @@
-"""Where a card may go. Only a command that a person gives takes it through either gate."""
+"""The board's rules: where a card may move, and its next step. Only a person approves one."""
 
 from orchestrata.domain.errors import OrchestrataError, UsageError
-from orchestrata.domain.records import ACTIVE, CLOSED, Task, assignment_lacking, next_on_board
-from orchestrata.domain.teams import Column
+from orchestrata.domain.records import ACTIVE, CLOSED, Task
+from orchestrata.domain.teams import CardRole, Column
 
 BEFORE_APPROVAL: tuple[Column, ...] = ("ideas", "brainstorming", "spec_review")
 BUILDABLE: tuple[Column, ...] = ("ready_for_build", "in_dev", "in_review")
@@ -62,3 +62,26 @@ def require_move(card: Task, to: Column) -> None:
         f"A move cannot take {card.id} from {card.column} to {to}.",
         "Run " + ", then ".join(f"`orchestrata {command}`" for command in needed) + ".",
     )
+
+
+def next_on_board(card: Task) -> str | None:
+    """The command that takes a card further."""
+    if card.status in CLOSED:
+        return None
+    if card.column in ("ideas", "brainstorming"):
+        return f"council start {card.id}"
+    if card.column in ("spec_review", "human_review"):
+        return f"board approve-{'spec' if card.column == 'spec_review' else 'review'} {card.id}"
+    return f"build start {card.id}"
+
+
+def assigned(card: Task, role: CardRole) -> list[str]:
+    return [each.agent for each in card.assignments if each.role == role]
+
+
+def assignment_lacking(card: Task, kind: str) -> str | None:
+    """The command that must come before a `council` or a `build`."""
+    able = ("brainstormer", "coder", "reviewer") if kind == "council" else ("coder",)
+    if any(each.role in able for each in card.assignments):
+        return None
+    return f"board assign {card.id} AGENT --role {able[0]}"

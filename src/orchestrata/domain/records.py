@@ -7,7 +7,7 @@ from msgspec import Struct
 from orchestrata.domain.issues import IssueRef
 from orchestrata.domain.pulls import PullRequest
 from orchestrata.domain.subagents import Output, Spec
-from orchestrata.domain.teams import Assignment, CardRole, Column, Message, Roadmap
+from orchestrata.domain.teams import Assignment, Column, Message, Roadmap
 from orchestrata.domain.usage import Usage
 
 Status = Literal[
@@ -24,6 +24,7 @@ Status = Literal[
 STATUSES: tuple[Status, ...] = get_args(Status)
 ACTIVE: tuple[Status, ...] = ("queued", "running")
 CLOSED: tuple[Status, ...] = ("landed", "rejected")
+OPEN = tuple(status for status in STATUSES if status not in CLOSED)
 
 WaitingFor = Literal["review", "answer", "approval", "key", "plan", "board", "tracker"]
 ApprovalStatus = Literal["pending", "approved", "denied", "expired"]
@@ -142,29 +143,6 @@ class Task(Struct, frozen=True, kw_only=True):
     created: str
     updated: str
     pruned: str | None = None
-
-
-def next_on_board(card: Task) -> str | None:
-    """The command that takes a card further."""
-    if card.status in CLOSED:
-        return None
-    if card.column in ("ideas", "brainstorming"):
-        return f"council start {card.id}"
-    if card.column in ("spec_review", "human_review"):
-        return f"board approve-{'spec' if card.column == 'spec_review' else 'review'} {card.id}"
-    return f"build start {card.id}"
-
-
-def assigned(card: Task, role: CardRole) -> list[str]:
-    return [each.agent for each in card.assignments if each.role == role]
-
-
-def assignment_lacking(card: Task, kind: str) -> str | None:
-    """The command that must come before a `council` or a `build`."""
-    able = ("brainstormer", "coder", "reviewer") if kind == "council" else ("coder",)
-    if any(each.role in able for each in card.assignments):
-        return None
-    return f"board assign {card.id} AGENT --role {able[0]}"
 
 
 class Run(Struct, frozen=True, kw_only=True):

@@ -54,6 +54,10 @@ def some(names: list[str] | tuple[str, ...], limit: int = 5) -> str:
     return ", ".join(names[:limit]) + more
 
 
+def counted(count: int, noun: str) -> str:
+    return f"{count:,} {noun}{'' if count == 1 else 's'}"
+
+
 def allow_command(with_login: bool) -> str:
     """What a user types, before a host, to let a task reach it."""
     return "orchestrata allow --with-login" if with_login else "orchestrata allow"

@@ -3,7 +3,8 @@
 from orchestrata.config.agents import key_cure, missing_key
 from orchestrata.domain import moves
 from orchestrata.domain.errors import UsageError
-from orchestrata.domain.records import Task, assigned
+from orchestrata.domain.moves import assigned
+from orchestrata.domain.records import Task
 from orchestrata.flows.cast import Cast
 from orchestrata.kernel.brief import FlowNotes
 from orchestrata.kernel.job import Job

@@ -2,7 +2,7 @@
 
 from typing import Any
 
-from orchestrata.domain.authority import AuditEntry, AuditKind
+from orchestrata.domain.audit import AuditEntry, AuditKind
 from orchestrata.domain.events import Verdict
 from orchestrata.domain.records import Approval, Task
 from orchestrata.kernel.stamps import now

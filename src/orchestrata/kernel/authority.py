@@ -9,7 +9,7 @@ from msgspec.structs import replace
 
 from orchestrata.config.agents import Choice
 from orchestrata.config.settings import Agent, Limits
-from orchestrata.domain.authority import AuditKind
+from orchestrata.domain.audit import AuditKind
 from orchestrata.domain.errors import OrchestrataError
 from orchestrata.domain.records import Approval
 from orchestrata.domain.text import encodable, head

@@ -8,7 +8,7 @@ from typing import Any
 
 from msgspec.structs import replace
 
-from orchestrata.domain.authority import AuditEntry
+from orchestrata.domain.audit import AuditEntry
 from orchestrata.domain.events import (
     AgentActivity,
     Event,

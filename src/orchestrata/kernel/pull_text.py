@@ -5,7 +5,7 @@ from collections.abc import Sequence
 
 from orchestrata.domain.pulls import Feedback
 from orchestrata.domain.records import CheckResult, Task
-from orchestrata.domain.text import one_line
+from orchestrata.domain.text import counted, one_line
 from orchestrata.forge.text import inert
 
 _LINE_CHARS = 300
@@ -21,7 +21,7 @@ def evidence(task: Task, commit: str, accepted: Sequence[str], closes: str | Non
         *(f"- {_check(check)}" for check in task.checks[:_LISTED]),
         *(f"- Accepted by a person: {_line(hold)}" for hold in accepted[:_LISTED]),
         *(f"- Criterion, {c.status}: {_line(c.text)}" for c in task.acceptance[:_LISTED]),
-        f"- Cost: {task.attempts} attempt{'s' * (task.attempts != 1)} by {_line(task.agent)}, "
+        f"- Cost: {counted(task.attempts, 'attempt')} by {_line(task.agent)}, "
         f"{usage.tokens:,} tokens, {price}",
     ]
     closing = [f"Closes {re.sub(r'^GH-', '#', closes)}"] if closes else []

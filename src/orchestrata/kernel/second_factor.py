@@ -11,10 +11,10 @@ import msgspec
 from msgspec import Struct
 
 from orchestrata.config.private_files import write_private
-from orchestrata.domain.authority import Enrolment, FactorStatus
 from orchestrata.domain.backoff import backoff
 from orchestrata.domain.errors import OrchestrataError, UsageError
 from orchestrata.domain.threads import imported, off_loop
+from orchestrata.domain.totp import Enrolment, FactorStatus
 from orchestrata.kernel.stamps import now
 
 _FREE_GUESSES = 3

@@ -5,8 +5,9 @@ from collections.abc import Mapping
 from orchestrata.config.agents import Choice, choose_agent
 from orchestrata.config.settings import Agent
 from orchestrata.domain.errors import UsageError
+from orchestrata.domain.project import Trial
 from orchestrata.domain.records import CheckResult
-from orchestrata.domain.requests import Intent, Trial
+from orchestrata.domain.requests import Intent
 from orchestrata.domain.text import tail
 from orchestrata.domain.threads import off_loop
 from orchestrata.egress.policy import Refusal

@@ -17,7 +17,7 @@ from typing import Any, NamedTuple
 import msgspec
 
 from orchestrata.config.private_files import write_private
-from orchestrata.domain.authority import AuditEntry, Verification
+from orchestrata.domain.audit import AuditEntry, Verification
 from orchestrata.domain.errors import OrchestrataError
 from orchestrata.domain.threads import off_loop
 from orchestrata.ledger.reading import reading

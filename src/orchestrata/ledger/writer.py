@@ -11,7 +11,7 @@ from typing import Any
 
 import msgspec
 
-from orchestrata.domain.authority import AuditEntry
+from orchestrata.domain.audit import AuditEntry
 from orchestrata.domain.backoff import backoff
 from orchestrata.domain.errors import OrchestrataError
 from orchestrata.domain.events import Event, ModelCall, Payload

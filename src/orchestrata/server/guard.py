@@ -6,7 +6,8 @@ from typing import Any
 
 import msgspec
 
-from orchestrata.domain.authority import AuditEntry, OneApproval
+from orchestrata.domain.audit import AuditEntry
+from orchestrata.domain.authority import OneApproval
 from orchestrata.domain.errors import Forbidden, OrchestrataError, SecondFactorNeeded, UsageError
 from orchestrata.domain.records import Task
 from orchestrata.domain.remote import PLACE_PARAMETER

@@ -10,7 +10,7 @@ from orchestrata.config.hosts import parse_host
 from orchestrata.config.load import PROJECT_FILE
 from orchestrata.config.propose import propose_checks, propose_setup
 from orchestrata.domain.errors import UsageError
-from orchestrata.domain.requests import Allow, Initialised, Setting
+from orchestrata.domain.project import Allow, Initialised, Setting
 from orchestrata.domain.text import allow_command, visible
 from orchestrata.policy.cedar.rulebook import digest_of
 from orchestrata.server import workflow_trust

@@ -13,7 +13,7 @@ from msgspec.structs import replace
 from orchestrata.domain.errors import OrchestrataError
 from orchestrata.domain.events import Event
 from orchestrata.domain.pulls import Held, token_in
-from orchestrata.domain.records import CLOSED, STATUSES, Task
+from orchestrata.domain.records import CLOSED, OPEN, Task
 from orchestrata.domain.requests import Approve
 from orchestrata.domain.threads import Wait, imported
 from orchestrata.kernel import lifecycle
@@ -24,7 +24,6 @@ _POLL_SECONDS = 60
 # For each pull request, so that no number of commands can reach GitHub's secondary limit.
 _REST_SECONDS = 1
 _SETTLED = ("resolved", "waiting", "needs_work", "blocked")
-_OPEN = [status for status in STATUSES if status not in CLOSED]
 
 log = logging.getLogger(__name__)
 
@@ -63,7 +62,7 @@ class Follower:
         ledger = self._kernel.services.ledger
         if self._closed or not token_in(env):
             return
-        for task in ledger.tasks(project_root=project_root, statuses=_OPEN):
+        for task in ledger.tasks(project_root=project_root, statuses=OPEN):
             if task.pull_request and not task.issue:
                 self._envs[task.id] = env
                 self._due.set()

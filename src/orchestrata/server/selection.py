@@ -3,13 +3,12 @@
 from collections.abc import Callable
 
 from orchestrata.domain.errors import OrchestrataError, UsageError
-from orchestrata.domain.records import CLOSED, STATUSES, Approval, Run, Task
+from orchestrata.domain.records import OPEN, Approval, Run, Task
 from orchestrata.kernel.lifecycle import Action
 from orchestrata.ledger.ledger import Named
 from orchestrata.server.caller import Caller
 
 _LISTED = 10
-_OPEN = [status for status in STATUSES if status not in CLOSED]
 
 
 def task_for(caller: Caller, name: str | None, action: Action) -> Task:
@@ -67,7 +66,7 @@ def run_for(caller: Caller, name: str | None) -> Run:
 
 def _only(caller: Caller, applies: Callable[[Task], bool]) -> Task | None:
     """Of the open tasks that fit, the only one. An old one that needs nobody is no rival."""
-    everything = caller.ledger.tasks(session_id=caller.session.id, children=False, statuses=_OPEN)
+    everything = caller.ledger.tasks(session_id=caller.session.id, children=False, statuses=OPEN)
     newest = latest_task(caller).id
     fitting = [task for task in everything if applies(task) and task.waiting_for != "board"]
     fitting = [task for task in fitting if task.id == newest or not _is_done_with(task)] or fitting

@@ -10,7 +10,7 @@ from msgspec.structs import replace
 from orchestrata.config.load import WORKFLOW_FILE
 from orchestrata.config.overlay import located, served_in
 from orchestrata.domain.errors import UsageError
-from orchestrata.domain.requests import Setting
+from orchestrata.domain.project import Setting
 from orchestrata.domain.text import visible
 from orchestrata.domain.threads import imported, off_loop
 from orchestrata.server.caller import Caller

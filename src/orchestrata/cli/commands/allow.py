@@ -2,7 +2,7 @@ import click
 
 from orchestrata.cli import common
 from orchestrata.cli.output import note, say, say_json
-from orchestrata.domain.requests import Allow
+from orchestrata.domain.project import Allow
 
 
 @click.command()

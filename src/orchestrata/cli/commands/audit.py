@@ -3,7 +3,7 @@ import click
 from orchestrata.cli import common, exit_codes
 from orchestrata.cli.output import note, say, say_json, say_table
 from orchestrata.cli.progress import working
-from orchestrata.domain.authority import AuditEntry, ListAudit, Verification
+from orchestrata.domain.audit import AuditEntry, ListAudit, Verification
 from orchestrata.domain.requests import Params
 from orchestrata.domain.text import one_line
 

@@ -6,9 +6,9 @@ import click
 from orchestrata.cli import common, completing
 from orchestrata.cli.output import note, say, say_json
 from orchestrata.cli.progress import working
-from orchestrata.cli.render import counted
 from orchestrata.config.units import format_size
 from orchestrata.domain.errors import OrchestrataError
+from orchestrata.domain.text import counted
 
 
 @click.command()

@@ -3,9 +3,9 @@ import click
 from orchestrata.cli import common
 from orchestrata.cli.output import note, say, say_json, say_table
 from orchestrata.cli.progress import working
-from orchestrata.cli.render import counted
 from orchestrata.config.units import format_size
 from orchestrata.domain.storage import Collect, Collected
+from orchestrata.domain.text import counted
 
 
 @click.command()

@@ -5,11 +5,10 @@ import click
 from orchestrata.cli import common
 from orchestrata.cli.output import note, say, say_json, say_table
 from orchestrata.cli.progress import working
-from orchestrata.cli.render import counted
 from orchestrata.domain.errors import UsageError
 from orchestrata.domain.graph import Query, Rebuilt, Table
 from orchestrata.domain.requests import Params
-from orchestrata.domain.text import encodable, one_line
+from orchestrata.domain.text import counted, encodable, one_line
 
 _CELL_CHARS = 200
 

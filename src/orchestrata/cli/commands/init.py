@@ -3,7 +3,8 @@ from msgspec.structs import asdict
 
 from orchestrata.cli import common
 from orchestrata.cli.output import say, say_json, say_table
-from orchestrata.domain.requests import Initialised, Params
+from orchestrata.domain.project import Initialised
+from orchestrata.domain.requests import Params
 
 
 @click.command()

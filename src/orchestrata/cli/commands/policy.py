@@ -4,7 +4,7 @@ import click
 
 from orchestrata.cli import common, completing, exit_codes
 from orchestrata.cli.output import note, say, say_json
-from orchestrata.domain.authority import Explain, Explanation, PolicyFile
+from orchestrata.domain.policy import Explain, Explanation, PolicyFile
 from orchestrata.domain.requests import Params
 
 _LAYERS = {"tool": 1, "delegation": 2, "user": 3}

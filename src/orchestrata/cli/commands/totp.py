@@ -2,8 +2,8 @@ import click
 
 from orchestrata.cli import common
 from orchestrata.cli.output import can_prompt, note, say, say_json
-from orchestrata.domain.authority import Code, Enrolment, FactorStatus
 from orchestrata.domain.requests import Params
+from orchestrata.domain.totp import Code, Enrolment, FactorStatus
 
 
 @click.group()

@@ -9,9 +9,9 @@ import click
 
 from orchestrata.cli import common, exit_codes
 from orchestrata.cli.output import note, say, say_json
-from orchestrata.cli.render import counted
 from orchestrata.domain.errors import OrchestrataError, UsageError
 from orchestrata.domain.extras import needing
+from orchestrata.domain.text import counted
 
 if TYPE_CHECKING:
     from orchestrata.config.traces import Endpoint

@@ -5,7 +5,7 @@ import click
 from orchestrata.cli import common, completing
 from orchestrata.cli.output import can_prompt, note, say, say_json
 from orchestrata.domain.errors import OrchestrataError, UsageError
-from orchestrata.domain.requests import AskedSettings, Setting, TrustSettings
+from orchestrata.domain.project import AskedSettings, Setting, TrustSettings
 
 
 @click.command()

@@ -4,8 +4,9 @@ import click
 
 from orchestrata.cli import common
 from orchestrata.cli.output import note, say, say_json, say_table
-from orchestrata.cli.render import counted, money
+from orchestrata.cli.render import money
 from orchestrata.domain.model_requests import MOST_DAYS, AskUsage, Grouping, Spent, UsageReport
+from orchestrata.domain.text import counted
 from orchestrata.domain.usage import Usage
 
 _HEADINGS = ("CALLS", "INPUT", "CACHED", "OUTPUT", "COST")

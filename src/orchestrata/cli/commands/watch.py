@@ -6,7 +6,7 @@ from orchestrata.cli.follow import stream
 from orchestrata.cli.narration import line_for
 from orchestrata.cli.output import say, say_json
 from orchestrata.cli.render import show_facts, show_task
-from orchestrata.domain.events import understood
+from orchestrata.domain.events import decode_if_known
 from orchestrata.domain.extras import needing
 from orchestrata.domain.records import Task
 from orchestrata.domain.requests import Watch
@@ -51,5 +51,5 @@ def watch(task_id: str | None, no_follow: bool, start: int, redis: bool, as_json
 
 
 def _tell(raw: msgspec.Raw) -> None:
-    if (event := understood(raw)) and (line := line_for(event)):
+    if (event := decode_if_known(raw)) and (line := line_for(event)):
         say(f"{event.seq:>6}  {event.task_id:<10}  {line}")

@@ -8,9 +8,8 @@ import click
 from orchestrata.cli import common, completing
 from orchestrata.cli.output import note, say, say_json
 from orchestrata.cli.progress import working
-from orchestrata.cli.render import counted
 from orchestrata.domain.graph import Change, History, Why
-from orchestrata.domain.text import encodable, one_line, visible
+from orchestrata.domain.text import counted, encodable, one_line, visible
 
 _LINE_CHARS = 400
 _PATHS = 8

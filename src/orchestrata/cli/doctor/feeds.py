@@ -5,10 +5,10 @@ import os
 import time
 
 from orchestrata.cli.doctor.findings import Finding
-from orchestrata.cli.render import counted
 from orchestrata.client import Client
 from orchestrata.domain.errors import OrchestrataError
 from orchestrata.domain.requests import FeedStatus, Params
+from orchestrata.domain.text import counted
 
 _PATIENCE_SECONDS = 5
 

@@ -18,7 +18,8 @@ from orchestrata.config.load import Configuration, load, user_file
 from orchestrata.config.logins import Logins
 from orchestrata.domain.errors import OrchestrataError, UsageError
 from orchestrata.domain.places import state_folder
-from orchestrata.domain.requests import FeedStatus, Params, Setting, Trial
+from orchestrata.domain.project import Setting, Trial
+from orchestrata.domain.requests import FeedStatus, Params
 from orchestrata.domain.text import some
 
 _NOT_THE_SANDBOX = "Nothing in its output points to the sandbox. Only committed files are there."

@@ -14,7 +14,7 @@ from orchestrata.cli.tui.lines import Lines
 from orchestrata.cli.tui.stream import Stream
 from orchestrata.client.aio import AsyncClient
 from orchestrata.domain.diffs import Diff, ShowDiff
-from orchestrata.domain.events import understood
+from orchestrata.domain.events import decode_if_known
 from orchestrata.domain.records import ACTIVE, Task
 from orchestrata.domain.requests import OneTask
 from orchestrata.domain.views import MOST_ROWS, ListTimeline, Offer, TaskView
@@ -114,7 +114,7 @@ class Detail(Vertical):
             timeline = await self._client.call("timeline.list", latest, _Timeline)
             if name == self.wanted:
                 self._has_history = True
-                self.stream.add(filter(None, map(understood, timeline.events)))
+                self.stream.add(filter(None, map(decode_if_known, timeline.events)))
         if self.tab == "review" and view.task.commit and self._diff is None:
             diff = await self._client.call("diff.show", ShowDiff(name), Diff)
             if self.view and (self.view.task.id, self.view.task.commit) == (name, diff.commit):

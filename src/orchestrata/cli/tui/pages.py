@@ -4,13 +4,13 @@ from collections.abc import Iterator
 
 from textual.content import Content
 
-from orchestrata.cli.render import counted, facts, outcome
+from orchestrata.cli.render import facts, outcome
 from orchestrata.cli.roadmaps import roadmap_lines
 from orchestrata.cli.tui import looks
 from orchestrata.cli.tui.lines import BAR, Line
 from orchestrata.domain import diffs
 from orchestrata.domain.records import ACTIVE, Task
-from orchestrata.domain.text import some, visible
+from orchestrata.domain.text import counted, some, visible
 from orchestrata.domain.views import Need, TaskView
 
 _HEADINGS = {

@@ -2,6 +2,7 @@
 
 from collections.abc import Iterable
 
+from orchestrata.domain.text import counted
 from orchestrata.kernel.outline.languages import language_of
 
 # Files take turns, so that one long file cannot crowd out the rest.
@@ -61,5 +62,5 @@ def _line(depth: int, signature: str) -> str:
 
 def _cut_note(symbols: int, files: int) -> str:
     counts = ((symbols, "symbol"), (files, "whole file"))
-    cut = [f"{count} {noun}{'s' * (count != 1)}" for count, noun in counts if count]
+    cut = [counted(count, noun) for count, noun in counts if count]
     return f"(Cut for size: {', '.join(cut)}.)" if cut else ""

@@ -15,10 +15,10 @@ from pathlib import Path
 
 from msgspec.structs import replace
 
-from orchestrata.domain.authority import AuditEntry
+from orchestrata.domain.audit import AuditEntry
 from orchestrata.domain.errors import UsageError
 from orchestrata.domain.places import config_folder, state_folder
-from orchestrata.domain.records import ACTIVE, CLOSED, STATUSES
+from orchestrata.domain.records import ACTIVE, OPEN
 from orchestrata.domain.storage import Restored
 from orchestrata.kernel.charter import local_user
 from orchestrata.kernel.journal import Journal
@@ -142,7 +142,7 @@ async def _settle(
 ) -> tuple[str, ...]:
     ledger, blocked = Ledger(staged / LEDGER, Redactor()), []
     try:
-        for task in ledger.tasks(statuses=[each for each in STATUSES if each not in CLOSED]):
+        for task in ledger.tasks(statuses=OPEN):
             journal = Journal(ledger, task)
             if is_stale and (reason := _why_blocked(state, journal, briefs)):
                 journal.end_run("interrupted")

@@ -1,9 +1,8 @@
-"""Methods on approvals, and on the second factor that some of them need."""
+"""Methods on approvals."""
 
 from orchestrata.domain import authority as rq
 from orchestrata.domain.errors import OrchestrataError, SecondFactorNeeded
 from orchestrata.domain.records import Approval, ApprovalStatus
-from orchestrata.domain.requests import Params
 from orchestrata.domain.text import one_line
 from orchestrata.kernel import auditing
 from orchestrata.kernel.approvals import Pending
@@ -57,28 +56,6 @@ async def approve(caller: Caller, params: rq.OneApproval) -> Approval:
 async def deny(caller: Caller, params: rq.DenyApproval) -> Approval:
     note = one_line(params.reason, _NOTE_CHARS)
     return await _resolve(caller, await _pending(caller, params), "denied", note)
-
-
-@TABLE.add("totp.show", token="read")
-async def show(caller: Caller, params: Params) -> rq.FactorStatus:
-    return caller.kernel.services.second_factor.status()
-
-
-@TABLE.add("totp.enrol")
-async def enrol(caller: Caller, params: Params) -> rq.Enrolment:
-    return await caller.kernel.services.second_factor.begin(local_user())
-
-
-@TABLE.add("totp.confirm")
-async def confirm(caller: Caller, params: rq.Code) -> rq.FactorStatus:
-    await caller.kernel.services.second_factor.confirm(params.code)
-    return await show(caller, params)
-
-
-@TABLE.add("totp.remove")
-async def remove(caller: Caller, params: Params) -> rq.FactorStatus:
-    await caller.kernel.services.second_factor.remove()
-    return await show(caller, params)
 
 
 def _in_full(caller: Caller, approval: Approval) -> Approval:

@@ -1,6 +1,6 @@
 """Methods on the audit chain."""
 
-from orchestrata.domain import authority as rq
+from orchestrata.domain import audit as rq
 from orchestrata.domain.requests import Params
 from orchestrata.domain.threads import off_loop
 from orchestrata.server import selection

@@ -11,7 +11,7 @@ from orchestrata.config.agents import choose_agent, resolved_agent
 from orchestrata.config.load import Configuration
 from orchestrata.config.spelling import suggest
 from orchestrata.config.tools import TOOLS
-from orchestrata.domain import authority as rq
+from orchestrata.domain import policy as rq
 from orchestrata.domain.errors import UsageError
 from orchestrata.domain.requests import Params
 from orchestrata.domain.threads import off_loop

@@ -1,4 +1,4 @@
-"""Methods on the session, the project and the daemon itself."""
+"""Methods on the session, and on the daemon itself."""
 
 import os
 from pathlib import Path
@@ -6,11 +6,9 @@ from pathlib import Path
 from orchestrata import __version__
 from orchestrata.domain import requests as rq
 from orchestrata.domain.errors import OrchestrataError
-from orchestrata.domain.remote import Project
 from orchestrata.domain.text import encodable
 from orchestrata.domain.threads import off_loop
-from orchestrata.kernel import intake, trial
-from orchestrata.server import placing, project, workflow_trust
+from orchestrata.kernel import intake
 from orchestrata.server.caller import Caller
 from orchestrata.server.environments import environments_of
 from orchestrata.server.feeds import feeds_of
@@ -48,43 +46,6 @@ async def open_session(caller: Caller, params: rq.OpenSession) -> rq.Opened:
 @TABLE.add("session.uncommitted", token="read")
 async def uncommitted(caller: Caller, params: rq.Params) -> list[str]:
     return list(map(encodable, intake.unseen_work(await off_loop(caller.repository.state))))
-
-
-@TABLE.add("project.list", token="read")
-async def list_projects(caller: Caller, params: rq.Params) -> list[Project]:
-    """Those in which a command has been run. `sessions` gives each session's checkout."""
-    return placing.projects(caller.ledger)
-
-
-@TABLE.add("project.init")
-async def initialise(caller: Caller, params: rq.Params) -> rq.Initialised:
-    return await project.initialise(caller)
-
-
-@TABLE.add("project.settings")
-async def settings(caller: Caller, params: rq.AskedSettings) -> list[rq.Setting]:
-    if params.workflow:
-        return await workflow_trust.of_file(caller, Path(params.workflow), ())
-    return await project.settings(caller)
-
-
-@TABLE.add("project.try")
-async def try_checks(caller: Caller, params: rq.Params) -> list[rq.Trial]:
-    return await caller.while_here(
-        trial.try_checks(caller.kernel.services, caller.repository, caller.env)
-    )
-
-
-@TABLE.add("project.trust")
-async def trust(caller: Caller, params: rq.TrustSettings) -> list[rq.Setting]:
-    if params.workflow:
-        return await workflow_trust.of_file(caller, Path(params.workflow), params.digests)
-    return await project.trust(caller, params.digests)
-
-
-@TABLE.add("project.allow")
-async def allow(caller: Caller, params: rq.Allow) -> tuple[str, ...]:
-    return await project.allow(caller, params)
 
 
 @TABLE.add("daemon.stop")
