@@ -1,6 +1,7 @@
 import pytest
 
-from orchestrata.config.load import PROJECT_FILE, load
+from orchestrata.config.files import PROJECT_FILE
+from orchestrata.config.load import load
 
 
 @pytest.fixture

@@ -7,8 +7,10 @@ from pathlib import Path
 
 import pytest
 
+from orchestrata.config.files import PROJECT_FILE
 from orchestrata.config.harnesses import HARNESSES
-from orchestrata.config.load import PROJECT_FILE, load, with_limits
+from orchestrata.config.limits import with_limits
+from orchestrata.config.load import load
 from orchestrata.config.settings import Agent, Limits, Provider
 from orchestrata.domain.errors import UsageError
 

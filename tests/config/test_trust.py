@@ -1,6 +1,6 @@
 import pytest
 
-from orchestrata.config.load import PROJECT_FILE
+from orchestrata.config.files import PROJECT_FILE
 from orchestrata.domain.errors import UsageError
 
 

@@ -167,7 +167,8 @@ def resolved_agent(configuration: Configuration, name: str, env: Mapping[str, st
         raise UsageError(
             f"There is no agent named `{name}`.", suggest(name, _agent_names(configuration))
         )
-    return replace(agent, command=_from_home(agent.command, env) or (agent.kind,))
+    command = tuple(expanded(word, env) for word in agent.command)
+    return replace(agent, command=command or (agent.kind,))
 
 
 def _first_ready(
@@ -200,7 +201,3 @@ def key_cure(choice: Choice, env: Mapping[str, str]) -> str:
         return f"Run {export} and try again."
     name = agent.kind if agent.command == (agent.kind,) else choice.name
     return f"Run `orchestrata login {name}` to use your subscription, or {export}."
-
-
-def _from_home(command: tuple[str, ...], env: Mapping[str, str]) -> tuple[str, ...]:
-    return tuple(expanded(word, env) for word in command)

@@ -4,11 +4,11 @@ import re
 from collections.abc import Mapping
 from typing import Any
 
-from orchestrata.config import model_values, values
-from orchestrata.config.model_values import Readers, read_fields
+from orchestrata.config import values
 from orchestrata.config.node import Node
 from orchestrata.config.settings import FleetSettings, RedisSettings, Settings
-from orchestrata.config.variables import VARIABLE, name_in, variable_of
+from orchestrata.config.values import Readers, read_fields
+from orchestrata.config.variables import VARIABLE, name_in, variable_of, without_braces
 from orchestrata.domain.errors import UsageError
 from orchestrata.domain.places import home_folder
 
@@ -22,7 +22,7 @@ _SHORTEST_LEASE_S = 0.5
 
 def redis(node: Node) -> RedisSettings:
     readers: Readers = {"url": _url, "ca_file": values.readable_path}
-    given = read_fields(node, {**readers, "max_events": model_values.count})
+    given = read_fields(node, {**readers, "max_events": values.count})
     if "url" not in given:
         raise node.error("has no `url`", REDIS_URL_CURE)
     return RedisSettings(**given)
@@ -42,7 +42,7 @@ def stream_target(
 
 
 def fleet(node: Node) -> FleetSettings:
-    readers: Readers = {"secret": _secret, "lease": _lease}
+    readers: Readers = {"secret": lambda each: without_braces(each.filled()), "lease": _lease}
     return FleetSettings(**read_fields(node, readers))
 
 
@@ -78,12 +78,7 @@ def _url(node: Node) -> str:
     return text
 
 
-def _secret(node: Node) -> str:
-    text = node.filled()
-    return f"${name}" if (name := variable_of(text)) else text
-
-
 def _lease(node: Node) -> float:
-    if (seconds := model_values.duration(node)) < _SHORTEST_LEASE_S:
+    if (seconds := values.duration(node)) < _SHORTEST_LEASE_S:
         raise node.error("is too short for a heartbeat to cross a network", "Give 1s or more.")
     return seconds

@@ -5,9 +5,9 @@ from collections.abc import Mapping
 
 from msgspec.structs import replace
 
-from orchestrata.config.model_values import Readers, read_fields
 from orchestrata.config.node import Node
 from orchestrata.config.settings import GraphServer, Settings
+from orchestrata.config.values import Readers, read_fields
 from orchestrata.config.variables import variable_of
 from orchestrata.domain.errors import UsageError
 

@@ -6,10 +6,11 @@ from collections.abc import Mapping
 from typing import Any
 from urllib.parse import urlsplit
 
-from orchestrata.config import model_values, values
-from orchestrata.config.model_values import Readers, read_fields
+from orchestrata.config import values
 from orchestrata.config.node import Node
 from orchestrata.config.settings import IrcSettings
+from orchestrata.config.values import Readers, read_fields
+from orchestrata.config.variables import without_braces
 
 NICK = re.compile(r"[A-Za-z\[\]\\`_^{|}][\w\[\]\\`^{|}-]{0,29}", re.ASCII)
 
@@ -32,8 +33,7 @@ def irc(node: Node) -> IrcSettings:
     )
 
 
-def require_member(name: str, node: Node, fields: Mapping[str, Any]) -> None:
-    """For every agent's settings."""
+def check_agent(name: str, node: Node, fields: Mapping[str, Any]) -> None:
     if fields["kind"] != "irc":
         if fields.get("account"):
             raise node.error("has an `account`, which only an `irc` agent takes", "Remove it.")
@@ -85,7 +85,7 @@ def _password(node: Node) -> str:
         raise node.error(
             "holds a line break or a control code", "Write it, or `$NAME`, on one line."
         )
-    return re.sub(r"^\$\{(\w+)\}$", r"$\1", node.filled())
+    return without_braces(node.filled())
 
 
 def _projects(node: Node) -> dict[str, str]:
@@ -110,7 +110,7 @@ def _accounts(node: Node) -> tuple[str, ...]:
 
 _IRC: Readers = {
     "server": _server,
-    "tls": model_values.switch,
+    "tls": values.switch,
     "ca_file": values.readable_path,
     "channel": _channel,
     "nick": _nick,
@@ -121,5 +121,5 @@ _IRC: Readers = {
     "accounts": _accounts,
     "patches_for": _accounts,
     "projects": _projects,
-    "pace": model_values.duration,
+    "pace": values.duration,
 }

@@ -9,7 +9,6 @@ from msgspec.structs import asdict, replace
 
 from orchestrata.config import fleet_values, graph_values, irc_values, model_values, traces, values
 from orchestrata.config.harnesses import HARNESSES
-from orchestrata.config.model_values import Readers, read_fields
 from orchestrata.config.node import Node
 from orchestrata.config.settings import (
     OTHER_KINDS,
@@ -23,6 +22,7 @@ from orchestrata.config.settings import (
     Storage,
 )
 from orchestrata.config.tools import TOOLS
+from orchestrata.config.values import Readers, read_fields
 from orchestrata.domain.subagents import ContextMode
 from orchestrata.domain.usage import Api
 
@@ -52,14 +52,28 @@ _PROVIDER: Readers = {
     "base_url": values.base_url,
     "api_key": values.api_key,
     "api_key_command": values.command,
-    "free": model_values.switch,
-    "sanitise": model_values.switch,
-    "first_byte_timeout": model_values.duration,
+    "free": values.switch,
+    "sanitise": values.switch,
+    "first_byte_timeout": values.duration,
     "models": model_values.models,
 }
 _NOTIFY: Readers = {"command": values.command, "webhook": values.webhook}
-_STORAGE: Readers = {"keep": model_values.duration, "transcripts": model_values.size}
+_STORAGE: Readers = {"keep": values.duration, "transcripts": values.size}
 _SANDBOX: Readers = {"read": values.readable_path, "env": values.variable, "egress": values.host}
+# A layer replaces each of these as a whole. The other sections are merged entry by entry.
+_WHOLE_SECTIONS: Readers = {
+    "default_agent": Node.filled,
+    "checks": values.shell_commands,
+    "setup": values.shell_commands,
+    "routing": lambda node: tuple(map(_rule, node.items())),
+    "notify": lambda node: Notify(**read_fields(node, _NOTIFY)),
+    "storage": lambda node: Storage(**read_fields(node, _STORAGE)),
+    "redis": fleet_values.redis,
+    "fleet": fleet_values.fleet,
+    "irc": irc_values.irc,
+    "traces": traces.read,
+    "graph": graph_values.graph,
+}
 
 
 class Setting(Struct, frozen=True):
@@ -99,28 +113,8 @@ def apply(settings: Settings, setting: Setting) -> Settings:
     return replace(settings, **{setting.section: merged})
 
 
-def _section(section: str, node: Node, below: Settings) -> Iterator[Setting]:  # noqa: C901
+def _section(section: str, node: Node, below: Settings) -> Iterator[Setting]:
     match section:
-        case "default_agent":
-            yield Setting(section, "", node.filled(), node)
-        case "checks" | "setup":
-            yield Setting(section, "", values.shell_commands(node), node)
-        case "routing":
-            yield Setting(section, "", tuple(map(_rule, node.items())), node)
-        case "notify":
-            yield Setting(section, "", Notify(**read_fields(node, _NOTIFY)), node)
-        case "redis":
-            yield Setting(section, "", fleet_values.redis(node), node)
-        case "fleet":
-            yield Setting(section, "", fleet_values.fleet(node), node)
-        case "irc":
-            yield Setting(section, "", irc_values.irc(node), node)
-        case "traces":
-            yield Setting(section, "", traces.read(node), node)
-        case "storage":
-            yield Setting(section, "", Storage(**read_fields(node, _STORAGE)), node)
-        case "graph":
-            yield Setting(section, "", graph_values.graph(node), node)
         case "agents":
             for name, entry in _named(node):
                 yield _agent(name, entry, below.agents.get(name))
@@ -136,6 +130,8 @@ def _section(section: str, node: Node, below: Settings) -> Iterator[Setting]:  #
             for name, entry in node.fields(_SANDBOX).items():
                 if items := tuple(map(_SANDBOX[name], entry.items())):
                     yield Setting(section, name, items, entry)
+        case _:
+            yield Setting(section, "", _WHOLE_SECTIONS[section](node), node)
 
 
 def _named(node: Node) -> Iterator[tuple[str, Node]]:
@@ -170,7 +166,7 @@ def _agent(name: str, node: Node, below: Agent | None) -> Setting:
         raise node.error("runs no program, so it takes no `command`", "Remove that.")
     if fields["kind"] != "codex" and fields.get("flags"):
         raise node.error("has `flags`, which only Codex takes", "Put them in its `command`.")
-    irc_values.require_member(name, node, fields)
+    irc_values.check_agent(name, node, fields)
     fleet_values.check_agent(node, fields)
     return Setting("agents", name, Agent(**fields), node, tuple(given))
 

@@ -1,7 +1,6 @@
-"""Merge the layers: built-in, the user's file, the project's file, a workflow's, then flags."""
+"""Merge the layers: built-in, the user's file, the project's file, then a workflow's."""
 
 import os
-import stat
 from collections.abc import Collection, Mapping
 from functools import reduce
 from pathlib import Path
@@ -10,32 +9,17 @@ from msgspec import Struct
 from msgspec.structs import replace
 
 from orchestrata.config.defaults import built_in
+from orchestrata.config.files import ASSIGNMENTS_FILE, PROJECT_FILE, PROJECT_FOLDER, read_file
 from orchestrata.config.fleet_values import fleet_variables
 from orchestrata.config.layer import Setting, apply, read_layer
+from orchestrata.config.limits import lowered
 from orchestrata.config.overlay import Overlay
 from orchestrata.config.settings import Agent, Limits, ModelFacts, Settings
 from orchestrata.config.trust import Power, is_restricted, power_of
-from orchestrata.config.values import LIMIT_PARSERS
 from orchestrata.domain.errors import UsageError
 from orchestrata.domain.places import config_folder
 
-PROJECT_FILE = "orchestrata.yaml"
-PROJECT_FOLDER = ".orchestrata"
-WORKFLOW_FILE = "WORKFLOW.md"
-WORKFLOW_SETTINGS_FILE = "workflow.yaml"
-# Beside the user's own file. `models assign` writes it, and so never has to edit theirs.
-ASSIGNMENTS_FILE = "roles.yaml"
-
-_LARGEST_FILE = 256 * 1024
-_FLEET_TIMEOUT_S = 60 * 60
-# The limits that one task may set. The others guard the machine, or span tasks.
-_FLAGS = {
-    "attempts": "--attempts",
-    "timeout": "--timeout",
-    "tokens": "--max-tokens",
-    "usd": "--max-usd",
-    "concurrency": "--concurrency",
-}
+_FLEET_TIMEOUT_SECONDS = 60 * 60
 
 
 class Configuration(Struct, frozen=True):
@@ -67,9 +51,9 @@ def rule_folders(env: Mapping[str, str], checkout: Path | None) -> tuple[Path, .
 def load(own_file: Path, checkout: Path | None, trusted: Collection[str]) -> Configuration:
     """`trusted` holds the digests of the powers that the user has granted to this project."""
     settings = built_in()
-    user = _read(own_file, settings)
-    user += _read(own_file.with_name(ASSIGNMENTS_FILE), reduce(apply, user, settings))
-    _keep_keys_out(user, [])
+    user = read_file(own_file, settings)
+    user += read_file(own_file.with_name(ASSIGNMENTS_FILE), reduce(apply, user, settings))
+    _keep_keys_out(user, settings)
     settings = reduce(apply, user, settings)
     if checkout is None:
         return Configuration(settings, (), (), _written(user), _role_files(user))
@@ -96,9 +80,9 @@ def overlaid(below: Configuration, overlay: Overlay | None) -> Configuration:
     if overlay is None:
         return below
     layer = read_layer(overlay.settings, below.settings)
-    _refuse_the_users_own(layer)
+    _refuse_global_settings(layer)
     settings = reduce(apply, layer, below.settings)
-    _keep_keys_out(layer, [], below.settings)
+    _keep_keys_out(layer, below.settings)
     limits = lowered(settings.limits, {"attempts": overlay.max_turns})
     if "limits.concurrency" not in below.written:
         limits = replace(limits, concurrency=max(limits.concurrency, overlay.slots))
@@ -112,32 +96,16 @@ def overlaid(below: Configuration, overlay: Overlay | None) -> Configuration:
 
 def limits_for(agent: Agent, configuration: Configuration) -> Limits:
     if agent.kind == "fleet" and "limits.timeout" not in configuration.written:
-        return replace(configuration.settings.limits, timeout=_FLEET_TIMEOUT_S)
+        return replace(configuration.settings.limits, timeout=_FLEET_TIMEOUT_SECONDS)
     return configuration.settings.limits
-
-
-def lowered(limits: Limits, caps: Mapping[str, float]) -> Limits:
-    return replace(limits, **{name: min(cap, getattr(limits, name)) for name, cap in caps.items()})
-
-
-def with_limits(limits: Limits, flags: Mapping[str, str]) -> Limits:
-    """`flags` holds what was typed, keyed by the field of `Limits`."""
-    for name, text in flags.items():
-        if name not in _FLAGS:
-            raise UsageError(f"A task has no limit `{name}`.", f"It may set {', '.join(_FLAGS)}.")
-        try:
-            limits = replace(limits, **{name: LIMIT_PARSERS[name](text)})
-        except ValueError as wanted:
-            raise UsageError(f"{_FLAGS[name]} cannot be `{text}`.", f"Give {wanted}.") from None
-    return limits
 
 
 def _read_project(checkout: Path, below: Settings, user: list[Setting]) -> list[Setting]:
     file = checkout / PROJECT_FILE
     try:
-        project = _read(file, below)
-        _keep_keys_out(project, user)
-        _refuse_the_users_own(project)
+        project = read_file(file, below)
+        _keep_keys_out(user + project, built_in())
+        _refuse_global_settings(project)
     except UsageError:
         if Path(os.path.realpath(file)).is_relative_to(os.path.realpath(checkout)):
             raise
@@ -148,7 +116,7 @@ def _read_project(checkout: Path, below: Settings, user: list[Setting]) -> list[
     return project
 
 
-def _refuse_the_users_own(layer: list[Setting]) -> None:
+def _refuse_global_settings(layer: list[Setting]) -> None:
     for setting in layer:
         if setting.key in ("limits.concurrency", "traces", "graph", "storage", "irc"):
             raise setting.node.error(
@@ -157,47 +125,12 @@ def _refuse_the_users_own(layer: list[Setting]) -> None:
             )
 
 
-def _read(file: Path, below: Settings) -> list[Setting]:
-    if not os.path.lexists(file):
-        for misnamed in filter(os.path.lexists, _near_misses(file)):
-            raise UsageError(f"{misnamed} would not be read.", f"Rename it to {file}.")
-        return []
-    from orchestrata.config.document import parse
-
-    return read_layer(parse(file, _contents(file)), below)
-
-
-def _near_misses(file: Path) -> list[Path]:
-    """Its checks and limits would be passed over in silence."""
-    stems = [file.stem, file.stem.title()]
-    if file.name == PROJECT_FILE:
-        stems += [f".{file.stem}", f"{PROJECT_FOLDER}/config", f"{PROJECT_FOLDER}/{file.stem}"]
-    return [file.parent / f"{stem}.{end}" for stem in stems for end in ("yaml", "yml", "yaml.txt")]
-
-
-def _contents(file: Path) -> bytes:
-    try:
-        status = file.stat()
-        if stat.S_ISREG(status.st_mode) and status.st_size <= _LARGEST_FILE:
-            return file.read_bytes()
-    except OSError as error:
-        raise UsageError(
-            f"{file} cannot be read: {error.strerror}.", "Make it readable, or remove it."
-        ) from None
-    raise UsageError(
-        f"{file} is not an ordinary file of at most 256 KiB.", "Replace it with a YAML file."
-    )
-
-
-def _keep_keys_out(
-    layer: list[Setting], below: list[Setting], base: Settings | None = None
-) -> None:
+def _keep_keys_out(settings: list[Setting], below: Settings) -> None:
     """Refuse to pass a variable that holds a key in any layer, even an overridden one."""
-    settings = below + layer
-    providers = [*built_in().providers.items(), *(base.providers.items() if base else ())]
+    providers = [*built_in().providers.items(), *below.providers.items()]
     providers += [(each.name, each.value) for each in settings if each.section == "providers"]
     owners = {provider.api_key: name for name, provider in providers}
-    of_fleet = fleet_variables(reduce(apply, settings, base or Settings())).values()
+    of_fleet = fleet_variables(reduce(apply, settings, below)).values()
     for setting in settings:
         for variable in setting.value if setting.key == "sandbox.env" else ():
             if variable in of_fleet:

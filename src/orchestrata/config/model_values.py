@@ -1,25 +1,19 @@
 """Readers for the settings of roles and models."""
 
-import math
+import contextlib
 import re
-from collections.abc import Callable, Mapping
-from typing import Any, get_args
+from typing import get_args
 
 from msgspec.structs import replace
 
 from orchestrata.config.node import Node, harmless
 from orchestrata.config.settings import FREE, ModelFacts, ModelPrice, Role
-from orchestrata.config.units import parse_count, parse_duration, parse_size
+from orchestrata.config.values import Readers, count, parsed, read_fields, switch
 from orchestrata.domain.usage import Strategy
-
-Readers = Mapping[str, Callable[[Node], Any]]
 
 MODEL_CURE = "Write the provider and then its name for the model, as in openai/gpt-5-mini."
 
 _MODEL = re.compile(r"\w[\w.-]*/[!-~]{1,256}")
-_SWITCHES = dict.fromkeys(("true", "yes", "on"), True) | dict.fromkeys(
-    ("false", "no", "off"), False
-)
 
 
 def is_model(text: str) -> bool:
@@ -43,35 +37,6 @@ def models(node: Node) -> dict[str, ModelFacts]:
     return {
         name: ModelFacts(**read_fields(entry, _FACTS)) for name, entry in node.entries().items()
     }
-
-
-def switch(node: Node) -> bool:
-    if (text := node.filled().lower()) not in _SWITCHES:
-        raise node.error(f"cannot be `{harmless(text)}`", "Write true or false.")
-    return _SWITCHES[text]
-
-
-def duration(node: Node) -> float:
-    return _parsed(node, parse_duration)
-
-
-def count(node: Node) -> int:
-    return int(_parsed(node, parse_count))
-
-
-def size(node: Node) -> int:
-    return int(_parsed(node, parse_size))
-
-
-def read_fields(node: Node, readers: Readers) -> dict[str, Any]:
-    return {name: readers[name](entry) for name, entry in node.fields(readers).items()}
-
-
-def _parsed(node: Node, parse: Callable[[str], float]) -> float:
-    try:
-        return parse(node.text())
-    except ValueError as wanted:
-        raise node.error(f"cannot be `{harmless(node.text())}`", f"Give {wanted}.") from None
 
 
 def _model(node: Node) -> str:
@@ -105,23 +70,23 @@ def _rate(node: Node) -> float:
 
 
 def _between(node: Node, most: float, wanted: str) -> float:
-    try:
-        number = float(node.text().strip().removeprefix("$"))
-    except ValueError:
-        number = math.nan
-    if not 0 <= number <= most:
-        raise node.error(f"cannot be `{harmless(node.text())}`", f"Give {wanted}.")
-    return number
+    def number_in(text: str) -> float:
+        with contextlib.suppress(ValueError):
+            if 0 <= (number := float(text.strip().removeprefix("$"))) <= most:
+                return number
+        raise ValueError(wanted)
+
+    return parsed(node, number_in)
 
 
-_ROLE: dict[str, Callable[[Node], Any]] = {
+_ROLE: Readers = {
     "model": _model,
     "backups": _models,
     "strategy": _strategy,
     "free_only": switch,
 }
-_FACTS: dict[str, Callable[[Node], Any]] = {
+_FACTS: Readers = {
     "price": _price,
     "quality": lambda node: _between(node, 1, "a number from 0 to 1"),
-    "window": lambda node: _parsed(node, parse_count),
+    "window": count,
 }

@@ -6,7 +6,8 @@ from urllib.parse import urlsplit
 from msgspec.structs import asdict, replace
 
 from orchestrata.config.defaults import BASE_URL_VARIABLES
-from orchestrata.config.load import PROJECT_FILE, Configuration
+from orchestrata.config.files import PROJECT_FILE
+from orchestrata.config.load import Configuration
 from orchestrata.config.settings import ModelFacts, Provider
 from orchestrata.config.spelling import suggest
 from orchestrata.config.values import URL_CURE, clean_url

@@ -6,9 +6,9 @@ from collections.abc import Mapping
 from msgspec import Struct
 
 from orchestrata.config import values
-from orchestrata.config.model_values import read_fields
 from orchestrata.config.node import Node
 from orchestrata.config.settings import Settings, Traces
+from orchestrata.config.values import read_fields
 from orchestrata.config.variables import VARIABLE, name_in
 from orchestrata.domain.errors import UsageError
 

@@ -4,7 +4,9 @@ Every parser takes only a finite amount above zero. Its ValueError says what to 
 """
 
 import re
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
+
+from orchestrata.domain.errors import UsageError
 
 _NUMBER = r"(?:[0-9]+(?:_[0-9]+)*(?:\.[0-9]*)?|\.[0-9]+)(?:e[+-]?[0-9]+)?"
 _AMOUNT = re.compile(rf"\+?({_NUMBER})\s*([a-z]*)\s*")
@@ -38,7 +40,7 @@ def parse_duration(text: str) -> float:
     units = _SECONDS | {"": 1} if len(amounts) == 1 else _SECONDS
     parts = [_scaled(amount[0], units) for amount in amounts]
     if "".join(amount[0] for amount in amounts) != text or not 0 < sum(parts) < _LARGEST:
-        raise ValueError("a duration above zero, such as 90s, 30m or 1h30m")
+        raise ValueError("a duration above zero, such as 90s, 1h30m or 7d")
     return sum(parts)
 
 
@@ -68,6 +70,14 @@ def parse_usd(text: str) -> float:
     if not 0 < usd < _LARGEST:
         raise ValueError("an amount of dollars above zero, such as 10 or 0.50")
     return usd
+
+
+def parse_flag(flag: str, text: str, parse: Callable[[str], float]) -> float:
+    """One of the parsers above, with an error that names the flag."""
+    try:
+        return parse(text)
+    except ValueError as wanted:
+        raise UsageError(f"{flag} cannot be `{text}`.", f"Give {wanted}.") from None
 
 
 def _scaled(text: str, units: Mapping[str, float]) -> float:

@@ -1,8 +1,12 @@
-"""Readers for single settings. Those for providers never repeat what they were given."""
+"""Readers for single values, which every section of the settings shares.
+
+A reader takes a node, and returns its value or raises an error that names its file and line.
+"""
 
 import os
 import re
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
+from typing import Any, TypeVar
 from urllib.parse import urlsplit
 
 from orchestrata.config.hosts import parse_host
@@ -10,6 +14,9 @@ from orchestrata.config.node import Node, harmless
 from orchestrata.config.units import parse_count, parse_duration, parse_size, parse_usd
 from orchestrata.config.variables import variable_of
 from orchestrata.domain.words import words_of
+
+Readers = Mapping[str, Callable[[Node], Any]]
+T = TypeVar("T")
 
 LIMIT_PARSERS: dict[str, Callable[[str], float]] = {
     "attempts": parse_count,
@@ -31,17 +38,48 @@ LIMIT_PARSERS: dict[str, Callable[[str], float]] = {
 }
 URL_CURE = "Write one such as https://example.com/v1, with no variable, password or query."
 
-_VARIABLE = re.compile(r"\$?([A-Za-z_]\w*)|\$\{([A-Za-z_]\w*)\}", re.ASCII)
+_SWITCHES = {"true": True, "yes": True, "on": True, "false": False, "no": False, "off": False}
+_REPEATED_CHARS = 16
 _PASTED = ("$ ", "\N{LEFT DOUBLE QUOTATION MARK}", "\N{LEFT SINGLE QUOTATION MARK}")
 _HOME = re.compile(r"^(\$HOME|\$\{HOME\})(?=/|$)")
 _QUOTED = re.compile(r"""\\.|'[^']*'|"(?:\\.|[^"\\])*\"""")
 
 
-def limit(name: str, node: Node) -> float:
+def read_fields(node: Node, readers: Readers) -> dict[str, Any]:
+    """The keys that a mapping gives, each read by its own reader."""
+    return {name: readers[name](entry) for name, entry in node.fields(readers).items()}
+
+
+def parsed(node: Node, parse: Callable[[str], T]) -> T:
+    """`parse` raises a `ValueError` that says what to write instead."""
+    text = node.text()
     try:
-        return LIMIT_PARSERS[name](node.text())
+        return parse(text)
     except ValueError as wanted:
-        raise node.error(f"cannot be `{node.text()[:16]}`", f"Give {wanted}.") from None
+        shown = text if len(text) <= _REPEATED_CHARS else harmless(text)
+        raise node.error(f"cannot be `{shown}`", f"Give {wanted}.") from None
+
+
+def duration(node: Node) -> float:
+    return parsed(node, parse_duration)
+
+
+def count(node: Node) -> int:
+    return parsed(node, parse_count)
+
+
+def size(node: Node) -> int:
+    return parsed(node, parse_size)
+
+
+def switch(node: Node) -> bool:
+    if (text := node.filled().lower()) not in _SWITCHES:
+        raise node.error(f"cannot be `{harmless(text)}`", "Write true or false.")
+    return _SWITCHES[text]
+
+
+def limit(name: str, node: Node) -> float:
+    return parsed(node, LIMIT_PARSERS[name])
 
 
 def agent_limits(node: Node) -> dict[str, float]:
@@ -98,8 +136,8 @@ def readable_path(node: Node) -> str:
 
 
 def variable(node: Node) -> str:
-    if match := _VARIABLE.fullmatch(node.filled()):
-        return match[1] or match[2]
+    if name := variable_of(node.filled()) or variable_of(f"${node.filled()}"):
+        return name
     raise node.error(
         f"has `{harmless(node.filled())}`, which is not the name of a variable",
         "List only names, such as [RUST_LOG, TZ]; the values come from your environment.",

@@ -12,3 +12,8 @@ def name_in(found: re.Match[str]) -> str:
 def variable_of(text: str) -> str | None:
     """The name, if the whole text is one variable."""
     return name_in(found) if (found := VARIABLE.fullmatch(text)) else None
+
+
+def without_braces(text: str) -> str:
+    """`${NAME}` as `$NAME`, the one form that is stored. Any other text stays as it is."""
+    return f"${name}" if (name := variable_of(text)) else text

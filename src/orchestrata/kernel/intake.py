@@ -7,7 +7,7 @@ from typing import Any
 from msgspec.structs import replace
 
 from orchestrata.config.defaults import TEAM
-from orchestrata.config.load import PROJECT_FILE, PROJECT_FOLDER
+from orchestrata.config.files import PROJECT_FILE, PROJECT_FOLDER
 from orchestrata.domain.errors import UsageError
 from orchestrata.domain.records import Criterion, Session, Task
 from orchestrata.domain.requests import Intent

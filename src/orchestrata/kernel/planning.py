@@ -6,7 +6,8 @@ from pathlib import Path
 from orchestrata.config.agents import Choice, choose_agent, configured_agents
 from orchestrata.config.defaults import OWN_AGENTS, TEAM
 from orchestrata.config.fleet_values import fleet_variables
-from orchestrata.config.load import Configuration, limits_for, lowered, with_limits
+from orchestrata.config.limits import lowered, with_limits
+from orchestrata.config.load import Configuration, limits_for
 from orchestrata.config.propose import propose_checks
 from orchestrata.config.providers import key_variables
 from orchestrata.config.settings import Settings

@@ -7,13 +7,13 @@ import sys
 from collections.abc import Collection, Iterable, Mapping
 from pathlib import Path, PurePosixPath
 
-from orchestrata.config.harnesses import HARNESSES
-from orchestrata.config.load import (
+from orchestrata.config.files import (
     PROJECT_FILE,
     PROJECT_FOLDER,
     WORKFLOW_FILE,
     WORKFLOW_SETTINGS_FILE,
 )
+from orchestrata.config.harnesses import HARNESSES
 from orchestrata.config.overlay import checkout_holding
 from orchestrata.domain.work import Change
 from orchestrata.kernel.globs import Matcher, anywhere, matcher

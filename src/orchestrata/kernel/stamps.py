@@ -2,6 +2,7 @@
 
 import os
 import re
+import time
 from collections.abc import Callable
 from datetime import UTC, datetime, timedelta
 from pathlib import Path
@@ -21,6 +22,10 @@ def now() -> str:
 
 def stamp_of(seconds: float) -> str:
     return _stamp(datetime.fromtimestamp(seconds, UTC))
+
+
+def ago(seconds: float) -> str:
+    return stamp_of(max(time.time() - seconds, 0))
 
 
 def start_of_today(days_back: int = 0) -> str:

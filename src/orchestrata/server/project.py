@@ -6,8 +6,8 @@ from pathlib import Path
 from msgspec.structs import replace
 
 from orchestrata.config.agents import choose_agent, installed_harnesses
+from orchestrata.config.files import PROJECT_FILE
 from orchestrata.config.hosts import parse_host
-from orchestrata.config.load import PROJECT_FILE
 from orchestrata.config.propose import propose_checks, propose_setup
 from orchestrata.domain.errors import UsageError
 from orchestrata.domain.project import Allow, Initialised, Setting

@@ -7,7 +7,7 @@ from types import ModuleType
 
 from msgspec.structs import replace
 
-from orchestrata.config.load import WORKFLOW_FILE
+from orchestrata.config.files import WORKFLOW_FILE
 from orchestrata.config.overlay import located, served_in
 from orchestrata.domain.errors import UsageError
 from orchestrata.domain.project import Setting

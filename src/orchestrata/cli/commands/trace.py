@@ -1,6 +1,5 @@
 import os
 import sys
-import time
 from collections.abc import Iterator
 from pathlib import Path
 from typing import TYPE_CHECKING
@@ -63,13 +62,10 @@ def export(
 
 
 def _start(since: str | None) -> str:
-    from orchestrata.config.units import parse_duration
-    from orchestrata.kernel.stamps import stamp_of
+    from orchestrata.config.units import parse_duration, parse_flag
+    from orchestrata.kernel.stamps import ago
 
-    try:
-        return "" if since is None else stamp_of(max(time.time() - parse_duration(since), 0))
-    except ValueError as wanted:
-        raise UsageError(f"--since cannot be `{since}`.", f"Give {wanted}.") from None
+    return "" if since is None else ago(parse_flag("--since", since, parse_duration))
 
 
 def _endpoint(url: str | None, headers: tuple[str, ...]) -> "Endpoint | None":

@@ -5,7 +5,7 @@ import click
 from orchestrata.cli import common
 from orchestrata.cli.output import say, say_json
 from orchestrata.config.fleet_values import NAME, NAME_CURE
-from orchestrata.config.units import parse_duration
+from orchestrata.config.units import parse_duration, parse_flag
 from orchestrata.domain.errors import UsageError
 from orchestrata.domain.extras import needing
 from orchestrata.domain.fleet import WorkerView
@@ -34,10 +34,7 @@ def worker(name: str, slots: int | None, drain: str, as_json: bool) -> None:
     """
     if not NAME.fullmatch(name):
         raise UsageError("--name is not a usable name.", NAME_CURE)
-    try:
-        drain_s = parse_duration(drain)
-    except ValueError as wanted:
-        raise UsageError(f"--drain cannot be `{drain}`.", f"Give {wanted}.") from None
+    drain_seconds = parse_flag("--drain", drain, parse_duration)
 
     def ready(view: WorkerView) -> None:
         if as_json:
@@ -47,5 +44,5 @@ def worker(name: str, slots: int | None, drain: str, as_json: bool) -> None:
             say(f"The worker {name} is ready. Slots: {view.slots}. Agents: {agents}.")
 
     needing("fleet", "orchestrata.fleet.worker.main").serve(
-        name, slots, drain_s, dict(os.environ), ready
+        name, slots, drain_seconds, dict(os.environ), ready
     )

@@ -6,7 +6,8 @@ from pathlib import Path
 
 from msgspec.structs import replace
 
-from orchestrata.config.load import Configuration, lowered
+from orchestrata.config.limits import lowered
+from orchestrata.config.load import Configuration
 from orchestrata.config.settings import REMOTE_KINDS, Agent, Limits
 from orchestrata.domain.errors import Blocked, UsageError
 from orchestrata.domain.places import state_folder

@@ -7,7 +7,7 @@ from typing import Any, Literal
 from msgspec.structs import replace
 
 from orchestrata.config.agents import choose_agent
-from orchestrata.config.load import with_limits
+from orchestrata.config.limits import with_limits
 from orchestrata.domain import moves
 from orchestrata.domain.errors import UsageError
 from orchestrata.domain.events import Posted

@@ -4,9 +4,8 @@ from pathlib import Path
 from typing import Any, get_args
 
 from orchestrata.config import document
-from orchestrata.config.model_values import Readers, read_fields, switch
 from orchestrata.config.node import Node
-from orchestrata.config.values import shell_commands
+from orchestrata.config.values import Readers, read_fields, shell_commands, switch
 from orchestrata.domain.errors import UsageError
 from orchestrata.domain.subagents import Pattern
 from orchestrata.domain.teams import Roadmap, Step

@@ -2,7 +2,7 @@
 
 from msgspec.structs import replace
 
-from orchestrata.config.load import lowered, with_limits
+from orchestrata.config.limits import lowered, with_limits
 from orchestrata.domain.errors import UsageError
 from orchestrata.domain.events import Delegated
 from orchestrata.domain.requests import Intent

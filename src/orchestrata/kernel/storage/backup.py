@@ -7,7 +7,7 @@ from pathlib import Path
 
 import msgspec
 
-from orchestrata.config.load import ASSIGNMENTS_FILE
+from orchestrata.config.files import ASSIGNMENTS_FILE
 from orchestrata.domain.errors import OrchestrataError, UsageError
 from orchestrata.domain.places import config_folder, state_folder
 from orchestrata.domain.records import Task

@@ -9,7 +9,7 @@ from pathlib import Path
 from orchestrata.domain.errors import OrchestrataError
 from orchestrata.domain.storage import Litter, Removed
 from orchestrata.kernel.services import Services
-from orchestrata.kernel.stamps import stamp_of
+from orchestrata.kernel.stamps import ago
 
 DAY_SECONDS = 86_400
 
@@ -42,10 +42,6 @@ class Sweep:
         except (OrchestrataError, OSError) as error:
             del self.removed[noted:]
             self.problems.append(f"{what} is kept: {error}")
-
-
-def ago(seconds: float) -> str:
-    return stamp_of(max(time.time() - seconds, 0))
 
 
 def is_idle(path: Path, seconds: float) -> bool:

@@ -1,7 +1,8 @@
 """Methods on roles and their models."""
 
 from orchestrata.config.assignments import assign
-from orchestrata.config.load import ASSIGNMENTS_FILE, Configuration, user_file
+from orchestrata.config.files import ASSIGNMENTS_FILE
+from orchestrata.config.load import Configuration, user_file
 from orchestrata.config.providers import known_key, lacks_key
 from orchestrata.config.roles import Model, models_of
 from orchestrata.config.settings import Role

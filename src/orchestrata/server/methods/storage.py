@@ -2,9 +2,8 @@
 
 from msgspec.structs import replace
 
-from orchestrata.config.units import parse_duration
+from orchestrata.config.units import parse_duration, parse_flag
 from orchestrata.domain import storage as rq
-from orchestrata.domain.errors import UsageError
 from orchestrata.server.caller import Caller
 from orchestrata.server.methods.table import TABLE
 from orchestrata.server.upkeep import upkeep_of
@@ -14,9 +13,6 @@ from orchestrata.server.upkeep import upkeep_of
 async def collect(caller: Caller, params: rq.Collect) -> rq.Collected:
     bounds = caller.kernel.services.own_configuration(caller.env).settings.storage
     if params.older_than is not None:
-        try:
-            bounds = replace(bounds, keep=parse_duration(params.older_than))
-        except ValueError as error:
-            raise UsageError(f"--older-than needs {error}.", "Days are written 7d.") from error
+        bounds = replace(bounds, keep=parse_flag("--older-than", params.older_than, parse_duration))
     upkeep = upkeep_of(caller.kernel)
     return await caller.while_here(upkeep.collect(caller.env, bounds, params.dry_run))

@@ -8,7 +8,7 @@ from pathlib import Path
 from msgspec import Struct
 
 from orchestrata.config.document import parse
-from orchestrata.config.load import WORKFLOW_SETTINGS_FILE
+from orchestrata.config.files import WORKFLOW_SETTINGS_FILE
 from orchestrata.config.node import Node
 from orchestrata.domain.text import decoded
 from orchestrata.trackers.workflow.errors import WorkflowError, named_as

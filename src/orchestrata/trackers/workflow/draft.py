@@ -6,7 +6,8 @@ from pathlib import Path
 from msgspec import Struct
 
 from orchestrata.config.layer import read_layer
-from orchestrata.config.load import Configuration, limits_for, lowered, overlaid
+from orchestrata.config.limits import lowered
+from orchestrata.config.load import Configuration, limits_for, overlaid
 from orchestrata.config.node import Node, harmless
 from orchestrata.config.overlay import Overlay
 from orchestrata.config.settings import Limits, Settings

@@ -6,9 +6,9 @@ from collections.abc import Mapping
 from pathlib import Path
 from typing import Any
 
-from orchestrata.config.model_values import switch
 from orchestrata.config.node import Node
 from orchestrata.config.overlay import key_of
+from orchestrata.config.values import switch
 from orchestrata.domain.issues import Hooks, TrackerSettings, Workflow
 from orchestrata.domain.places import expanded, state_folder
 from orchestrata.trackers.workflow.document import Document

@@ -5,9 +5,9 @@ from collections.abc import Mapping
 from msgspec.structs import replace
 
 from orchestrata.config.harnesses import HARNESSES
-from orchestrata.config.model_values import switch
 from orchestrata.config.node import Node, harmless
 from orchestrata.config.values import command as words_of
+from orchestrata.config.values import switch
 from orchestrata.trackers.workflow import codex_command
 from orchestrata.trackers.workflow.document import Document
 from orchestrata.trackers.workflow.values import given, made

@@ -8,7 +8,8 @@ from pathlib import Path
 
 from msgspec.structs import replace
 
-from orchestrata.config.load import WORKFLOW_FILE, Configuration, load, overlaid, user_file
+from orchestrata.config.files import WORKFLOW_FILE
+from orchestrata.config.load import Configuration, load, overlaid, user_file
 from orchestrata.config.overlay import (
     OVERLAY_VARIABLE,
     Overlay,
