@@ -1,6 +1,6 @@
 """The `orchestrata.event/1` stream: one envelope, and a closed set of typed payloads."""
 
-from typing import ClassVar, Generic, Literal, TypeVar, get_args
+from typing import Any, ClassVar, Generic, Literal, TypeVar, get_args
 
 import msgspec
 from msgspec import Struct
@@ -295,11 +295,14 @@ class Event(Struct, Generic[P], frozen=True, kw_only=True):
     payload: P
 
 
+_ENVELOPE = Event[msgspec.Raw]
+
+
 def decode_event(data: bytes | str | msgspec.Raw) -> Event[Payload]:
     """Parse one event, giving the payload the type that its kind names."""
-    event = msgspec.json.decode(data, type=Event[msgspec.Raw])
+    event: Event[Any] = msgspec.json.decode(data, type=_ENVELOPE)
     payload = msgspec.json.decode(event.payload, type=PAYLOADS[event.kind])
-    return Event(**{**msgspec.structs.asdict(event), "payload": payload})
+    return msgspec.structs.replace(event, payload=payload)
 
 
 def decode_if_known(data: bytes | str | msgspec.Raw) -> Event[Payload] | None:

@@ -30,7 +30,7 @@ from orchestrata.kernel import auditing
 from orchestrata.kernel.stamps import new_id, now
 from orchestrata.kernel.summaries import summary_of
 from orchestrata.ledger.ledger import Ledger
-from orchestrata.ledger.writer import Record
+from orchestrata.ledger.rows import Record
 from orchestrata.redaction.redactor import MARKER, Redactor
 from orchestrata.redaction.remnants import KeyLines
 

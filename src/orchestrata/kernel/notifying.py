@@ -27,7 +27,7 @@ from orchestrata.domain.text import one_line, printable
 from orchestrata.domain.threads import off_loop
 from orchestrata.kernel.journal import Journal
 from orchestrata.kernel.services import Services
-from orchestrata.ledger.writer import Record
+from orchestrata.ledger.rows import Record
 
 Env = Mapping[str, str]
 

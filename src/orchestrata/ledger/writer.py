@@ -1,49 +1,20 @@
-"""The one writer. It batches appends on its own thread, and redacts everything it stores."""
+"""The one writer. It batches records, and commits them on its own thread."""
 
 import asyncio
 import itertools
 import logging
 import sqlite3
-from collections.abc import Callable, Iterator
+from collections.abc import Callable
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
-from typing import Any
 
-import msgspec
-
-from orchestrata.domain.audit import AuditEntry
 from orchestrata.domain.backoff import backoff
 from orchestrata.domain.errors import OrchestrataError
-from orchestrata.domain.events import Event, ModelCall, Payload
-from orchestrata.domain.issues import Claim
-from orchestrata.domain.memory import Entry, Forget
-from orchestrata.domain.messages import SurfaceMessage
-from orchestrata.domain.records import Approval, Position, Quota, Run, Session, Task, Trust
-from orchestrata.domain.text import encodable
-from orchestrata.domain.underway import Over, Underway
-from orchestrata.ledger import memory
 from orchestrata.ledger.audit import Chain
 from orchestrata.ledger.numbers import Numbers
+from orchestrata.ledger.rows import Record, Rows
 from orchestrata.ledger.soundness import is_damage, suspected
 from orchestrata.redaction.redactor import Redactor
-
-Record = (
-    Session
-    | Quota
-    | Position
-    | Trust
-    | Task
-    | Run
-    | Approval
-    | Event[Payload]
-    | Entry
-    | Forget
-    | Claim
-    | SurfaceMessage
-    | AuditEntry
-    | Underway
-    | Over
-)
 
 log = logging.getLogger(__name__)
 
@@ -53,44 +24,6 @@ _PASSING = {
     *(sqlite3.SQLITE_READONLY, sqlite3.SQLITE_CANTOPEN),
 }
 _FIRST_PAUSE_SECONDS, _LONGEST_PAUSE_SECONDS = 0.01, 1
-
-# For each record: its table, and the fields that are also columns. The first is the key.
-_TABLES: dict[type, tuple[str, tuple[str, ...]]] = {
-    Session: ("sessions", ("id", "checkout")),
-    Quota: ("quotas", ("id",)),
-    Position: ("positions", ("id",)),
-    Trust: ("trust", ("project_root",)),
-    Task: ("tasks", ("id", "session_id", "project_root", "parent_id", "status", "column")),
-    Claim: ("claims", ("id", "workflow", "released")),
-    SurfaceMessage: ("messages", ("id", "task_id", "project_root", "channel")),
-    Run: ("runs", ("id", "task_id")),
-    Approval: ("approvals", ("id", "task_id", "project_root", "status")),
-    Event: ("events", ("seq", "session_id", "task_id", "kind")),
-}
-# Names that we must be able to follow later. Every other string is redacted.
-VERBATIM = frozenset(
-    {"id", "session_id", "task_id", "run_id", "parent_id", "runs", "digests", "hosts"}
-    | {
-        "login",
-        "login_hosts",
-        "scope",
-        "step",
-        "workflow",
-        "identifier",
-        "heard",
-        "since",
-        "seen",
-        "ordered",
-        "reported",
-        "before_question",
-        "asked",
-        "issue_source",
-    }
-    | {"checkout", "project_root", "branch", "target", "base", "commit", "left_out_commit"}
-    | {"schema", "kind", "stage", "status", "waiting_for", "agent", "volk", "driver"}
-    | {"ts", "created", "updated", "started", "ended", "requested", "resolved"}
-    | {"approval_id", "head", "handled", "owner", "conflicts"}
-)
 
 
 class Writer:
@@ -106,7 +39,7 @@ class Writer:
         self._numbers = Numbers(path)
         self._database = database
         self._chain = chain
-        self._redactor = redactor
+        self._rows = Rows(database, redactor, chain)
         self._thread = ThreadPoolExecutor(1, "ledger")
         self._batch: list[Record] = []
         self._batch_done: asyncio.Future[None] | None = None
@@ -201,7 +134,7 @@ class Writer:
             (last,) = self._database.execute("SELECT max(seq) FROM events").fetchone()
             numbers = itertools.count(self._numbers.first_of(last or 0, len(batch)))
             for record in batch:
-                self._store(record, numbers)
+                self._rows.store(record, numbers)
 
     def _begin(self) -> None:
         """Wait for as long as someone else holds the write lock: giving up would lose events."""
@@ -211,50 +144,3 @@ class Writer:
             except sqlite3.OperationalError as error:
                 if error.sqlite_errorcode != sqlite3.SQLITE_BUSY:
                     raise
-
-    def _store(self, record: Record, numbers: Iterator[int]) -> None:
-        if isinstance(record, Forget):
-            memory.forget(self._database, record)
-            return
-        if isinstance(record, Over):
-            self._database.execute("DELETE FROM underway WHERE id = ?", (record.id,))
-            return
-        fields = self._redacted(record)
-        if isinstance(record, Underway):
-            row = record.id, type(record).__name__, msgspec.json.encode(fields).decode()
-            self._database.execute("REPLACE INTO underway VALUES (?, ?, ?)", row)
-            return
-        if isinstance(record, AuditEntry):
-            self._chain.append(self._database, fields)
-            return
-        if isinstance(record, Entry):
-            memory.store(self._database, fields)
-            return
-        if isinstance(record, Event):
-            fields["seq"] = next(numbers)
-            if isinstance(record.payload, ModelCall):
-                self._database.execute(
-                    "INSERT INTO usage VALUES (:seq, :ts, :task_id, :run_id, :project, :volk,"
-                    " :provider, :model, :input_tokens, :output_tokens, :cache_read_tokens, :usd,"
-                    " :charged_usd)",
-                    fields | fields["payload"] | fields["payload"]["usage"],
-                )
-        table, columns = _TABLES[type(record)]
-        updates = ", ".join(f"[{name}] = excluded.[{name}]" for name in (*columns[1:], "record"))
-        self._database.execute(
-            f"INSERT INTO {table} VALUES ({'?, ' * len(columns)}?)"
-            f" ON CONFLICT ({columns[0]}) DO UPDATE SET {updates}",
-            [*(fields[name] for name in columns), msgspec.json.encode(fields).decode()],
-        )
-
-    def _redacted(self, value: Any) -> Any:
-        if isinstance(value, str):
-            return self._redactor.redact(encodable(value))
-        if isinstance(value, msgspec.Struct):
-            fields = msgspec.structs.asdict(value).items()
-            return {k: v if k in VERBATIM else self._redacted(v) for k, v in fields}
-        if isinstance(value, list | tuple):
-            return [self._redacted(item) for item in value]
-        if isinstance(value, dict):
-            return {self._redacted(k): self._redacted(v) for k, v in value.items()}
-        return value

@@ -19,6 +19,7 @@ from orchestrata.models.upstream import sent_headers
 
 # OpenRouter then refuses a model that has got a price since we saw that it had none.
 _NO_CHARGE = {"max_price": {"prompt": "0", "completion": "0", "request": "0"}}
+_WHOLE, _TOP = (msgspec.json.Decoder(kind) for kind in (dict[str, Any], dict[str, msgspec.Raw]))
 
 
 class Passage:
@@ -41,9 +42,10 @@ class Passage:
     async def outgoing(self) -> bytes:
         """The body that the provider gets."""
         route, grant = self._route, self._account.grant
-        if not (route.model or self._sanitise or grant.fit):
+        looks_inside = self._sanitise or grant.fit or grant.free_only
+        if not (route.model or looks_inside):
             return self._request.body
-        body = msgspec.json.decode(self._request.body, type=dict[str, Any])
+        body: dict[str, Any] = (_WHOLE if looks_inside else _TOP).decode(self._request.body)
         if route.model:
             self._name_model(body, route.model)
         if grant.free_only and urlsplit(route.base_url).hostname == "openrouter.ai":

@@ -54,15 +54,15 @@ async def read_request(incoming: web.BaseRequest, endpoint: Endpoint) -> ModelRe
 async def _read_body(incoming: web.BaseRequest) -> bytearray:
     """aiohttp has undone any compression, so the limits apply to the real size."""
     data = bytearray()
-    values = 0
     try:
         async for chunk in incoming.content.iter_any():
             data += chunk
-            values += sum(map(chunk.count, b",[{"))
-            if len(data) > MAX_REQUEST_BYTES or values > MAX_REQUEST_VALUES:
+            if len(data) > MAX_REQUEST_BYTES:
                 raise Refused(413, _TOO_LARGE)
     except web.RequestPayloadError as error:
         raise Refused(400, "The request body could not be decoded.") from error
+    if len(data) > MAX_REQUEST_VALUES and sum(map(data.count, b",[{")) > MAX_REQUEST_VALUES:
+        raise Refused(413, _TOO_LARGE)
     return data
 
 

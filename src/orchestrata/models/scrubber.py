@@ -1,13 +1,17 @@
 """Keeps a provider's key out of what that provider sends back."""
 
+import functools
+
 from orchestrata.redaction.redactor import MARKER, secret_forms
+
+_forms_of = functools.lru_cache(32)(secret_forms)
 
 
 class Scrubber:
     """Removes one key from a text, or from a stream wherever that is split."""
 
     def __init__(self, key: str | None) -> None:
-        self._forms = secret_forms(key or "")
+        self._forms = _forms_of(key or "")
         self._held_back = b""
 
     def clean(self, text: str) -> str:

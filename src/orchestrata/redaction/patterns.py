@@ -24,6 +24,27 @@ class _Rule(NamedTuple):
     confirm: Callable[[bytes], bool] = bool
 
 
+class _Rules:
+    def __init__(self, *rules: _Rule) -> None:
+        self._rules = [(rule, {each.decode() for each in rule.keywords}) for rule in rules]
+        self._keywords = [each for _, keywords in self._rules for each in keywords]
+        self._all_have_keywords = all(rule.keywords for rule in rules)
+
+    def matches(self, text: bytes) -> Iterator[Span]:
+        lowered, is_long = _lowered(text), len(text) >= _PEM_LINE_BYTES
+        seen = [each for each in self._keywords if each in lowered]
+        for rule, keywords in self._rules if seen or not self._all_have_keywords else ():
+            if not keywords.isdisjoint(seen) if keywords else is_long:
+                for match in compiled(rule.pattern).finditer(text):
+                    if rule.confirm(match[1]):
+                        yield match.span(1)
+
+
+def _lowered(text: bytes) -> str:
+    """`in` is several times quicker on a short `str` than on `bytes`."""
+    return text.lower().decode("latin-1")
+
+
 def _vendor(keywords: bytes, token: bytes, confirm: Callable[[bytes], bool] = bool) -> _Rule:
     # In escaped text, a token can follow the letter or digit of `\n`, `%3D` or a colour code.
     start = rb"(?:^|[^A-Za-z0-9]|\\[nrt]|%[0-9A-F]{2}|\[[0-9;]*m)"
@@ -60,7 +81,7 @@ _PEM_TEXT = rb"""(?:-?[\w\s+/=\\:,."'#>])*"""
 _LINE_BREAK = rb"(?:\s|\\[nr])+"
 _PEM_LINE_BYTES = 64
 
-_TOKENS = (
+_TOKENS = _Rules(
     _vendor(b"sk-", rb"sk-(?:ant-[a-z]+[0-9]{2}|proj|svcacct|admin|or-v1)-[\w-]{16,}"),
     _vendor(b"sk-", rb"sk-[\w-]{20,}", is_random),
     _vendor(b"orc_", rb"orc_[0-9a-f]{48}"),
@@ -88,7 +109,7 @@ _TOKENS = (
     # In base64 once more, as Kubernetes has it.
     _Rule((b"ls0tls1crudjti",), rb"(LS0tLS1CRUdJTi[A-Za-z0-9+/]{100,}=*)", _is_encoded_key),
 )
-_BY_CONTEXT = (
+_BY_CONTEXT = _Rules(
     _Rule((b"bearer",), rb"(?i)bearer(?:[ \t]+|%20)" + _CREDENTIAL, _is_bearer),
     _Rule((b"basic",), rb"(?i)basic[ \t]+([a-z0-9+/]{6,}=*)", _is_basic),
     _Rule(
@@ -114,7 +135,7 @@ _BY_CONTEXT = (
         _is_literal,
     ),
 )
-_KEY_LINES = (
+_KEY_LINES = _Rules(
     # A key whose start was cut off.
     _Rule((b"private key",), rb"([A-Za-z0-9+/=]{4,})\r?\n-----END [A-Z0-9 ]*PRIVATE KEY"),
     # A line of a key on its own, as PEM or OpenSSH wraps it: bare, numbered, in a diff or grepped.
@@ -126,9 +147,9 @@ _KEY_LINES = (
     ),
 )
 
-_NAME_KEYWORDS = (b"key", b"token", b"secret", b"pass", b"pwd", b"credential", b"auth", b"_pat")
-_NAME = rb"""(?i)([\w-]*(?:%b)[\w-]*)(\\?["']?[ \t]*(?::=|=>|[:=])[ \t]*)""" % b"|".join(
-    _NAME_KEYWORDS
+_NAME_KEYWORDS = ("key", "token", "secret", "pass", "pwd", "credential", "auth", "_pat")
+_NAME = rb"""(?i)([\w-]*(?:%b)[\w-]*)(\\?["']?[ \t]*(?::=|=>|[:=])[ \t]*)""" % (
+    "|".join(_NAME_KEYWORDS).encode()
 )
 _VALUE = rb"""\\?["']([^\s"'\\]{6,})(?:\\?["']|$)|([^\s"'`\\,;&(){}\[\]<>]{6,})([(\[])?"""
 
@@ -140,27 +161,20 @@ def find_secrets(text: bytes) -> Iterator[Span]:
 
 def find_tokens(text: bytes) -> Iterator[Span]:
     """Secrets whose own shape tells what they are."""
-    return _matches(_TOKENS, text, text.lower().count)
+    return _TOKENS.matches(text)
 
 
 def find_by_context(text: bytes) -> Iterator[Span]:
     """Values that only the text around them shows to be secret."""
-    yield from _matches(_BY_CONTEXT, text, seen := text.lower().count)
-    if (seen(b"=") or seen(b":")) and any(map(seen, _NAME_KEYWORDS)):
+    yield from _BY_CONTEXT.matches(text)
+    lowered = _lowered(text)
+    if ("=" in lowered or ":" in lowered) and any(map(lowered.__contains__, _NAME_KEYWORDS)):
         yield from _assigned_secrets(text)
 
 
 def find_key_lines(text: bytes) -> Iterator[Span]:
     """Base64 that may be of a private key, but as well of a certificate or a picture."""
-    return _matches(_KEY_LINES, text, text.lower().count)
-
-
-def _matches(rules: tuple[_Rule, ...], text: bytes, seen: Callable[[bytes], int]) -> Iterator[Span]:
-    for rule in rules:
-        if any(map(seen, rule.keywords)) if rule.keywords else len(text) >= _PEM_LINE_BYTES:
-            for match in compiled(rule.pattern).finditer(text):
-                if rule.confirm(match[1]):
-                    yield match.span(1)
+    return _KEY_LINES.matches(text)
 
 
 def _assigned_secrets(text: bytes) -> Iterator[Span]:

@@ -9,8 +9,8 @@ import msgspec
 from orchestrata.domain.errors import Forbidden, OrchestrataError
 from orchestrata.domain.text import encodable
 from orchestrata.kernel.registry import BadArguments, UnknownName
+from orchestrata.ledger.rows import VERBATIM
 from orchestrata.ledger.soundness import Damaged, is_damage, suspected
-from orchestrata.ledger.writer import VERBATIM
 from orchestrata.redaction.redactor import Redactor
 from orchestrata.server import guard
 from orchestrata.server.caller import Caller

@@ -18,7 +18,7 @@ from orchestrata.domain.requests import Approve
 from orchestrata.domain.threads import Wait, imported
 from orchestrata.kernel import lifecycle
 from orchestrata.kernel.kernel import Env, Kernel
-from orchestrata.ledger.writer import Record
+from orchestrata.ledger.rows import Record
 
 _POLL_SECONDS = 60
 # For each pull request, so that no number of commands can reach GitHub's secondary limit.

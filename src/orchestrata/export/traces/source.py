@@ -13,7 +13,7 @@ from orchestrata.domain.records import Run, Task
 from orchestrata.export.traces.spans import Span
 from orchestrata.export.traces.tracer import Tracer
 from orchestrata.ledger.migrations import MIGRATIONS
-from orchestrata.ledger.writer import VERBATIM
+from orchestrata.ledger.rows import VERBATIM
 from orchestrata.redaction.redactor import Redactor
 
 R = TypeVar("R")
@@ -21,6 +21,7 @@ R = TypeVar("R")
 # Each page is a transaction of its own, so a slow reader never keeps the log from being emptied.
 _PAGE = 200
 _LAST = 2**62
+_WITH_TEXT = (str, tuple, msgspec.Struct)
 
 
 def unknown_task(name: str) -> UsageError:
@@ -81,7 +82,7 @@ class Source:
     def take(self, tracer: Tracer, event: Event[Payload]) -> list[Span]:
         spans = tracer.take(msgspec.structs.replace(event, payload=self._redacted(event.payload)))
         for span in spans:
-            if span.name == "output":
+            if span.name == "output" and "\n" in str(span.attributes["output.value"]):
                 # A key of several lines is known by its shape only once they are joined.
                 span.attributes["output.value"] = self._redacted(span.attributes["output.value"])
         return spans
@@ -109,8 +110,12 @@ class Source:
         if isinstance(value, str):
             return self._redactor.redact(value)
         if isinstance(value, msgspec.Struct):
-            fields = msgspec.structs.asdict(value).items()
-            return type(value)(**{k: v if k in VERBATIM else self._redacted(v) for k, v in fields})
+            changes = {
+                name: self._redacted(field)
+                for name, field in msgspec.structs.asdict(value).items()
+                if isinstance(field, _WITH_TEXT) and name not in VERBATIM
+            }
+            return msgspec.structs.replace(value, **changes)
         if isinstance(value, tuple):
             return tuple(map(self._redacted, value))
         return value

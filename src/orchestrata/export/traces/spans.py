@@ -14,6 +14,8 @@ Attributes = dict[str, str | bool | int | float]
 RESOURCE: Attributes = {"service.name": "orchestrata", "service.version": __version__}
 SCOPE = {"name": "orchestrata", "version": __version__}
 
+_STATUSES = {True: "STATUS_CODE_OK", False: "STATUS_CODE_ERROR", None: "STATUS_CODE_UNSET"}
+
 
 class Span(Struct, kw_only=True):
     """Times are the ledger's stamps. `ok` is None if there was no outcome."""
@@ -30,9 +32,7 @@ class Span(Struct, kw_only=True):
 
     @property
     def status(self) -> str:
-        return {True: "STATUS_CODE_OK", False: "STATUS_CODE_ERROR", None: "STATUS_CODE_UNSET"}[
-            self.ok
-        ]
+        return _STATUSES[self.ok]
 
 
 def trace_id_of(run_id: str) -> str:

@@ -5,7 +5,7 @@ from collections.abc import Callable
 from orchestrata.domain.events import Event, ModelCall, Payload, StageExit, StatusChange
 from orchestrata.domain.usage import Usage
 from orchestrata.kernel.services import Services
-from orchestrata.ledger.writer import Record
+from orchestrata.ledger.rows import Record
 
 
 class Activity:
