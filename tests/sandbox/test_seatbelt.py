@@ -72,7 +72,7 @@ def moved(home):
         (".nvm/state/home/.cache/x", True, True),
         ("run/tmp/x", True, True),
         (".nvm/state/home/.tool/settings", True, False),
-        ("run/run/launcher.py", True, False),
+        ("run/run/launcher.pyc", True, False),
         (".nvm/bin/node", True, False),
         ("project/.venv/bin/python", True, False),
         ("project/.env.test", True, False),

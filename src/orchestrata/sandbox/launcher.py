@@ -13,6 +13,9 @@ import posix
 import resource
 import sys
 
+# In place of a program's name. The next word names a module of ours, which lies beside this file.
+OWN_MODULE = "\0module"
+
 
 def hand_over(channel_fd: int, ports: tuple[int, ...]) -> None:
     listeners = [_socket.socket() for _ in ports]
@@ -50,12 +53,25 @@ def become(argv: list[str], env: dict[str, str]) -> None:
     posix._exit(status)
 
 
+def run_module(name: str, env: dict[str, str]) -> None:
+    """Its `main` runs in this interpreter, which spares the start of a second one."""
+    import os
+
+    os.environ.clear()
+    os.environ.update(env)
+    sys.path.insert(0, os.path.dirname(sys.argv[0]))
+    __import__(name, fromlist=["main"]).main()
+    posix._exit(0)
+
+
 def main() -> None:
     with open(int(sys.argv[1]), "rb") as request:
         channel_fd, ports, limits, argv, env = marshal.load(request)
     for limit, value in limits:
         lower(limit, value)
     hand_over(channel_fd, ports)
+    if argv[0] == OWN_MODULE:
+        run_module(argv[1], env)
     # Python ignores these two, and an ignored signal stays ignored across exec.
     _signal.signal(_signal.SIGPIPE, _signal.SIG_DFL)
     _signal.signal(_signal.SIGXFSZ, _signal.SIG_DFL)

@@ -1,8 +1,11 @@
 """What one sandbox shows and allows, apart from how any system enforces it."""
 
 import functools
+import marshal
 import os
 import sys
+from importlib.machinery import SourceFileLoader
+from importlib.util import MAGIC_NUMBER
 from pathlib import Path
 
 from msgspec import Struct, field
@@ -11,7 +14,8 @@ from orchestrata.config import system
 from orchestrata.config.settings import Limits
 from orchestrata.config.system import RUN_FOLDER
 
-LAUNCHER = RUN_FOLDER / "launcher.py"
+LAUNCHER = RUN_FOLDER / "launcher.pyc"
+_LAUNCHER_SOURCE = Path(__file__).with_name("launcher.py")
 # A profile's files in this folder are executable.
 PROGRAMS = RUN_FOLDER / "bin"
 PYTHON = os.path.realpath(sys.executable)
@@ -19,6 +23,7 @@ PYTHON = os.path.realpath(sys.executable)
 TOOL_CACHES = (".cache", ".vite", ".vite-temp", ".vitest", ".tmp")
 # Seatbelt has no namespaces: a sandbox there shares the machine's paths and its loopback.
 HAS_NAMESPACES = system.SANDBOX == system.BUBBLEWRAP
+_PYC_HEADER_BYTES = 16
 
 
 class Mount(Struct, frozen=True):
@@ -74,9 +79,11 @@ class Profile(Struct, frozen=True, kw_only=True):
 
     @property
     def whole_files(self) -> dict[Path, bytes]:
-        return {LAUNCHER: _launcher(), **self.files}
+        return {LAUNCHER: bytecode_of(_LAUNCHER_SOURCE), **self.files}
 
 
 @functools.cache
-def _launcher() -> bytes:
-    return Path(__file__).with_name("launcher.py").read_bytes()
+def bytecode_of(source: Path) -> bytes:
+    """A `.pyc` file that needs no source beside it, so that no sandbox has to compile it."""
+    code = SourceFileLoader(source.stem, str(source)).get_code(source.stem)
+    return MAGIC_NUMBER + bytes(_PYC_HEADER_BYTES - len(MAGIC_NUMBER)) + marshal.dumps(code)

@@ -53,7 +53,9 @@ class Relocation:
         masked = [path for path in files if not within(path, (home, self._folder))]
         with contextlib.ExitStack() as undo:
             for path in files.keys() - masked:
-                _clear(path).write_text(self.text(files[path].decode()))
+                data = files[path]
+                is_text = path.suffix != ".pyc"
+                _clear(path).write_bytes(self.text(data.decode()).encode() if is_text else data)
                 path.chmod(0o755 if path.parent == self.path(PROGRAMS) else 0o644)
             for mount in self._inner:
                 undo.callback(_clear, place := self.path(mount.target))

@@ -46,25 +46,23 @@ async def _send(
     start: int,
     is_live: Callable[[], bool],
 ) -> None:
-    after = start - 1
-    while True:
-        # Asked first, so that the events which came with the final status are not missed.
-        live = is_live()
-        if page := caller.ledger.events(column, owner, after, _PAGE):
-            after = page[-1][0]
-            # A slow reader holds up only itself, and never the daemon's end.
-            sending = caller.send_events(None, [event for _, event in page])
-            await first_of(sending, caller.activity.stopping.wait())
-        elif live:
-            await _next_commit(caller)
-        else:
-            return
+    async def pass_on() -> None:
+        after = start - 1
+        while True:
+            # Asked first, so that the events which came with the final status are not missed.
+            live = is_live()
+            if page := caller.ledger.events(column, owner, after, _PAGE):
+                after = page[-1][0]
+                await caller.send_events(None, [event for _, event in page])
+            elif live:
+                await caller.ledger.writer.committed.wait()
+            else:
+                return
 
-
-async def _next_commit(caller: Caller) -> None:
-    events = (caller.ledger.writer.committed, caller.gone, caller.activity.stopping)
-    await first_of(*(event.wait() for event in events))
-    if caller.gone.is_set() or caller.activity.stopping.is_set():
+    # A slow reader holds up only itself, and never the daemon's end.
+    stops = (caller.activity.stopping, *([caller.gone] if is_live() else []))
+    stopped, _ = await first_of(pass_on(), *(stop.wait() for stop in stops))
+    if stopped:
         raise OrchestrataError(
             "The daemon was stopped.",
             "Work is saved, and goes on with the next orchestrata command.",

@@ -14,8 +14,9 @@ from orchestrata.config.system import RUN_FOLDER
 from orchestrata.domain.errors import Blocked
 from orchestrata.domain.work import IN_SUBMODULE
 from orchestrata.sandbox.exposure import Finder
+from orchestrata.sandbox.launcher import OWN_MODULE
 from orchestrata.sandbox.process import Stopped, confine
-from orchestrata.sandbox.profile import PYTHON, Exposure, Mount, Profile
+from orchestrata.sandbox.profile import Exposure, Mount, Profile, bytecode_of
 from orchestrata.workspace.base import Collected
 from orchestrata.workspace.checkout import OBJECTS_INSIDE, Checkout
 from orchestrata.workspace.clutter import CACHES
@@ -26,10 +27,7 @@ from orchestrata.workspace.settings import shared_files
 
 _TREE, _OURS = RUN_FOLDER / "tree", RUN_FOLDER / "git"
 _PACKAGE = "orchestrata/workspace/collector"
-_PROGRAM = (
-    f"import sys; sys.path.insert(0, '{RUN_FOLDER}');"
-    "from orchestrata.workspace.collector.main import main; main()"
-)
+_COLLECTOR = [OWN_MODULE, "orchestrata.workspace.collector.main"]
 # Only the changed paths are read, and each is written even if a sparse checkout leaves it out.
 _MOVE = """cd "$GIT_WORK_TREE"
 git() { "$0" -c core.sparseCheckout=false -c index.sparse=false --literal-pathspecs "$@"; }
@@ -62,9 +60,7 @@ async def run_collector(
 ) -> None:
     """It starts at once, and looks at the tree only when it is `wanted`."""
     try:
-        await _run(
-            _profile(repository, checkout, ours), [PYTHON, "-I", "-S", "-c", _PROGRAM], wanted
-        )
+        await _run(_profile(repository, checkout, ours), _COLLECTOR, wanted)
     except Stopped as error:
         raise Blocked(f"The agent's work could not be collected: {error}") from error
 
@@ -156,7 +152,7 @@ def take_in(repository: Repository, ours: Path) -> Collected:
 @functools.cache
 def _collector() -> dict[Path, bytes]:
     sources = Path(__file__).with_name("collector").glob("*.py")
-    return {RUN_FOLDER / _PACKAGE / file.name: file.read_bytes() for file in sources}
+    return {RUN_FOLDER / _PACKAGE / f"{file.stem}.pyc": bytecode_of(file) for file in sources}
 
 
 @functools.cache

@@ -2,7 +2,6 @@
 
 import asyncio
 import contextlib
-import functools
 import hmac
 import shlex
 import socket
@@ -13,22 +12,18 @@ from orchestrata.config.system import RUN_FOLDER
 from orchestrata.domain.threads import to_the_end
 from orchestrata.kernel.access import TOOLS_PORT
 from orchestrata.kernel.tools.protocol import MAX_REQUEST_BYTES, Conversation, Toolbox
-from orchestrata.sandbox.profile import PROGRAMS, PYTHON
+from orchestrata.sandbox.profile import PROGRAMS, PYTHON, bytecode_of
 
 SHIM = PROGRAMS / "orchestrata-mcp"
 MAX_CONNECTIONS = 32
-_SOURCE = RUN_FOLDER / "shim.py"
+_CODE = RUN_FOLDER / "shim.pyc"
 
 
 def shim_files(token: str, port: int = TOOLS_PORT) -> dict[Path, bytes]:
     """It needs no variable, since harnesses pass few on to an MCP server."""
-    command = shlex.join([PYTHON, "-I", "-S", str(_SOURCE), f"127.0.0.1:{port}", token])
-    return {SHIM: f"#!/bin/sh\nexec {command}\n".encode(), _SOURCE: _source()}
-
-
-@functools.cache
-def _source() -> bytes:
-    return Path(__file__).with_name("shim.py").read_bytes()
+    command = shlex.join([PYTHON, "-I", "-S", str(_CODE), f"127.0.0.1:{port}", token])
+    code = bytecode_of(Path(__file__).with_name("shim.py"))
+    return {SHIM: f"#!/bin/sh\nexec {command}\n".encode(), _CODE: code}
 
 
 @contextlib.asynccontextmanager
