@@ -34,7 +34,7 @@ def arguments(program: str, profile: Profile, share: Callable[[bytes], int]) -> 
     user, group = os.getuid(), os.getgid()
     if user == 0 and not profile.keep_root:
         user = group = _ORDINARY_USER
-    sources = {mount.target: mount.source for mount in profile.mounts}
+    sources = {str(mount.target): mount.source for mount in profile.mounts}
     exposed = [step for step in _exposed(profile) if not _is_there(step, sources)]
     steps = [*_system(), *_scratch(profile), *exposed]
     for mount in profile.mounts:
@@ -143,16 +143,16 @@ def _own_files(home: Path, user: int, group: int) -> dict[Path, bytes]:
     }
 
 
-def _on_host(target: Path, sources: dict[Path, Path]) -> list[Path]:
+def _on_host(target: Path | str, sources: dict[str, Path]) -> list[Path]:
     """The host's paths that lead to a target inside a mount, down to the target itself."""
-    outer = next((folder for folder in target.parents if folder in sources), None)
-    if outer is None:
-        return []
-    parts = target.relative_to(outer).parts
-    return [sources[outer].joinpath(*parts[: depth + 1]) for depth in range(len(parts))]
+    parts = str(target).split("/")
+    for depth in range(len(parts) - 1, 1, -1):
+        if source := sources.get("/".join(parts[:depth])):
+            return [source.joinpath(*parts[depth : end + 1]) for end in range(depth, len(parts))]
+    return []
 
 
-def _refuse_symlinks(target: Path, sources: dict[Path, Path], *, last: bool = True) -> None:
+def _refuse_symlinks(target: Path | str, sources: dict[str, Path], *, last: bool = True) -> None:
     """Before 0.12, bubblewrap follows a link at a mount point while the host is still in reach."""
     for path in _on_host(target, sources)[: None if last else -1]:
         if os.path.islink(path):
@@ -162,7 +162,7 @@ def _refuse_symlinks(target: Path, sources: dict[Path, Path], *, last: bool = Tr
             )
 
 
-def _is_there(step: _Step, sources: dict[Path, Path]) -> bool:
+def _is_there(step: _Step, sources: dict[str, Path]) -> bool:
     """Whether this makes a symlink in a folder that lasts, where an earlier run already made it."""
     target, (option, *_) = step
     if option != "--symlink":

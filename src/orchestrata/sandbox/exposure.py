@@ -35,10 +35,13 @@ _VENV_HOME = re.compile(r"^home *= *(/.*?) *$", re.MULTILINE)
 _MAX_LINKS = 40
 
 
-def within(path: Path, folders: Iterable[Path | str]) -> bool:
+def within(path: Path | str, folders: Iterable[Path | str]) -> bool:
     """Whether the path is one of the folders, or lies in one. It looks at no file."""
     name = f"{path}/"
-    return any(name.startswith(f"{str(folder).rstrip('/')}/") for folder in folders)
+    for folder in map(str, folders):
+        if name.startswith(folder) and (folder == "/" or name[len(folder)] == "/"):
+            return True
+    return False
 
 
 def is_program(path: Path) -> bool:
@@ -53,9 +56,9 @@ class Finder:
         self._seen: set[Path] = set()
         self._links: dict[Path, str] = {}
         self._checkout = [checkout] if checkout else []
-        private = [Path("/tmp"), Path("/var/tmp"), Path("/opt"), *self._checkout]
-        private += [home.resolve() / name for home in homes for name in _SHARED_IN_HOME]
-        self._too_wide = {folder for path in private for folder in (path, *path.parents)}
+        real = map(os.path.realpath, homes)
+        shared = [os.path.join(home, name) for home in real for name in _SHARED_IN_HOME]
+        self._private = ["/tmp", "/var/tmp", "/opt", *map(str, self._checkout), *shared]
 
     def exposure(self) -> Exposure:
         return Exposure(frozenset(self._paths), dict(self._links))
@@ -68,7 +71,7 @@ class Finder:
 
     def folder(self, path: Path) -> bool:
         """Show this folder, unless it holds too much. Returns whether it may be shown."""
-        if self._follow(path) in self._too_wide:
+        if self._is_too_wide(self._follow(path)):
             return False
         self.exactly(path)
         return True
@@ -94,6 +97,9 @@ class Finder:
                 if entry.is_symlink() or not whole:
                     self.program(Path(entry.path))
 
+    def _is_too_wide(self, folder: Path) -> bool:
+        return any(within(private, [folder]) for private in self._private)
+
     def _install(self, folder: Path) -> None:
         if folder in self._seen or within(folder, (*SYSTEM_FOLDERS, *self._checkout)):
             return
@@ -106,7 +112,7 @@ class Finder:
         elif any(os.path.exists(prefix / marker) for marker in _INSTALL_MARKERS):
             self.folder(prefix)
             self.interpreter_of(prefix)
-        elif folder.name == "bin" and prefix not in self._too_wide and _is_prefix(prefix):
+        elif folder.name == "bin" and not self._is_too_wide(prefix) and _is_prefix(prefix):
             for part in _PREFIX_PARTS:
                 self.exactly(prefix / part)
 
@@ -128,7 +134,7 @@ class Finder:
             if hops < _MAX_LINKS and os.path.islink(step):
                 hops += 1
                 target = os.readlink(step)
-                if not within(Path(step), (*SYSTEM_FOLDERS, "/etc/alternatives", *self._checkout)):
+                if not within(step, (*SYSTEM_FOLDERS, "/etc/alternatives", *self._checkout)):
                     self._links[Path(step)] = target
                 parts += reversed([part for part in target.split("/") if part])
                 real = "/" if target.startswith("/") else real
