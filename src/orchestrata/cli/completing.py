@@ -2,7 +2,6 @@
 
 import contextlib
 import os
-from pathlib import Path
 from typing import TYPE_CHECKING
 
 import click
@@ -61,6 +60,8 @@ def _offer(task: "Task", typed: str) -> "CompletionItem":
 
 
 def _newest(typed: str, *, cards: bool = False) -> list["Task"]:
+    from pathlib import Path
+
     from orchestrata.domain.places import state_folder
     from orchestrata.ledger.glance import newest_tasks
 
@@ -71,6 +72,8 @@ def _newest(typed: str, *, cards: bool = False) -> list["Task"]:
 
 
 def _repository() -> "Repository | None":
+    from pathlib import Path
+
     from orchestrata.workspace.repository import Repository
 
     with contextlib.suppress(OrchestrataError, OSError):

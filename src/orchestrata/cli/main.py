@@ -1,6 +1,5 @@
 """The `orchestrata` command."""
 
-import gc
 import importlib
 import os
 import signal
@@ -88,7 +87,6 @@ def orchestrata() -> None:
 
 
 def main() -> NoReturn:
-    gc.freeze()
     signal.signal(signal.SIGCHLD, signal.SIG_DFL)
     ready_streams()
     try:

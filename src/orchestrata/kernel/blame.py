@@ -44,7 +44,7 @@ def causes_of(
 
 def _unseen(job: Job, output: str) -> Iterator[str]:
     profile, repository = job.around.profile, job.repository
-    checkout, layout = repository.checkout, layout_of(repository, "HEAD", "HEAD")
+    checkout, layout = repository.checkout, layout_of(repository, job.origin, job.origin)
     shown = (
         *profile.exposed.paths,
         *(each.target for each in (*job.around.layers, *job.around.seeds)),

@@ -65,7 +65,11 @@ class Kernel:
     ) -> Task:
         """`more` are further fields of its brief."""
         intent = intake.checked_intent(intent, session.checkout)
-        state = await off_loop(repository.state)
+        state, prefix, _ = await asyncio.gather(
+            off_loop(repository.state),
+            off_loop(refs.branch_prefix, repository),
+            off_loop(lambda: repository.settings),
+        )
         base = state.commit
         if intent.dirty and intake.unseen_work(state):
             base = await off_loop(worktree.snapshot, repository, state.commit)
@@ -74,12 +78,9 @@ class Kernel:
         )
         brief.flow = flow or (FlowNotes(intent.pattern) if intent.pattern else None)
         job, executor = await wait(self.dispatcher.prepare(brief, repository, base, env))
-        prefix, _ = await asyncio.gather(
-            off_loop(refs.branch_prefix, repository),
-            off_loop(refs.pin, repository, brief.task_id, {refs.BASE: base}),
-        )
+        await off_loop(refs.pin, repository, brief.task_id, {refs.BASE: base})
         task = intake.new_task(brief, self.services.redactor, session, state, base, prefix)
-        unsigned = await off_loop(intake.unsigned, task, repository)
+        unsigned = intake.unsigned(task, repository)
         task = replace(
             task, driver=executor.driver, notices=(*job.notices, *task.notices, *unsigned)
         )

@@ -39,14 +39,15 @@ def arguments(program: str, profile: Profile, share: Callable[[bytes], int]) -> 
     steps = [*_system(), *_scratch(profile), *exposed]
     for mount in profile.mounts:
         steps += _layer(program, mount, profile) if mount.layered else [_bind(mount)]
-    mounted = [*sources, profile.home, *SYSTEM_FOLDERS, *(path for path, _ in exposed)]
+    places = [*(mount.target for mount in profile.mounts), *(path for path, _ in exposed)]
+    mounted = [*places, profile.home, *SYSTEM_FOLDERS]
     for path, data in (_own_files(profile.home, user, group) | profile.whole_files).items():
         # A copy costs less than a mount, and will do on the root, which ends up read-only.
         option = "--ro-bind-data" if within(path, mounted) else "--file"
         mode = "0555" if path.parent == PROGRAMS else "0444"
         steps.append((path, ("--perms", mode, option, str(share(data)), str(path))))
     steps.sort(key=lambda step: len(step[0].parts))
-    for target in [*sources, *profile.files, *(path for path, _ in exposed)]:
+    for target in [*places, *profile.files]:
         _refuse_symlinks(target, sources)
     return [
         *_ISOLATION,
@@ -143,7 +144,7 @@ def _own_files(home: Path, user: int, group: int) -> dict[Path, bytes]:
     }
 
 
-def _on_host(target: Path | str, sources: dict[str, Path]) -> list[Path]:
+def _on_host(target: Path, sources: dict[str, Path]) -> list[Path]:
     """The host's paths that lead to a target inside a mount, down to the target itself."""
     parts = str(target).split("/")
     for depth in range(len(parts) - 1, 1, -1):
@@ -152,7 +153,7 @@ def _on_host(target: Path | str, sources: dict[str, Path]) -> list[Path]:
     return []
 
 
-def _refuse_symlinks(target: Path | str, sources: dict[str, Path], *, last: bool = True) -> None:
+def _refuse_symlinks(target: Path, sources: dict[str, Path], *, last: bool = True) -> None:
     """Before 0.12, bubblewrap follows a link at a mount point while the host is still in reach."""
     for path in _on_host(target, sources)[: None if last else -1]:
         if os.path.islink(path):

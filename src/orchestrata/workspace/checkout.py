@@ -66,7 +66,7 @@ class Checkout(Struct, frozen=True):
     def _create_part(self, part: Part, packs: Path, branch: str | None) -> None:
         tree, repository = self.tree / part.path, part.repository
         files = clone_files(repository) | {
-            "shallow": history.supply(part, packs, self.objects),
+            "shallow": history.supply(part, packs, self.objects, lasting=bool(branch)),
             "objects/info/alternates": f"{Mount(self.objects, OBJECTS_INSIDE).seen}\n",
             "HEAD": f"{part.start}\n",
         }

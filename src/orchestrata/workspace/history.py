@@ -8,6 +8,7 @@ import tempfile
 import threading
 from pathlib import Path
 
+from orchestrata.workspace.git import Git
 from orchestrata.workspace.layout import Part
 from orchestrata.workspace.repository import Repository
 
@@ -16,8 +17,11 @@ _KEPT_PACKS, _KEPT_SUBMODULE_PACKS = 8, 200
 cache_lock = threading.Lock()
 
 
-def supply(part: Part, cache: Path, objects: Path) -> str:
-    """Add a part's objects to a clone's object folder. Returns the text of its `shallow` file."""
+def supply(part: Part, cache: Path, objects: Path, *, lasting: bool) -> str:
+    """Add a part's objects to a clone's object folder. Returns the text of its `shallow` file.
+
+    Only what a `lasting` clone gets is flushed to disk: a check's is of no use after a crash.
+    """
     repository, packs = part.repository, objects / "pack"
     packs.mkdir(parents=True, exist_ok=True)
     kept = _KEPT_SUBMODULE_PACKS if part.path else _KEPT_PACKS
@@ -25,7 +29,8 @@ def supply(part: Part, cache: Path, objects: Path) -> str:
     while (shallow := _link(entry, packs)) is None:
         _build(repository, part.base, entry, kept)
     if part.start != part.base:
-        _pack(repository, objects, f"{part.start}\n^{part.base}\n".encode(), "--revs")
+        git = repository.borrowed_by(objects).using(*(() if lasting else ("core.fsync=none",)))
+        _pack(git, objects, f"{part.start}\n^{part.base}\n".encode(), "--revs")
     with (packs / "shallow").open("a") as of_all_parts:
         of_all_parts.write(shallow)
     return shallow
@@ -59,7 +64,7 @@ def _build(repository: Repository, base: str, entry: Path, kept: int) -> None:
         (objects / "pack").mkdir()
         # A partial clone may lack old trees, which `pack-objects` itself cannot pass over.
         options = ("--objects", "--missing=allow-any", f"--max-count={DEPTH}")
-        _pack(repository, objects, repository.git("rev-list", *options, base))
+        _pack(repository.borrowed_by(objects), objects, repository.git("rev-list", *options, base))
         (objects / "pack/shallow").write_text("".join(f"{commit}\n" for commit in edge))
         with cache_lock:
             others = sorted(
@@ -78,7 +83,6 @@ def _oldest_commits(repository: Repository, base: str) -> list[str]:
     return [c for c, older in parents.items() if c in already or not parents.keys() >= set(older)]
 
 
-def _pack(repository: Repository, objects: Path, listing: bytes, *how: str) -> None:
-    git = repository.borrowed_by(objects)
+def _pack(git: Git, objects: Path, listing: bytes, *how: str) -> None:
     options = ("-q", "--window=0", "--delta-base-offset", "--missing=allow-any", *how)
     git("pack-objects", *options, str(objects / "pack/pack"), stdin=listing)

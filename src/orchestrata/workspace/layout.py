@@ -17,6 +17,11 @@ from orchestrata.workspace.repository import Repository
 _UPDATE = "Run `git submodule update --init --recursive` to fetch what is missing."
 _GITLINK = re.compile(rb"\x00160000 commit (\w+)\t([^\0]+)")
 _ATTRIBUTES = ".gitattributes"
+_KEPT_LISTINGS = 64
+
+# A commit's attribute files, its number of files, and the pin of each submodule.
+_Listing = tuple[tuple[str, ...], int, dict[str, str]]
+_listings: dict[tuple[Path, str], _Listing] = {}
 
 
 class Part(Struct, frozen=True):
@@ -61,7 +66,10 @@ class Layout(Struct, frozen=True):
 
 
 def layout_of(repository: Repository, base: str, start: str) -> Layout:
-    """Submodules are found from the base, so that no edit to `.gitmodules` can redirect one."""
+    """Of commits given by their ids, as the answer is cached.
+
+    Submodules are found from the base, so that no edit to `.gitmodules` can redirect one.
+    """
     layout = _of_base(repository, base)
     if start == base:
         return layout
@@ -94,9 +102,8 @@ def _of_base(repository: Repository, base: str) -> Layout:
     pins: dict[str, str] = {}
 
     def visit(path: str, source: Repository, commit: str, homes: list[Path]) -> None:
-        listing = b"\0" + source.git("ls-tree", "-r", "-z", commit)
-        parts.append(Part(path, source, commit, commit, _attributes(listing), listing.count(0) - 1))
-        links = {os.fsdecode(name): pin.decode() for pin, name in _GITLINK.findall(listing)}
+        attributes, count, links = _listing(source, commit)
+        parts.append(Part(path, source, commit, commit, attributes, count))
         names = _names(source, commit) if links else {}
         for link, pin in links.items():
             pins[inner := posixpath.join(path, link)] = pin
@@ -106,6 +113,17 @@ def _of_base(repository: Repository, base: str) -> Layout:
 
     visit("", repository, base, [repository.git_folder, repository.common_folder])
     return Layout(tuple(parts), pins)
+
+
+def _listing(repository: Repository, commit: str) -> _Listing:
+    """A commit never changes, and most tasks start from the same one as the last."""
+    if (known := _listings.get(key := (repository.common_folder, commit))) is None:
+        files = b"\0" + repository.git("ls-tree", "-r", "-z", commit)
+        links = {os.fsdecode(name): pin.decode() for pin, name in _GITLINK.findall(files)}
+        if len(_listings) >= _KEPT_LISTINGS:
+            _listings.clear()
+        known = _listings[key] = _attributes(files), files.count(0) - 1, links
+    return known
 
 
 def _attributes(listing: bytes) -> tuple[str, ...]:
