@@ -145,6 +145,20 @@ def test_a_failed_run_for_a_review_is_retried_and_then_reported(user, github):
     assert sum("is resolved" in each for each in github.comments(number)) == 1
 
 
+def test_a_push_that_keeps_failing_is_told_to_the_tracker_once(user):
+    user.agent_with_tools(OBEY)
+    with MockLinear() as linear:
+        user.env |= linear.env
+        provider = {"endpoint": linear.url, "project_slug": SLUG}
+        write_workflow(user, tracker={"kind": "linear", "provider": provider}, pull_requests=True)
+        linear.add("No remote", description="echo good > a.txt")
+        with serve(user) as serving:
+            eventually(lambda: "step_failed" in serving.log)
+            serving.polls(4)
+    assert "could not be pushed" in linear.comments("ENG-1")[0]
+    assert sum("commentCreate" in request["query"] for request in linear.requests) == 1
+
+
 def test_a_strangers_edit_waits_until_the_issue_is_labelled_again(user, github):
     on_github(user, github)
     number = github.add("Theirs", description="echo first > a.txt", by="eve")

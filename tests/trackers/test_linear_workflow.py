@@ -124,14 +124,21 @@ def test_one_issue_is_read_no_more_often_than_the_workflow_says(user, linear):
 
 
 def test_a_hand_in_does_not_reopen_an_issue_that_has_just_been_closed(user, linear):
-    linear.add("Good", description=f"{move(linear, 'ENG-1', 'Human Review')}; echo good > a.txt")
+    hand_in = move(linear, "ENG-1", "Human Review")
+    linear.add("Good", description=f"{hand_in}; {until(user, 'go')}; echo good > a.txt")
+
+    def settle_during_a_poll(request):
+        if "query Replies" in request["query"] and user.json("task", "list"):
+            linear.before = None
+            release(user, "go")
+            eventually(lambda: user.json("task", "list")[0]["status"] == "resolved")
 
     def close_it_at_the_verdict(request):
         if "is resolved" in str(request):
             linear.after = None
             linear.move("ENG-1", "Done")
 
-    linear.after = close_it_at_the_verdict
+    linear.before, linear.after = settle_during_a_poll, close_it_at_the_verdict
     user.run("serve", "WORKFLOW.md", "--issue", "ENG-1")
     assert linear.state("ENG-1") == "Done"
     again = user.run("serve", "WORKFLOW.md", "--issue", "ENG-1", code=None)

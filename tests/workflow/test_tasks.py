@@ -4,6 +4,8 @@ import json
 
 from orchestrata.domain.requests import Intent
 from orchestrata.kernel.kernel import Kernel
+from orchestrata.trackers.places import Places
+from orchestrata.trackers.service.service import Service
 from orchestrata.trackers.workflow.source import WorkflowSource
 from orchestrata.workspace.repository import Repository
 from support.model import Say, ScriptedModel, Shell
@@ -71,3 +73,15 @@ async def test_trust_shows_what_has_changed_and_lets_it_apply(serve, user, tmp_p
     shown = user.run("trust", "--yes", "WORKFLOW.md", "--json", cwd=elsewhere.parent)
     assert "api_key ********" in shown.stderr
     assert all(each["trusted"] for each in json.loads(shown.stdout))
+
+
+async def test_a_closed_service_no_longer_follows_the_ledger(user):
+    user.write({"WORKFLOW.md": "Do it."})
+    kernel = Kernel(user.state)
+    source = WorkflowSource(kernel.services, user.repo / "WORKFLOW.md", user.env, named=True)
+    service = Service(kernel, source, await source.load(), Places(kernel, user.repo), False)
+    followers = kernel.services.ledger.writer.followers
+    before = len(followers)
+    await service.close()
+    await kernel.services.close()
+    assert len(followers) == before - 1

@@ -112,46 +112,34 @@ class IssueRef(Struct, frozen=True):
 
 
 class Claim(Struct, kw_only=True):
-    """All that a workflow must remember of an issue across a restart.
-
-    `issue_source` names the tracker, outside which the issue's id means nothing.
-    `state` is the one that the issue was last seen in, or that we moved it to. `moved_to` is our
-    latest move, which `is_moving` until we know that it was made.
-    `seen` and `ordered` are digests of its text: as it stood, and as it was given to the agent.
-    `due` is when to try again, in seconds since 1970. `reported` names the last outcome dealt
-    with, and `commit` the work at that time. `heard` holds the replies that have been taken in, of
-    those since `since`, and `untold` the news that the agent has yet to get. A reply from
-    `before_question` does not answer what was `asked`. `paused` says that we stopped the task, and
-    so may start it again, and `held` that it could not be started. The agent's wishes wait in
-    `wanted_state` and `wanted_pull_request` for the gate.
-    """
+    """All that a workflow must remember of an issue across a restart."""
 
     id: str
     workflow: str
-    issue_source: str
+    issue_source: str  # the repository or folder, outside which the issue's id means nothing
     issue: IssueRef
-    state: str
-    since: str
-    moved_to: str = ""
-    is_moving: bool = False
+    state: str  # where the issue was last seen, or where we moved it
+    since: str  # replies from before this time have all been dealt with
+    moved_to: str = ""  # our latest move
+    is_moving: bool = False  # until we know that this move was made
     task_id: str | None = None
-    seen: str = ""
-    ordered: str = ""
-    attempt: int = 0
-    turns: int = 0
-    failures: int = 0
-    fruitless: int = 0
-    due: float | None = None
+    seen: str = ""  # a digest of the issue's text as it stood
+    ordered: str = ""  # a digest of the text that the agent was given
+    attempt: int = 0  # how often it has been started: the prompt's `attempt`
+    turns: int = 0  # the same, since a person last acted
+    failures: int = 0  # in a row, which sets the pause before a retry
+    fruitless: int = 0  # failures in a row that changed no file
+    due: float | None = None  # when to start it again, in seconds since 1970
     error: str | None = None
-    reported: str = ""
-    commit: str | None = None
-    heard: tuple[str, ...] = ()
-    asked: str = ""
-    before_question: tuple[str, ...] = ()
+    reported: str = ""  # the key of the last outcome or question that was dealt with
+    commit: str | None = None  # the task's work at that outcome
+    heard: tuple[str, ...] = ()  # the ids of the replies that have been taken in
+    asked: str = ""  # the key of the latest question
+    before_question: tuple[str, ...] = ()  # replies that came too early to answer it
     answered: int = 0
-    untold: str = ""
-    paused: bool = False
-    held: bool = False
-    wanted_state: str | None = None
-    wanted_pull_request: tuple[str, str] | None = None
+    untold: str = ""  # what people have said or done, and the agent has yet to hear
+    paused: bool = False  # we stopped the task, and so may start it again
+    held: bool = False  # it could not be started
+    wanted_state: str | None = None  # the move that the agent asked for, until the gate passes
+    wanted_pull_request: tuple[str, str] | None = None  # its title and body, likewise
     released: bool = False

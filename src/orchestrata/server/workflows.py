@@ -13,6 +13,7 @@ from orchestrata.kernel.kernel import Kernel
 from orchestrata.server import loopback
 from orchestrata.trackers.places import Places
 from orchestrata.trackers.service.logs import tell
+from orchestrata.trackers.service.once import run_once
 from orchestrata.trackers.service.service import Service
 from orchestrata.trackers.workflow.errors import Untrusted
 from orchestrata.trackers.workflow.source import WorkflowSource
@@ -47,7 +48,7 @@ class Drive(Struct, kw_only=True):
             return
         async with contextlib.AsyncExitStack() as stack:
             stack.push_async_callback(service.close)
-            await service.setting.places.session(workflow, service.setting.env)
+            await service.context.places.session(workflow, service.context.env)
             self.facts["workflow"] = workflow.path
             if (port := workflow.port if self.port is None else self.port) is not None:
                 from orchestrata.server.workflow_api import serving
@@ -61,7 +62,7 @@ class Drive(Struct, kw_only=True):
     async def run(self, service: Service) -> None:
         if self.issue is None:
             return await service.run()
-        case = await service.run_one(self.issue)
+        case = await run_once(service, self.issue)
         self.task = case.task
         if case.claim.held:
             raise OrchestrataError(str(case.claim.error))

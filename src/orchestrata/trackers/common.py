@@ -9,6 +9,8 @@ from orchestrata.domain.text import one_line, printable
 
 TERMINAL_STATES = ("Closed", "Cancelled", "Canceled", "Duplicate", "Done")
 ORDERING_LABEL = "orchestrata"
+# `agent:codex` gives an issue to that agent.
+AGENT_LABEL = "agent:"
 
 log = logging.getLogger(__name__)
 
@@ -26,7 +28,7 @@ def vouch(given: Collection[str], required: Collection[str]) -> bool:
     """Whether these labels make an outsider's issue an order. `wontfix` asks for no run."""
     if required:
         return set(map(fold, required)) <= set(given)
-    return any(label == ORDERING_LABEL or label.startswith("agent:") for label in given)
+    return any(label == ORDERING_LABEL or label.startswith(AGENT_LABEL) for label in given)
 
 
 def blocked(blockers: Iterable[Blocker], terminal: Collection[str]) -> bool:

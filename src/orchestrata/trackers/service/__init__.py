@@ -1,1 +1,5 @@
-"""Runs a workflow: it polls the tracker, and feeds the kernel's scheduler."""
+"""Serves a workflow: it claims a tracker's issues, and keeps each in line with its task.
+
+`service` polls, and `steps` decides what each issue needs next. `starting` hands a task to the
+kernel, which schedules, runs and judges it as it does any other. `outcomes` reports the result.
+"""

@@ -3,48 +3,61 @@
 from collections.abc import Callable
 
 from orchestrata.domain.events import Event, ModelCall, Payload, StageExit, StatusChange
+from orchestrata.domain.issues import Workflow
 from orchestrata.domain.usage import Usage
-from orchestrata.kernel.services import Services
+from orchestrata.kernel.kernel import Kernel
 from orchestrata.ledger.rows import Record
+from orchestrata.trackers.service.case import Case
+from orchestrata.trackers.service.cases import Cases
+
+STALLED = "It was stopped: its agent had been silent for too long."
 
 
 class Activity:
-    """`changed` is called with the id of a watched task whose status has changed."""
+    """`usage` and `seconds` are the totals of all runs since the service started."""
 
-    def __init__(
-        self, services: Services, watched: Callable[[], set[str]], changed: Callable[[str], None]
-    ) -> None:
-        self._watched = watched
+    def __init__(self, kernel: Kernel, cases: Cases, on_settled: Callable[[Case], None]) -> None:
         self.usage = Usage()
         self.seconds = 0.0
-        self._services = services
-        self._changed = changed
-        self._heard: dict[str, float] = {}
+        self._kernel, self._services = kernel, kernel.services
+        self._cases = cases
+        self._on_settled = on_settled
+        self._last_event_at: dict[str, float] = {}
         self._open_calls: dict[str, int] = {}
-        services.ledger.writer.followers.append(self._committed)
+        kernel.services.ledger.writer.followers.append(self._committed)
 
-    def silence(self, task_id: str) -> float:
+    def close(self) -> None:
+        """A daemon that is stopping goes on writing events after its ledger can be read."""
+        self._services.ledger.writer.followers.remove(self._committed)
+
+    async def stop_stalled(self, workflow: Workflow) -> None:
+        for task_id in self._cases.by_task():
+            if workflow.stall_seconds and self._silence(task_id) > workflow.stall_seconds:
+                async with self._kernel.holding(task_id) as journal:
+                    await self._kernel.stop(journal, (STALLED,))
+
+    def forget(self, task_id: str) -> None:
+        self._last_event_at.pop(task_id, None)
+        self._open_calls.pop(task_id, None)
+
+    def _silence(self, task_id: str) -> float:
         """For how long its harness has said nothing. A wait, or a tool at work, does not count."""
         live = self._services.live.get(task_id)
         if live is None or self._open_calls.get(task_id, 0) > 0:
             return 0
-        return live.waits.time() - self._heard.setdefault(task_id, live.waits.time())
-
-    def forget(self, task_id: str) -> None:
-        self._heard.pop(task_id, None)
-        self._open_calls.pop(task_id, None)
+        return live.waits.time() - self._last_event_at.setdefault(task_id, live.waits.time())
 
     def _committed(self, batch: list[Record]) -> None:
-        watched = self._watched()
+        cases = self._cases.by_task()
         for record in batch:
-            if isinstance(record, Event) and record.task_id in watched:
-                self._take(record)
+            if isinstance(record, Event) and record.task_id in cases:
+                self._take(record, cases[record.task_id])
 
-    def _take(self, event: Event[Payload]) -> None:
+    def _take(self, event: Event[Payload], case: Case) -> None:
         task_id, live = event.task_id, self._services.live.get(event.task_id)
-        self._heard.pop(task_id, None)
+        self._last_event_at.pop(task_id, None)
         if live:
-            self._heard[task_id] = live.waits.time()
+            self._last_event_at[task_id] = live.waits.time()
         opened = {"tool_call": 1, "tool_result": -1}.get(event.kind, 0)
         self._open_calls[task_id] = max(0, self._open_calls.get(task_id, 0) + opened)
         match event.payload:
@@ -53,5 +66,5 @@ class Activity:
             case StageExit(seconds) if event.stage == "execute":
                 self.seconds += seconds
                 self._open_calls[task_id] = 0
-            case StatusChange():
-                self._changed(task_id)
+            case StatusChange() if not self._services.ledger.is_active(task_id):
+                self._on_settled(case)

@@ -1,51 +1,30 @@
-"""One claimed issue: its record, and the things that can be done about it."""
+"""One claimed issue: its record in the ledger, and our writes to the tracker about it."""
 
-import hashlib
 import time
 from collections.abc import Sequence
 
 import msgspec
 from msgspec.structs import replace
 
-from orchestrata.domain.errors import OrchestrataError, UsageError
-from orchestrata.domain.events import Answer
-from orchestrata.domain.issues import Claim, Issue, IssueRef, Reply, TrackerError
+from orchestrata.domain.errors import OrchestrataError
+from orchestrata.domain.issues import Claim, Issue, IssueRef, Reply
 from orchestrata.domain.places import home_folder
-from orchestrata.domain.records import CLOSED, Task
-from orchestrata.domain.requests import Intent
-from orchestrata.domain.threads import patiently
-from orchestrata.kernel import lifecycle
-from orchestrata.kernel.journal import Told
-from orchestrata.kernel.stamps import new_id, now
-from orchestrata.trackers.service import comments, rules
+from orchestrata.domain.records import ACTIVE, Task
+from orchestrata.kernel.stamps import now
+from orchestrata.trackers.service import rules
+from orchestrata.trackers.service.context import Context
 from orchestrata.trackers.service.logs import tell
-from orchestrata.trackers.service.setting import Setting
-from orchestrata.trackers.workflow.prompt import agent_for, render
 
-_GO_ON = "The issue is still active. Finish what is left; if nothing is, change nothing and say so."
-_HEARD = 500
-_EVER = "1970-01-01T00:00:00.000Z"
+_REMEMBERED_REPLIES = 500
 
 
-def digest(issue: Issue) -> str:
-    """Of all that would make another task of it."""
-    labels = [label for label in issue.labels if label.startswith("agent:")]
-    return hashlib.sha256(msgspec.json.encode([issue.title, issue.description, labels])).hexdigest()
-
-
-def short_digest(text: str) -> str:
-    return hashlib.sha256(text.encode(errors="replace")).hexdigest()[:16]
-
-
-def new_claim(setting: Setting, issue: Issue) -> Claim:
-    path, kind = setting.workflow.path, setting.workflow.tracker.kind
-    ref = IssueRef(path, kind, issue.id, issue.identifier, issue.title, issue.url)
-    key = msgspec.json.encode([path, issue.id]).decode()
+def new_claim(context: Context, issue: Issue) -> Claim:
+    path, kind = context.workflow.path, context.workflow.tracker.kind
     return Claim(
-        id=key,
+        id=msgspec.json.encode([path, issue.id]).decode(),
         workflow=path,
-        issue_source=setting.issue_source,
-        issue=ref,
+        issue_source=context.issue_source,
+        issue=IssueRef(path, kind, issue.id, issue.identifier, issue.title, issue.url),
         state=issue.state,
         since=now(),
         due=0,
@@ -53,25 +32,55 @@ def new_claim(setting: Setting, issue: Issue) -> Claim:
 
 
 class Case:
-    """`issue` is the latest that the tracker said, and `setting` that of the latest tick.
+    """Only its `claim` outlasts a restart."""
 
-    `trouble` is why its last step failed. Then, or with no slot, it has to `retry_at_poll`.
-    `moves` counts ours, so that a poll which one of them overtook can be told.
-    """
-
-    def __init__(self, setting: Setting, claim: Claim) -> None:
-        self.setting = setting
+    def __init__(self, context: Context, claim: Claim) -> None:
+        self.context = context
         self.claim = claim
+        # As the tracker last gave it, or None if it is gone.
         self.issue: Issue | None = None
+        # Why its last step failed.
         self.trouble: str | None = None
-        self.retry_at_poll = False
+        # After a step that failed or found no slot, an overdue retry would otherwise spin.
+        self.waits_for_poll = False
+        # How often we have moved it. A read that began before a move has its old state.
         self.moves = 0
-        self._kernel = setting.kernel
+        self._kernel = context.kernel
         self._stored = b""
+        self._posted: set[str] = set()
 
     @property
     def task(self) -> Task | None:
         return self._kernel.services.ledger.task(self.claim.task_id or "")
+
+    @property
+    def state(self) -> str:
+        return self.issue.state if self.issue else self.claim.state
+
+    @property
+    def retry_at(self) -> float | None:
+        """When it needs a step that does not wait for a poll."""
+        return None if self.waits_for_poll else self.claim.due
+
+    def is_retry_due(self, now: float) -> bool:
+        return self.retry_at is not None and self.retry_at <= now
+
+    def is_at_work(self, task: Task) -> bool:
+        """A run that waits for a person is still live, and so counts."""
+        return task.status in ACTIVE or task.id in self._kernel.services.live
+
+    def takes_work(self, issue: Issue) -> bool:
+        """Work that has been handed in still takes feedback, while it is in review."""
+        state, review = issue.state, self.context.tracker.review_state
+        is_ours = rules.is_in(state, [self.claim.moved_to])
+        return self.context.is_active(issue) or is_ours or rules.is_for_review(state, review)
+
+    def unheard(self, replies: Sequence[Reply]) -> list[Reply]:
+        return [reply for reply in replies if reply.id not in self.claim.heard]
+
+    def heard_with(self, replies: Sequence[Reply]) -> tuple[str, ...]:
+        """What the claim's `heard` becomes once the agent is sure to get these."""
+        return (*self.claim.heard, *(reply.id for reply in replies))[-_REMEMBERED_REPLIES:]
 
     async def save(self) -> None:
         if (encoded := msgspec.json.encode(self.claim)) != self._stored:
@@ -79,65 +88,31 @@ class Case:
             await self._kernel.services.ledger.writer.write(replace(self.claim))
 
     async def post(self, issue: Issue, key: str, text: str) -> None:
-        """An issue may be public, so even the home folder's name is kept from it."""
-        home = home_folder(self.setting.env).rstrip("/")
-        text = self._kernel.services.redactor.redact(
-            text.replace(f"{home}/", "~/") if home else text
-        )
-        await self.setting.tracker.post(issue, key, text)
-
-    def takes_work(self, issue: Issue) -> bool:
-        """Work that has been handed in still takes feedback, while it is in review."""
-        state, review = issue.state, self.setting.tracker.review_state
-        is_ours = rules.is_in(state, [self.claim.moved_to])
-        return self.setting.is_active(issue) or is_ours or rules.is_for_review(state, review)
+        """Once for each key. An issue may be public, so it is not even shown the home folder."""
+        if key in self._posted:
+            return
+        if home := home_folder(self.context.env).rstrip("/"):
+            text = text.replace(f"{home}/", "~/")
+        await self.context.tracker.post(issue, key, self._kernel.services.redactor.redact(text))
+        self._posted.add(key)
 
     async def move(self, issue: Issue, state: str) -> Issue:
         """Unless a person has just closed it or set it aside. Returns it as it then stands."""
-        setting, claim = self.setting, self.claim
-        latest = next(iter(await setting.tracker.by_ids([issue.id])), None)
-        if latest is None or not (setting.is_eligible(latest) or latest.state == issue.state):
+        context, claim = self.context, self.claim
+        latest = next(iter(await context.tracker.by_ids([issue.id])), None)
+        if latest is None or not (context.is_eligible(latest) or latest.state == issue.state):
             return latest or issue
         claim.moved_to, claim.is_moving = state, True
         await self.save()
-        await setting.tracker.move(issue, state)
+        await context.tracker.move(issue, state)
         claim.state, claim.is_moving = state, False
         self.issue = moved = replace(issue, state=state)
         self.moves += 1
         await self.save()
         return moved
 
-    def stumble(self, error: OrchestrataError) -> None:
-        """It is logged once, and tried again at each poll."""
-        if self.trouble != (trouble := self._kernel.services.redactor.redact(str(error))):
-            tell("step_failed", self.claim.issue, error=trouble)
-        self.trouble, self.retry_at_poll = trouble, True
-
-    def release_hold(self) -> None:
-        """What kept it from starting may have been mended."""
-        if self.claim.held:
-            self.claim.due, self.claim.failures, self.claim.fruitless = 0, 0, 0
-
-    def set_back(self, seconds: float) -> None:
-        """With the clock, or its retry would be late, and its replies taken for old ones."""
-        claim = self.claim
-        claim.due, claim.since = claim.due and claim.due - seconds, min(claim.since, now())
-
-    def unheard(self, replies: Sequence[Reply]) -> list[Reply]:
-        return [reply for reply in replies if reply.id not in self.claim.heard]
-
-    def hear(self, replies: Sequence[Reply]) -> None:
-        self.claim.heard = _with(self.claim.heard, replies)
-
-    async def answer(self, task: Task, replies: Sequence[Reply]) -> None:
-        """They count as heard in the transaction that gives them to the agent."""
-        claim, text = self.claim, "\n\n".join(reply.text for reply in replies)
-        after = replace(claim, heard=_with(claim.heard, replies), answered=claim.answered + 1)
-        await self._kernel.respond(task.id, self.setting.env, text, after)
-        claim.heard, claim.answered = after.heard, after.answered
-
     async def stop(self, reason: str) -> None:
-        """With its work saved."""
+        """Stop its task, with the work saved. It may be started again."""
         self.claim.paused = True
         await self.save()
         async with self._kernel.holding(str(self.claim.task_id)) as journal:
@@ -145,96 +120,31 @@ class Case:
                 await self._kernel.stop(journal, (reason,))
         tell("stopped", self.claim.issue, task_id=self.claim.task_id, reason=reason)
 
-    async def start(self, issue: Issue) -> None:
-        """Begin its task, or go on with it. `issue` has only what may be taken as an order."""
-        claim, task = self.claim, self.task
-        try:
-            agent = agent_for(self.setting.source, issue)
-        except UsageError as error:
-            await self.post(issue, f"held {digest(issue)}", comments.held(str(error)))
-            claim.due, claim.error, claim.held = None, str(error), True
-            return
-        try:
-            text = render(self.setting.workflow, issue, claim.attempt or None)
-            if task is None or task.status in CLOSED:
-                await self._create(issue, agent, text)
-            else:
-                await self._go_on(task, agent, text)
-        except TrackerError:
-            raise
-        except OrchestrataError as error:
-            claim.held, problem = True, self._kernel.services.redactor.redact(str(error))
-            if not self.fail(problem):
-                key = f"held {claim.attempt} {short_digest(problem)}"
-                await self.post(issue, key, comments.held(problem))
-            return
-        claim.due, claim.error, claim.untold = None, None, ""
-        claim.paused = claim.held = False
-        claim.attempt, claim.turns = claim.attempt + 1, claim.turns + 1
-        tell("dispatched", issue, task_id=claim.task_id, attempt=claim.attempt - 1 or None)
-
-    def fail(self, error: str) -> bool:
-        """Queue a retry, and say whether there is one. Attempts without progress are capped."""
-        claim, workflow = self.claim, self.setting.workflow
-        claim.failures, claim.fruitless = claim.failures + 1, claim.fruitless + 1
+    def fail(self, error: str, *, has_progressed: bool = False) -> bool:
+        """Set a time for a retry, and say whether there is one."""
+        claim, workflow = self.claim, self.context.workflow
+        claim.failures += 1
+        claim.fruitless = 0 if has_progressed else claim.fruitless + 1
         claim.error, claim.attempt = error, max(claim.attempt, 1)
         is_capped = claim.fruitless >= workflow.max_fruitless or claim.turns >= workflow.max_turns
-        delay = (
-            None if is_capped or self.setting.once else rules.retry_delay(claim.failures, workflow)
-        )
+        is_last = is_capped or self.context.once
+        delay = None if is_last else rules.retry_delay(claim.failures, workflow)
         claim.due = None if delay is None else time.time() + delay
         tell("failed", claim.issue, task_id=claim.task_id, retry_in=delay, error=error)
-        return delay is not None
+        return not is_last
 
-    async def _create(self, issue: Issue, agent: str | None, text: str) -> None:
-        """The task's id is stored first, so that a crash leaves no task without its claim."""
-        setting, claim = self.setting, self.claim
-        earlier = await setting.tracker.replies([issue], _EVER)
-        place = await setting.places.open(setting.workflow, issue, setting.env)
-        claim.task_id = new_id("tsk", 6, self._kernel.services.ledger.task)
-        claim.issue = new_claim(setting, issue).issue
-        claim.commit = claim.wanted_state = claim.wanted_pull_request = None
-        self.hear(earlier)
-        claim.untold = ""
-        await self.save()
-        labels = tuple(label for label in issue.labels if not label.startswith("agent:"))
-        await self._kernel.create(
-            place.session,
-            place.repository,
-            setting.env,
-            Intent(text, agent, labels=labels, dirty=place.dirty),
-            patiently,
-            task_id=claim.task_id,
-            issue=claim.issue,
-            hooks=setting.workflow.hooks,
-            withheld=setting.withheld,
-            responses=tuple(map(said, earlier)),
-        )
+    def note_trouble(self, error: OrchestrataError) -> None:
+        """A step has failed. That is logged once, and the step is tried again at each poll."""
+        if self.trouble != (trouble := self._kernel.services.redactor.redact(str(error))):
+            tell("step_failed", self.claim.issue, error=trouble)
+        self.trouble, self.waits_for_poll = trouble, True
 
-    async def _go_on(self, task: Task, agent: str | None, text: str) -> None:
-        news = self.claim.untold
-        async with self._kernel.holding(task.id, lifecycle.RESPOND) as journal:
-            brief, run = self._kernel.services.briefs.load(task.id), journal.run
-            if agent and agent != brief.intent.agent:
-                brief.conversation = None
-            brief.intent = replace(brief.intent, text=text, agent=agent or brief.intent.agent)
-            brief.hooks, brief.responded_to = self.setting.workflow.hooks, None
-            brief.withheld = self.setting.withheld
-            if news:
-                brief.responses += (news,)
-                brief.feedback = f"{news}\n\n{brief.feedback}".strip()
-            elif task.status == "resolved":
-                brief.feedback = _GO_ON
-            unjudged = not news and run is not None and run.awaits_verdict
-            brief.attempts_before = max(brief.attempts_before, journal.task.attempts - unjudged)
-            # The news stops being untold in the transaction that tells it.
-            told: list[Told] = [Answer(news), replace(self.claim, untold="")] if news else []
-            await self._kernel.restart(journal, brief, self.setting.env, *told)
+    def release_hold(self) -> None:
+        """Try again at once, as what kept it from starting may have been mended."""
+        if self.claim.held:
+            self.claim.due, self.claim.failures, self.claim.fruitless = 0, 0, 0
 
-
-def _with(heard: tuple[str, ...], replies: Sequence[Reply]) -> tuple[str, ...]:
-    return (*heard, *(reply.id for reply in replies))[-_HEARD:]
-
-
-def said(reply: Reply) -> str:
-    return f"{reply.author} wrote on the issue: {reply.text}"
+    def set_back(self, seconds: float) -> None:
+        """Follow a clock that was set back, or its retry would be late and new replies missed."""
+        claim = self.claim
+        claim.due, claim.since = claim.due and claim.due - seconds, min(claim.since, now())

@@ -1,5 +1,7 @@
 """What we tell an issue of its task."""
 
+import hashlib
+
 from orchestrata.domain.pulls import PullRequest
 from orchestrata.domain.records import WANTED, Task
 from orchestrata.domain.text import head
@@ -8,6 +10,11 @@ from orchestrata.kernel.hooks import without_output
 _SUMMARY_CHARS = 4_000
 _REASON_CHARS = 1_000
 _REPLY = "Reply here to send it back to work."
+
+
+def key_of(text: str) -> str:
+    """For the key of a comment that is to be posted once for each such text."""
+    return hashlib.sha256(text.encode(errors="replace")).hexdigest()[:16]
 
 
 def outcome(task: Task, remark: str = "") -> str:

@@ -12,20 +12,19 @@ from orchestrata.kernel.recovery import storage_of
 from orchestrata.kernel.setbacks import GivenUp
 from orchestrata.trackers.common import fold
 from orchestrata.trackers.service import comments, rules
+from orchestrata.trackers.service.activity import STALLED
 from orchestrata.trackers.service.case import Case
 from orchestrata.trackers.service.logs import tell
 
-STALLED = "It was stopped: its agent had been silent for too long."
-
 _GIVEN_UP = "It is not tried again: it has made too little progress."
-_PASSING = ("tracker_request", "tracker_status", "tracker_rate_limited")
+_TRANSIENT = ("tracker_request", "tracker_status", "tracker_rate_limited")
 _DONE = ("done", "closed", "completed")
 
 
 async def deal_with(case: Case, issue: Issue) -> Issue:
     """Once for each outcome. Returns the issue as it then stands."""
     claim, task = case.claim, case.task
-    if task is None or task.waiting_for == "tracker" or claim.reported == _name(task):
+    if task is None or task.waiting_for == "tracker" or claim.reported == _key(task):
         return issue
     if claim.paused and task.status == "cancelled":
         return issue
@@ -39,54 +38,56 @@ async def deal_with(case: Case, issue: Issue) -> Issue:
     elif task.status == "resolved":
         issue = await _hand_in(case, issue, task)
     elif task.status != "rejected":
-        await _fall_short(case, issue, task)
-    claim.reported, claim.commit = _name(task), task.commit
+        await _retry_or_report(case, issue, task)
+    claim.reported, claim.commit = _key(task), task.commit
     await case.save()
     tell("settled", issue, task_id=task.id, session_id=task.session_id, outcome=task.status)
     return issue
 
 
-def _name(task: Task) -> str:
+def _key(task: Task) -> str:
+    """Tells one outcome from the next."""
     is_pushed = task.pull_request is not None and task.pull_request.commit == task.commit
     return f"{task.id} {task.attempts} {task.status}{' pushed' * is_pushed}"
 
 
 def _is_to_be_pushed(case: Case, task: Task) -> bool:
-    """With a pull request, a person may have accepted already what holds the change."""
-    wanted = case.setting.workflow.pull_requests
+    """A held change is tried too if it has a pull request, as its hold may be an accepted one."""
+    wanted = case.context.workflow.pull_requests
     is_wanted = case.claim.wanted_pull_request is not None if wanted is None else wanted
     is_due = task.pull_request is not None or (is_wanted and task.status == "resolved")
     return is_due and lifecycle.is_approvable(task)
 
 
 async def _hand_in(case: Case, issue: Issue, task: Task) -> Issue:
-    setting, claim = case.setting, case.claim
-    is_closing = rules.is_in(claim.wanted_state or "", setting.tracker.terminal_states)
-    state = (None if is_closing else claim.wanted_state) or setting.tracker.review_state
-    is_done = state or is_closing or task.pull_request or setting.once
-    has_turn = setting.is_active(issue) and claim.turns < setting.workflow.max_turns
-    if not is_done and has_turn and await _has_moved_on(case, task):
+    """Report work that has passed, and move its issue on. With nowhere to go, it gets a turn."""
+    context, claim = case.context, case.claim
+    is_closing = rules.is_in(claim.wanted_state or "", context.tracker.terminal_states)
+    state = (None if is_closing else claim.wanted_state) or context.tracker.review_state
+    is_done = state or is_closing or task.pull_request or context.once
+    has_turn = context.is_active(issue) and claim.turns < context.workflow.max_turns
+    if not is_done and has_turn and await _has_progressed(case, task):
         claim.failures = claim.fruitless = 0
         claim.due = time.time() + rules.CONTINUATION_SECONDS
         return issue
-    await case.post(issue, f"outcome {_name(task)}", comments.outcome(task))
+    await case.post(issue, f"outcome {_key(task)}", comments.outcome(task))
     # We may have made the move before a crash, and a person another since.
     is_overtaken = claim.is_moving and not rules.is_in(issue.state, [claim.state])
-    if setting.is_active(issue) and not is_overtaken:
+    if context.is_active(issue) and not is_overtaken:
         return await _move(case, issue, state)
     return issue
 
 
 async def _publish(case: Case, issue: Issue, task: Task) -> Task:
     """A failure is told once, and once more if it is given up."""
-    setting = case.setting
+    context = case.context
     title, body = case.claim.wanted_pull_request or (None, None)
     try:
         task = await publishing.publish(
-            setting.kernel, task.id, setting.forge_env, by_person=False, title=title, body=body
+            context.kernel, task.id, context.forge_env, by_person=False, title=title, body=body
         )
     except Held:
-        return setting.kernel.stored(task.id)
+        return context.kernel.stored(task.id)
     except OrchestrataError as error:
         is_final = isinstance(error, GivenUp)
         again = "" if is_final else ", and that is tried again"
@@ -97,32 +98,30 @@ async def _publish(case: Case, issue: Issue, task: Task) -> Task:
     return task
 
 
-async def _fall_short(case: Case, issue: Issue, task: Task) -> None:
-    """Only a harness that failed or stalled is worth a retry. The gate has had its attempts."""
-    claim, remark = case.claim, ""
-    run = case.setting.kernel.services.ledger.run(task.runs[-1]) if task.runs else None
+async def _retry_or_report(case: Case, issue: Issue, task: Task) -> None:
+    """Only a harness that failed or stalled is retried. A refused change has had its attempts."""
+    remark = ""
+    run = case.context.kernel.services.ledger.run(task.runs[-1]) if task.runs else None
     is_new_failure = run is not None and run.status == "failed" and run.reasons == task.reasons
     if task.reasons == (STALLED,) or (task.status == "blocked" and is_new_failure):
-        if await _has_moved_on(case, task):
-            claim.fruitless = -1
-        if case.fail(" ".join(task.reasons)):
+        if case.fail(" ".join(task.reasons), has_progressed=await _has_progressed(case, task)):
             return
-        remark = "" if case.setting.once else _GIVEN_UP
-    await case.post(issue, f"outcome {_name(task)}", comments.outcome(task, remark))
+        remark = "" if case.context.once else _GIVEN_UP
+    await case.post(issue, f"outcome {_key(task)}", comments.outcome(task, remark))
 
 
-async def _has_moved_on(case: Case, task: Task) -> bool:
+async def _has_progressed(case: Case, task: Task) -> bool:
     """Whether its files differ from those at the last outcome."""
     before = case.claim.commit
     if before is None or task.commit is None:
         return task.commit is not None
-    repository = await storage_of(case.setting.kernel.services, task, case.setting.env)
+    repository = await storage_of(case.context.kernel.services, task, case.context.env)
     return bool(await off_loop(repository.changes, before, task.commit))
 
 
 def _final_state(case: Case) -> str | None:
     """An issue is closed only when its work has landed."""
-    terminal, wanted = case.setting.tracker.terminal_states, case.claim.wanted_state
+    terminal, wanted = case.context.tracker.terminal_states, case.claim.wanted_state
     if wanted and rules.is_in(wanted, terminal):
         return wanted
     return next((state for word in _DONE for state in terminal if fold(state) == word), None)
@@ -135,7 +134,7 @@ async def _move(case: Case, issue: Issue, state: str | None) -> Issue:
     try:
         issue = await case.move(issue, state)
     except OrchestrataError as error:
-        if isinstance(error, TrackerError) and error.code in _PASSING:
+        if isinstance(error, TrackerError) and error.code in _TRANSIENT:
             raise
         text = f"Orchestrata could not move this issue to {state}. {error}"
         await case.post(issue, f"unmoved {claim.task_id} {claim.attempt}", text)

@@ -24,7 +24,7 @@ class Reading(NamedTuple):
 
 
 async def read(tracker: Tracker, cases: Mapping[str, Case], *, with_active: bool) -> Reading:
-    """Gives each case its issue, unless a move of ours has overtaken that."""
+    """Sets each case's `issue`, unless we have moved that issue since the read began."""
     moves = {issue_id: case.moves for issue_id, case in cases.items()}
     active = await tracker.by_states(tracker.active_states) if with_active else []
     issues = {issue.id: issue for issue in active}
@@ -38,13 +38,14 @@ async def read(tracker: Tracker, cases: Mapping[str, Case], *, with_active: bool
             replies[reply.issue_id].append(reply)
     for issue_id, case in cases.items():
         if issue_id in malformed:
-            case.stumble(malformed[issue_id])
+            case.note_trouble(malformed[issue_id])
         elif case.moves == moves[issue_id]:
             case.issue = issues.get(issue_id)
     return Reading(active, {each: replies[each] for each in cases if each not in malformed})
 
 
 def earlier(stamp: str) -> str:
+    """The earliest that the tracker's clock may have shown at that time."""
     return stamp_of(datetime.fromisoformat(stamp).timestamp() - _SKEW_SECONDS)
 
 

@@ -1,4 +1,9 @@
-"""A workflow's slots. Work that has begun gets a free one before new work does."""
+"""How many of a workflow's issues may be at work, in all and in each state.
+
+This starts nothing: the kernel's scheduler runs the tasks. But an issue without a slot gets no
+task and no folder, so that the next free one goes by the tracker's priorities as they then stand.
+Work that has begun gets it before new work does.
+"""
 
 from collections.abc import Callable
 
@@ -11,8 +16,10 @@ class Slots:
 
     def __init__(self, at_work: Callable[[], dict[str, str]]) -> None:
         self._at_work = at_work
+        # Each of these two gives an issue's state by its id.
         self._taken: dict[str, str] = {}
         self._waiting: dict[str, str] = {}
+        # An issue keeps its place in line only for as long as each of its steps asks again.
         self._refused: set[str] = set()
 
     def take(self, issue: Issue, workflow: Workflow) -> bool:

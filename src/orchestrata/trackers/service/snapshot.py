@@ -10,7 +10,6 @@ from orchestrata.domain.usage import Usage
 from orchestrata.kernel.stamps import now, stamp_of
 from orchestrata.trackers.service.case import Case
 from orchestrata.trackers.service.service import Service
-from orchestrata.trackers.service.steps import is_at_work
 
 Json = dict[str, object]
 
@@ -68,12 +67,12 @@ def _issue(case: Case) -> Json:
 
 def _running(case: Case) -> Json | None:
     task = case.task
-    if task is None or not is_at_work(case, task):
+    if task is None or not case.is_at_work(task):
         return None
-    run = case.setting.kernel.services.ledger.run(task.runs[-1]) if task.runs else None
+    run = case.context.kernel.services.ledger.run(task.runs[-1]) if task.runs else None
     (last,) = _events(case, task, 1)
     return _about(case) | {
-        "state": case.issue.state if case.issue else case.claim.state,
+        "state": case.state,
         "session_id": f"{task.id}-{run.id}" if run else None,
         "turn_count": task.attempts,
         "last_event": last.kind,
@@ -101,7 +100,7 @@ def _about(case: Case) -> Json:
 
 
 def _events(case: Case, task: Task, limit: int) -> list[Event[Payload]]:
-    return case.setting.kernel.services.ledger.latest_events(task.id, list(PAYLOADS), limit)
+    return case.context.kernel.services.ledger.latest_events(task.id, list(PAYLOADS), limit)
 
 
 def _message(event: Event[Payload]) -> str | None:

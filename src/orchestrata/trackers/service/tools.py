@@ -48,7 +48,7 @@ class _Scope:
         return task.pull_request.number if task and task.pull_request else None
 
     async def move(self, state: str) -> str:
-        case, tracker = self._case, self._case.setting.tracker
+        case, tracker = self._case, self._case.context.tracker
         is_closing = rules.is_in(state, tracker.terminal_states)
         if rules.says_approved(state) and not is_closing:
             raise OrchestrataError(f"Only a person moves an issue to {state}.", "Ask for a review.")
@@ -82,7 +82,7 @@ def register(tools: Registry[LiveRun], case_of: Callable[[str], Case | None]) ->
     def serves(name: str) -> Callable[[LiveRun], bool]:
         def has(run: LiveRun) -> bool:
             case = case_of(run.journal.task.id)
-            return case is not None and name in ("open_pull_request", case.setting.tracker.tool)
+            return case is not None and name in ("open_pull_request", case.context.tracker.tool)
 
         return has
 
@@ -90,7 +90,7 @@ def register(tools: Registry[LiveRun], case_of: Callable[[str], Case | None]) ->
         """What an agent writes to a tracker is redacted like all that it writes to the ledger."""
         case, given = own_case(run), msgspec.to_builtins(params)
         stated = {name: _redacted(run, value) for name, value in given.items() if value}
-        return await case.setting.tracker.use_tool(stated, _Scope(case))
+        return await case.context.tracker.use_tool(stated, _Scope(case))
 
     @tools.add("linear_graphql", serves("linear_graphql"))
     async def linear_graphql(run: LiveRun, params: Graphql) -> object:
@@ -113,7 +113,7 @@ def register(tools: Registry[LiveRun], case_of: Callable[[str], Case | None]) ->
     async def open_pull_request(run: LiveRun, params: PullRequest) -> str:
         """Have your work pushed and its pull request opened or updated, once the checks pass."""
         case = own_case(run)
-        if case.setting.workflow.pull_requests is False:
+        if case.context.workflow.pull_requests is False:
             raise OrchestrataError("This workflow opens no pull requests. A person takes the work.")
         redact = run.job.services.redactor.redact
         case.claim.wanted_pull_request = redact(params.title), redact(params.body)

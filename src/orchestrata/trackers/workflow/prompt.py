@@ -7,13 +7,12 @@ import msgspec
 from orchestrata.domain.errors import UsageError
 from orchestrata.domain.issues import Issue, Workflow
 from orchestrata.domain.text import one_line, some, visible
+from orchestrata.trackers.common import AGENT_LABEL
 from orchestrata.trackers.workflow.errors import WorkflowError
 from orchestrata.trackers.workflow.template import filled
 
 if TYPE_CHECKING:
     from orchestrata.trackers.workflow.source import WorkflowSource
-
-_AGENT_LABEL = "agent:"
 
 
 class _Labels(tuple[str, ...]):
@@ -38,8 +37,8 @@ def render(workflow: Workflow, issue: Issue, attempt: int | None) -> str:
 
 def agent_for(source: "WorkflowSource", issue: Issue) -> str | None:
     """None leaves the choice to the default. An error names nothing of this machine."""
-    labels = [label for label in map(str.lower, issue.labels) if label.startswith(_AGENT_LABEL)]
-    wanted = list(dict.fromkeys(label.removeprefix(_AGENT_LABEL).strip() for label in labels))
+    labels = [label for label in map(str.lower, issue.labels) if label.startswith(AGENT_LABEL)]
+    wanted = list(dict.fromkeys(label.removeprefix(AGENT_LABEL).strip() for label in labels))
     if not wanted:
         return None
     if len(wanted) > 1:
@@ -58,4 +57,4 @@ def agent_for(source: "WorkflowSource", issue: Issue) -> str | None:
 
 def _shown(name: str) -> str:
     """It cannot leave its code span."""
-    return f"`{_AGENT_LABEL}{visible(one_line(name, 60)).replace('`', '')}`"
+    return f"`{AGENT_LABEL}{visible(one_line(name, 60)).replace('`', '')}`"

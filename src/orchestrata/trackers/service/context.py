@@ -1,4 +1,4 @@
-"""What all of a workflow's issues share, as it stands at one tick."""
+"""What all of a workflow's issues share, under one version of its file."""
 
 import os
 from collections.abc import Mapping
@@ -17,10 +17,11 @@ from orchestrata.trackers.workflow.source import WorkflowSource
 _FORGE = {"token": "GITHUB_TOKEN", "repo": "GITHUB_REPOSITORY", "api_url": "GITHUB_API_URL"}
 
 
-class Setting(NamedTuple):
+class Context(NamedTuple):
     """With `once`, nothing is retried.
 
-    `unordered` has the time of each issue's last change, as of when it was found to be no order.
+    An issue is an *order* if someone with write access stands behind its text. `unordered` holds
+    those that were not, each with the `updated_at` that it had then.
     """
 
     kernel: Kernel
