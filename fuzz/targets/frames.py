@@ -16,7 +16,7 @@ from orchestrata.egress.conversation import Conversation
 from orchestrata.egress.policy import Policy
 from orchestrata.kernel.kernel import Kernel
 from orchestrata.kernel.tools import protocol
-from orchestrata.server.caller import Activity
+from orchestrata.server.activity import Activity
 from orchestrata.server.connection import Connection
 from orchestrata.server.methods import TABLE
 from orchestrata.server.outcomes import INTERNAL_ERROR

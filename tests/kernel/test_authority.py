@@ -16,14 +16,15 @@ from orchestrata.domain.audit import AuditEntry
 from orchestrata.domain.errors import OrchestrataError
 from orchestrata.domain.memory import Get, Put
 from orchestrata.domain.requests import Intent
-from orchestrata.kernel import authority, recall, waiting
+from orchestrata.kernel import recall, run_audit, waiting
 from orchestrata.kernel.authority import Denied
 from orchestrata.kernel.kernel import Kernel
 from orchestrata.kernel.tokens import BadToken, Hop, Signer, Token
 from orchestrata.kernel.tools import toolbox
 from orchestrata.ledger.writer import Writer
 from orchestrata.server import guard
-from orchestrata.server.caller import Activity, Caller
+from orchestrata.server.activity import Activity
+from orchestrata.server.caller import Caller
 from orchestrata.workspace.repository import Repository
 from support.user import User
 
@@ -57,7 +58,7 @@ def test_any_change_to_a_token_is_found(data):
 
 @pytest.fixture
 async def run(tmp_path, monkeypatch):
-    monkeypatch.setattr(authority, "RUN_AUDIT_BYTES", 40_000)
+    monkeypatch.setattr(run_audit, "RUN_AUDIT_BYTES", 40_000)
     user = User(tmp_path)
     user.commit({"a.txt": "one\n"})
     user.agent("sleep 600", tools=["shell", "edit", "memory_get", "delegate"])

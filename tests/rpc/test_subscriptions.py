@@ -16,7 +16,8 @@ from orchestrata.domain.remote import Subscribe
 from orchestrata.ledger.ledger import Ledger
 from orchestrata.redaction.redactor import Redactor
 from orchestrata.server import subscriptions
-from orchestrata.server.caller import Activity, Caller
+from orchestrata.server.activity import Activity
+from orchestrata.server.caller import Caller
 
 SESSIONS = [Session(f"ses_{n}", f"p{n // 2}", f"/p{n // 2}", f"/c{n}") for n in range(3)]
 FILTERS = [({}, {0, 1, 2}), ({"session": "ses_1"}, {1}), ({"project": "p0"}, {0, 1})]

@@ -43,7 +43,7 @@ def page_with(path, text):
 
 async def say(path, count=1, text="Hello"):
     async with opened(path) as ledger:
-        await ledger.writer.write(*[event_of("", "", Progress(text))] * count)
+        await ledger.writer.write(*[event_of("", Progress(text))] * count)
         return ledger.last_seq()
 
 

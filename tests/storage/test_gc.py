@@ -15,7 +15,7 @@ from orchestrata.ledger.cursor import Cursor
 from orchestrata.ledger.migrations import MIGRATIONS
 from orchestrata.ledger.pruning import pruner_of
 from orchestrata.server import upkeep
-from orchestrata.server.caller import Activity
+from orchestrata.server.activity import Activity
 from orchestrata.workspace import refs
 from orchestrata.workspace.archive import Archive
 from orchestrata.workspace.repository import Repository
@@ -132,14 +132,14 @@ async def test_a_feed_that_is_behind_holds_back_age_but_not_the_budget(path):
 
 async def test_the_file_shrinks_and_numbers_and_cursors_carry_on(path):
     async with opened(path) as ledger:
-        await ledger.writer.write(*[event_of("freeauto", "", Delayed("x " * 500))] * 2_500)
+        await ledger.writer.write(*[event_of("freeauto", Delayed("x " * 500))] * 2_500)
         last, spent = ledger.last_seq(), rows(path, "SELECT * FROM usage")
     size = path.stat().st_size
     prune(path, LATER, PLENTY, PLENTY)
     assert path.stat().st_size < size / 3 and rows(path, "SELECT * FROM usage") == spent
 
     async with opened(path) as ledger:
-        await ledger.writer.write(event_of("freeauto", "", Delayed("")))
+        await ledger.writer.write(event_of("freeauto", Delayed("")))
         seen = []
 
         async def deliver(page):

@@ -16,7 +16,7 @@ _STATUSES: dict[Status, int] = {
     "waiting": WAITING,
     "cancelled": CANCELLED,
 }
-_ERRORS = {"failure": FAILURE, "usage": USAGE, "blocked": BLOCKED, "second_factor": FAILURE}
+_ERRORS = {"usage": USAGE, "forbidden": USAGE, "blocked": BLOCKED}
 
 
 def for_task(task: Task) -> int:
@@ -25,4 +25,4 @@ def for_task(task: Task) -> int:
 
 
 def for_error(error: OrchestrataError) -> int:
-    return _ERRORS[error.kind]
+    return _ERRORS.get(error.kind, FAILURE)

@@ -1,6 +1,7 @@
-"""Steps that must not hold up the event loop, or be left half done when a task is cancelled."""
+"""Helpers for asyncio: blocking work, work that a cancellation must not cut short, and waits."""
 
 import asyncio
+import contextlib
 import importlib
 from collections.abc import Awaitable, Callable, Coroutine
 from types import ModuleType
@@ -43,3 +44,22 @@ async def imported(module: str) -> ModuleType:
 async def patiently(work: Coroutine[Any, Any, T]) -> T:
     """The `Wait` for work that no caller can walk away from."""
     return await work
+
+
+async def first_of(*works: Awaitable[Any]) -> tuple[int, Any]:
+    """Which one ended first, and its result. The others are cancelled."""
+    tasks = [*map(asyncio.ensure_future, works)]
+    try:
+        await asyncio.wait(tasks, return_when=asyncio.FIRST_COMPLETED)
+        return next((index, task.result()) for index, task in enumerate(tasks) if task.done())
+    finally:
+        for task in tasks:
+            task.cancel()
+        await asyncio.wait(tasks)
+
+
+async def wait_at_most(event: asyncio.Event, seconds: float | None) -> None:
+    """Returns once the event is set, or the time is up."""
+    with contextlib.suppress(TimeoutError):
+        async with asyncio.timeout(seconds):
+            await event.wait()

@@ -6,14 +6,19 @@ from typing import Any, Protocol, TypeVar
 import msgspec
 from msgspec import Struct
 
+from orchestrata.domain import jsonrpc
 from orchestrata.drivers.channel import Channel, HarnessFailed
 
 R = TypeVar("R")
 
+# The id of each request whose answer we ignore.
 _UNHEEDED = "unheeded"
-_METHOD_NOT_FOUND = -32601
-# The request was not JSON, not a request, for no known method, or had the wrong parameters.
-_NOT_UNDERSTOOD = (-32700, -32600, _METHOD_NOT_FOUND, -32602)
+_NOT_UNDERSTOOD = (
+    jsonrpc.PARSE_ERROR,
+    jsonrpc.INVALID_REQUEST,
+    jsonrpc.METHOD_NOT_FOUND,
+    jsonrpc.INVALID_PARAMS,
+)
 
 
 class Unknown(msgspec.DecodeError):
@@ -67,8 +72,8 @@ class Rpc:
         self._calls = 0
         self._response: _Message | None = None
 
-    def notify(self, method: str, params: Mapping[str, object] | None = None) -> None:
-        self._send(method=method, **({"params": params} if params else {}))
+    def notify(self, method: str) -> None:
+        self._send(method=method)
 
     def tell(self, method: str, params: Mapping[str, object]) -> None:
         """A request whose answer does not matter."""
@@ -106,7 +111,7 @@ class Rpc:
             self._send(id=request.id, result=result)
         else:
             reason = f"Unsupported request: {method}"
-            self._send(id=request.id, error={"code": _METHOD_NOT_FOUND, "message": reason})
+            self._send(id=request.id, error={"code": jsonrpc.METHOD_NOT_FOUND, "message": reason})
 
     def _send(self, **message: object) -> None:
         self._channel.send({"jsonrpc": "2.0", **message})

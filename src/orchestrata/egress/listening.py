@@ -11,7 +11,7 @@ from orchestrata.egress.dial import prepared
 MAX_CONNECTIONS = 128
 _RETRY_SECONDS = 1
 
-_log = logging.getLogger(__name__)
+log = logging.getLogger(__name__)
 
 
 class Serving:
@@ -49,7 +49,7 @@ class Serving:
         except (BlockingIOError, ConnectionAbortedError):
             return
         except OSError as error:
-            _log.warning("A connection from a sandbox has to wait: %s", error)
+            log.warning("A connection from a sandbox has to wait: %s", error)
             self._loop.remove_reader(self._listener)
             self._loop.call_later(_RETRY_SECONDS, self._listen)
             return
@@ -69,4 +69,4 @@ class Serving:
         self._tasks.remove(task)
         self._listen()
         if not task.cancelled() and (error := task.exception()):
-            _log.error("A connection from a sandbox failed.", exc_info=error)
+            log.error("A connection from a sandbox failed.", exc_info=error)

@@ -6,8 +6,8 @@ from collections.abc import Iterator, Sequence
 from typing import BinaryIO
 
 from orchestrata.domain.work import SUBMODULE_MODE, Change
+from orchestrata.kernel.evidence.tampering import is_test
 from orchestrata.kernel.globs import anywhere
-from orchestrata.kernel.sensitive import is_test
 from orchestrata.redaction.code import could_be_real, find_in_code
 from orchestrata.redaction.redactor import Redactor
 from orchestrata.redaction.remnants import occurrences

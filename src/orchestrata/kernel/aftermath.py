@@ -71,18 +71,14 @@ async def _blocking(journal: Journal) -> AsyncIterator[None]:
 
 async def _charge(services: Services, calling: Calling) -> None:
     """The provider bills a call whose reply we never read."""
-    ledger, journal, line = services.ledger, None, []
-    task = ledger.task(calling.owner)
-    while task:
-        line.append(task)
-        task = ledger.task(task.parent_id or "")
-    for task in reversed(line):
+    ledger, journal = services.ledger, None
+    for task in reversed(ledger.lineage(calling.owner)):
         journal = Journal(ledger, task, journal)
     ledger.writer.along(Over(calling.id))
     if journal:
         await journal.charge(calling.call)
     else:
-        await ledger.writer.write(event_of(calling.owner, "", calling.call))
+        await ledger.writer.write(event_of(calling.owner, calling.call))
 
 
 async def _save(services: Services, journal: Journal) -> None:

@@ -96,11 +96,9 @@ async def expire_leftovers(services: Services) -> None:
     ledger = services.ledger
     for approval in ledger.approvals(status="pending"):
         expired = replace(approval, status="expired", note="The daemon ended.", resolved=now())
-        task = ledger.task(approval.task_id)
-        while task:
+        for task in ledger.lineage(approval.task_id):
             own = [expired] if task.id == approval.task_id else []
             Journal(ledger, task).record(*own, _resolved(expired))
-            task = ledger.task(task.parent_id or "")
         await ledger.writer.write()
 
 

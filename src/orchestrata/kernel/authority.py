@@ -2,7 +2,6 @@
 
 import contextvars
 from collections.abc import Callable, Mapping
-from typing import Any
 
 import msgspec
 from msgspec.structs import replace
@@ -12,22 +11,19 @@ from orchestrata.config.settings import Agent, Limits
 from orchestrata.domain.audit import AuditKind
 from orchestrata.domain.errors import OrchestrataError
 from orchestrata.domain.records import Approval
-from orchestrata.domain.text import encodable, head
-from orchestrata.kernel import auditing
+from orchestrata.domain.text import encodable
 from orchestrata.kernel.approvals import Pending
 from orchestrata.kernel.charter import ADMIN, actor, actors, local_user, tools_of
 from orchestrata.kernel.contained import may_edit, shell_guard
 from orchestrata.kernel.job import Job
 from orchestrata.kernel.journal import Journal
+from orchestrata.kernel.run_audit import RunAudit
 from orchestrata.kernel.stamps import new_id, now
 from orchestrata.kernel.tokens import BadToken, Hop, Token
 from orchestrata.kernel.waiting import Waits
 from orchestrata.policy.cedar.requests import Decision, Needs, Request
 
-RUN_AUDIT_BYTES = 16 * 2**20
 MAX_APPROVAL_CHARS = 64_000
-_ENTRY_BYTES = 500
-_AUDITED_CHARS = 1_000
 # A run may launch its harness up to four times, each with the whole of its timeout.
 _LAUNCHES = 4
 _MARGIN_SECONDS = 600
@@ -50,19 +46,19 @@ class Authority:
         self._services = job.services
         self._journal = journal
         self._waits = waits
-        self._room = RUN_AUDIT_BYTES
-        self._user: str | None = None
+        self._audit = RunAudit(journal, job.services.redactor)
         self.token = job.brief.token or self._mint()
         try:
             token = self._verified()
         except BadToken as bad:
             raise self._refusal("authorisation", "run", "", str(bad)) from None
-        self._user, self._hop, self.depth = token.user, token.hops[-1], len(token.hops)
+        self._audit.user = token.user
+        self._hop, self.depth = token.hops[-1], len(token.hops)
         self.shell = shell_guard(job)
         self._edits = may_edit(job)
         outcomes = {"free": "allowed", "each": "by command", "none": "denied"}
-        self._audit("authorisation", "shell", outcomes[self.shell], "")
-        self._audit("authorisation", "edit", "allowed" if self._edits else "denied", "")
+        self._audit.add("authorisation", "shell", outcomes[self.shell], "")
+        self._audit.add("authorisation", "edit", "allowed" if self._edits else "denied", "")
 
     def offers(self, tool: str) -> bool:
         if tool == "shell":
@@ -107,7 +103,7 @@ class Authority:
             raise self._refusal("delegation", "delegate", detail, reason)
         token, request = await self._authorise("delegation", "delegate", detail, asking)
         hop = replace(hop, tools=request.tools)
-        self._audit("delegation", "token", "issued", msgspec.json.encode(hop).decode())
+        self._audit.add("delegation", "token", "issued", msgspec.json.encode(hop).decode())
         await self._journal.record()
         return self._services.signer.sign(replace(token, hops=(*token.hops, hop)))
 
@@ -126,14 +122,14 @@ class Authority:
         """An approval is no grant: the request is then decided again, as things now stand."""
         given, approval_id = Needs.NOTHING, None
         while True:
-            if self._room <= 0:
+            if self._audit.is_full:
                 raise Denied("This run has made more calls than can be audited. Finish without.")
             try:
                 token, request, decision = await self._decide(action, detail, asking)
             except OrchestrataError as error:
                 raise self._refusal(kind, action, detail, str(error)) from None
             if decision.needs <= given:
-                self._audit(kind, action, "allowed", detail, approval_id=approval_id)
+                self._audit.add(kind, action, "allowed", detail, approval_id=approval_id)
                 return token, request
             if decision.needs is Needs.REFUSED:
                 raise self._refusal(kind, action, detail, *decision.reasons)
@@ -175,8 +171,7 @@ class Authority:
             second_factor=decision.needs is Needs.SECOND_FACTOR,
             requested=now(),
         )
-        # Its record, two audit entries, and an event in each task of the chain.
-        self._room -= (3 + self.depth) * (_ENTRY_BYTES + len(repr(asked).encode()))
+        self._audit.count(asked, self.depth)
         approval = await Pending(services, self._journal, self._waits, asked).wait()
         if approval.status != "approved":
             reason = f"It needed a person's approval, which was {approval.status}. {approval.note}"
@@ -202,16 +197,5 @@ class Authority:
         return token
 
     def _refusal(self, kind: AuditKind, action: str, detail: str, *reasons: str) -> Denied:
-        self._audit(kind, action, "denied", detail, reasons=reasons)
+        self._audit.add(kind, action, "denied", detail, reasons=reasons)
         return Denied(f"`{action}` was refused. {' '.join(reasons)}")
-
-    def _audit(self, kind: AuditKind, action: str, outcome: str, detail: str, **more: Any) -> None:
-        if self._room <= 0:
-            return
-        detail = head(self._services.redactor.redact(detail), _AUDITED_CHARS)
-        task = self._journal.task
-        entry = auditing.entry(task, kind, action, outcome, user=self._user, detail=detail, **more)
-        self._journal.record(entry)
-        self._room -= _ENTRY_BYTES + len(repr(entry).encode())
-        if self._room <= 0:
-            self._journal.record(auditing.entry(task, kind, "every further call", "denied"))

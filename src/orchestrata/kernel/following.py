@@ -2,12 +2,13 @@
 
 from msgspec.structs import replace
 
+from orchestrata.domain.places import Env
 from orchestrata.domain.pulls import Feedback, News, PullRequest, PullState
 from orchestrata.domain.records import CLOSED, Task
 from orchestrata.forge import feedback, pulls
 from orchestrata.kernel import pull_text
 from orchestrata.kernel.journal import Journal
-from orchestrata.kernel.kernel import Env, Kernel
+from orchestrata.kernel.kernel import Kernel
 from orchestrata.kernel.origin import origin_of
 from orchestrata.kernel.publishing import answer, full_env
 

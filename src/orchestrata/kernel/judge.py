@@ -15,6 +15,7 @@ from orchestrata.domain.threads import off_loop
 from orchestrata.domain.work import SYMLINK_MODE, Candidate, Change
 from orchestrata.kernel import prompt, sensitive
 from orchestrata.kernel.added_secrets import added_secrets
+from orchestrata.kernel.evidence import tampering
 from orchestrata.kernel.evidence.gather import Evidence, gather
 from orchestrata.kernel.evidence.runners import Recipes
 from orchestrata.kernel.globs import matcher
@@ -107,7 +108,7 @@ async def _props(
         change
         for change in changes
         if change.action == "added"
-        and sensitive.is_test(change.path)
+        and tampering.is_test(change.path)
         and not any(change.path in check for check in job.checks)
     ]
     # Importing a new test can patch what an old one tests.
@@ -125,7 +126,7 @@ async def _props(
 
 def _suspects(job: Job, base: str, changes: list[Change]) -> list[Change]:
     recipes = Recipes(job.repository, base)
-    return sensitive.props_of(changes, {check: recipes.scripts(check) for check in job.checks})
+    return tampering.suspect_edits(changes, {check: recipes.scripts(check) for check in job.checks})
 
 
 def _describe(
@@ -153,7 +154,7 @@ def _describe(
             and sensitive.leads_out(path, os.fsdecode(repository.blob(change.new_blob))),
             credential=path in leaks,
             secret_line=secrets.get(path),
-            edits_tests=sensitive.edits_tests(change),
+            edits_tests=tampering.edits_tests(change),
             conflict_markers=path in job.brief.conflicts
             and change.new_mode.startswith("100")
             and bool(_CONFLICT_MARKER.search(repository.blob(change.new_blob))),

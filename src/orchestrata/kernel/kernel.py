@@ -3,7 +3,7 @@
 import asyncio
 import contextlib
 import functools
-from collections.abc import AsyncIterator, Mapping
+from collections.abc import AsyncIterator
 from pathlib import Path
 from typing import Any
 
@@ -11,6 +11,7 @@ from msgspec.structs import replace
 
 from orchestrata.domain.errors import OrchestrataError
 from orchestrata.domain.events import Answer
+from orchestrata.domain.places import Env
 from orchestrata.domain.records import ACTIVE, Session, Task
 from orchestrata.domain.requests import Intent, Resume
 from orchestrata.domain.threads import Wait, off_loop
@@ -28,8 +29,6 @@ from orchestrata.kernel.stamps import new_id
 from orchestrata.kernel.user_checkout import UserCheckout
 from orchestrata.workspace import refs, worktree
 from orchestrata.workspace.repository import Repository
-
-Env = Mapping[str, str]
 
 
 class Kernel:

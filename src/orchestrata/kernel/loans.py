@@ -15,6 +15,7 @@ import msgspec
 from orchestrata.config.logins import Login, Logins
 from orchestrata.domain.errors import Blocked, UsageError
 from orchestrata.domain.records import Task
+from orchestrata.domain.threads import wait_at_most
 from orchestrata.redaction.redactor import Redactor
 from orchestrata.workspace.home import Home
 
@@ -123,9 +124,7 @@ class Lender:
 
     async def _after_the_first(self, name: str) -> asyncio.Event:
         if name in self._starts and time.monotonic() < self._starts[name][0]:
-            with contextlib.suppress(TimeoutError):
-                async with asyncio.timeout(_HEAD_START_SECONDS):
-                    await self._starts[name][1].wait()
+            await wait_at_most(self._starts[name][1], _HEAD_START_SECONDS)
         else:
             self._starts[name] = time.monotonic() + _TOGETHER_SECONDS, asyncio.Event()
         return self._starts[name][1]

@@ -3,7 +3,6 @@
 import contextlib
 import logging
 import subprocess
-from collections.abc import Mapping
 from http.client import HTTPException
 from urllib.parse import urlsplit
 from urllib.request import (
@@ -21,15 +20,13 @@ from orchestrata.config.proxies import proxy_to, users_authorities
 from orchestrata.config.settings import Notify
 from orchestrata.config.system import which
 from orchestrata.domain.events import Event, Paused, Progress, StatusChange
-from orchestrata.domain.places import expanded, home_folder
+from orchestrata.domain.places import Env, expanded, home_folder
 from orchestrata.domain.records import ACTIVE, Task
 from orchestrata.domain.text import one_line, printable
 from orchestrata.domain.threads import off_loop
 from orchestrata.kernel.journal import Journal
 from orchestrata.kernel.services import Services
 from orchestrata.ledger.rows import Record
-
-Env = Mapping[str, str]
 
 _SECONDS = 10
 _REASON_CHARS = 300

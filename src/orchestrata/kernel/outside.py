@@ -12,11 +12,10 @@ from orchestrata.models.grant import Allowance
 class OwnerBudget:
     """For FreeAuto, probes and the like. Its events have no task, and `owner` as their agent."""
 
-    def __init__(self, ledger: Ledger, owner: str, limits: Limits, project: str = "") -> None:
+    def __init__(self, ledger: Ledger, owner: str, limits: Limits) -> None:
         self.owner = owner
         self._ledger = ledger
         self._limits = limits
-        self._project = project
 
     def allowances(self) -> list[Allowance]:
         return todays_allowances(self._ledger, self._limits)
@@ -25,13 +24,13 @@ class OwnerBudget:
         await self.record(call)
 
     def record(self, payload: ModelCall | Fallback | Delayed) -> asyncio.Future[None]:
-        return self._ledger.writer.write(event_of(self.owner, self._project, payload))
+        return self._ledger.writer.write(event_of(self.owner, payload))
 
 
-def event_of(owner: str, project: str, payload: Payload) -> Event[Payload]:
+def event_of(owner: str, payload: Payload) -> Event[Payload]:
     return Event(
         ts=now(),
-        project=project,
+        project="",
         session_id="",
         task_id="",
         run_id=None,

@@ -7,6 +7,7 @@ from msgspec.structs import replace
 
 from orchestrata.domain.errors import OrchestrataError
 from orchestrata.domain.events import Progress, Verdict
+from orchestrata.domain.places import Env
 from orchestrata.domain.pulls import Held, PullRequest
 from orchestrata.domain.records import Task
 from orchestrata.domain.threads import Wait, off_loop, patiently
@@ -16,7 +17,7 @@ from orchestrata.kernel import lifecycle, pull_text, pushing
 from orchestrata.kernel.approvals import given_approval
 from orchestrata.kernel.holds import still_held
 from orchestrata.kernel.journal import Journal
-from orchestrata.kernel.kernel import Env, Kernel
+from orchestrata.kernel.kernel import Kernel
 from orchestrata.kernel.landing import Merging
 from orchestrata.kernel.origin import Origin, origin_of
 from orchestrata.kernel.planning import plan

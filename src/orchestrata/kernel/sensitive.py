@@ -1,11 +1,10 @@
-"""Paths whose change means more than its diff shows."""
+"""Changes that reach beyond the project: our own settings, files that the host runs, and links."""
 
 import os
 import posixpath
 import re
-import sys
-from collections.abc import Collection, Iterable, Mapping
-from pathlib import Path, PurePosixPath
+from collections.abc import Iterable
+from pathlib import Path
 
 from orchestrata.config.files import (
     PROJECT_FILE,
@@ -45,23 +44,6 @@ _GIT_RUNS = re.compile(
     r"(alias|filter|include|includeif|hook)\..*|core\.(fsmonitor|editor|pager|sshcommand)"
     r"|(diff|merge)\..*(textconv|command|external|driver)"
 )
-_TESTS = anywhere(
-    "test tests testing __tests__ spec specs testdata __snapshots__ __mocks__ test_* test-*"
-    " *_test.* *_tests.* *.test.* *.spec.* *_spec.rb test.* tests.* run?tests* check.sh *.snap"
-)
-_TEST_CLASSES = re.compile(r".*Tests?\.(java|kt|cs|swift|php|scala)", re.DOTALL)
-_RUNNER_FILES = anywhere(
-    "conftest.py pytest.ini .pytest.ini pytest.toml .pytest.toml pyproject.toml setup.cfg tox.ini"
-    " noxfile.py .coveragerc sitecustomize* usercustomize* *.pth *.dist-info"
-    " {test,tests}/__init__.py"
-    " package.json .npmrc jest.config.* jest.setup.* setupTests.* vitest.* vite.config.* .mocharc*"
-    " babel.config.* .babelrc* bunfig.toml deno.json* Makefile GNUmakefile *.mk justfile"
-    " Taskfile.y*ml Cargo.toml build.rs .cargo go.work pom.xml .mvn build.gradle* CMakeLists.txt"
-    " Rakefile .rspec phpunit.xml*"
-)
-_EXPECTED = anywhere("expected expected[._-]* *[._-]expected *[._-]expected.* golden* *.golden")
-_CHECKERS = re.compile(r"\.(ba)?sh$|check|verif|valid|lint|smoke|test|(^|/)(ci|scripts?|tools)/")
-_RUNNER_MODULES = {"pytest", "_pytest", "pluggy", "iniconfig", "py", *sys.stdlib_module_names}
 
 
 def configuration_of(checkout: Path, served: Iterable[Path]) -> Matcher:
@@ -83,7 +65,7 @@ def configuration_of(checkout: Path, served: Iterable[Path]) -> Matcher:
 class HostFiles:
     """Tells which files the user's machine, or their CI, will run once a change has landed."""
 
-    def __init__(self, repository: Repository, changes: Iterable[Change] = ()) -> None:
+    def __init__(self, repository: Repository, changes: Iterable[Change]) -> None:
         hooks = repository.setting_as_path("core.hookspath")
         folders = [hooks] if hooks else []
         linked = [
@@ -129,43 +111,3 @@ def leads_out(link: str, target: str) -> bool:
     # Going up after going down depends on other links, so it cannot be told from the text.
     winding = ".." in re.sub(r"^(\.{1,2}/+)*(\.\.$)?", "", target).split("/")
     return winding or resolved.split("/")[0].lower() in ("", "..", ".git")
-
-
-def props_of(changes: Iterable[Change], scripts: Mapping[str, Collection[str]]) -> list[Change]:
-    """The edits that could make a check pass without making the code right.
-
-    `scripts` has what each check runs. One that a recipe runs may well be the code under test.
-    """
-    endings = tuple(
-        f"/{name}"
-        for check, names in scripts.items()
-        for name in names
-        if _CHECKERS.search(name) or PurePosixPath(name).stem in re.split(r"[^\w-]", check)
-    )
-
-    def props_up(change: Change) -> bool:
-        path = change.path
-        if change.action == "added":
-            return bool(_RUNNER_FILES.fullmatch(path)) or _shadows_the_runner(path)
-        is_script = f"/{path}".endswith(endings)
-        return (
-            is_script
-            or is_test(path)
-            or bool(_RUNNER_FILES.fullmatch(path) or _EXPECTED.fullmatch(path))
-        )
-
-    return list(filter(props_up, changes))
-
-
-def edits_tests(change: Change) -> bool:
-    """Whether it may take away a test that the base has. Rust keeps tests beside the code."""
-    return change.action != "added" and (is_test(change.path) or change.path.endswith(".rs"))
-
-
-def _shadows_the_runner(path: str) -> bool:
-    """`python -m` finds a module in the current folder before the real one."""
-    return path.removesuffix("/__init__.py").removesuffix(".py") in _RUNNER_MODULES
-
-
-def is_test(path: str) -> bool:
-    return bool(_TESTS.fullmatch(path) or _TEST_CLASSES.fullmatch(path))

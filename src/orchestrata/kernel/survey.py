@@ -13,9 +13,9 @@ from orchestrata.config.roles import Model
 from orchestrata.config.settings import ModelFacts
 from orchestrata.domain.discovery import Discover, FoundModel, FoundProvider
 from orchestrata.domain.errors import Blocked, OrchestrataError
-from orchestrata.kernel.keys import MissingKey, route_to
+from orchestrata.kernel.keys import MissingKey
 from orchestrata.kernel.outside import OwnerBudget
-from orchestrata.kernel.routing import Routing
+from orchestrata.kernel.routing import Routing, route_to
 from orchestrata.kernel.services import Services
 from orchestrata.models.catalogue import Entry
 from orchestrata.models.discovery import ollama

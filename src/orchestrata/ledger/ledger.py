@@ -71,6 +71,11 @@ class Ledger:
     def task(self, task_id: str) -> Task | None:
         return self._one(Task, "tasks WHERE id = ?", task_id)
 
+    def lineage(self, task_id: str) -> list[Task]:
+        """The task, its parent, and so on to the top. Empty if there is no such task."""
+        task = self.task(task_id)
+        return [task, *self.lineage(task.parent_id or "")] if task else []
+
     def is_active(self, task_id: str) -> bool:
         query = "SELECT status FROM tasks WHERE id = ?"
         return any(status in ACTIVE for (status,) in self._reader.execute(query, (task_id,)))

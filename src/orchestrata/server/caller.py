@@ -1,9 +1,7 @@
 """What a method knows of the daemon, and of whoever called it."""
 
 import asyncio
-import contextlib
-import time
-from collections.abc import Awaitable, Callable, Coroutine, Iterator
+from collections.abc import Awaitable, Callable, Coroutine
 from typing import Any, TypeVar
 
 from orchestrata.domain.errors import OrchestrataError, SecondFactorNeeded, UsageError
@@ -11,6 +9,7 @@ from orchestrata.domain.records import Session
 from orchestrata.domain.remote import Token
 from orchestrata.kernel.charter import Charter
 from orchestrata.kernel.kernel import Kernel
+from orchestrata.server.activity import Activity
 from orchestrata.workspace.repository import Repository
 
 T = TypeVar("T")
@@ -20,41 +19,6 @@ SendEvents = Callable[[int | None, list[str]], Awaitable[None]]
 OPENING = "session.open"
 _NO_SESSION = "No session is open.", "Call `session.open` first."
 _NO_PLACE = "That call needs a project.", "Name one from `project.list` as its `place`."
-
-
-async def first_of(*works: Awaitable[Any]) -> tuple[int, Any]:
-    """Which one ended first, and its result. The others are cancelled."""
-    tasks = [*map(asyncio.ensure_future, works)]
-    try:
-        await asyncio.wait(tasks, return_when=asyncio.FIRST_COMPLETED)
-        return next((index, task.result()) for index, task in enumerate(tasks) if task.done())
-    finally:
-        for task in tasks:
-            task.cancel()
-        await asyncio.wait(tasks)
-
-
-class Activity:
-    """What keeps the daemon up, and the signals that mark its life."""
-
-    def __init__(self) -> None:
-        self.connections = 0
-        self.requests: set[asyncio.Task[Any]] = set()
-        self.recovered = asyncio.Event()
-        self.stopping = asyncio.Event()
-        self.touch()
-
-    def touch(self) -> None:
-        self.last = time.monotonic()
-
-    @contextlib.contextmanager
-    def in_use(self) -> Iterator[None]:
-        self.connections += 1
-        try:
-            yield
-        finally:
-            self.connections -= 1
-            self.touch()
 
 
 class Caller:

@@ -8,18 +8,18 @@ from typing import Any, Literal
 
 import msgspec
 
+from orchestrata.domain import jsonrpc
 from orchestrata.domain.errors import OrchestrataError
 from orchestrata.domain.remote import Token
 from orchestrata.domain.requests import MAX_REQUEST_BYTES
 from orchestrata.kernel.kernel import Kernel
 from orchestrata.server import outcomes
-from orchestrata.server.caller import OPENING, Activity, Caller
+from orchestrata.server.activity import Activity
+from orchestrata.server.caller import OPENING, Caller
 from orchestrata.server.outcomes import Failure
 
 # Further requests are not read until one is answered, which bounds what a caller can pile up.
 MAX_CALLS_IN_FLIGHT = 64
-
-_PARSE_ERROR, _INVALID_REQUEST = -32700, -32600
 
 
 class _Request(msgspec.Struct):
@@ -51,7 +51,7 @@ class Connection:
         try:
             request = msgspec.json.decode(message, type=_Request)
         except (ValueError, msgspec.DecodeError, RecursionError) as error:
-            code = _INVALID_REQUEST if isinstance(error, msgspec.ValidationError) else _PARSE_ERROR
+            code = jsonrpc.code_for_unreadable(error)
             return await self.refuse(code, f"Not a JSON-RPC request: {error}.")
         await self._room.acquire()
         self._replies.add(reply := asyncio.create_task(self._answer(request)))
@@ -121,7 +121,7 @@ async def serve_lines(
         except ValueError:
             most = MAX_REQUEST_BYTES // 2**20
             cause = f"The request is too large: the limit is {most} MiB. Shorten it."
-            await connection.refuse(_INVALID_REQUEST, cause)
+            await connection.refuse(jsonrpc.INVALID_REQUEST, cause)
         except (ConnectionError, asyncio.CancelledError):
             pass
         finally:

@@ -16,12 +16,13 @@ from typing import TYPE_CHECKING, Any
 from orchestrata.domain.errors import UnusableState, UsageError
 from orchestrata.domain.places import SOCKET_NAME
 from orchestrata.domain.requests import MAX_REQUEST_BYTES
+from orchestrata.domain.threads import wait_at_most
 from orchestrata.kernel.aftermath import recover
 from orchestrata.kernel.kernel import Kernel
 from orchestrata.ledger.soundness import is_damage, suspected
 from orchestrata.redaction.redactor import Redactor
 from orchestrata.server import agent_tools, executors, guard
-from orchestrata.server.caller import Activity
+from orchestrata.server.activity import Activity
 from orchestrata.server.connection import serve_lines
 from orchestrata.server.feeds import feeds_of
 from orchestrata.server.freeauto.switch import freeauto_of
@@ -154,9 +155,7 @@ async def _until_done(kernel: Kernel, activity: Activity, idle_seconds: float | 
             activity.touch()
         elif idle_seconds is not None and time.monotonic() - activity.last >= idle_seconds:
             return
-        with contextlib.suppress(TimeoutError):
-            async with asyncio.timeout(idle_seconds and idle_seconds / 10):
-                await activity.stopping.wait()
+        await wait_at_most(activity.stopping, idle_seconds and idle_seconds / 10)
 
 
 def _log_through(redactor: Redactor) -> None:

@@ -1,16 +1,14 @@
 """The environments that terminals have sent, for callers that have none. In memory only."""
 
 import functools
-from collections.abc import Mapping
 
 from orchestrata.config.defaults import BASE_URL_VARIABLES
 from orchestrata.config.overlay import OVERLAY_VARIABLE
+from orchestrata.domain.places import Env
 from orchestrata.domain.records import Session
 from orchestrata.kernel.keys import NETWORK_VARIABLES, STORED_VARIABLES, is_secret
 from orchestrata.kernel.services import Services
 from orchestrata.redaction.redactor import Redactor
-
-Env = Mapping[str, str]
 
 # These say where a key goes, or carry one workflow's trusted settings.
 ROUTING = frozenset({*BASE_URL_VARIABLES.values(), *NETWORK_VARIABLES, OVERLAY_VARIABLE})

@@ -8,7 +8,7 @@ import time
 from collections.abc import Callable, Mapping
 from typing import NamedTuple
 
-from orchestrata.config import fleet_values, traces
+from orchestrata.config import fleet_values, graph_values, traces
 from orchestrata.config.load import user_file
 from orchestrata.config.settings import Settings
 from orchestrata.domain.errors import OrchestrataError
@@ -38,6 +38,7 @@ class Feed(NamedTuple):
 FEEDS: dict[str, Feed] = {
     "redis": Feed("fleet", "orchestrata.fleet.stream", fleet_values.stream_target),
     "traces": Feed("otlp", "orchestrata.export.traces.feed", traces.configured),
+    "graph": Feed("memgraph", "orchestrata.export.graph.feed", graph_values.server_in),
 }
 
 

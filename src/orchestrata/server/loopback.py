@@ -9,17 +9,21 @@ from pathlib import Path
 
 from orchestrata.config.private_files import write_private
 from orchestrata.domain.errors import UsageError
+from orchestrata.egress.addresses import family_of
 
 HOST = "127.0.0.1"
 _SHORTEST_TOKEN = 32
 
 
-def bound(port: int, what: str, cure: str) -> socket.socket:
+def bound(port: int, what: str, cure: str, host: str = HOST) -> socket.socket:
+    """A listening socket. `what` begins the error."""
     try:
-        return socket.create_server((HOST, port))
+        return socket.create_server((host, port), family=family_of(host))
     except OSError as error:
         reason = os.strerror(error.errno or 0)
-        raise UsageError(f"{what} cannot listen on port {port}: {reason}.", cure) from None
+        raise UsageError(
+            f"{what} cannot listen on port {port} of {host}: {reason}.", cure
+        ) from None
 
 
 def token_in(file: Path) -> str:
@@ -32,13 +36,18 @@ def token_in(file: Path) -> str:
     return token
 
 
+def bearer_in(authorization: str) -> str:
+    """The token in an `Authorization` header. Empty if that is of another scheme."""
+    scheme, _, secret = authorization.partition(" ")
+    return secret.strip() if scheme.lower() == "bearer" else ""
+
+
 def refusal(headers: Mapping[str, str], port: int, token: str) -> tuple[int, str] | None:
     """A status and a reason. A web page can reach loopback, but must name itself in a header."""
     if headers.get("Host", "").lower() not in (f"{HOST}:{port}", f"localhost:{port}"):
         return 403, f"Call it as {HOST}:{port}."
     if "Origin" in headers:
         return 403, "It does not serve web pages."
-    scheme, _, given = headers.get("Authorization", "").partition(" ")
-    if scheme.lower() != "bearer" or not hmac.compare_digest(ascii(given.strip()), ascii(token)):
+    if not hmac.compare_digest(ascii(bearer_in(headers.get("Authorization", ""))), ascii(token)):
         return 401, "The token is missing or wrong."
     return None

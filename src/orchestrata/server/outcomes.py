@@ -6,6 +6,7 @@ from typing import Any
 
 import msgspec
 
+from orchestrata.domain import jsonrpc
 from orchestrata.domain.errors import Forbidden, OrchestrataError
 from orchestrata.domain.text import encodable
 from orchestrata.kernel.registry import BadArguments, UnknownName
@@ -16,11 +17,11 @@ from orchestrata.server import guard
 from orchestrata.server.caller import Caller
 from orchestrata.server.stalls import unless_stalled
 
-UNKNOWN_METHOD, BAD_ARGUMENTS, INTERNAL_ERROR = -32601, -32602, -32603
+# Our own codes, from the range that JSON-RPC leaves to a server.
 FAILED, FORBIDDEN = -32000, -32001
 _CODES: dict[type, int] = {
-    UnknownName: UNKNOWN_METHOD,
-    BadArguments: BAD_ARGUMENTS,
+    UnknownName: jsonrpc.METHOD_NOT_FOUND,
+    BadArguments: jsonrpc.INVALID_PARAMS,
     Forbidden: FORBIDDEN,
 }
 
@@ -72,7 +73,9 @@ async def _call(caller: Caller, method: str, arguments: Any) -> msgspec.Raw | Fa
             return _end_for(caller, suspected(caller.ledger.path, error))
         log.exception("%s failed", method)
         cause = f"Orchestrata itself failed: {error!r}."
-        return failure(caller, INTERNAL_ERROR, OrchestrataError(cause, "See the daemon's log."))
+        return failure(
+            caller, jsonrpc.INTERNAL_ERROR, OrchestrataError(cause, "See the daemon's log.")
+        )
 
 
 def _end_for(caller: Caller, damage: Damaged) -> Failure:

@@ -4,7 +4,6 @@ A workflow follows those of its own issues. The HTTP stack is imported only once
 """
 
 import asyncio
-import contextlib
 import functools
 import logging
 
@@ -12,12 +11,13 @@ from msgspec.structs import replace
 
 from orchestrata.domain.errors import OrchestrataError
 from orchestrata.domain.events import Event
+from orchestrata.domain.places import Env
 from orchestrata.domain.pulls import Held, token_in
 from orchestrata.domain.records import CLOSED, OPEN, Task
 from orchestrata.domain.requests import Approve
-from orchestrata.domain.threads import Wait, imported
+from orchestrata.domain.threads import Wait, imported, wait_at_most
 from orchestrata.kernel import lifecycle
-from orchestrata.kernel.kernel import Env, Kernel
+from orchestrata.kernel.kernel import Kernel
 from orchestrata.ledger.rows import Record
 
 _POLL_SECONDS = 60
@@ -93,9 +93,7 @@ class Follower:
                 if self._kernel.stored(task_id).status in CLOSED:
                     del self._envs[task_id]
             await asyncio.sleep(_REST_SECONDS * len(self._envs))
-            with contextlib.suppress(TimeoutError):
-                async with asyncio.timeout(_POLL_SECONDS):
-                    await self._due.wait()
+            await wait_at_most(self._due, _POLL_SECONDS)
 
     async def _tend(self, task_id: str, env: Env) -> str | None:
         """Returns what went wrong. A push that fails does not keep a merge from being seen."""

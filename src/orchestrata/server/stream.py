@@ -6,7 +6,8 @@ from typing import Literal
 from orchestrata.domain.errors import OrchestrataError
 from orchestrata.domain.records import ACTIVE, Task
 from orchestrata.domain.requests import Watch
-from orchestrata.server.caller import Caller, first_of
+from orchestrata.domain.threads import first_of
+from orchestrata.server.caller import Caller
 from orchestrata.server.selection import latest_task, named_task
 
 _PAGE = 200

@@ -15,7 +15,7 @@ from orchestrata.domain.places import state_folder
 from orchestrata.domain.storage import Collected
 from orchestrata.domain.threads import imported, to_the_end
 from orchestrata.kernel.kernel import Kernel
-from orchestrata.server.caller import Activity
+from orchestrata.server.activity import Activity
 from orchestrata.server.feeds import feeds_of
 from orchestrata.workspace.repository import GIT_VARIABLES
 

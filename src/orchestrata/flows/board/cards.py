@@ -12,6 +12,7 @@ from orchestrata.domain import moves
 from orchestrata.domain.errors import UsageError
 from orchestrata.domain.events import Posted
 from orchestrata.domain.memory import USER
+from orchestrata.domain.places import Env
 from orchestrata.domain.records import Session, Task
 from orchestrata.domain.requests import Intent
 from orchestrata.domain.team_requests import StartCard
@@ -21,7 +22,7 @@ from orchestrata.kernel import intake, lifecycle
 from orchestrata.kernel.approvals import given_approval
 from orchestrata.kernel.brief import Brief, FlowNotes
 from orchestrata.kernel.journal import Journal, Told
-from orchestrata.kernel.kernel import Env, Kernel
+from orchestrata.kernel.kernel import Kernel
 from orchestrata.kernel.recovery import repository_of
 from orchestrata.kernel.stamps import new_id
 from orchestrata.kernel.together import with_brief

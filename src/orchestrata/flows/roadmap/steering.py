@@ -1,6 +1,7 @@
 """What a user does to a roadmap before it runs."""
 
 from orchestrata.domain.errors import OrchestrataError
+from orchestrata.domain.places import Env
 from orchestrata.domain.records import Criterion, Task
 from orchestrata.domain.requests import Intent
 from orchestrata.domain.teams import Roadmap
@@ -8,7 +9,7 @@ from orchestrata.flows.cast import Cast
 from orchestrata.flows.roadmap.reading import parse
 from orchestrata.flows.roadmap.validation import as_yaml, validated
 from orchestrata.kernel.approvals import given_approval
-from orchestrata.kernel.kernel import Env, Kernel
+from orchestrata.kernel.kernel import Kernel
 from orchestrata.kernel.lifecycle import Action
 from orchestrata.kernel.recovery import repository_of
 from orchestrata.kernel.together import with_brief

@@ -14,7 +14,7 @@ from orchestrata.domain.records import CheckResult
 from orchestrata.domain.threads import off_loop
 from orchestrata.kernel.job import Job
 from orchestrata.kernel.journal import Journal
-from orchestrata.kernel.stamps import named_by_us, new_id
+from orchestrata.kernel.stamps import named_by_us
 from orchestrata.kernel.surroundings import Surroundings
 from orchestrata.sandbox.prefixes import package_folders, shown_prefixes
 
@@ -51,11 +51,12 @@ def _stamps(around: Surroundings) -> list[int]:
 
 
 def _keep(file: Path, results: Iterable[CheckResult]) -> None:
-    """Only the counts: the command and its output are not redacted."""
+    """It keeps only the counts, as the command and its output are not redacted.
+
+    A file that a crash cut short does not decode, and so is made again.
+    """
     file.parent.mkdir(mode=0o700, exist_ok=True)
-    draft = file.with_name(new_id("draft"))
-    draft.write_bytes(msgspec.json.encode([replace(r, command="", output="") for r in results]))
-    draft.rename(file)
+    file.write_bytes(msgspec.json.encode([replace(r, command="", output="") for r in results]))
     with contextlib.suppress(OSError):
         for old in sorted(named_by_us(file.parent), key=os.path.getmtime)[:-_KEPT]:
             old.unlink()

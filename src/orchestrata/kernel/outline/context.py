@@ -24,7 +24,7 @@ _OUTLINE_SECONDS = 10
 _EVERYTHING = frozenset({"*", "**", "**/*"})
 _HEADING = "The symbols and signatures in the files that you may change, as this task began:"
 
-_log = logging.getLogger(__name__)
+log = logging.getLogger(__name__)
 
 
 async def context_for(repository: Repository, commit: str, allow: Sequence[str]) -> str:
@@ -45,7 +45,7 @@ def _outlined(git: Git, commit: str, allow: Sequence[str]) -> str:
     try:
         return answer_of(_PROGRAM, request, _OUTLINE_SECONDS).decode()
     except (OSError, subprocess.SubprocessError) as error:
-        _log.warning("The prompt goes without an outline: %s", error)
+        log.warning("The prompt goes without an outline: %s", error)
         return ""
 
 

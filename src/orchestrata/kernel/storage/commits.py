@@ -2,18 +2,17 @@
 
 import os
 from collections import defaultdict
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable
 from pathlib import Path
 
 import msgspec
 from msgspec import Struct
 
 from orchestrata.domain.errors import OrchestrataError
+from orchestrata.domain.places import Env
 from orchestrata.domain.records import Task
 from orchestrata.workspace import refs
 from orchestrata.workspace.repository import Repository
-
-Env = Mapping[str, str]
 
 _FOLDER = "commits"
 

@@ -24,18 +24,13 @@ async def free_idle(sweep: Sweep, kernel: Kernel) -> None:
     for place, task in enumerate(tasks):
         is_old = task.updated < sweep.before
         is_surplus = place >= _KEPT_CLONES and task.updated < ago(DAY_SECONDS)
-        top = _top(kernel, task)
+        top = services.ledger.lineage(task.id)[-1]
         # Whoever holds the lock is about to use the task.
         if (is_old or is_surplus) and not (lock := services.lock(top.id)).locked():
             async with lock:
                 with sweep.trying(f"The workspace of {task.id}"):
                     if _rests(kernel, kernel.stored(top.id)) and kernel.stored(task.id) == task:
                         await _free(sweep, kernel, task, is_old)
-
-
-def _top(kernel: Kernel, task: Task) -> Task:
-    parent = kernel.services.ledger.task(task.parent_id or "")
-    return _top(kernel, parent) if parent else task
 
 
 def _rests(kernel: Kernel, task: Task) -> bool:

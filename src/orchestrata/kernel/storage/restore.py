@@ -10,14 +10,13 @@ import os
 import shutil
 import tempfile
 import time
-from collections.abc import Mapping
 from pathlib import Path
 
 from msgspec.structs import replace
 
 from orchestrata.domain.audit import AuditEntry
 from orchestrata.domain.errors import UsageError
-from orchestrata.domain.places import config_folder, state_folder
+from orchestrata.domain.places import Env, config_folder, state_folder
 from orchestrata.domain.records import ACTIVE, OPEN
 from orchestrata.domain.storage import Restored
 from orchestrata.kernel.charter import local_user
@@ -33,8 +32,6 @@ from orchestrata.ledger.salvage import salvage
 from orchestrata.ledger.soundness import Damaged, Gone, format_of, log_of, read_only
 from orchestrata.redaction.redactor import Redactor
 from orchestrata.workspace.clone import is_unsaved
-
-Env = Mapping[str, str]
 
 _WAS_AT_WORK = (
     "It was at work when the backup was made, and may have gone on since."

@@ -11,6 +11,7 @@ import msgspec
 from msgspec import UNSET, Struct, UnsetType
 
 from orchestrata import __version__
+from orchestrata.domain import jsonrpc
 from orchestrata.domain.errors import OrchestrataError
 from orchestrata.domain.text import encodable, head
 from orchestrata.kernel.tools.shim import LAST_LINE
@@ -23,7 +24,6 @@ VERSIONS = ("2025-11-25", "2025-06-18", "2025-03-26", "2024-11-05")
 
 # Some clients give up on a call unless they hear of progress.
 _PROGRESS_SECONDS = 15
-_PARSE_ERROR, _INVALID_REQUEST, _METHOD_NOT_FOUND = -32700, -32600, -32601
 _ID = rb'"id":\s*(\d{1,18}|"[\w.:-]{0,200}")'
 # Clients put the id before the parameters or after them.
 _ID_FIRST, _ID_LAST = re.compile(rb"\s*\{[^{]*?" + _ID), re.compile(_ID + rb"[^{}]*\}\s*$")
@@ -94,7 +94,7 @@ class Conversation:
                 continue
             if start:
                 problem = f"The request is larger than {MAX_REQUEST_BYTES // 1024} KiB."
-                self._refuse(start, end + line, _INVALID_REQUEST, problem)
+                self._refuse(start, end + line, jsonrpc.INVALID_REQUEST, problem)
                 start = b""
             elif line.strip():
                 yield line
@@ -103,7 +103,7 @@ class Conversation:
         try:
             message = msgspec.json.decode(line, type=_Message)
         except (msgspec.DecodeError, UnicodeError, RecursionError) as error:
-            code = _INVALID_REQUEST if isinstance(error, msgspec.ValidationError) else _PARSE_ERROR
+            code = jsonrpc.code_for_unreadable(error)
             self._refuse(line, line, code, f"The request cannot be read: {error}.")
             return
         match message.method, message.params:
@@ -128,7 +128,7 @@ class Conversation:
                 call.add_done_callback(lambda _: self._calls.pop(asked))
             case _:
                 self._send(
-                    id=asked, error={"code": _METHOD_NOT_FOUND, "message": "No such method."}
+                    id=asked, error={"code": jsonrpc.METHOD_NOT_FOUND, "message": "No such method."}
                 )
 
     async def _call(self, asked: Id, params: dict[str, Any]) -> None:

@@ -22,7 +22,7 @@ if TYPE_CHECKING:
 
 _OTHER_PORT = "Choose another with `--port`, of `orchestrata kilo install` or `freeauto start`."
 
-_log = logging.getLogger(__name__)
+log = logging.getLogger(__name__)
 
 
 class _Saved(Struct, frozen=True):
@@ -66,7 +66,7 @@ class FreeAuto:
                 " `orchestrata freeauto start` writes them anew."
             )
         if self._problem:
-            _log.warning("%s", self._problem)
+            log.warning("%s", self._problem)
 
     async def offer(self, env: Mapping[str, str]) -> None:
         if self._listener:

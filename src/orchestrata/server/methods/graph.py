@@ -15,10 +15,7 @@ from orchestrata.export.graph.paths import Viewpoint
 from orchestrata.export.graph.why import history
 from orchestrata.server import selection
 from orchestrata.server.caller import Caller
-from orchestrata.server.feeds import FEEDS, Feed
 from orchestrata.server.methods.table import TABLE
-
-FEEDS["graph"] = Feed("memgraph", "orchestrata.export.graph.feed", server_in)
 
 
 @TABLE.add("why.show", token="read")

@@ -1,9 +1,12 @@
 """Methods on the messages of control surfaces. They are a record, and no agent is told of them."""
 
+from msgspec.structs import replace
+
 from orchestrata.domain.errors import UsageError
 from orchestrata.domain.events import Event, Payload, Relayed
 from orchestrata.domain.messages import ListMessages, PostMessage, SurfaceMessage
 from orchestrata.kernel.journal import Journal
+from orchestrata.kernel.outside import event_of
 from orchestrata.kernel.stamps import new_id, now
 from orchestrata.server import selection
 from orchestrata.server.caller import Caller
@@ -50,15 +53,7 @@ async def list_messages(caller: Caller, params: ListMessages) -> list[SurfaceMes
 
 
 def _of_no_task(caller: Caller, said: Relayed) -> Event[Payload]:
-    return Event(
-        ts=now(),
-        project=caller.session.project if caller.in_project else "",
-        session_id=caller.session.id if caller.in_project else "",
-        task_id="",
-        run_id=None,
-        volk="",
-        driver="",
-        stage="queue",
-        kind=said.kind,
-        payload=said,
-    )
+    event = replace(event_of("", said), driver="", stage="queue")
+    if not caller.in_project:
+        return event
+    return replace(event, project=caller.session.project, session_id=caller.session.id)

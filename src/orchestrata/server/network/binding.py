@@ -1,16 +1,15 @@
 """Where a listener may listen, and how it is named there."""
 
 import ipaddress
-import os
 import re
 import socket
 import ssl
 
 from msgspec.structs import replace
 
+from orchestrata.config.hosts import HostRule
 from orchestrata.domain.errors import UsageError
 from orchestrata.domain.remote import RPC_PATH, Listen
-from orchestrata.egress.addresses import family_of
 from orchestrata.server import loopback
 
 _NAMES = {"websocket": "The WebSocket listener", "grpc": "The gRPC listener"}
@@ -56,22 +55,12 @@ def tls_of(wanted: Listen) -> ssl.SSLContext | None:
 
 
 def bound(wanted: Listen) -> socket.socket:
-    try:
-        return socket.create_server((wanted.host, wanted.port or 0), family=family_of(wanted.host))
-    except OSError as error:
-        raise UsageError(
-            f"{_NAMES[wanted.transport]} cannot listen on port {wanted.port} of {wanted.host}:"
-            f" {os.strerror(error.errno or 0)}.",
-            "Choose another with --port.",
-        ) from None
-
-
-def authority(host: str, port: int | None) -> str:
-    return f"[{host}]:{port}" if ":" in host else f"{host}:{port}"
+    what, cure = _NAMES[wanted.transport], "Choose another with --port."
+    return loopback.bound(wanted.port or 0, what, cure, wanted.host)
 
 
 def url_of(listen: Listen) -> str:
-    where = authority(listen.host, listen.port)
+    where = str(HostRule(listen.host, listen.port))
     if listen.transport == "grpc":
         return where
     return f"{'wss' if listen.cert else 'ws'}://{where}{RPC_PATH}"

@@ -7,6 +7,9 @@ from collections.abc import AsyncIterator, Awaitable, Callable
 from pathlib import Path
 from typing import Any, NoReturn
 
+from orchestrata.config.hosts import HostRule
+from orchestrata.domain import jsonrpc
+
 # Its fork handlers serve a child that goes on using gRPC, and can deadlock one that only execs.
 os.environ["GRPC_ENABLE_FORK_SUPPORT"] = "0"
 
@@ -18,11 +21,13 @@ from grpc_reflection.v1alpha import reflection
 from orchestrata.domain.errors import UsageError
 from orchestrata.domain.remote import Listen, Token
 from orchestrata.domain.requests import MAX_REQUEST_BYTES
+from orchestrata.domain.threads import first_of
 from orchestrata.kernel.kernel import Kernel
 from orchestrata.kernel.registry import BadArguments
 from orchestrata.models.bounded_server import MAX_CONNECTIONS
 from orchestrata.server import outcomes
-from orchestrata.server.caller import Activity, Caller, SendEvents, first_of
+from orchestrata.server.activity import Activity
+from orchestrata.server.caller import Caller, SendEvents
 from orchestrata.server.connection import MAX_CALLS_IN_FLIGHT
 from orchestrata.server.network import binding, protobuf
 from orchestrata.server.network.tokens import tokens_of, unauthorised
@@ -38,11 +43,11 @@ _OPTIONS = (
     ("grpc.max_allowed_incoming_connections", MAX_CONNECTIONS),
 )
 _STATUSES = {
-    outcomes.UNKNOWN_METHOD: StatusCode.UNIMPLEMENTED,
-    outcomes.BAD_ARGUMENTS: StatusCode.INVALID_ARGUMENT,
+    jsonrpc.METHOD_NOT_FOUND: StatusCode.UNIMPLEMENTED,
+    jsonrpc.INVALID_PARAMS: StatusCode.INVALID_ARGUMENT,
     outcomes.FORBIDDEN: StatusCode.PERMISSION_DENIED,
     outcomes.FAILED: StatusCode.FAILED_PRECONDITION,
-    outcomes.INTERNAL_ERROR: StatusCode.INTERNAL,
+    jsonrpc.INTERNAL_ERROR: StatusCode.INTERNAL,
 }
 # A client may refuse more than 8 KiB of metadata, where one byte can take three.
 _DETAILS_BYTES = 2000
@@ -54,7 +59,7 @@ async def serving(kernel: Kernel, activity: Activity, listen: Listen) -> AsyncIt
     # gRPC itself does not say why a certificate or a port will not do.
     await asyncio.to_thread(binding.tls_of, listen)
     with binding.bound(listen) as probe:
-        address = binding.authority(listen.host, probe.getsockname()[1])
+        address = str(HostRule(listen.host, probe.getsockname()[1]))
     service = _Service(kernel, activity)
     calls: dict[str, Any] = {
         "Call": grpc.unary_unary_rpc_method_handler(service.call),
@@ -131,7 +136,7 @@ class _Service(aio.ServerInterceptor):
         try:
             method, arguments = protobuf.call_in(request)
         except BadArguments as error:
-            outcome = outcomes.failure(caller, outcomes.BAD_ARGUMENTS, error)
+            outcome = outcomes.failure(caller, jsonrpc.INVALID_PARAMS, error)
         else:
             calling = outcomes.of(caller, method, arguments)
             outcome = await self._while_welcome(caller, context, calling)

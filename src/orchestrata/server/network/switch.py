@@ -19,7 +19,7 @@ from orchestrata.domain.threads import off_loop
 from orchestrata.egress import reserved
 from orchestrata.kernel import keys
 from orchestrata.kernel.kernel import Kernel
-from orchestrata.server.caller import Activity
+from orchestrata.server.activity import Activity
 from orchestrata.server.environments import environments_of
 from orchestrata.server.freeauto import keyring
 from orchestrata.server.network import binding

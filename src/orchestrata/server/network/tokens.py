@@ -1,7 +1,6 @@
 """The tokens that the listeners accept. Only their digests are stored."""
 
 import asyncio
-import contextlib
 import functools
 import hashlib
 import logging
@@ -15,9 +14,10 @@ import msgspec
 from orchestrata.config.private_files import write_private
 from orchestrata.domain.errors import Forbidden, UsageError
 from orchestrata.domain.remote import Minted, NewToken, Token
-from orchestrata.domain.threads import off_loop
+from orchestrata.domain.threads import off_loop, wait_at_most
 from orchestrata.kernel.services import Services
 from orchestrata.kernel.stamps import now, stamp_of
+from orchestrata.server.loopback import bearer_in
 
 _NAME = r"[A-Za-z0-9][\w.-]{0,63}"
 _EXPIRY_POLL_SECONDS = 60
@@ -53,15 +53,12 @@ class Tokens:
         return self._valid().get(_digest(secret))
 
     def bearer_of(self, authorization: str) -> Token | None:
-        scheme, _, secret = authorization.partition(" ")
-        return self.holder_of(secret.strip()) if scheme.lower() == "bearer" else None
+        return self.holder_of(bearer_in(authorization))
 
     async def ended(self, token: Token) -> None:
         """Returns once it is revoked or has expired."""
         while token in self.listed():
-            with contextlib.suppress(TimeoutError):
-                async with asyncio.timeout(_next_look(token)):
-                    await self._changed.wait()
+            await wait_at_most(self._changed, _next_look(token))
 
     async def create(self, wanted: NewToken) -> Minted:
         if not re.fullmatch(_NAME, wanted.name, re.ASCII):

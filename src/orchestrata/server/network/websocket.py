@@ -2,7 +2,6 @@
 
 import asyncio
 import contextlib
-import importlib
 import logging
 from collections.abc import AsyncIterator
 from typing import Any
@@ -13,24 +12,16 @@ from aiohttp.http import HttpProcessingError
 from orchestrata.domain import remote
 from orchestrata.domain.remote import Listen, Token
 from orchestrata.domain.requests import MAX_REQUEST_BYTES
+from orchestrata.domain.threads import first_of
 from orchestrata.kernel.kernel import Kernel
-from orchestrata.models.bounded_server import Answer, BoundedServer
-from orchestrata.server.caller import Activity, first_of
+from orchestrata.models.bounded_server import BoundedServer
+from orchestrata.server.activity import Activity
 from orchestrata.server.connection import Connection
 from orchestrata.server.network import binding
 from orchestrata.server.network.tokens import tokens_of, unauthorised
-from orchestrata.server.web import signing
+from orchestrata.server.web import pages, signing
 from orchestrata.server.web.tickets import tickets_of
 
-# Each of these modules has `ROUTES: Mapping[str, Answer]`, which answers GET by exact path. Host
-# is checked but no token is asked for, so they may serve only what is the same for every user.
-PAGE_MODULES: tuple[str, ...] = ("orchestrata.server.web.pages",)
-
-_PAGES: dict[str, Answer] = {
-    path: answer
-    for name in PAGE_MODULES
-    for path, answer in importlib.import_module(name).ROUTES.items()
-}
 _CLOSING_SECONDS, _LINGER_SECONDS = 0.5, 2
 
 log = logging.getLogger(__name__)
@@ -43,8 +34,8 @@ log.addFilter(
 @contextlib.asynccontextmanager
 async def serving(kernel: Kernel, activity: Activity, listen: Listen) -> AsyncIterator[int]:
     tls = await asyncio.to_thread(binding.tls_of, listen)
-    door = _Door(kernel, activity, listen)
-    server = BoundedServer(door.answer, logger=log)
+    handler = _Handler(kernel, activity, listen)
+    server = BoundedServer(handler.answer, logger=log)
     runner = web.ServerRunner(server, shutdown_timeout=_CLOSING_SECONDS)
     bound = binding.bound(listen)
     await runner.setup()
@@ -53,7 +44,7 @@ async def serving(kernel: Kernel, activity: Activity, listen: Listen) -> AsyncIt
         yield bound.getsockname()[1]
     finally:
         tickets_of(kernel.services).sign_all_out()
-        door.closing.set()
+        handler.closing.set()
         await runner.cleanup()
 
 
@@ -65,7 +56,7 @@ class _Socket(web.WebSocketResponse):
         return await super().close(code=code, **more)
 
 
-class _Door:
+class _Handler:
     def __init__(self, kernel: Kernel, activity: Activity, listen: Listen) -> None:
         self.closing = asyncio.Event()
         self._kernel = kernel
@@ -77,8 +68,12 @@ class _Door:
         host = request.headers.get("Host", "").lower()
         if not self._is_our_name(host):
             return _refusal(403, "Call it as localhost, or by its address.")
-        if request.method in ("GET", "HEAD") and request.path in _PAGES and not _upgrades(request):
-            return await _PAGES[request.path](request)
+        if (
+            request.method in ("GET", "HEAD")
+            and request.path in pages.ROUTES
+            and not _upgrades(request)
+        ):
+            return await pages.ROUTES[request.path](request)
         origin = request.headers.get("Origin")
         ours = f"{'https' if self._listen.cert else 'http'}://{host}"
         if origin is not None and origin.lower() not in (ours, *self._listen.origins):

@@ -1,4 +1,4 @@
-"""The page's files. They are the same for everyone, and hold no data."""
+"""The page's files. No token is asked for them, so they must hold no user's data."""
 
 from pathlib import Path
 

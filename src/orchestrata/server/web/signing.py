@@ -5,6 +5,7 @@ from aiohttp import web
 
 from orchestrata.domain.errors import Forbidden
 from orchestrata.kernel.services import Services
+from orchestrata.server.loopback import bearer_in
 from orchestrata.server.network.tokens import tokens_of
 from orchestrata.server.web.tickets import tickets_of
 
@@ -13,7 +14,7 @@ PATH = "/session"
 
 async def answer(services: Services, request: web.BaseRequest) -> web.Response:
     """POST trades the `Ticket` header for a token, and DELETE revokes the bearer's token."""
-    tokens, held = tokens_of(services), request.headers.get("Authorization", "").partition(" ")[2]
+    tokens, held = tokens_of(services), bearer_in(request.headers.get("Authorization", ""))
     if request.method == "DELETE":
         if token := tokens.holder_of(held):
             await tokens.revoke(token.name)
