@@ -47,6 +47,8 @@ _ERRORS = {
 _DAEMON_VARIABLES = (
     *("PATH", "HOME", "LANG", "TZ", "PYTHONPATH", "PYTHONUSERBASE", "LD_LIBRARY_PATH"),
 )
+# Each of its threads would otherwise keep a heap of its own.
+_ONE_HEAP = {"MALLOC_ARENA_MAX": "1"}
 _SOCKET_PATH_BYTES = 103
 
 
@@ -214,9 +216,9 @@ def _start(env: Mapping[str, str]) -> Client:
             file.truncate(file.seek(0))
         logged = file.tell()
         daemon = subprocess.Popen(
-            [sys.executable, "-P", "-X", "utf8", "-m", "orchestrata.server", state],
+            [sys.executable, "-P", "-X", "utf8", "-X", "no_debug_ranges", "-m", "orchestrata.server", state],
             cwd="/",
-            env={name: env[name] for name in _DAEMON_VARIABLES if name in env},
+            env={name: env[name] for name in _DAEMON_VARIABLES if name in env} | _ONE_HEAP,
             stdin=subprocess.DEVNULL,
             stdout=file,
             stderr=file,

@@ -2,6 +2,8 @@
 
 import asyncio
 import contextlib
+import contextvars
+import functools
 import importlib
 from collections.abc import Awaitable, Callable, Coroutine
 from types import ModuleType
@@ -33,7 +35,8 @@ async def to_the_end(work: Awaitable[T]) -> T:
 
 async def off_loop(function: Callable[P, T], *args: P.args, **kwargs: P.kwargs) -> T:
     """Run a blocking function in a thread, to its end."""
-    return await to_the_end(asyncio.to_thread(function, *args, **kwargs))
+    call = functools.partial(contextvars.copy_context().run, function, *args, **kwargs)
+    return await to_the_end(asyncio.get_running_loop().run_in_executor(None, call))
 
 
 async def imported(module: str) -> ModuleType:
