@@ -216,7 +216,17 @@ def _start(env: Mapping[str, str]) -> Client:
             file.truncate(file.seek(0))
         logged = file.tell()
         daemon = subprocess.Popen(
-            [sys.executable, "-P", "-X", "utf8", "-X", "no_debug_ranges", "-m", "orchestrata.server", state],
+            [
+                sys.executable,
+                "-P",
+                "-X",
+                "utf8",
+                "-X",
+                "no_debug_ranges",
+                "-m",
+                "orchestrata.server",
+                state,
+            ],
             cwd="/",
             env={name: env[name] for name in _DAEMON_VARIABLES if name in env} | _ONE_HEAP,
             stdin=subprocess.DEVNULL,

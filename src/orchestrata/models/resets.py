@@ -5,7 +5,6 @@ import re
 from collections.abc import Iterator, Mapping
 from datetime import UTC, datetime, timedelta
 from email.utils import parsedate_to_datetime
-from zoneinfo import ZoneInfo, ZoneInfoNotFoundError
 
 from orchestrata.config.units import parse_duration
 
@@ -35,6 +34,8 @@ def reset_time(headers: Mapping[str, str], error: object, now: float) -> float |
 
 def pacific_midnight(now: float) -> float:
     """When Google's daily quotas start afresh."""
+    from zoneinfo import ZoneInfo, ZoneInfoNotFoundError
+
     try:
         here = datetime.fromtimestamp(now, ZoneInfo("America/Los_Angeles"))
     except ZoneInfoNotFoundError:

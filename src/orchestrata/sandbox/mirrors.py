@@ -7,11 +7,9 @@ import json
 import os
 import re
 import shlex
-import tomllib
 from collections.abc import Callable, Mapping
 from pathlib import Path
 from typing import Any
-from xml.etree import ElementTree
 
 from msgspec import Struct
 
@@ -153,7 +151,7 @@ def _read(caveats: list[str], rewrite: Callable[[list[str]], str], *files: Path)
             texts.append(file.read_text("utf-8-sig", "replace"))
     try:
         return rewrite(texts) if texts else ""
-    except (configparser.Error, ValueError, ElementTree.ParseError):
+    except (configparser.Error, ValueError, SyntaxError):
         names = " or ".join(str(file) for file in files if os.path.exists(file))
         caveats.append(f"{names} does not parse, so any mirror that it names was not used.")
         return ""
@@ -174,6 +172,8 @@ def _lines(texts: list[str]) -> str:
 
 
 def _toml(texts: list[str]) -> str:
+    import tomllib
+
     merged = {key: value for text in texts for key, value in tomllib.loads(text).items()}
     return "".join(f"{pair}\n" for pair in _toml_pairs(merged, ""))
 
@@ -192,6 +192,8 @@ def _toml_value(value: object, name: str) -> str:
 
 
 def _maven(texts: list[str]) -> str:
+    from xml.etree import ElementTree
+
     settings = ElementTree.Element("settings")
     mirrors = ElementTree.SubElement(settings, "mirrors")
     for found in ElementTree.fromstring(texts[0].lstrip()).iterfind("{*}mirrors/{*}mirror"):
