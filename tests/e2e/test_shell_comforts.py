@@ -4,7 +4,11 @@ import os
 import shutil
 import signal
 import subprocess
+import threading
+from types import SimpleNamespace
 
+from orchestrata.cli import progress
+from orchestrata.cli.output import without_live_line
 from support.terminal import Terminal
 
 BASH = r"""
@@ -99,3 +103,17 @@ def test_long_work_shows_that_it_goes_on(user):
         os.kill(daemon, signal.SIGCONT)
     terminal.expect("Nothing is old enough")
     assert terminal.process.wait() == 0
+
+
+def test_no_spinner_can_appear_over_a_prompt(monkeypatch):
+    def timers():
+        return sum(isinstance(each, threading.Timer) for each in threading.enumerate())
+
+    monkeypatch.setattr(progress, "_DELAY_SECONDS", 3600)
+    monkeypatch.setattr(progress, "sys", SimpleNamespace(stderr=SimpleNamespace(isatty=lambda: 1)))
+    others = timers()
+    with progress.working("waiting"):
+        with without_live_line():
+            assert timers() == others
+        assert timers() == others + 1
+    assert timers() == others

@@ -14,8 +14,10 @@ from orchestrata.domain.text import printable
 if TYPE_CHECKING:
     from rich.live import Live
 
+    from orchestrata.cli.progress import DelayedSpinner
+
 # What is redrawing itself on the terminal now.
-live_lines: list["Live"] = []
+live_lines: list["Live | DelayedSpinner"] = []
 
 
 def ready_streams() -> None:

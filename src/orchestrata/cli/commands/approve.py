@@ -1,10 +1,8 @@
-import contextlib
-import sys
-
 import click
 
 from orchestrata.cli import common, exit_codes
 from orchestrata.cli.output import note
+from orchestrata.cli.progress import working
 from orchestrata.cli.render import show_task
 from orchestrata.domain.errors import UsageError
 from orchestrata.domain.records import ACTIVE, Task
@@ -37,7 +35,7 @@ def approve(
     if with_mine and not pr:
         raise UsageError("--with-mine applies only to a pull request.", "Add --pr.")
     client = common.connect()
-    with busy():
+    with working("landing"):
         task = client.call("task.approve", Approve(task_id, commit, pr, with_mine), Task)
     if task.commit is None:
         from orchestrata.cli.follow import see_through
@@ -56,11 +54,3 @@ def report_landing(task: Task, as_json: bool, *, pr: bool = False) -> int:
         note("`orchestrata serve` keeps it up; otherwise your next command here catches up.")
     show_task(task, as_json)
     return exit_codes.NEEDS_WORK if sent_back else exit_codes.for_task(task)
-
-
-def busy() -> contextlib.AbstractContextManager[object]:
-    if not sys.stderr.isatty():
-        return contextlib.nullcontext()
-    from orchestrata.cli.live import LiveView
-
-    return LiveView("land", None)

@@ -4,8 +4,9 @@ import click
 
 from orchestrata.cli import common, completing
 from orchestrata.cli.board import show_board, show_card
-from orchestrata.cli.commands.approve import busy, report_landing
+from orchestrata.cli.commands.approve import report_landing
 from orchestrata.cli.output import note, say_json
+from orchestrata.cli.progress import working
 from orchestrata.domain import team_requests as rq
 from orchestrata.domain.records import Task
 from orchestrata.domain.requests import Intent, OneTask, Params
@@ -118,7 +119,7 @@ def approve_spec(card_id: str, message: str, as_json: bool) -> None:
 def approve_review(card_id: str, message: str, commit: str | None, as_json: bool) -> int:
     """Accept a card's build, and land it."""
     client = common.connect()
-    with busy():
+    with working("landing"):
         card = client.call("board.approve_review", rq.AcceptCard(card_id, message, commit), Task)
     return report_landing(card, as_json)
 

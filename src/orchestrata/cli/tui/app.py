@@ -13,9 +13,9 @@ from textual.screen import Screen
 
 from orchestrata.cli.render import standing
 from orchestrata.cli.tui import keys, looks, pages
-from orchestrata.cli.tui.dialogs import Menu, OfferDialog
+from orchestrata.cli.tui.dialogs import Dialog, Menu, OfferDialog
 from orchestrata.cli.tui.following import Following
-from orchestrata.cli.tui.forms import AssignForm, CardForm, IntentForm
+from orchestrata.cli.tui.forms import AssignForm, CardForm, IntentForm, OfferForm
 from orchestrata.domain.records import Task
 from orchestrata.domain.requests import Params
 from orchestrata.domain.text import one_line, printable
@@ -83,17 +83,17 @@ class Console(Following):
         with self.reporting():
             agents = await self.client.call("agent.list", Params(), Agents)
             if self.place == "board":
-                await self.push_screen(CardForm(self._call, agents))
+                await self.push_screen(Dialog(self._call, CardForm(agents)))
             else:
                 paths = await self.client.call("session.uncommitted", Params(), list[str])
-                await self.push_screen(IntentForm(self._call, agents, paths))
+                await self.push_screen(Dialog(self._call, IntentForm(agents, paths)))
 
     async def action_assign(self) -> None:
         await self._catch_up()
         if (view := self.detail.view) and view.task.column:
             with self.reporting():
                 agents = await self.client.call("agent.list", Params(), Agents)
-                await self.push_screen(AssignForm(self._call, agents, view.row))
+                await self.push_screen(Dialog(self._call, AssignForm(agents, view.row)))
 
     async def take(self, offer: Offer) -> None:
         """Nothing is approved that the user has not had before their eyes."""
@@ -117,7 +117,7 @@ class Console(Following):
             about += pages.of_spec(detail.card)
         elif offer.name == "approve" and view.task.waiting_for == "plan":
             about += pages.of_roadmap(view.task)
-        await self.push_screen(OfferDialog(self._call, offer, view.task.title, about))
+        await self.push_screen(OfferDialog(self._call, OfferForm(offer, view.task.title, about)))
 
     async def _catch_up(self) -> None:
         """A key that comes right after a move of the cursor is for the task now under it."""

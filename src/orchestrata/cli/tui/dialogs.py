@@ -1,44 +1,21 @@
-"""Dialogs that each end in one call. A refusal leaves it open, with all that was typed."""
+"""Dialogs and menus. A dialog shows a form and makes its call. If that fails, it stays open."""
 
-from collections.abc import Awaitable, Callable, Iterable, Mapping, Sequence
+from collections.abc import Awaitable, Callable, Iterable, Mapping
 from typing import Any, ClassVar
 
-from textual import events
 from textual.app import ComposeResult
 from textual.binding import Binding, BindingType
 from textual.containers import Horizontal, Vertical
 from textual.content import Content
-from textual.message import Message
 from textual.screen import ModalScreen
-from textual.widget import Widget
-from textual.widgets import Button, Input, OptionList, Static, TextArea
+from textual.widgets import Button, Input, OptionList, Static
 
 from orchestrata.cli.tui import looks
-from orchestrata.cli.tui.lines import Line, Lines
+from orchestrata.cli.tui.forms import Form, OfferForm, Words
 from orchestrata.domain.errors import OrchestrataError, SecondFactorNeeded
-from orchestrata.domain.views import Offer
 
 # It takes a method, its parameters and a code from the second factor.
 Call = Callable[[str, Mapping[str, Any], str | None], Awaitable[None]]
-
-
-class Words(TextArea):
-    """Enter sends, and Ctrl+J starts a new line. A paste keeps its lines."""
-
-    class Submitted(Message):
-        pass
-
-    def __init__(self, placeholder: str, *, compact: bool = False) -> None:
-        super().__init__(placeholder=placeholder, highlight_cursor_line=False, compact=compact)
-
-    def on_key(self, event: events.Key) -> None:
-        if event.key in ("enter", "ctrl+j", "shift+enter"):
-            event.prevent_default()
-            event.stop()
-            if event.key == "enter":
-                self.post_message(self.Submitted())
-            else:
-                self.insert("\n")
 
 
 class Dialog(ModalScreen[None]):
@@ -49,26 +26,21 @@ class Dialog(ModalScreen[None]):
         Binding("shift+tab", "app.focus_previous", priority=True),
     ]
 
-    def __init__(self, call: Call, heading: str, verb: str) -> None:
+    def __init__(self, call: Call, form: Form) -> None:
         super().__init__()
-        self._call, self._heading = call, heading
-        self._send = Button(looks.title(verb), "primary", id="send", compact=True)
+        self._call, self._form = call, form
+        self._send = Button(looks.title(form.verb), "primary", id="send", compact=True)
         self._code = Input(placeholder="The code from your authenticator app", max_length=12)
         self._code.display = False
-        self.problem = Static(id="problem")
-
-    def fields(self) -> Iterable[Widget]:
-        raise NotImplementedError
-
-    def request(self) -> tuple[str, Mapping[str, Any]]:
-        raise NotImplementedError
+        self._problem = Static(id="problem")
 
     def compose(self) -> ComposeResult:
+        fields = list(self._form.fields())
         with Vertical(classes="dialog") as box:
-            box.border_title = looks.title(self._heading)
-            yield from (*self.fields(), self.problem, self._code)
+            box.border_title = looks.title(self._form.heading)
+            yield from (*fields, self._problem, self._code)
             with Horizontal(id="buttons"):
-                more = " · ctrl+j new line" * hasattr(self, "words")
+                more = " · ctrl+j new line" * any(isinstance(each, Words) for each in fields)
                 yield Static(looks.plain(f"enter confirms · esc goes back{more}", looks.MUTED))
                 yield self._send
 
@@ -86,7 +58,7 @@ class Dialog(ModalScreen[None]):
         self.submit()
 
     def submit(self) -> None:
-        """The call is the app's, so closing this does not cut a long landing short."""
+        """The call runs in the app's worker, so closing the dialog does not cancel a landing."""
         if not self._send.disabled:
             self._send.disabled = True
             self._say("Working…", looks.MUTED)
@@ -94,7 +66,7 @@ class Dialog(ModalScreen[None]):
 
     async def _submit(self) -> None:
         try:
-            await self._call(*self.request(), self._code.value.strip() or None)
+            await self._call(*self._form.request(), self._code.value.strip() or None)
         except OrchestrataError as error:
             if not self.is_current:
                 self.app.notify(looks.plain(str(error)).plain, severity="error", markup=False)
@@ -109,40 +81,25 @@ class Dialog(ModalScreen[None]):
                 self.dismiss()
 
     def _say(self, text: str, style: str) -> None:
-        self.problem.update(looks.plain(text, style))
-        self.problem.display = True
+        self._problem.update(looks.plain(text, style))
+        self._problem.display = True
 
 
 class OfferDialog(Dialog):
-    """The offer is the one that was on the screen, whatever has happened to the task since."""
+    """Its text scrolls. With nothing to show or ask, it makes its call at once."""
 
     BINDINGS: ClassVar[list[BindingType]] = [
         Binding("pagedown", "scroll(1)", priority=True),
         Binding("pageup", "scroll(-1)", priority=True),
     ]
 
-    def __init__(self, call: Call, offer: Offer, title: str, about: Sequence[Line]) -> None:
-        super().__init__(call, title, offer.label)
-        self._offer, self._about, self._page = offer, about, Lines("about")
-        if offer.text:
-            self.words = Words("Your words" if offer.needs_text else "A note, if you like")
-
-    def fields(self) -> Iterable[Widget]:
-        if self._about:
-            self._page.show(self._about)
-            yield self._page
-        if self._offer.confirm or not self._about:
-            yield Static(looks.plain(self._offer.confirm or self._offer.label, "bold"), id="sure")
-        if self._offer.text:
-            yield self.words
-
-    def request(self) -> tuple[str, Mapping[str, Any]]:
-        offer = self._offer
-        return offer.method, offer.params | ({offer.text: self.words.text} if offer.text else {})
+    def __init__(self, call: Call, form: OfferForm) -> None:
+        super().__init__(call, form)
+        self._page, self._is_empty = form.page, form.is_empty
 
     def on_mount(self) -> None:
         self.watch(self._page, "virtual_size", self._fit)
-        if not (self._about or self._offer.confirm or self._offer.text):
+        if self._is_empty:
             self.submit()
 
     def action_scroll(self, pages: int) -> None:
@@ -156,7 +113,7 @@ class OfferDialog(Dialog):
 
 
 class Menu(ModalScreen[int]):
-    """Gives the place of what was picked."""
+    """Its result is the index of the choice."""
 
     BINDINGS: ClassVar[list[BindingType]] = [("escape,question_mark", "dismiss")]
 
