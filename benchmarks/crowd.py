@@ -17,45 +17,65 @@ from support.user import CLI, User, eventually
 ROUNDS = int(sys.argv[1]) if sys.argv[1:] else 15
 TASKS, EVENTS_EACH = 10_000, 100
 AGENTS, LINES = 100, 200
+CALLS_EACH, DAYS = 20, 30
 READS = (
-    *("task list", "task show", "review", "run list", "watch --no-follow {task}", "usage"),
-    *("approval list", "board list", "why changed", "memory search value"),
+    *("task list", "task show", "review", "run list", "run show {run}", "watch --no-follow {task}"),
+    *("usage", *(f"usage --by {each}" for each in ("day", "project", "agent", "model"))),
+    *("approval list", "audit list", "board list", "why changed", "policy explain {task}"),
+    *("memory list", "memory search value", "memory get note", "models list", "token list"),
 )
-NAME = "printf('tsk_%07x', n)"
+NAME, RUN = "printf('tsk_%07x', n)", "printf('run_%011x', n)"
 COPIES = f"""
     CREATE TEMP TABLE numbers AS WITH RECURSIVE up(n) AS (
         VALUES (1) UNION ALL SELECT n + 1 FROM up WHERE n < {TASKS}
     ) SELECT n FROM up;
-    INSERT INTO runs SELECT printf('run_%011x', n), {NAME},
-        json_set(record, '$.id', printf('run_%011x', n), '$.task_id', {NAME}) FROM numbers, runs;
+    INSERT INTO runs SELECT {RUN}, {NAME},
+        json_set(record, '$.id', {RUN}, '$.task_id', {NAME}) FROM numbers, runs;
     INSERT INTO tasks SELECT {NAME}, session_id, project_root, NULL, 'rejected', NULL,
         json_set(record, '$.id', {NAME}, '$.status', 'rejected') FROM numbers, tasks;
     INSERT INTO events (session_id, task_id, kind, record)
         SELECT session_id, {NAME}, kind, json_set(record, '$.task_id', {NAME})
         FROM numbers CROSS JOIN (SELECT * FROM events ORDER BY seq LIMIT {EVENTS_EACH});
+    INSERT INTO usage SELECT NULL,
+        strftime('%Y-%m-%dT%H:%M:%fZ', julianday() - {DAYS}.0 * ({TASKS} - n) / {TASKS}),
+        {NAME}, {RUN}, 'project' || (n % 3), 'agent' || (n % 2), 'provider', 'model' || (n % 2),
+        900, 80, 12000, 0.001, 0.001
+        FROM numbers CROSS JOIN (SELECT 1 FROM numbers LIMIT {CALLS_EACH});
 """
 
 
-def reads(empty: User, full: User) -> None:
-    """Both have a page of real tasks, so that each command prints as much in either."""
-    latest = {}
-    for user in (empty, full):
-        user.agent(f"seq {EVENTS_EACH} | while read n; do echo $n; sleep .002; done; date >changed")
+def fill(user: User, copies: str) -> dict[str, str]:
+    """Returns the ids of the latest task and its run."""
+    user.agent(f"seq {EVENTS_EACH} | while read n; do echo $n; sleep .002; done; date >changed")
+    user.run("memory", "put", "note", "A value")
+    if copies:
         user.run("reject", user.intent()["id"])
         user.run("stop")
-        copies = COPIES if user is full else COPIES.replace(f"n < {TASKS}", "n < 100")
         with contextlib.closing(sqlite3.connect(user.state / "ledger.sqlite")) as ledger, ledger:
             ledger.executescript(copies)
-        latest[user] = user.intent()["id"]
-    row("Command", "100 tasks", f"{TASKS:,} tasks, {TASKS * EVENTS_EACH:,} events", "Ratio")
-    row(*["---"] * 4)
+    task = user.intent()
+    return {"task": task["id"], "run": task["runs"][0]}
+
+
+def reads(empty: User, full: User) -> None:
+    """The empty ledger has one task, for the commands that need one."""
+    sides = [(empty, fill(empty, "")), (full, fill(full, COPIES))]
+    large = f"{TASKS:,} tasks, {TASKS * EVENTS_EACH:,} events"
+    row("Command", "One task", large, "Ratio", "To `acpx status`")
+    row(*["---"] * 5)
     for read in READS:
-        rounds = [
-            [seconds(user, (CLI, *read.format(task=task).split())) for user, task in latest.items()]
-            for _ in range(ROUNDS)
-        ]
-        few, many = (statistics.median(side) * 1000 for side in zip(*rounds, strict=True))
-        row(f"`{read.format(task='TASK')}`", f"{few:.0f} ms", f"{many:.0f} ms", f"{many / few:.2f}")
+        turns = [(user, (CLI, *read.format(**names).split())) for user, names in sides]
+        turns.append((empty, ("acpx", "status")))
+        rounds = [[seconds(*turn) for turn in turns] for _ in range(ROUNDS)]
+        few, many, peer = (statistics.median(side) * 1000 for side in zip(*rounds, strict=True))
+        title = read.format(task="TASK", run="RUN")
+        row(
+            f"`{title}`",
+            f"{few:.0f} ms",
+            f"{many:.0f} ms",
+            f"{many / few:.2f}",
+            f"{few / peer:.2f}",
+        )
 
 
 def resident(user: User) -> float:

@@ -14,6 +14,7 @@ from orchestrata.domain.errors import UsageError
 from orchestrata.domain.threads import off_loop
 from orchestrata.kernel.services import Services
 from orchestrata.kernel.survey import Survey
+from orchestrata.ledger import spending
 from orchestrata.models import catalogue
 
 
@@ -25,7 +26,7 @@ async def discover(
     surveys = [
         Survey(services, configuration, name, request) for name in _names(configuration, request)
     ]
-    outcomes = services.ledger.outcomes()
+    outcomes = await off_loop(spending.outcomes, services.ledger.path)
     async with services.lock("catalogue"), aiohttp.ClientSession() as session:
         stored = await off_loop(catalogue.read, services.state)
         try:

@@ -96,22 +96,6 @@ class Ledger:
         query = f"tasks WHERE {' AND '.join(tests)} ORDER BY rowid DESC LIMIT ?"
         return self._all(Task, query, *given.values(), *statuses, limit)
 
-    def outcomes(self) -> dict[tuple[str, str], tuple[int, int]]:
-        """By provider and model: the runs that passed, and all that were judged.
-
-        A run counts for the model that wrote the most in it.
-        """
-        query = """
-            SELECT provider, model, sum(passed), count(*) FROM (
-                SELECT provider, model, passed, max(written) FROM (
-                    SELECT run_id, provider, model, sum(output_tokens) AS written,
-                        json_extract(runs.record, '$.passed') AS passed
-                    FROM usage JOIN runs ON runs.id = run_id GROUP BY run_id, provider, model
-                ) WHERE passed IS NOT NULL GROUP BY run_id
-            ) GROUP BY provider, model
-        """
-        return {(row[0], row[1]): (row[2], row[3]) for row in self._reader.execute(query)}
-
     def cards(self, project_root: str) -> list[Task]:
         """Those that are not rejected, the oldest first."""
         query = "tasks WHERE project_root = ? AND [column] NOTNULL AND status != 'rejected'"

@@ -133,6 +133,38 @@ MIGRATIONS = {
     END;
     CREATE INDEX judgements_by_task ON events (task_id) WHERE kind IN ('verdict', 'answer');
 
+    CREATE TABLE daily_usage (
+        day TEXT NOT NULL,
+        project TEXT NOT NULL,
+        agent TEXT NOT NULL,
+        model TEXT NOT NULL,
+        calls INTEGER NOT NULL,
+        unpriced INTEGER NOT NULL,
+        input_tokens INTEGER NOT NULL,
+        output_tokens INTEGER NOT NULL,
+        cache_read_tokens INTEGER NOT NULL,
+        usd REAL NOT NULL,
+        charged_usd REAL NOT NULL,
+        PRIMARY KEY (day, project, agent, model)
+    ) WITHOUT ROWID;
+    INSERT INTO daily_usage SELECT date(ts, 'localtime'), project, agent, provider || '/' || model,
+        count(*), count(*) - count(usd), sum(input_tokens), sum(output_tokens),
+        sum(cache_read_tokens), total(usd), total(charged_usd) FROM usage GROUP BY 1, 2, 3, 4;
+    CREATE TRIGGER daily_usage_of_a_call AFTER INSERT ON usage BEGIN
+        INSERT INTO daily_usage VALUES (
+            date(new.ts, 'localtime'), new.project, new.agent, new.provider || '/' || new.model,
+            1, new.usd ISNULL, new.input_tokens, new.output_tokens, new.cache_read_tokens,
+            coalesce(new.usd, 0), new.charged_usd
+        ) ON CONFLICT (day, project, agent, model) DO UPDATE SET
+            calls = calls + 1,
+            unpriced = unpriced + excluded.unpriced,
+            input_tokens = input_tokens + excluded.input_tokens,
+            output_tokens = output_tokens + excluded.output_tokens,
+            cache_read_tokens = cache_read_tokens + excluded.cache_read_tokens,
+            usd = usd + excluded.usd,
+            charged_usd = charged_usd + excluded.charged_usd;
+    END;
+
     CREATE TABLE identity (origin TEXT NOT NULL, epoch TEXT NOT NULL);
     INSERT INTO identity VALUES (lower(hex(randomblob(6))), lower(hex(randomblob(6))));
     """,

@@ -15,7 +15,7 @@ _LAST_ROWID = 2**50
 # The others are made from these, or by a migration.
 _TABLES = (
     "SELECT name FROM sqlite_master WHERE type = 'table'"
-    " AND name NOT LIKE 'memory_index%' AND name != 'changes'"
+    " AND name NOT LIKE 'memory_index%' AND name NOT IN ('changes', 'daily_usage')"
 )
 
 

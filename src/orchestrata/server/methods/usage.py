@@ -11,9 +11,8 @@ from orchestrata.server.methods.table import TABLE
 
 @TABLE.add("usage.report", token="read")
 async def report(caller: Caller, params: AskUsage) -> UsageReport:
-    path, since = caller.ledger.path, start_of_today(params.days - 1)
-    rows = await off_loop(spending, path, since, tuple(dict.fromkeys(params.by)))
-    [total] = await off_loop(spending, path, since, ())
+    by = tuple(dict.fromkeys(params.by))
+    rows, total = await off_loop(spending, caller.ledger.path, params.days, by)
     _, today = caller.ledger.spent_since(start_of_today())
     limit = configuration_of(caller).settings.limits.usd_per_day
-    return UsageReport(rows if total.calls else [], total, round(today, 9), limit)
+    return UsageReport(rows, total, round(today, 9), limit)
