@@ -115,3 +115,11 @@ def test_inert_text_reads_the_same_and_does_nothing(text):
         assert not ACTIVE.search(inert(written))
         assert inert(written).replace("\u200b", "") == written
         assert inert(inert(written)) == inert(written)
+
+
+async def test_a_mistyped_proxy_does_not_show_its_password(github):
+    settings = replace(github.settings, provider={"api_url": "https://api.invalid", "repo": REPO})
+    tracker = tracker_for(settings, github.env | {"HTTPS_PROXY": "http://ada:hunter2@127.0.0.1:x"})
+    said = str(await failure(tracker))
+    await tracker.close()
+    assert "the proxy's URL" in said and "hunter2" not in said

@@ -176,7 +176,7 @@ async def test_posted_text_mentions_nobody_and_loads_no_image(linear, connect):
 async def test_the_users_proxy_is_used_and_its_password_is_never_shown(linear, connect):
     proxy = linear.url.replace("//", "//ada:hunter2@").removesuffix("/graphql")
     tracker = connect({"HTTPS_PROXY": proxy}, endpoint="https://linear.invalid/graphql")
-    with pytest.raises(TrackerError, match=r"tracker_request.*ProxyError") as raised:
+    with pytest.raises(TrackerError, match=r"tracker_request.*the proxy answered 5") as raised:
         await tracker.by_states(["Todo"])
     assert "hunter2" not in str(raised.value)
 

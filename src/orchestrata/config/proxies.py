@@ -49,6 +49,16 @@ def users_authorities(env: Mapping[str, str]) -> ssl.SSLContext | None:
     return _trusting(*named) if any(named) else None
 
 
+def trusting_only(ca_file: str | None, key: str) -> ssl.SSLContext:
+    """For a server with an authority of its own, which the setting `key` names. It blocks."""
+    try:
+        return ssl.create_default_context(cafile=ca_file)
+    except OSError as error:
+        raise UsageError(
+            f"{ca_file} gives no certificate: {error.strerror}.", f"Name a PEM file in `{key}`."
+        ) from None
+
+
 def proxy_to(env: Mapping[str, str], url: urllib.parse.SplitResult) -> tuple[str, str] | None:
     secure = url.scheme == "https"
     return proxy_for(env, url.hostname or "", url.port or (443 if secure else 80), secure=secure)

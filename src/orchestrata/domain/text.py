@@ -1,6 +1,8 @@
 """Making text from agents and files short, and safe to store or show."""
 
 import re
+from collections.abc import Callable
+from typing import Any
 
 # Cutting a secret in half would hide it from the redactor, so a cut takes the whole word.
 _WORD = r"[\w.+/=~-]"
@@ -42,6 +44,15 @@ def printable(text: str) -> str:
 def visible(text: str) -> str:
     """Spell out whatever cannot be seen, which is more than what a terminal would obey."""
     return "".join(char if char.isprintable() else ascii(char)[1:-1] for char in text)
+
+
+def each_text(value: Any, change: Callable[[str], str]) -> Any:
+    """Plain data, as JSON has it, with every string and key changed."""
+    if isinstance(value, dict):
+        return {each_text(key, change): each_text(item, change) for key, item in value.items()}
+    if isinstance(value, list | tuple):
+        return [each_text(item, change) for item in value]
+    return change(value) if isinstance(value, str) else value
 
 
 def one_line(text: str, limit: int) -> str:

@@ -2,8 +2,8 @@
 
 import logging
 import ssl
-from collections.abc import Mapping
-from typing import Any
+from collections.abc import Awaitable, Callable, Mapping
+from typing import Any, TypeVar
 from urllib.parse import quote, unquote, urlsplit
 
 from coredis import ConnectionPool, Redis
@@ -12,11 +12,14 @@ from coredis.retry import NoRetryPolicy
 from msgspec import Struct
 
 from orchestrata.config.fleet_values import REDIS_URL_CURE, without_password
+from orchestrata.config.proxies import trusting_only
 from orchestrata.config.settings import RedisSettings
 from orchestrata.config.variables import VARIABLE, name_in, variable_of
-from orchestrata.domain.errors import UsageError
+from orchestrata.domain.errors import OrchestrataError, UsageError
 from orchestrata.domain.places import expanded
 from orchestrata.domain.text import one_line
+
+T = TypeVar("T")
 
 # What a call raises when Redis is down, out of reach or unwilling. A timeout is an `OSError`.
 OUTAGES = (RedisError, OSError)
@@ -76,7 +79,8 @@ def client(address: Address, timeout_s: float = 10) -> Redis[str]:
 
 def pool(address: Address, timeout_s: float) -> ConnectionPool[Any]:
     # The library's own context for rediss:// checks no host name.
-    context = _tls(address.ca_file) if address.url.startswith("rediss://") else None
+    is_tls = address.url.startswith("rediss://")
+    context = trusting_only(address.ca_file, "redis.ca_file") if is_tls else None
     return ConnectionPool.from_url(
         address.url,
         decode_components=True,
@@ -85,6 +89,17 @@ def pool(address: Address, timeout_s: float) -> ConnectionPool[Any]:
         stream_timeout=timeout_s,
         ssl_context=context,
     )
+
+
+async def once(address: Address, call: Callable[[Redis[str]], Awaitable[T]]) -> T:
+    """For a caller that does not wait for the end of an outage, and gets it as an error."""
+    async with client(address) as redis:
+        try:
+            return await call(redis)
+        except OUTAGES as error:
+            problem = trouble(address, error)
+    # The client would wrap an error that is raised inside its block in a group.
+    raise OrchestrataError(problem)
 
 
 async def probe(redis: Redis[str]) -> None:
@@ -109,15 +124,6 @@ def trouble(address: Address, error: BaseException) -> str:
     if said.startswith("OOM "):
         return f"Redis at {address} is full. Raise its `maxmemory`, or lower `redis.max_events`."
     return f"Redis at {address} cannot be used: {one_line(said, 300) or 'it does not answer'}."
-
-
-def _tls(ca_file: str | None) -> ssl.SSLContext:
-    try:
-        return ssl.create_default_context(cafile=ca_file)
-    except OSError as error:
-        raise UsageError(
-            f"`redis.ca_file` ({ca_file}) cannot be used: {error.strerror}.", "Name a PEM file."
-        ) from None
 
 
 def _is_usable(url: str) -> bool:

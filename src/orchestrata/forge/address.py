@@ -27,7 +27,7 @@ class Address(Struct, frozen=True):
     token: str
 
     def __post_init__(self) -> None:
-        if not is_private_way(self.api_url) or re.search(r"[@?#\s]", self.api_url):
+        if not is_plain_api(self.api_url) or re.search(r"[?#]", self.api_url):
             raise UsageError(
                 "GitHub's API must be at an https URL, or at an http one on loopback.",
                 f"Give one like {PUBLIC_API} or https://HOST/api/v3.",
@@ -58,6 +58,11 @@ def is_private_way(url: str) -> bool:
     return bool(
         host and (parts.scheme == "https" or (parts.scheme == "http" and is_loopback(host)))
     )
+
+
+def is_plain_api(url: str) -> bool:
+    """Whether a token may be sent there. A name and password in a URL can disguise its host."""
+    return is_private_way(url) and not re.search(r"[@\s]", url)
 
 
 def address_of(remote_url: str, env: Mapping[str, str]) -> Address:

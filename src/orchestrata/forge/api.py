@@ -1,19 +1,18 @@
 """The one client of GitHub's API. It is bound to one repository."""
 
 import asyncio
-import contextlib
-from collections.abc import AsyncIterator, Mapping
+import functools
+from collections.abc import Mapping
 from typing import Any, NamedTuple, TypeVar
 
-import aiohttp
 import msgspec
 from yarl import URL
 
 from orchestrata import __version__
-from orchestrata.config.proxies import way_to
 from orchestrata.domain import bodies
 from orchestrata.forge.address import Address, is_private_way
 from orchestrata.forge.errors import GitHubError, refusal
+from orchestrata.forge.http import Http
 from orchestrata.forge.pace import Pace
 from orchestrata.forge.records import Answer, Repo
 
@@ -26,7 +25,6 @@ _HEADERS = {
     "X-GitHub-Api-Version": "2022-11-28",
     "User-Agent": f"orchestrata/{__version__}",
 }
-_TIMEOUT = aiohttp.ClientTimeout(total=30)
 _REDIRECTS = (301, 302, 307, 308)
 _MOST_REDIRECTS = 3
 _MOST_PAGES = 1_000
@@ -51,12 +49,11 @@ class Api:
 
     def __init__(self, address: Address, env: Mapping[str, str]) -> None:
         self.address = address
-        self._env = env
+        self._http = Http(env, functools.partial(GitHubError, "request"))
         self._root = URL(address.api_url)
         self.pace = Pace()
         self._turn = asyncio.Lock()
         self._pages: dict[tuple[URL, object], _Page] = {}
-        self._session: aiohttp.ClientSession | None = None
 
     def url(self, path: str, query: Query | None = None) -> URL:
         """The path is already percent-encoded."""
@@ -106,7 +103,7 @@ class Api:
         if reply.status != 302 or not is_private_way(place := reply.headers.get("Location", "")):
             raise refusal(f"GET {path}", reply.status, reply.headers, reply.body)
         end = b""
-        async with self._open("GET", URL(place, encoded=True)) as response:
+        async with self._http.open("GET", URL(place, encoded=True)) as response:
             if response.status != 200:
                 raise refusal(f"GET {path}", response.status, {}, b"")
             async for chunk in response.content.iter_any():
@@ -130,8 +127,7 @@ class Api:
         return reply
 
     async def close(self) -> None:
-        if self._session:
-            await self._session.close()
+        await self._http.close()
 
     async def _page(self, url: URL, kind: type[Any]) -> _Page:
         """A reply of 304 costs nothing of the primary limit."""
@@ -153,7 +149,7 @@ class Api:
         headers |= {"If-None-Match": etag} if etag else {}
         async with self._turn:
             await self.pace.admit(writes=method != "GET" and url.name != "graphql")
-            async with self._open(method, url, headers=headers, json=body) as response:
+            async with self._http.open(method, url, headers=headers, json=body) as response:
                 if (data := await bodies.whole(response.content.iter_any())) is None:
                     raise GitHubError("response", f"GitHub's reply to {url.path} is too long.")
                 link = response.links.get("next")
@@ -162,24 +158,6 @@ class Api:
             )
             self.pace.note(reply.status, reply.headers, reply.body)
         return reply
-
-    @contextlib.asynccontextmanager
-    async def _open(
-        self, method: str, url: URL, **options: Any
-    ) -> AsyncIterator[aiohttp.ClientResponse]:
-        self._session = self._session or aiohttp.ClientSession(
-            cookie_jar=aiohttp.DummyCookieJar(), timeout=_TIMEOUT
-        )
-        options |= way_to(self._env, url)
-        try:
-            async with self._session.request(method, url, **options) as response:
-                yield response
-        except (aiohttp.ClientError, OSError) as error:
-            # The text of an error in a reply has the proxy's URL, and so perhaps its password.
-            is_reply = isinstance(error, aiohttp.ClientResponseError)
-            said = getattr(error, "message", "") if is_reply else str(error)
-            cause = f"{url.host} could not be reached: {said or 'it did not answer in time'}."
-            raise GitHubError("request", cause) from error
 
     def _is_ours(self, url: URL) -> bool:
         root = self._root

@@ -5,6 +5,7 @@ import collections
 import time
 from collections.abc import Mapping
 
+from orchestrata.domain.backoff import backoff
 from orchestrata.domain.rewinds import Rewinds
 from orchestrata.forge.errors import GitHubError
 
@@ -56,8 +57,9 @@ class Pace:
     def refused(self) -> GitHubError:
         """With no word on how long, the pause doubles each time."""
         if self._until <= time.time():
-            pause = min(_FIRST_PAUSE_SECONDS << self._strikes, _LONGEST_PAUSE_SECONDS)
-            self._until, self._strikes = time.time() + pause, self._strikes + 1
+            self._strikes += 1
+            pause = backoff(self._strikes, _FIRST_PAUSE_SECONDS, _LONGEST_PAUSE_SECONDS)
+            self._until = time.time() + pause
         return self._limited()
 
     def _limited(self) -> GitHubError:

@@ -4,7 +4,6 @@ import asyncio
 import contextlib
 import fcntl
 import functools
-import logging
 import os
 import signal
 import sqlite3
@@ -20,7 +19,7 @@ from orchestrata.domain.threads import wait_at_most
 from orchestrata.kernel.aftermath import recover
 from orchestrata.kernel.kernel import Kernel
 from orchestrata.ledger.soundness import is_damage, suspected
-from orchestrata.redaction.redactor import Redactor
+from orchestrata.redaction.logs import log_through
 from orchestrata.server import agent_tools, executors, guard
 from orchestrata.server.activity import Activity
 from orchestrata.server.connection import serve_lines
@@ -96,7 +95,7 @@ async def _run(
     services, activity = kernel.services, Activity()
     services.rulebooks.methods = guard.governed_methods()
     services.redactor.add_environment(os.environ)
-    _log_through(services.redactor)
+    log_through(services.redactor, "%(asctime)s %(levelname)s %(name)s: %(message)s")
     for signal_number in (signal.SIGTERM, signal.SIGINT, signal.SIGHUP):
         asyncio.get_running_loop().add_signal_handler(signal_number, activity.stopping.set)
     stopping = asyncio.create_task(activity.stopping.wait())
@@ -156,13 +155,3 @@ async def _until_done(kernel: Kernel, activity: Activity, idle_seconds: float | 
         elif idle_seconds is not None and time.monotonic() - activity.last >= idle_seconds:
             return
         await wait_at_most(activity.stopping, idle_seconds and idle_seconds / 10)
-
-
-def _log_through(redactor: Redactor) -> None:
-    class Redacting(logging.Formatter):
-        def format(self, record: logging.LogRecord) -> str:
-            return redactor.redact(super().format(record))
-
-    handler = logging.StreamHandler()
-    handler.setFormatter(Redacting("%(asctime)s %(levelname)s %(name)s: %(message)s"))
-    logging.basicConfig(handlers=[handler])

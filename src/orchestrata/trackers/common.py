@@ -2,7 +2,7 @@
 
 import logging
 from collections.abc import Collection, Iterable
-from datetime import UTC, datetime
+from typing import Any
 
 from orchestrata.domain.issues import Blocker, TrackerError, TrackerSettings
 from orchestrata.domain.text import one_line, printable
@@ -36,9 +36,21 @@ def blocked(blockers: Iterable[Blocker], terminal: Collection[str]) -> bool:
     return any(fold(blocker.state or "") not in map(fold, terminal) for blocker in blockers)
 
 
-def timestamp(seconds: float) -> str:
-    moment = datetime.fromtimestamp(seconds, UTC)
-    return moment.isoformat(timespec="milliseconds").replace("+00:00", "Z")
+def dig(value: object, *path: str) -> Any:
+    """What is at that path in a tracker's JSON, or None if anything on the way is missing."""
+    for key in path:
+        value = value.get(key) if isinstance(value, dict) else None
+    return value
+
+
+def text_at(value: object, *path: str) -> str | None:
+    """None for whatever is blank, or is not text."""
+    found = dig(value, *path)
+    return found if isinstance(found, str) and found.strip() else None
+
+
+def as_list(value: object) -> list[Any]:
+    return value if isinstance(value, list) else []
 
 
 def text_setting(settings: TrackerSettings, key: str, default: str | None = None) -> str:

@@ -6,6 +6,7 @@ from typing import NamedTuple
 
 from orchestrata.cli.irc.projects import Project
 from orchestrata.cli.render import standing
+from orchestrata.domain.backoff import pauses
 from orchestrata.domain.errors import OrchestrataError
 from orchestrata.domain.records import ACTIVE, Task
 from orchestrata.domain.requests import OneTask, Review
@@ -15,6 +16,7 @@ from orchestrata.fleet.irc.channel import Channel
 from orchestrata.redaction.redactor import Redactor
 
 _SUMMARY_LINES, _ANSWER_LINES = 3, 20
+_LONGEST_RETRY_SECONDS = 30
 
 
 class Asker(NamedTuple):
@@ -62,13 +64,13 @@ class Results:
     async def _follow(
         self, project: Project, task_id: str, asker: Asker, changed: asyncio.Event
     ) -> None:
-        told = None
+        told, retries = None, pauses(1, _LONGEST_RETRY_SECONDS, settled=_LONGEST_RETRY_SECONDS)
         while True:
             changed.clear()
             try:
                 task = await project.task(task_id)
             except OrchestrataError:
-                await asyncio.sleep(5)
+                await asyncio.sleep(next(retries))
                 continue
             before, told = told, (task.status, task.attempts, task.reasons)
             if task.status not in ACTIVE and told != before:

@@ -1,19 +1,14 @@
 """What `fleet status` shows."""
 
-from orchestrata.domain.errors import OrchestrataError
 from orchestrata.domain.fleet import WorkerView
-from orchestrata.fleet.connection import OUTAGES, client, trouble
+from orchestrata.fleet.connection import once
 from orchestrata.fleet.wire import roster
 from orchestrata.fleet.wire.fleet import Fleet
 
 
 async def workers(fleet: Fleet) -> list[WorkerView]:
-    async with client(fleet.address) as redis:
-        try:
-            return [*map(_view, await roster.members(redis, fleet.key, "worker"))]
-        except OUTAGES as error:
-            problem = trouble(fleet.address, error)
-    raise OrchestrataError(problem)
+    members = await once(fleet.address, lambda redis: roster.members(redis, fleet.key, "worker"))
+    return [*map(_view, members)]
 
 
 def _view(member: roster.Member) -> WorkerView:

@@ -2,12 +2,11 @@
 
 import asyncio
 import contextlib
-import time
 from collections.abc import AsyncIterator, Callable, Mapping, Sequence
 from typing import NoReturn
 
 from orchestrata.config.settings import IrcSettings
-from orchestrata.domain.backoff import backoff
+from orchestrata.domain.backoff import pauses
 from orchestrata.domain.errors import OrchestrataError
 from orchestrata.fleet.irc.link import Link, Lost
 from orchestrata.fleet.irc.login import passwords_of, register
@@ -92,9 +91,8 @@ class Channel:
         self._present.set()
 
     async def _stay(self) -> NoReturn:
-        failures = 0
+        retries = pauses(self._settings.pace, _LONGEST_RETRY_SECONDS, _SETTLED_SECONDS)
         while True:
-            started = time.monotonic()
             try:
                 if not self._present.is_set():
                     await self._enter()
@@ -104,5 +102,4 @@ class Channel:
                 self._present.clear()
                 self._report(error)
                 await self._visit.link.close()
-            failures = 1 if time.monotonic() - started > _SETTLED_SECONDS else failures + 1
-            await asyncio.sleep(backoff(failures, self._settings.pace, _LONGEST_RETRY_SECONDS))
+            await asyncio.sleep(next(retries))

@@ -23,12 +23,12 @@ from orchestrata.kernel.job import Job
 from orchestrata.kernel.journal import Journal
 from orchestrata.kernel.kernel import Kernel
 from orchestrata.kernel.keys import MissingKey
+from orchestrata.kernel.local import SUMMARY_CHARS
 from orchestrata.kernel.restrictions import require_honoured
 from orchestrata.kernel.saving import message_for, record_work
 from orchestrata.workspace.base import Collected
 
 _FEEDBACK_LINES = 20
-_SUMMARY_CHARS = 64_000
 
 
 async def hire(kernel: Kernel, job: Job, env: Mapping[str, str]) -> "IrcExecutor":
@@ -113,7 +113,7 @@ class IrcExecutor:
         return "-".join(wording.line("", job.charter.project[:40]).split())
 
     async def _candidate(self, job: Job, journal: Journal, answer: Answer) -> Candidate:
-        summary = tail("\n".join([*answer.notes, answer.last]).strip(), _SUMMARY_CHARS)
+        summary = tail("\n".join([*answer.notes, answer.last]).strip(), SUMMARY_CHARS)
         if answer.pieces:
             try:
                 await self._save(job, journal, answer.pieces, summary)

@@ -9,8 +9,9 @@ from typing import Self
 
 from irctokens.line import Line, build, tokenise
 
+from orchestrata.config.proxies import trusting_only
 from orchestrata.config.settings import IrcSettings
-from orchestrata.domain.errors import OrchestrataError, UsageError
+from orchestrata.domain.errors import OrchestrataError
 from orchestrata.domain.places import expanded
 from orchestrata.domain.threads import off_loop
 
@@ -111,9 +112,4 @@ class Link:
 
 def _context(settings: IrcSettings, env: Mapping[str, str]) -> ssl.SSLContext:
     file = expanded(settings.ca_file, env) if settings.ca_file else env.get("SSL_CERT_FILE")
-    try:
-        return ssl.create_default_context(cafile=file)
-    except OSError as error:
-        raise UsageError(
-            f"{file} gives no certificate: {error.strerror}.", "Name a PEM file in `irc.ca_file`."
-        ) from error
+    return trusting_only(file, "irc.ca_file")

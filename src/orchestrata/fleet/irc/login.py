@@ -8,6 +8,7 @@ from typing import NamedTuple
 from irctokens.line import Line
 
 from orchestrata.config.settings import IrcSettings
+from orchestrata.config.variables import variable_of
 from orchestrata.domain.backoff import backoff
 from orchestrata.domain.errors import UsageError
 from orchestrata.fleet.irc.link import Link, Lost
@@ -37,11 +38,7 @@ class Passwords(NamedTuple):
 def variables_of(settings: IrcSettings) -> dict[str, str]:
     """For each password that the environment holds, its variable."""
     given = {field: getattr(settings, field) or "" for field in Passwords._fields}
-    return {
-        field: text[1:]
-        for field, text in given.items()
-        if text.startswith("$") and text[1:].isidentifier()
-    }
+    return {field: name for field, text in given.items() if (name := variable_of(text))}
 
 
 def passwords_of(settings: IrcSettings, env: Mapping[str, str]) -> Passwords:

@@ -50,7 +50,7 @@ def fleet_of(settings: Settings, env: Mapping[str, str], redactor: Redactor) -> 
     for name in fleet_variables(settings).values():
         if not env.get(name, "").strip():
             raise MissingKey(name, "The fleet")
-    secret = env[secret[1:]].strip() if variable_of(secret) else secret
+    secret = env[variable].strip() if (variable := variable_of(secret)) else secret
     if len(secret) < _SHORTEST_SECRET:
         raise UsageError(f"`fleet.secret` has under {_SHORTEST_SECRET} characters.", SECRET_CURE)
     address = address_of(settings.redis, env)

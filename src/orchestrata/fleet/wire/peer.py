@@ -12,7 +12,7 @@ from msgspec import Raw, Struct
 
 from orchestrata.config.units import format_size
 from orchestrata.domain.errors import OrchestrataError
-from orchestrata.domain.text import encodable, head
+from orchestrata.domain.text import each_text, encodable, head
 from orchestrata.domain.threads import to_the_end
 from orchestrata.fleet.wire.link import MAX_MESSAGE_BYTES, Link, first_of
 from orchestrata.fleet.wire.sealing import Dropped, decoded
@@ -184,8 +184,4 @@ class Peer:
         return Raw(msgspec.json.encode(self._cleaned(msgspec.to_builtins(value))))
 
     def _cleaned(self, value: Any) -> Any:
-        if isinstance(value, str):
-            return self._clean(encodable(value))
-        if isinstance(value, dict):
-            return {self._cleaned(key): self._cleaned(item) for key, item in value.items()}
-        return [*map(self._cleaned, value)] if isinstance(value, list | tuple) else value
+        return each_text(value, lambda text: self._clean(encodable(text)))

@@ -8,7 +8,7 @@ from typing import Any
 
 from coredis import PureToken, Redis
 
-from orchestrata.domain.backoff import backoff
+from orchestrata.domain.backoff import pauses
 from orchestrata.fleet.connection import client, probe, trouble
 from orchestrata.fleet.wire.fleet import Fleet, beat_of
 from orchestrata.fleet.wire.sealing import LIFE_S, Dropped, key_id_in
@@ -51,12 +51,9 @@ class Post:
 
     async def tries(self) -> AsyncIterator[None]:
         """Without end. The pauses stay short, so that no lease runs out for want of a try."""
-        failures = 0
-        while True:
-            started = time.monotonic()
+        for pause in pauses(_FIRST_RETRY_S, self.beat / 2, settled=self.beat):
             yield
-            failures = 1 if time.monotonic() - started > self.beat else failures + 1
-            await asyncio.sleep(backoff(failures, _FIRST_RETRY_S, self.beat / 2))
+            await asyncio.sleep(pause)
 
     async def run(self, *duties: Duty) -> None:
         """Until cancelled. After an outage, it starts again with new connections."""

@@ -7,24 +7,26 @@ import os
 import shlex
 from collections.abc import Callable, Mapping
 from pathlib import Path
+from typing import Any
+
+from coredis import Redis
 
 from orchestrata.config.agents import choose_agent, configured_agents, missing_key
 from orchestrata.config.fleet_values import NAME
 from orchestrata.config.load import Configuration
 from orchestrata.config.settings import REMOTE_KINDS
 from orchestrata.config.system import GIT, PROLOG, SANDBOX, locate, which
-from orchestrata.domain.errors import OrchestrataError, UsageError
+from orchestrata.domain.errors import UsageError
 from orchestrata.domain.fleet import WorkerView
 from orchestrata.domain.places import state_folder
-from orchestrata.domain.text import printable
-from orchestrata.fleet.connection import OUTAGES, client, probe, trouble
+from orchestrata.fleet.connection import once, probe
 from orchestrata.fleet.wire.fleet import Fleet, fleet_of
 from orchestrata.fleet.wire.letters import Presence
 from orchestrata.fleet.worker.service import Worker
 from orchestrata.kernel.loans import Lender
 from orchestrata.kernel.services import Services
 from orchestrata.ledger.soundness import Damaged, Gone
-from orchestrata.redaction.redactor import Redactor
+from orchestrata.redaction.logs import log_through
 
 _OLDEST_REDIS = 7
 
@@ -48,7 +50,8 @@ def serve(
         # The logins are the ones that `orchestrata login` made on this machine.
         services.lender = Lender(home, services.redactor)
         services.redactor.add_environment(env)
-        _log_through(services.redactor)
+        log_through(services.redactor, "%(asctime)s %(message)s", "%H:%M:%S")
+        logging.getLogger("orchestrata.fleet").setLevel(logging.INFO)
         try:
             configuration = services.own_configuration(env)
             fleet = fleet_of(configuration.settings, env, services.redactor)
@@ -111,24 +114,11 @@ def _offer(
 
 async def _require_redis(fleet: Fleet) -> None:
     """Only at the start is an outage an error: it is then most likely a mistake in the settings."""
-    async with client(fleet.address) as redis:
-        try:
-            await probe(redis)
-            problem, version = None, redis.server_version
-        except OUTAGES as error:
-            problem = trouble(fleet.address, error)
-    if problem:
-        raise OrchestrataError(problem)
+
+    async def version_of(redis: Redis[str]) -> Any:
+        await probe(redis)
+        return redis.server_version
+
+    version = await once(fleet.address, version_of)
     if version and version.major < _OLDEST_REDIS:
         raise UsageError(f"Redis at {fleet.address} is {version}.", "The fleet needs 7.0 or later.")
-
-
-def _log_through(redactor: Redactor) -> None:
-    class Redacting(logging.Formatter):
-        def format(self, record: logging.LogRecord) -> str:
-            return printable(redactor.redact(super().format(record)))
-
-    handler = logging.StreamHandler()
-    handler.setFormatter(Redacting("%(asctime)s %(message)s", "%H:%M:%S"))
-    logging.basicConfig(handlers=[handler])
-    log.setLevel(logging.INFO)

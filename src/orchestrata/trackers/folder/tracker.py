@@ -6,7 +6,6 @@ import functools
 import os
 import re
 import threading
-import time
 from collections.abc import Callable, Mapping, Sequence
 from datetime import datetime
 from pathlib import Path
@@ -16,9 +15,10 @@ from msgspec.structs import replace
 
 from orchestrata.domain.errors import UsageError
 from orchestrata.domain.issues import Blocker, Issue, Reply, TrackerError, TrackerSettings
+from orchestrata.kernel.stamps import now, stamp_of
 from orchestrata.trackers import common
 from orchestrata.trackers.base import ToolScope
-from orchestrata.trackers.common import fold, timestamp
+from orchestrata.trackers.common import fold
 from orchestrata.trackers.folder import comments, files
 from orchestrata.trackers.folder.issue_file import decode, encoding, read_issue, with_state
 
@@ -80,15 +80,14 @@ class FolderTracker:
             return found
 
         # A file's time comes from a coarser clock, and so can be a little behind.
-        start = timestamp(datetime.fromisoformat(since).timestamp() - 2)
+        start = stamp_of(datetime.fromisoformat(since).timestamp() - 2)
         recent = [reply for reply in await self._run(read) if reply.created_at >= start]
         return sorted(recent, key=lambda reply: reply.created_at)
 
     async def post(self, issue: Issue, key: str, text: str) -> None:
         def append() -> None:
             data, before, saved_at = self._comments(issue)
-            now = timestamp(time.time())
-            if more := comments.addition(before, issue.id, saved_at, key, text, now):
+            if more := comments.addition(before, issue.id, saved_at, key, text, now()):
                 with open(self._comments_path(issue), "ab", opener=files.unfollowed) as file:
                     file.write(more.encode(encoding(data)))
                     file.flush()
@@ -161,7 +160,7 @@ class FolderTracker:
             data, saved = files.read(path)
         except FileNotFoundError:
             return b"", "", ""
-        return data, decode(path, data), timestamp(saved)
+        return data, decode(path, data), stamp_of(saved)
 
 
 class _Listing:
@@ -184,7 +183,7 @@ class _Listing:
         if name not in self._issues:
             data, saved = files.read(self.paths[name])
             issue = read_issue(self.paths[name], data, self._first_state)
-            self._issues[name] = replace(issue, updated_at=timestamp(saved))
+            self._issues[name] = replace(issue, updated_at=stamp_of(saved))
         return self._issues[name]
 
     def blocker(self, typed: str) -> Blocker:

@@ -7,6 +7,7 @@ from msgspec import Struct
 from orchestrata.domain.issues import Issue, TrackerError
 from orchestrata.forge.records import Account
 from orchestrata.trackers import common
+from orchestrata.trackers.common import as_list, text_at
 
 NUMBER = re.compile(r"[1-9][0-9]{0,8}")
 
@@ -30,31 +31,31 @@ class Record(Struct, frozen=True):
 
 
 def issue_from(record: Record, repository: str) -> Issue:
-    number, title, state = record.number, _text(record.title), _text(record.state)
+    number, title, state = record.number, text_at(record.title), text_at(record.state)
     if not (type(number) is int and title and state):
         cause = f"GitHub's record of issue {number} lacks its number, title or state."
         raise TrackerError("tracker_response", cause)
-    labels = record.labels if isinstance(record.labels, list) else []
-    names = (each if isinstance(each, str) else _part(each, "name") for each in labels)
+    labels = as_list(record.labels)
+    names = (each if isinstance(each, str) else text_at(each, "name") for each in labels)
     return Issue(
         id=str(number),
         identifier=f"GH-{number}",
         title=title,
         state=state,
         dispatchable=record.pull_request is None,
-        description=_text(record.body),
+        description=text_at(record.body),
         labels=common.labels(filter(None, names)),
-        url=_text(record.html_url),
-        assignee_id=_part(record.assignee, "login"),
+        url=text_at(record.html_url),
+        assignee_id=text_at(record.assignee, "login"),
         native_ref={
             "repo": repository,
             "number": number,
             "id": record.id if isinstance(record.id, int) else None,
-            "node_id": _text(record.node_id),
-            "author": {key: _part(record.user, key) for key in ("login", "type")},
+            "node_id": text_at(record.node_id),
+            "author": {key: text_at(record.user, key) for key in ("login", "type")},
         },
-        created_at=_text(record.created_at),
-        updated_at=_text(record.updated_at),
+        created_at=text_at(record.created_at),
+        updated_at=text_at(record.updated_at),
     )
 
 
@@ -63,13 +64,5 @@ def author_of(issue: Issue) -> Account | None:
 
 
 def account_from(value: object) -> Account | None:
-    login, kind = _part(value, "login"), _part(value, "type")
+    login, kind = text_at(value, "login"), text_at(value, "type")
     return Account(login, kind) if login and kind else None
-
-
-def _text(value: object) -> str | None:
-    return value if isinstance(value, str) and value.strip() else None
-
-
-def _part(value: object, key: str) -> str | None:
-    return _text(value.get(key)) if isinstance(value, dict) else None

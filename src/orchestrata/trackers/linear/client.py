@@ -1,22 +1,23 @@
 """Requests to Linear, and the names of their failures."""
 
+import functools
 import time
 from collections.abc import AsyncIterator, Mapping
 from typing import Any
 
-import aiohttp
 import msgspec
 from yarl import URL
 
-from orchestrata.config.hosts import is_loopback
-from orchestrata.config.proxies import way_to
 from orchestrata.domain import bodies
 from orchestrata.domain.issues import TrackerError
 from orchestrata.domain.text import one_line, printable
+from orchestrata.forge.address import is_plain_api
+from orchestrata.forge.http import Http
+from orchestrata.redaction.redactor import Redactor
+from orchestrata.trackers.common import as_list, dig
 
 Json = dict[str, Any]
 
-_TIMEOUT = aiohttp.ClientTimeout(total=30)
 _BUCKETS = ("Requests", "Endpoint-Requests", "Complexity")
 _PAUSE_SECONDS = 60
 
@@ -27,8 +28,9 @@ class Client:
     def __init__(self, endpoint: str, key: str, env: Mapping[str, str]) -> None:
         self._url = _endpoint(endpoint)
         self._key = key
-        self._env = env
-        self._session: aiohttp.ClientSession | None = None
+        self._http = Http(env, functools.partial(TrackerError, "tracker_request"))
+        self._redactor = Redactor()
+        self._redactor.add_secret(key)
         self.scarce = False
 
     async def ask(self, query: str, **variables: object) -> Json:
@@ -71,27 +73,12 @@ class Client:
             cursors.add(after)
 
     async def close(self) -> None:
-        if session := self._session:
-            self._session = None
-            await session.close()
+        await self._http.close()
 
     async def _post(self, query: str, variables: Json) -> tuple[int, Mapping[str, str], Json]:
-        self._session = self._session or aiohttp.ClientSession(
-            timeout=_TIMEOUT, cookie_jar=aiohttp.DummyCookieJar()
-        )
-        try:
-            async with self._session.post(
-                self._url,
-                json={"query": query, "variables": variables},
-                headers={"Authorization": self._key},
-                **way_to(self._env, self._url),
-            ) as reply:
-                data = await bodies.whole(reply.content.iter_any())
-        except (aiohttp.ClientError, TimeoutError) as error:
-            # What aiohttp says of a proxy's refusal has the proxy's password in it.
-            shown = isinstance(error, aiohttp.ClientConnectorError)
-            cause = f"{self._url.host} did not answer ({error if shown else type(error).__name__})."
-            raise TrackerError("tracker_request", cause) from None
+        body, headers = {"query": query, "variables": variables}, {"Authorization": self._key}
+        async with self._http.open("POST", self._url, json=body, headers=headers) as reply:
+            data = await bodies.whole(reply.content.iter_any())
         if data is None:
             raise TrackerError("tracker_response", f"The reply of {self._url.host} is too long.")
         try:
@@ -100,33 +87,17 @@ class Client:
             return reply.status, reply.headers, {}
 
     def _clean(self, text: str) -> str:
-        return printable(one_line(text.replace(self._key, "…"), 2000))
-
-
-def dig(value: object, *path: str) -> Any:
-    """None, if anything on the way is missing."""
-    for key in path:
-        value = value.get(key) if isinstance(value, dict) else None
-    return value
-
-
-def as_list(value: object) -> list[Any]:
-    return value if isinstance(value, list) else []
+        return printable(one_line(self._redactor.without_held(text), 2000))
 
 
 def _endpoint(text: str) -> URL:
-    try:
-        url = URL(text)
-    except ValueError:
-        url = URL()
-    secure = url.scheme == "https" or (url.scheme == "http" and is_loopback(url.host or ""))
-    if not (url.host and secure) or url.user or url.password:
+    if not is_plain_api(text):
         raise TrackerError(
             "invalid_tracker_config",
             "`tracker.provider.endpoint` is not a plain https URL, so the key is not sent there.",
             "Correct it, or remove it to use Linear's own.",
         )
-    return url
+    return URL(text)
 
 
 def _message(error: object) -> str:

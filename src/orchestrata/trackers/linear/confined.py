@@ -9,8 +9,9 @@ from typing import Any
 
 from orchestrata.domain.errors import UsageError
 from orchestrata.domain.text import one_line
+from orchestrata.trackers.common import dig
 from orchestrata.trackers.linear import reach
-from orchestrata.trackers.linear.client import Json, dig
+from orchestrata.trackers.linear.client import Json
 from orchestrata.trackers.linear.project import IDENTIFIER
 from orchestrata.trackers.linear.selection import Field
 

@@ -6,8 +6,9 @@ from msgspec.structs import replace
 
 from orchestrata.domain.issues import Issue
 from orchestrata.trackers import common
+from orchestrata.trackers.common import as_list, dig
 from orchestrata.trackers.linear import queries
-from orchestrata.trackers.linear.client import Client, as_list, dig
+from orchestrata.trackers.linear.client import Client
 
 
 async def ordered(client: Client, issue: Issue, required: Collection[str]) -> Issue | None:

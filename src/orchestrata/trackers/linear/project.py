@@ -4,8 +4,9 @@ import re
 
 from orchestrata.domain.issues import Issue, TrackerError
 from orchestrata.domain.text import visible
+from orchestrata.trackers.common import as_list, dig
 from orchestrata.trackers.linear import queries
-from orchestrata.trackers.linear.client import Client, as_list, dig
+from orchestrata.trackers.linear.client import Client
 
 IDENTIFIER = re.compile(r"(\w+)-([0-9]{1,9})")
 

@@ -6,9 +6,9 @@ from typing import Any
 from orchestrata.domain.errors import OrchestrataError, UsageError
 from orchestrata.domain.issues import Issue
 from orchestrata.trackers.base import ToolScope
-from orchestrata.trackers.common import fold
+from orchestrata.trackers.common import dig, fold
 from orchestrata.trackers.linear import marks, queries
-from orchestrata.trackers.linear.client import Json, dig
+from orchestrata.trackers.linear.client import Json
 from orchestrata.trackers.linear.confined import Confined
 from orchestrata.trackers.linear.project import Project
 from orchestrata.trackers.linear.selection import Field, read

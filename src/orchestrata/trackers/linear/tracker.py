@@ -7,9 +7,9 @@ from orchestrata.domain.issues import Issue, Reply, TrackerError, TrackerSetting
 from orchestrata.domain.threads import imported
 from orchestrata.trackers import common
 from orchestrata.trackers.base import ToolScope
-from orchestrata.trackers.common import fold, text_setting
+from orchestrata.trackers.common import dig, fold, text_setting
 from orchestrata.trackers.linear import marks, orders, queries
-from orchestrata.trackers.linear.client import Client, dig
+from orchestrata.trackers.linear.client import Client
 from orchestrata.trackers.linear.project import IDENTIFIER, Project
 from orchestrata.trackers.linear.records import issue_from, reply_from
 

@@ -50,6 +50,7 @@ async def run_after_create(
     exit_code, said = await _run(
         f"{_PRELUDE}{hooks.after_create}", folder, own, hooks.timeout_seconds
     )
+    # The hook has all of the user's variables, so here even one that is a plain word is removed.
     of_the_user = Redactor()
     for name in filter(looks_secret, env):
         of_the_user.add_secret(env[name])

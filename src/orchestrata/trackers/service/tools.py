@@ -9,6 +9,7 @@ from msgspec import Meta, field
 from orchestrata.domain.errors import OrchestrataError
 from orchestrata.domain.issues import Issue
 from orchestrata.domain.requests import Params
+from orchestrata.domain.text import each_text
 from orchestrata.kernel.live import LiveRun
 from orchestrata.kernel.registry import Registry
 from orchestrata.trackers.service import rules
@@ -64,14 +65,6 @@ class _Scope:
         return f"The issue will be moved to {state} once your work {when}. End your turn when done."
 
 
-def _redacted(run: LiveRun, value: Any) -> Any:
-    if isinstance(value, dict):
-        return {key: _redacted(run, item) for key, item in value.items()}
-    if isinstance(value, list):
-        return [_redacted(run, item) for item in value]
-    return run.job.services.redactor.redact(value) if isinstance(value, str) else value
-
-
 def register(tools: Registry[LiveRun], case_of: Callable[[str], Case | None]) -> None:
     def own_case(run: LiveRun) -> Case:
         case = case_of(run.journal.task.id)
@@ -89,7 +82,8 @@ def register(tools: Registry[LiveRun], case_of: Callable[[str], Case | None]) ->
     async def use(run: LiveRun, params: Params) -> object:
         """What an agent writes to a tracker is redacted like all that it writes to the ledger."""
         case, given = own_case(run), msgspec.to_builtins(params)
-        stated = {name: _redacted(run, value) for name, value in given.items() if value}
+        redact = run.job.services.redactor.redact
+        stated = each_text({name: value for name, value in given.items() if value}, redact)
         return await case.context.tracker.use_tool(stated, _Scope(case))
 
     @tools.add("linear_graphql", serves("linear_graphql"))
