@@ -73,24 +73,6 @@ ensure_redis() {
         install_packages redis-server openssl
 }
 
-# Debian 12 and PyPI lack these, and whether to run a script from the web is for you to decide.
-require_from_makers() {
-    local name commands=()
-    PATH="$PATH:$HOME/.local/bin:$HOME/.cargo/bin"
-    for name in "$@"; do
-        ! command -v "$name" >/dev/null || continue
-        case $name in
-        micromamba) commands+=("bash <(curl -fL https://micro.mamba.pm/install.sh)") ;;
-        rustup) commands+=("curl -f https://sh.rustup.rs | sh -s -- -y --default-toolchain none") ;;
-        esac
-    done
-    [ ${#commands[@]} != 0 ] || return 0
-    command -v curl >/dev/null || commands=("sudo apt-get install curl" "${commands[@]}")
-    say "This needs programs that only their makers offer. Install them, and run it again:"
-    printf '    %s\n' "${commands[@]}" >&2
-    exit 2
-}
-
 has_recent_node() {
     command -v npm >/dev/null && node -e '
         const [major, minor] = process.versions.node.split(".").map(Number)
@@ -101,11 +83,9 @@ has_recent_node() {
 ensure_node() {
     PATH="$PWD/.tools/node/bin:$PATH"
     ! has_recent_node || return 0
-    require_from_makers micromamba
     say "Installing Node 24 from conda-forge into .tools/node"
     rm -rf .tools/node
-    micromamba create --quiet --yes --prefix "$PWD/.tools/node" \
-        --override-channels --channel conda-forge 'nodejs>=24.15,<25' >&2
+    .venv/bin/python scripts/conda-forge "$PWD/.tools/node" 'nodejs>=24.15,<25' >&2
     hash -r
 }
 

@@ -52,7 +52,7 @@ def cargo(user):
         copy(tool(f"rust/{part}"), user.home / ".rustup/toolchains" / name / part)
     settings = f'version = "12"\ndefault_toolchain = "{name}"\n[overrides]\n'
     write(user.home, {".rustup/settings.toml": settings})
-    copy(tool("rustup/rustup"), user.home / ".cargo/bin/rustup")
+    copy(tool("rustup"), user.home / ".cargo/bin")
     for proxy in ("cargo", "rustc", "rustdoc"):
         (user.home / ".cargo/bin" / proxy).symlink_to("rustup")
     put_on_path(user, ".cargo/bin")
