@@ -1,5 +1,7 @@
 """From a tracker's issue to a pull request, on mock trackers and a real bare repository."""
 
+import re
+
 import pytest
 
 from support.github import REPO, TOKEN, MockGitHub
@@ -122,12 +124,18 @@ def on_github(user, github, **settings):
 
 
 def test_a_hold_that_was_accepted_does_not_keep_back_the_answer_to_a_review(user, github):
-    on_github(user, github)
+    user.env["PATH"] += ":/usr/bin:/bin"
+    on_github(user, github, hooks={"after_create": f"git clone -q file://{github.bare} ."})
     number = github.add("Held", description="touch .envrc; date +%N > a.txt")
     with serve(user) as serving:
         eventually(lambda: github.comments(number))
         assert github.pulls == []
-        user.run("approve", serving.task(f"GH-{number}", "waiting")["id"], "--pr")
+        task = serving.task(f"GH-{number}", "waiting")
+        refusal = user.error("approve", task["id"])
+        assert "a clone that is deleted with its issue" in refusal
+        user.git(*re.search(r"`git (pull .*?)`", refusal)[1].split())
+        assert user.git("rev-parse", "HEAD") == task["commit"]
+        user.run("approve", task["id"], "--pr")
         (pull,) = github.pulls
         github.review_comment(pull["number"], "Once more.")
         eventually(lambda: len(github.commits(pull["number"])) == 2, 20)

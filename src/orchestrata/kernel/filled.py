@@ -2,13 +2,15 @@
 
 import hashlib
 import os
+import shlex
 from pathlib import Path
 
 import msgspec
 from msgspec import Struct
 
 from orchestrata.config.private_files import write_private
-from orchestrata.domain.records import Session
+from orchestrata.domain.errors import UsageError
+from orchestrata.domain.records import Session, Task
 from orchestrata.workspace.repository import Repository
 
 _MARK = "orchestrata-mark"
@@ -51,6 +53,17 @@ class Fillings:
         """Whose trust, allowed hosts and memory apply in this checkout."""
         filling = self.of(repository)
         return filling.session.project_root if filling else str(repository.root)
+
+    def refuse_landing(self, repository: Repository, task: Task) -> None:
+        """Work that landed in a hook's clone would close its issue, and be deleted with it."""
+        is_own = repository.root == repository.checkout
+        if is_own and self.of(repository) and "origin" in repository.git.text("remote").split():
+            pull = shlex.join(["git", "pull", task.checkout, task.branch])
+            raise UsageError(
+                f"Nothing lands in {task.checkout}, a clone that is deleted with its issue.",
+                f"Run `orchestrata approve {task.id} --pr`. Or run `{pull}` in a checkout of "
+                "yours, and close the issue.",
+            )
 
     def save(self, filling: Filling, repository: Repository | None = None) -> None:
         if repository and filling.mark:

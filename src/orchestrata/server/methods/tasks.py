@@ -5,7 +5,7 @@ from orchestrata.domain.errors import OrchestrataError
 from orchestrata.domain.records import Run, Task
 from orchestrata.domain.threads import off_loop
 from orchestrata.kernel import lifecycle
-from orchestrata.kernel.recovery import storage_of
+from orchestrata.kernel.recovery import repository_of, storage_of
 from orchestrata.server import selection
 from orchestrata.server.caller import Caller
 from orchestrata.server.methods.table import TABLE
@@ -42,6 +42,9 @@ async def approve(caller: Caller, params: rq.Approve) -> Task:
         from orchestrata.flows.roadmap import steering
 
         return await steering.start(caller.kernel, task.id, caller.env)
+    if task.issue:
+        repository = await repository_of(task.checkout, caller.env)
+        await off_loop(caller.kernel.services.fillings.refuse_landing, repository, task)
     return await caller.kernel.approve(task.id, caller.env, params.commit, caller.while_here)
 
 
