@@ -56,7 +56,7 @@ def test_free_models_are_probed_and_scored_and_the_best_becomes_the_router(user)
         found = user.json("models", "discover", "--limit", "2")
         assert len(model.requests) == 6 and found["need_consent"] == ["openrouter/acme/dear"]
         problems = {each["provider"]: each["problem"] for each in found["providers"]}
-        assert "could not be reached" in problems["ollama"]
+        assert "could not be reached: nothing listens at 127.0.0.1:" in problems["ollama"]
         assert "$ANTHROPIC_API_KEY" in problems["anthropic"] and not problems["openrouter"]
 
         shown = user.run("models", "discover").stdout

@@ -197,7 +197,9 @@ def test_one_issue_runs_once_and_serve_exits_with_its_code(user):
     assert user.json("memory", "get", "k")["tags"] == ["project"]
     assert user.json("serve", "--issue", "bad", code=3)["reasons"] == ["Nothing was changed."]
     assert "no issue" in user.error("serve", "--issue", "absent")
-    assert "it is Done" in user.error("serve", "--issue", "closed")
+    file_issue(user, "later", "", blocked_by=["closed", "bad"])
+    assert "It is blocked by bad." in user.error("serve", "--issue", "later")
+    assert "It is Done" in user.error("serve", "--issue", "closed")
 
     write_workflow(user, "{{ issue.nothing }}")
     file_issue(user, "new", "")

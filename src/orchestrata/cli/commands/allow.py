@@ -25,6 +25,7 @@ def allow(hosts: tuple[str, ...], remove: bool, with_login: bool, as_json: bool)
     if as_json:
         say_json(allowed)
     elif allowed:
+        note(f"This project's {'tasks with a login' if with_login else 'agents'} may also reach:")
         say("\n".join(allowed))
     else:
         beyond = "the vendor's" if with_login else "those under `sandbox.egress`"

@@ -1,5 +1,6 @@
 """Reads what a provider says about its models. These requests cost nothing."""
 
+from errno import ECONNREFUSED
 from typing import TypeVar
 
 import aiohttp
@@ -57,6 +58,9 @@ class Source:
         except TimeoutError:
             raise self._failed("did not list its models in time") from None
         except (aiohttp.ClientError, ValueError) as error:
+            if isinstance(error, aiohttp.ClientConnectorError) and error.errno == ECONNREFUSED:
+                cause = f"nothing listens at {error.host}:{error.port}"
+                raise self._failed("could not be reached", cause) from error
             raise self._failed("could not be reached", error) from error
         if reply.status != 200:
             said = failures.error_in(bytes(data))

@@ -79,3 +79,16 @@ class Context(NamedTuple):
 
     def is_eligible(self, issue: Issue) -> bool:
         return self.is_active(issue) and rules.is_routable(issue, self.workflow)
+
+    def misfit(self, issue: Issue) -> str:
+        """Why an issue is not eligible."""
+        if not self.is_active(issue):
+            active = ", ".join(self.tracker.active_states)
+            return f"It is {issue.state}, and the active states are {active}."
+        if issue.dispatchable:
+            return f"It needs these labels: {', '.join(self.workflow.tracker.required_labels)}."
+        ended = self.tracker.terminal_states
+        blockers = [each for each in issue.blocked_by if not rules.is_in(each.state or "", ended)]
+        if blockers:
+            return f"It is blocked by {', '.join(str(each.identifier) for each in blockers)}."
+        return "It is assigned to someone else, or is a pull request."

@@ -51,11 +51,7 @@ async def _wanted(service: Service, identifier: str) -> Issue:
     if issue is None:
         raise UsageError(f"The tracker has no issue {identifier}.")
     if issue.id not in service.cases and not context.is_eligible(issue):
-        raise UsageError(
-            f"{issue.identifier} is not for this workflow: it is {issue.state}, lacks a "
-            "required label or is blocked.",
-            f"The active states are {', '.join(context.tracker.active_states)}.",
-        )
+        raise UsageError(f"{issue.identifier} is not for this workflow.", context.misfit(issue))
     if not await context.ordered(issue):
         raise UsageError(
             f"Nobody with write access has written {issue.identifier}, or labelled it since "
