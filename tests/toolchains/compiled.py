@@ -5,7 +5,6 @@ import functools
 import hashlib
 import http.server
 import json
-import platform
 import threading
 import zipfile
 
@@ -47,7 +46,8 @@ def _fetch_crate(user):
 
 
 def cargo(user):
-    name = f"stable-{platform.machine()}-unknown-linux-gnu"
+    # Under a channel's name, such as `stable`, an older rustup would try to download it.
+    name = "own"
     for part in ("bin", "lib"):
         copy(tool(f"rust/{part}"), user.home / ".rustup/toolchains" / name / part)
     settings = f'version = "12"\ndefault_toolchain = "{name}"\n[overrides]\n'
