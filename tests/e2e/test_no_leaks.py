@@ -17,7 +17,7 @@ from support.serving import file_issue, serve, write_workflow
 from support.user import contents, eventually
 
 KEY = "the-real-key-0123456789"
-# The other four take half a minute more. docs/security.md has the command for all six.
+# The other four take half a minute more. docs/testing.md has the command for all six.
 KINDS = list(HARNESSES) if os.environ.get("EVERY_HARNESS") else ["claude", "codex"]
 SAID = f"It works with {leaks.REPEATED}, but not {KEY}."
 
