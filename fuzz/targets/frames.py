@@ -10,16 +10,16 @@ from types import SimpleNamespace
 import msgspec
 
 from orchestrata.domain.errors import UsageError
+from orchestrata.domain.jsonrpc import INTERNAL_ERROR
 from orchestrata.domain.records import Task
 from orchestrata.domain.remote import Token
-from orchestrata.egress.conversation import Conversation
+from orchestrata.egress.conversation import ProxyConnection
 from orchestrata.egress.policy import Policy
 from orchestrata.kernel.kernel import Kernel
 from orchestrata.kernel.tools import protocol
 from orchestrata.server.activity import Activity
 from orchestrata.server.connection import Connection
 from orchestrata.server.methods import TABLE
-from orchestrata.server.outcomes import INTERNAL_ERROR
 from orchestrata.server.placing import environments_of
 from targets import lines
 
@@ -37,7 +37,7 @@ def proxy(_):
             ours.setblocking(False)
             theirs.sendall(data[:100_000])
             theirs.shutdown(socket.SHUT_WR)
-            run(Conversation(ours, Policy(rules=tuple), msgspec.json.encode, resolve).run())
+            run(ProxyConnection(ours, Policy(rules=tuple), msgspec.json.encode, resolve).run())
             assert theirs.recv(10) in (b"", b"HTTP/1.1 4", b"HTTP/1.1 5")
 
     starts = [b"CONNECT " + host + b":443" for host in (b"a.test", b"[2001:db8::1]", b"192.0.2.1")]
@@ -66,7 +66,7 @@ def mcp(_):
         writer = SimpleNamespace(
             write=written.append, is_closing=bool, drain=lambda: asyncio.sleep(0)
         )
-        await protocol.Conversation(
+        await protocol.McpConnection(
             SimpleNamespace(listing=list, call=call), reader, writer
         ).serve()
         assert all(line.count(b"\n") == 1 and json.loads(line)["jsonrpc"] for line in written)

@@ -19,7 +19,7 @@ from orchestrata.domain import bodies
 from orchestrata.domain.errors import OrchestrataError, UsageError
 from orchestrata.domain.issues import TrackerSettings, Workflow
 from orchestrata.domain.words import words_of
-from orchestrata.drivers import holding
+from orchestrata.drivers import memory_bound
 from orchestrata.kernel.globs import matcher, normalised
 from orchestrata.kernel.recovery import repository_of
 from orchestrata.trackers.workflow.template import filled
@@ -132,7 +132,7 @@ def test_a_bad_host_is_not_repeated(tmp_path):
     ids=["claude", "codex", "acp"],
 )
 def test_a_harness_cannot_have_ids_kept_without_end(name, opening, message, tmp_path, monkeypatch):
-    monkeypatch.setattr(holding, "MAX_HELD_BYTES", 10_000)
+    monkeypatch.setattr(memory_bound, "MAX_HELD_BYTES", 10_000)
     target, (seed, *_) = load(name, tmp_path)
     lines = seed.splitlines()
 

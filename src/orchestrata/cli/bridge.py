@@ -26,7 +26,7 @@ from orchestrata.domain.requests import Intent, ListTasks, OneTask, Params, Watc
 from orchestrata.domain.team_requests import GetRoadmap, Plan, Progress
 from orchestrata.domain.text import one_line
 from orchestrata.kernel.registry import Registry
-from orchestrata.kernel.tools.protocol import MAX_REQUEST_BYTES, Conversation
+from orchestrata.kernel.tools.protocol import MAX_REQUEST_BYTES, McpConnection
 from orchestrata.kernel.tools.shim import pump, send_requests
 
 R = TypeVar("R")
@@ -162,5 +162,5 @@ async def serve() -> None:
     written = asyncio.create_task(asyncio.to_thread(pump, theirs.fileno(), sys.stdout.fileno()))
     reader, writer = await asyncio.open_connection(sock=ours, limit=MAX_REQUEST_BYTES)
     with contextlib.closing(writer):
-        await Conversation(_Toolbox(), reader, writer).serve()
+        await McpConnection(_Toolbox(), reader, writer).serve()
     await written

@@ -20,7 +20,7 @@ from orchestrata.domain.places import expanded
 
 
 class Choice(Struct, frozen=True):
-    """With a `login`, the provider gets no traffic, and tells only whose prices apply.
+    """The agent for a task. With a `login`, `provider` gets no traffic, and only sets prices.
 
     `lineup` is set if the agent's role decides its models. Its first is the agent's `model`.
     """
@@ -57,7 +57,7 @@ def choose_agent(
 
 
 def fallbacks_of(configuration: Configuration, name: str) -> list[str]:
-    """Its fallback, that agent's fallback, and so on. Two agents may name each other."""
+    """The agent's fallback, that one's fallback, and so on. Two agents may name each other."""
     chain = [name]
     while (
         next_one := resolved_agent(configuration, chain[-1], {}).fallback

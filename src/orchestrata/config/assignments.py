@@ -16,7 +16,7 @@ _HEADING = "# `orchestrata models assign` rewrites this file. Its roles override
 
 
 def assign(file: Path, configuration: Configuration, request: Assign) -> None:
-    """`configuration` is the user's own, as it was just loaded with that file."""
+    """Rewrite one role in `file`. `configuration` is the user's own, with no project's."""
     import yaml
 
     from orchestrata.config.document import parse

@@ -9,7 +9,7 @@ _SHORTEST_TOKEN = 16
 
 
 def parsed(text: str) -> dict[str, object]:
-    """Empty for a file that is damaged, or half written."""
+    """The file's JSON object. Empty if the file is damaged, or half written."""
     try:
         document = json.loads(text)
     except (ValueError, RecursionError):

@@ -38,6 +38,6 @@ def built_in() -> Settings:
     )
 
 
-# Agents that we play ourselves. No file can define a name that starts like these.
+# Orchestrata's own agents. No file can define a name that starts with `@`.
 TEAM, ROUTER = "@team", "@router"
 OWN_AGENTS = {TEAM: Agent("team"), ROUTER: Agent("direct", role="router")}

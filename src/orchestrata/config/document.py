@@ -19,7 +19,7 @@ _NULLS = ("", "~", "null", "Null", "NULL")
 _DEEPEST = 16
 # Aliases can make a short file stand for a vast tree, so each counts as all that it stands for.
 _MOST_VALUES, _CHARS_PER_VALUE = 100_000, 100
-# How JSON spells an emoji. In all else, it is YAML.
+# A surrogate pair, as JSON writes an emoji. It is the only JSON that is not valid YAML.
 _JSON_PAIR = re.compile(rb"\\u(?i:d[89ab][0-9a-f]{2})\\u(?i:d[c-f][0-9a-f]{2})")
 
 
@@ -45,7 +45,7 @@ def parse(file: Path, data: bytes) -> Node:
 
 
 def _cure(data: bytes) -> str:
-    """Accidents of pasting and merging are named, as some look like good YAML."""
+    """Names a slip of pasting or merging if there is one, since some cannot be seen."""
     if "\N{NO-BREAK SPACE}".encode() in data:
         return "Replace the file's no-break spaces (U+00A0) with ordinary ones."
     if "\N{ZERO WIDTH SPACE}".encode() in data:

@@ -1,4 +1,4 @@
-"""Readers for the settings of Redis and the fleet. None repeats what may be a password."""
+"""Readers for the settings of Redis and the fleet. No error repeats a password."""
 
 import re
 from collections.abc import Mapping
@@ -17,7 +17,7 @@ SECRET_CURE = "Make one with `openssl rand -hex 32`, and give every machine the 
 NAME = re.compile(r"\w[\w.-]{0,63}", re.ASCII)
 NAME_CURE = "Use up to 64 letters, digits, `_`, `-` and `.`."
 
-_SHORTEST_LEASE_S = 0.5
+_SHORTEST_LEASE_SECONDS = 0.5
 
 
 def redis(node: Node) -> RedisSettings:
@@ -60,7 +60,7 @@ def check_agent(node: Node, fields: Mapping[str, Any]) -> None:
 
 
 def fleet_variables(settings: Settings) -> dict[str, str]:
-    """Those that a task may need to reach its worker. They are kept as a provider's key is."""
+    """The variables that a task needs to reach its worker. Like keys, they are never stored."""
     if not (secret := settings.fleet.secret):
         return {}
     found = [*VARIABLE.finditer(settings.redis.url or ""), VARIABLE.fullmatch(secret)]
@@ -79,6 +79,6 @@ def _url(node: Node) -> str:
 
 
 def _lease(node: Node) -> float:
-    if (seconds := values.duration(node)) < _SHORTEST_LEASE_S:
+    if (seconds := values.duration(node)) < _SHORTEST_LEASE_SECONDS:
         raise node.error("is too short for a heartbeat to cross a network", "Give 1s or more.")
     return seconds

@@ -1,4 +1,4 @@
-"""The settings of a graph server. No message repeats what may be a password."""
+"""Readers for the settings of a graph server. No error repeats a password."""
 
 import re
 from collections.abc import Mapping
@@ -29,7 +29,7 @@ def graph(node: Node) -> GraphServer:
 
 
 def server_in(settings: Settings, env: Mapping[str, str]) -> GraphServer | None:
-    """With its real password. None stands for the embedded store."""
+    """The server, with its password's variable looked up. None means the embedded store."""
     server = settings.graph
     if not (server and (name := variable_of(server.password))):
         return server

@@ -1,4 +1,4 @@
-"""Readers for the `irc` settings. None repeats what may be a password."""
+"""Readers for the `irc` settings. No error repeats a password."""
 
 import os
 import re

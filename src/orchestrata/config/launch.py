@@ -1,4 +1,4 @@
-"""What a harness's launch is made from, and what it is made of."""
+"""A harness's `launch` function takes a `Turn`, and returns a `Launch`."""
 
 from collections.abc import Callable
 from pathlib import Path
@@ -59,7 +59,7 @@ class Turn(Struct, frozen=True, kw_only=True):
 
     @property
     def has_ripgrep(self) -> bool:
-        """Without it, some harnesses' search tools try to download it, and fail."""
+        """Without ripgrep, some harnesses' search tools try to download it, and fail."""
         return which("rg", self.user_env.get("PATH", "")) is not None
 
 

@@ -44,7 +44,7 @@ class Login(Struct, frozen=True, kw_only=True):
         return {*tokens_in(self.credentials), *self.retired}
 
     def renewed(self, path: str, text: str) -> "Login":
-        """With this file as a harness left it, if that is newer. A stale or wiped one is not."""
+        """The login with the tokens in `text`, unless that file is stale or was wiped."""
         current, found = self.credentials[path], parsed(text)
         found = {name: found[name] for name in current if name in found}
         refresh = refresh_tokens_in(found)

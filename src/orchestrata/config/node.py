@@ -1,4 +1,4 @@
-"""A value in a settings file, which knows where it stands and so can word its own errors."""
+"""A value in a settings file, with the file, line and key that its errors name."""
 
 import re
 from collections.abc import Collection

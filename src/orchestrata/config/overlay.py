@@ -28,12 +28,12 @@ class Overlay(Struct, frozen=True):
 
 
 def key_of(path: Path | str) -> str:
-    """A name for a folder or file that stands for the path."""
+    """A short digest of the path, for use as a file's name."""
     return hashlib.sha256(os.fsencode(path)).hexdigest()[:16]
 
 
 def located(workflow: Path) -> Path:
-    """The one spelling of a workflow's path. The file itself may be a link."""
+    """A workflow's canonical path. The file itself may be a link."""
     if "\0" in str(workflow):
         raise UsageError("A workflow's path holds a NUL character.", "Remove it.")
     return Path(os.path.realpath(workflow.parent), workflow.name)

@@ -10,5 +10,8 @@ def command_of(module: str) -> tuple[str, ...]:
 
 
 def answer_of(module: str, query: bytes, seconds: float) -> bytes:
-    """Its stdout. It blocks, and raises `OSError` or `SubprocessError`."""
+    """Run the module with `query` on stdin, and return its stdout.
+
+    It blocks, and raises `OSError` or `SubprocessError`.
+    """
     return subprocess.check_output(command_of(module), input=query, timeout=seconds)

@@ -27,7 +27,7 @@ _INSTALLERS = {
 
 
 def propose_setup(checkout: Path) -> list[str]:
-    """Only for what the user has not installed: their own install serves without the network."""
+    """Install commands, but none for what the checkout has already: that needs no network."""
     commands: dict[str, str] = {}
     for lock_file, (command, folder) in _INSTALLERS.items():
         if _has(checkout, lock_file) and not os.path.lexists(checkout / folder):

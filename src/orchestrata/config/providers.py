@@ -46,7 +46,7 @@ def provider_named(
 
 
 def is_free(provider: Provider, model: str) -> bool:
-    """Only what is known to be. `provider` is as `provider_named` gives it."""
+    """Whether the model is known to be free. `provider` is as `provider_named` gives it."""
     if price := provider.models.get(model, ModelFacts()).price:
         return not any(asdict(price).values())
     if provider.free:
@@ -63,7 +63,7 @@ def lacks_key(provider: Provider, env: Mapping[str, str]) -> str | None:
 
 
 def key_variables(configuration: Configuration, env: Mapping[str, str]) -> dict[str, str]:
-    """By provider."""
+    """The variable that holds each provider's key, by the provider's name."""
     providers = {
         name: _keyed(configuration, name, env) for name in configuration.settings.providers
     }
@@ -73,7 +73,10 @@ def key_variables(configuration: Configuration, env: Mapping[str, str]) -> dict[
 def missing_keys(
     variables: Mapping[str, str], held: Mapping[str, str], offered: Mapping[str, str]
 ) -> dict[str, str]:
-    """Those that `held` lacks. Where `offered` points a provider elsewhere, so does its key."""
+    """The keys that `offered` has and `held` lacks.
+
+    A key is left out if `offered` gives its provider another address: it is for that address.
+    """
 
     def address(provider: str) -> str:
         return BASE_URL_VARIABLES.get(provider, "")
@@ -95,7 +98,7 @@ def known_key(provider: Provider, env: Mapping[str, str]) -> str | None:
 
 
 def require_trust(configuration: Configuration, key: str) -> None:
-    """Falling back to a lower layer would send the code somewhere the project did not mean."""
+    """Refuse an untrusted setting. A lower layer's value could send the code elsewhere."""
     for power in configuration.withheld:
         if power.key == key:
             raise UsageError(

@@ -15,7 +15,7 @@ from orchestrata.domain.errors import UsageError
 if TYPE_CHECKING:
     from yarl import URL
 
-# A company's authority is named in whichever of these its people's tools read.
+# A company's certificate authority may be named in any of these.
 _BUNDLES = ("SSL_CERT_FILE", "NODE_EXTRA_CA_CERTS", "REQUESTS_CA_BUNDLE", "CODEX_CA_CERTIFICATE")
 AUTHORITY_VARIABLES = (*_BUNDLES, "SSL_CERT_DIR")
 
@@ -44,7 +44,7 @@ def way_to(env: Mapping[str, str], url: "URL") -> dict[str, Any]:
 
 
 def users_authorities(env: Mapping[str, str]) -> ssl.SSLContext | None:
-    """None if the system's own will do."""
+    """A context that trusts the user's certificate authorities too. None if they name none."""
     named = [env.get(name, "") for name in ("SSL_CERT_DIR", *_BUNDLES)]
     return _trusting(*named) if any(named) else None
 
@@ -65,7 +65,7 @@ def proxy_to(env: Mapping[str, str], url: urllib.parse.SplitResult) -> tuple[str
 
 
 def require_usable_proxy(env: Mapping[str, str], url: str) -> None:
-    """The proxy's own URL is not repeated: it may hold a password."""
+    """Refuse a SOCKS proxy. The error does not repeat its URL, which may hold a password."""
     parts = urllib.parse.urlsplit(url)
     proxy = proxy_to(env, parts)
     if proxy and not proxy[1].lower().startswith(("http://", "https://")):

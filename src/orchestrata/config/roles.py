@@ -81,7 +81,7 @@ def models_of(
     near: str | None = None,
     apis: Collection[Api] = ANY_API,
 ) -> list[Model]:
-    """Those assigned to the role, or else its defaults."""
+    """The models that are assigned to the role, or else its defaults."""
     role = role_named(configuration, name)
     if role.model:
         written = (each.partition("/") for each in dict.fromkeys((role.model, *role.backups)))
@@ -102,7 +102,7 @@ def models_of(
 def _best_free(
     configuration: Configuration, env: Mapping[str, str], apis: Collection[Api]
 ) -> list[Model]:
-    """Only a model with a quality is known to work."""
+    """The best free models. One with no `quality` is not known to work, and is left out."""
     rated = [
         (facts.quality, Model(source, provider, name))
         for source, provider in _ready_providers(configuration, env, apis).items()

@@ -193,7 +193,7 @@ class Traces(Struct, frozen=True):
 
 
 class GraphServer(Struct, frozen=True):
-    """It speaks Bolt. `password` may be `$NAME`."""
+    """A server that speaks Bolt. `password` may be `$NAME`."""
 
     url: str
     user: str = ""
@@ -209,7 +209,7 @@ class Storage(Struct, frozen=True):
 
 
 class Rule(Struct, frozen=True):
-    """It picks its agent for a task that fits all that it names."""
+    """A routing rule: `agent` takes a task that meets every condition which is set."""
 
     agent: str
     label: str | None = None

@@ -69,7 +69,7 @@ def which(name: str, search_path: str | None) -> str | None:
 
 
 def locate(program: Program, search_path: str | None) -> str:
-    """One that gives no version is given the benefit of the doubt."""
+    """The program's path. Raises if it is missing or too old. An unknown version is accepted."""
     path = which(program.name, search_path)
     if path is None and not program.packages:
         raise UsageError(f"`{program.name}` is not on PATH.", "Put /usr/bin on it.")

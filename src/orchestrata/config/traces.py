@@ -45,7 +45,7 @@ def configured(settings: Settings, env: Mapping[str, str]) -> Endpoint | None:
 
 
 def endpoint(url: str, headers: Mapping[str, str], env: Mapping[str, str]) -> Endpoint:
-    """With the variables in the headers filled in."""
+    """The collector's endpoint, with the variables in its headers looked up."""
     return Endpoint(
         url.removesuffix(_PATH) + _PATH,
         {name: _filled(name, value, env) for name, value in headers.items()},

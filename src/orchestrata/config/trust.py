@@ -108,9 +108,10 @@ def _describe_agent(setting: Setting, below: Settings, checkout: Path) -> str | 
 
 
 def _describe_default(name: str, below: Settings) -> str | None:
-    """An agent that the project defines can be as free as any is by default.
+    """What the project's default agent may do that the user's may not, if anything.
 
-    With no default of the user's, any of the harnesses might have taken the task.
+    An agent that only the project defines counts as unrestricted. If the user has no default, it
+    is compared with every harness.
     """
     for usual in [below.default_agent] if below.default_agent else HARNESSES:
         own = below.agents.get(usual)
@@ -120,7 +121,10 @@ def _describe_default(name: str, below: Settings) -> str | None:
 
 
 def _loosened(below: Agent, agent: Agent, settings: Settings) -> Iterator[str]:
-    """The values are compared, not what the file wrote: a new `kind` resets them all."""
+    """Each way in which `agent` may do more than `below`.
+
+    It compares values, and not what the file wrote, since a new `kind` resets them all.
+    """
     if agent.trust > below.trust:
         yield f"trust {agent.trust}"
     had, has = (TOOLS if each.tools is None else each.tools for each in (below, agent))
@@ -143,7 +147,7 @@ def _loosened(below: Agent, agent: Agent, settings: Settings) -> Iterator[str]:
 
 
 def _describe_notify(notify: Notify) -> str:
-    """A webhook's path is its secret."""
+    """Of a webhook it shows only the host, since the path is a secret."""
     parts = [f"runs `{shlex.join(notify.command)}` on this machine"] if notify.command else []
     if hook := notify.webhook:
         parts.append(f"sends tasks' results to {urlsplit(hook).hostname or hook}")

@@ -1,4 +1,4 @@
-"""Reading a reply that another machine could make endless."""
+"""Reading an HTTP reply's body, within a limit on its size."""
 
 from collections.abc import AsyncIterable
 
@@ -6,7 +6,7 @@ MAX_REPLY_BYTES = 32 * 2**20
 
 
 async def whole(chunks: AsyncIterable[bytes]) -> bytes | None:
-    """None if it is too long."""
+    """The whole body, or None if it is larger than `MAX_REPLY_BYTES`."""
     data = bytearray()
     async for chunk in chunks:
         data += chunk

@@ -19,7 +19,7 @@ class Span(Struct, frozen=True, array_like=True):
 
 
 class Line(Struct, omit_defaults=True):
-    """`old` and `new` are its numbers. `cut` counts the characters that are left off its end."""
+    """`old` and `new` are its line numbers. `cut` counts the characters left off its end."""
 
     kind: Literal["hunk", "same", "added", "removed", "note"]
     spans: list[Span]
@@ -29,7 +29,7 @@ class Line(Struct, omit_defaults=True):
 
 
 class FileDiff(Struct, kw_only=True):
-    """`notes` are git's words on modes and binary files. `more` counts the lines after these."""
+    """`notes` are git's remarks on modes and binary files. `more` counts the lines not given."""
 
     path: str
     renamed_from: str | None = None
@@ -41,7 +41,7 @@ class FileDiff(Struct, kw_only=True):
 
 
 class ShowDiff(OneTask, frozen=True):
-    """Every file with its first lines, or the file at place `file` from its line `start`.
+    """Every file with its first lines, or the file with the index `file` from its line `start`.
 
     `left_out` asks for the saved files that are not part of the change.
     """

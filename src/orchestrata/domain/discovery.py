@@ -43,7 +43,7 @@ class FoundModel(Struct, frozen=True, kw_only=True):
 
 
 class FoundProvider(Struct, frozen=True):
-    """`missing_key` names the variable for lack of which it was not asked."""
+    """`missing_key` names its key's variable, if that is unset and so it was not asked."""
 
     provider: str
     models: int

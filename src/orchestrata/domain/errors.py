@@ -43,6 +43,6 @@ class Exhausted(Blocked):
 
 
 class Forbidden(UsageError):
-    """The token is wrong, or does not reach that far."""
+    """The caller's token is wrong, or its scope does not cover the method."""
 
     kind = "forbidden"

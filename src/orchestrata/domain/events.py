@@ -108,6 +108,8 @@ class Proposal(Struct, frozen=True):
 
 
 class Checked(CheckResult, frozen=True):
+    """One check has ended."""
+
     kind: ClassVar[str] = "check"
 
 
@@ -123,12 +125,14 @@ class Verdict(Struct, frozen=True):
 
 
 class GovernanceBlocked(Struct, frozen=True):
+    """The gate `may_execute` refused a run."""
+
     kind: ClassVar[str] = "governance.blocked"
     reasons: tuple[str, ...]
 
 
 class EgressRefused(Struct, frozen=True):
-    """`command` lifts the refusal, where anything can."""
+    """The proxy refused a host. `command` would allow it, and is None if nothing may."""
 
     kind: ClassVar[str] = "egress.refused"
     host: str
@@ -206,7 +210,7 @@ class Chosen(Struct, frozen=True):
 
 
 class Posted(Struct, frozen=True):
-    """A message was added to a card, or a review given. `step` is the child's that wrote it."""
+    """A message was added to a card, or a review given. `step` names the child that wrote it."""
 
     kind: ClassVar[str] = "message"
     message: Message
@@ -224,6 +228,8 @@ class Relayed(Struct, frozen=True):
 
 
 class Moved(Struct, frozen=True):
+    """A card is now in another column."""
+
     kind: ClassVar[str] = "moved"
     column: Column
 
@@ -306,7 +312,7 @@ def decode_event(data: bytes | str | msgspec.Raw) -> Event[Payload]:
 
 
 def decode_if_known(data: bytes | str | msgspec.Raw) -> Event[Payload] | None:
-    """None for an event of a kind or a shape that only another version knows."""
+    """As `decode_event`, but None for a kind or a shape that only another version knows."""
     try:
         return decode_event(data)
     except (KeyError, msgspec.DecodeError):

@@ -18,7 +18,10 @@ def needing(extra: str, module: str) -> ModuleType:
 
 
 def _install_command(extra: str) -> str:
-    """It names the libraries: this copy's source may be gone, and our name may be a stranger's."""
+    """It names the extra's libraries, not `orchestrata[extra]`.
+
+    This copy's source may be gone, and a registry's package of our name may be someone else's.
+    """
     import shlex
     import sys
     from importlib import metadata, util

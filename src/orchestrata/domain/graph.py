@@ -108,7 +108,7 @@ class Neighbourhood(Struct, frozen=True):
 
 
 class Query(Params, frozen=True):
-    """One statement that only reads. `timeout` is in seconds, and starts after the catching up."""
+    """One statement that only reads. `timeout` is in seconds, from when the graph is current."""
 
     cypher: Annotated[str, Meta(min_length=1, max_length=100_000)]
     parameters: dict[str, Any] = field(default_factory=dict)

@@ -10,7 +10,7 @@ Name = Annotated[str, Meta(min_length=1, max_length=200)]
 
 
 class SurfaceMessage(Struct, frozen=True, kw_only=True):
-    """`sender` is the companion's word. `via` names its token, or is None for the Unix socket."""
+    """`sender` is unverified. `via` names the companion's token, or is None on the Unix socket."""
 
     id: str
     ts: str

@@ -11,7 +11,7 @@ MOST_DAYS = 10_000
 
 
 class Assign(Params, frozen=True):
-    """`models` has the main one first. What is left out stays as it is; `clear` drops it all."""
+    """`models` has the main one first. A field left out stays as it is. `clear` drops them all."""
 
     role: str
     models: tuple[str, ...] = ()

@@ -41,7 +41,7 @@ def require_column(card: Task, verb: str, columns: tuple[Column, ...]) -> None:
 
 
 def may_move(card: Task, to: Column) -> bool:
-    """It moves freely before the first gate, and back to there or to `ready_for_build`."""
+    """Any card may go to a column before approval, and an approved one to `ready_for_build`."""
     return to in BEFORE_APPROVAL or (to == "ready_for_build" and card.column not in BEFORE_APPROVAL)
 
 

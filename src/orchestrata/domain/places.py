@@ -25,7 +25,7 @@ def home_folder(env: Env) -> str:
 
 
 def expanded(path: str, env: Env) -> str:
-    """With a leading `~` as that user's home folder."""
+    """The path, with a leading `~` replaced by the home folder that `env` names."""
     if path == "~" or path.startswith("~/"):
         return os.path.normpath(os.path.join(home_folder(env), path[2:]))
     return path

@@ -28,6 +28,7 @@ OPEN = tuple(status for status in STATUSES if status not in CLOSED)
 
 WaitingFor = Literal["review", "answer", "approval", "key", "plan", "board", "tracker"]
 ApprovalStatus = Literal["pending", "approved", "denied", "expired"]
+# How each completes "waiting for".
 WANTED: dict[WaitingFor, str] = {
     "review": "a review",
     "answer": "an answer",
@@ -170,7 +171,7 @@ class Run(Struct, frozen=True, kw_only=True):
 
 
 class Approval(Struct, frozen=True, kw_only=True):
-    """A person's say on one action: a run's use of a tool, `roadmap`, `spec` or `land`.
+    """A person's decision on one action: a run's use of a tool, `roadmap`, `spec` or `land`.
 
     `detail` is the command or the arguments, and `reasons` why a person is needed. A landing is of
     one `commit`, and its reasons are the holds that it lifted.
@@ -200,7 +201,7 @@ class Quota(Struct, frozen=True):
 
 
 class Position(Struct, frozen=True):
-    """The last event that a view of the ledger has taken in."""
+    """The last event that a feed has delivered."""
 
     id: str
     seq: int

@@ -12,7 +12,7 @@ Port = Annotated[int, Meta(ge=0, le=65535)]
 Seq = Annotated[int, Meta(ge=0, le=2**53)]
 
 DEFAULT_PORTS: dict[Transport, int] = {"websocket": 8765, "grpc": 50053}
-# Any method takes it: the project or the session that the call is made in.
+# Every method takes this parameter: the project or the session that the call is made in.
 PLACE_PARAMETER = "place"
 RPC_PATH = "/rpc"
 # A browser cannot set a header on a WebSocket. It offers the first, and the second with its token.

@@ -7,7 +7,7 @@ from msgspec import Meta, Struct, field
 from orchestrata.domain.records import Approval, Run, Session, Task
 from orchestrata.domain.subagents import Pattern
 
-# Any method takes it: a code from the second factor.
+# Every method takes this parameter: a code from the second factor.
 CODE_PARAMETER = "totp"
 MAX_REQUEST_BYTES = 16 * 2**20
 # SQLite takes no larger one, and reads a limit below 0 as none.

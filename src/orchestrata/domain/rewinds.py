@@ -1,4 +1,4 @@
-"""Noticing that the clock has been set back, so that no wait for a time of day grows by that."""
+"""Noticing that the clock was set back, which would lengthen a wait for a time of day."""
 
 import time
 
@@ -10,7 +10,7 @@ class Rewinds:
         self._lead = _lead()
 
     def seconds(self) -> float:
-        """By how much it has gone back since this was last asked. Sleep only puts it forward."""
+        """How far it was set back since the last call. A suspend only moves it forward."""
         before, self._lead = self._lead, _lead()
         return back if (back := before - self._lead) > _JITTER_SECONDS else 0
 

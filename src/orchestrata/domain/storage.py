@@ -6,7 +6,7 @@ from msgspec import Struct
 
 from orchestrata.domain.requests import Params
 
-Litter = Literal["transcript", "ref", "workspace", "cache", "backup", "log"]
+RemovedKind = Literal["transcript", "ref", "workspace", "cache", "backup", "log"]
 
 
 class Collect(Params, frozen=True):
@@ -19,7 +19,7 @@ class Collect(Params, frozen=True):
 class Removed(Struct, frozen=True):
     """`name` is a task's id, a ref or a path. `size` is in bytes, and 0 for a ref."""
 
-    kind: Litter
+    kind: RemovedKind
     name: str
     size: int
 

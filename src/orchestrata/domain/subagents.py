@@ -6,12 +6,12 @@ from msgspec import Struct
 
 ContextMode = Literal["isolated", "fork", "shared"]
 Pattern = Literal["subagent", "handoff", "router", "pipeline"]
-# `work` must change something, and a `turn` may. `advice` is no part of the result.
+# A child's duty: `work` must change files, and a `turn` may. `advice` is no part of the result.
 Duty = Literal["work", "turn", "advice"]
 
 
 class Spec(Struct, frozen=True, kw_only=True):
-    """A child's terms, after its parent's have narrowed them. `timeout` is in seconds."""
+    """A child's rights and limits, within its parent's. `timeout` is in seconds."""
 
     role: str | None
     pattern: Pattern = "subagent"
@@ -37,7 +37,7 @@ class EvidenceRef(Struct, frozen=True):
 
 
 class Output(Struct, frozen=True, kw_only=True):
-    """`confidence` is the child's own word, from 0 to 1, and None if it gave none."""
+    """`confidence` is the child's own estimate, from 0 to 1, and None if it gave none."""
 
     summary: str
     evidence: tuple[EvidenceRef, ...] = ()

@@ -55,11 +55,12 @@ class Roadmap(Struct, frozen=True, forbid_unknown_fields=True, omit_defaults=Tru
 
 
 def key_of(step_id: str) -> str:
-    """The `step` of the child that does it. Its helpers' keys go on from there, after a slash."""
+    """The `Task.step` of the child that does it. Further children add a slash and more."""
     return f"step:{step_id}"
 
 
 def is_of(step_id: str, key: str | None) -> bool:
+    """Whether a child with this `Task.step` works on the roadmap's step."""
     return key is not None and key.partition("/")[0] == key_of(step_id)
 
 

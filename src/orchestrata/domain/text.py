@@ -11,12 +11,14 @@ _CONTROLS = r"[\x00-\x08\x0b-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069]"
 
 
 def head(text: str, limit: int) -> str:
+    """At most `limit` characters from the start. An ellipsis marks a cut."""
     if len(text) <= limit:
         return text
     return tail(text[::-1], limit)[::-1]
 
 
 def tail(text: str, limit: int) -> str:
+    """At most `limit` characters from the end. An ellipsis marks a cut."""
     if len(text) <= limit:
         return text
     kept = text[-limit:]
@@ -31,18 +33,18 @@ def decoded(data: bytes) -> str:
 
 
 def encodable(text: str) -> str:
-    """Spell out the bytes of a file name or variable that is not UTF-8."""
+    """Write as escapes the bytes of a file name or a variable that are not UTF-8."""
     return text if text.isascii() else text.encode(errors="backslashreplace").decode()
 
 
 def printable(text: str) -> str:
-    """Spell out whatever a terminal would obey instead of showing."""
+    """Write control codes as escapes, so that a terminal shows them and does not act on them."""
     text = encodable(text).replace("\r\n", "\n")
     return re.sub(_CONTROLS, lambda found: ascii(found[0])[1:-1], text)
 
 
 def visible(text: str) -> str:
-    """Spell out whatever cannot be seen, which is more than what a terminal would obey."""
+    """Write every invisible character as an escape, even a line break or a tab."""
     return "".join(char if char.isprintable() else ascii(char)[1:-1] for char in text)
 
 

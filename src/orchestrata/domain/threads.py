@@ -40,12 +40,12 @@ async def off_loop(function: Callable[P, T], *args: P.args, **kwargs: P.kwargs) 
 
 
 async def imported(module: str) -> ModuleType:
-    """A module that is too slow to load on the event loop, or before it is needed."""
+    """Import a slow module in a thread, so that the event loop goes on."""
     return await asyncio.to_thread(importlib.import_module, module)
 
 
 async def patiently(work: Coroutine[Any, Any, T]) -> T:
-    """The `Wait` for work that no caller can walk away from."""
+    """The `Wait` that never gives up, for work that no caller is waiting on."""
     return await work
 
 

@@ -22,7 +22,7 @@ class Applying(Struct, frozen=True, kw_only=True):
 
 
 class SentBack(Struct, frozen=True):
-    """The change of the task `id` no longer fits its target. It now stands there, to be mended."""
+    """The change of the task `id` conflicts or fails on its moved target, and must be mended."""
 
     id: str
     reasons: tuple[str, ...]
@@ -31,7 +31,7 @@ class SentBack(Struct, frozen=True):
 
 
 class Calling(Struct, frozen=True):
-    """A provider has a request of the `owner`, which may be a task. `call` is an estimate."""
+    """A model call is in flight for `owner`, which may be a task. `call` estimates its usage."""
 
     id: str
     owner: str
@@ -39,7 +39,7 @@ class Calling(Struct, frozen=True):
 
 
 class Over(Struct, frozen=True):
-    """It removes the note with this `id`, in the transaction that records the outcome."""
+    """Deletes the note with this `id`. Write it in the transaction that records the outcome."""
 
     id: str
 

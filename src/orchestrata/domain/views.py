@@ -22,7 +22,7 @@ NeedKind = Literal["approval", "question", "review", "plan", "spec", "stuck"]
 class Offer(Struct, frozen=True):
     """Something that a person may do now: call `method` with `params`.
 
-    Their words go in the parameter that `text` names, and may be left out unless `needs_text`.
+    What they type goes in the parameter that `text` names. It is optional unless `needs_text`.
     `confirm` is what to ask first, where a slip would cost something.
     """
 
@@ -174,7 +174,7 @@ class Series(Struct, frozen=True):
 
 
 class Spending(Struct, frozen=True):
-    """The dearest series first."""
+    """The most expensive series is first."""
 
     days: list[str]
     series: list[Series]

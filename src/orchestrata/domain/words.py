@@ -1,4 +1,4 @@
-"""A command's words, as `shlex.split` gives them, but not in the square of a word's length."""
+"""Splitting a command as `shlex.split` does, but in linear time: `shlex` is quadratic."""
 
 import re
 

@@ -5,7 +5,7 @@ import msgspec
 from orchestrata.domain.events import Progress
 from orchestrata.drivers.acp_messages import NOISE, Chunk, Tool
 from orchestrata.drivers.base import Listener
-from orchestrata.drivers.holding import Holding
+from orchestrata.drivers.memory_bound import MemoryBound
 from orchestrata.drivers.rpc import Unknown
 
 # A longer message is emitted in parts, so that an endless one cannot fill the daemon's memory.
@@ -23,7 +23,7 @@ class Transcript:
         self._message_id: str | None = None
         self._tools: dict[str, Tool] = {}
         self._announced: set[str] = set()
-        self._holding = Holding()
+        self._bound = MemoryBound()
 
     async def update(self, kind: str, update: object) -> None:
         if kind == "agent_message_chunk":
@@ -41,7 +41,7 @@ class Transcript:
         """A call is announced once it runs: while it is pending, its arguments may be missing."""
         call_id = update.tool_call_id
         self._tools[call_id] = tool = self._tools.get(call_id, update).updated(update)
-        self._holding.keep(call_id, 0 if tool.finished else len(msgspec.json.encode(tool)))
+        self._bound.keep(call_id, 0 if tool.finished else len(msgspec.json.encode(tool)))
         if tool.status in (None, "pending"):
             await self.end_message()
             return

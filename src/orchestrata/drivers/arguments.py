@@ -1,4 +1,4 @@
-"""What tells a reader the most of a tool call."""
+"""Summing up a tool call for a reader: its name, and its most telling argument."""
 
 import re
 

@@ -51,7 +51,7 @@ class Channel:
         self._failure: asyncio.Future[Reply] = asyncio.get_running_loop().create_future()
 
     def identify(self, version: str, shell: ShellGuard) -> None:
-        """An older harness passes over a setting that it does not know, and so over our guard."""
+        """Note the version. An older harness ignores settings, and so cannot be restricted."""
         self._version = version
         if shell != "free" and self._known and self._known.predates_tests(version):
             raise HarnessFailed("is older than any version whose commands we know how to restrict")
@@ -148,7 +148,7 @@ class Channel:
 
 
 def _without_lone_surrogates(text: str) -> str:
-    """JavaScript writes one where it has cut a string inside an emoji."""
+    """JavaScript writes a lone surrogate where it has cut a string inside an emoji."""
     if _SURROGATE.search(text):
         with contextlib.suppress(ValueError):
             return (

@@ -7,7 +7,7 @@ from msgspec import Struct, field
 
 from orchestrata.domain.events import AgentActivity, Progress, ToolCall, ToolResult
 from orchestrata.drivers.arguments import our_tool, telling_argument
-from orchestrata.drivers.holding import Holding
+from orchestrata.drivers.memory_bound import MemoryBound
 from orchestrata.models.rates import Tokens
 
 
@@ -119,10 +119,10 @@ class Spending:
     def __init__(self) -> None:
         self._model = ""
         self._messages: dict[str, Tokens] = {}
-        self._holding = Holding()
+        self._bound = MemoryBound()
 
     def of_message(self, body: Body) -> tuple[str, Tokens]:
-        self._holding.keep(body.id)
+        self._bound.keep(body.id)
         known = self._messages.get(body.id, Tokens())
         more = (body.usage or Usage()).tokens().beyond(known)
         if more != Tokens():

@@ -21,7 +21,7 @@ from orchestrata.drivers.codex_messages import (
     UsageEvent,
     is_noise,
 )
-from orchestrata.drivers.holding import Holding
+from orchestrata.drivers.memory_bound import MemoryBound
 from orchestrata.drivers.person import refusal
 from orchestrata.drivers.questions import questions_in
 from orchestrata.drivers.rpc import Refused, Rpc, Unknown
@@ -54,7 +54,7 @@ class _Exchange:
         self._thread = self._model = ""
         self._totals: dict[str, TokenCounts] = {}
         self._busy_threads: set[str] = set()
-        self._holding = Holding()
+        self._bound = MemoryBound()
         self._ended: TurnState | None = None
         self._summary = ""
         self._reset: float | None = None
@@ -149,7 +149,7 @@ class _Exchange:
                 raise Unknown(method)
 
     def _started(self, thread: str) -> None:
-        self._holding.keep(thread)
+        self._bound.keep(thread)
         self._busy_threads.add(thread)
 
     async def _item_completed(self, event: ItemEvent) -> None:
@@ -166,5 +166,5 @@ class _Exchange:
         thread, usage = event.thread_id, event.token_usage
         if thread in self._busy_threads and self._totals.get(thread) != usage.total:
             await self._listener.spent(self._model, usage.last.tokens())
-        self._holding.keep(thread)
+        self._bound.keep(thread)
         self._totals[thread] = usage.total

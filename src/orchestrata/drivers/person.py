@@ -1,4 +1,4 @@
-"""What a harness must wait for: an answer to a question, or leave to run a command."""
+"""What a harness must wait for: an answer to a question, or permission to run a command."""
 
 from collections.abc import Sequence
 

@@ -12,7 +12,7 @@ from orchestrata.drivers.channel import Channel, HarnessFailed
 R = TypeVar("R")
 
 # The id of each request whose answer we ignore.
-_UNHEEDED = "unheeded"
+_IGNORED_ID = "unheeded"
 _NOT_UNDERSTOOD = (
     jsonrpc.PARSE_ERROR,
     jsonrpc.INVALID_REQUEST,
@@ -77,7 +77,7 @@ class Rpc:
 
     def tell(self, method: str, params: Mapping[str, object]) -> None:
         """A request whose answer does not matter."""
-        self._send(id=_UNHEEDED, method=method, params=params)
+        self._send(id=_IGNORED_ID, method=method, params=params)
 
     async def call(self, method: str, params: Mapping[str, object], shape: type[R]) -> R:
         """Serve the harness until it answers."""
@@ -99,7 +99,7 @@ class Rpc:
             # An error with no id says that our call could not even be read.
             if message.id in (self._calls, None):
                 self._response = message
-            elif message.id != _UNHEEDED:
+            elif message.id != _IGNORED_ID:
                 raise Unknown(message.id)
         elif message.id is None:
             await self._peer.notice(message.method, message.params)

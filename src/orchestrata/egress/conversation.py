@@ -26,7 +26,7 @@ _LINGER_SECONDS = 2
 _URL = re.compile(r"http://([^/?#]*)/?([^#]*)(?:#.*)?", re.IGNORECASE)
 
 
-class Conversation:
+class ProxyConnection:
     def __init__(
         self,
         client: socket.socket,
@@ -135,7 +135,7 @@ class Conversation:
         await self._client.send(head, h11.Data(b"" if self._method == b"HEAD" else body))
 
     async def _linger(self) -> None:
-        """Closing with input unread would reset the connection, and the client lose our answer."""
+        """Drain the input. Closing with some unread would reset the socket, and lose our answer."""
         with contextlib.suppress(OSError):
             self._client.socket.shutdown(socket.SHUT_WR)
             async with asyncio.timeout(_LINGER_SECONDS):

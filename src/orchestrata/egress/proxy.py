@@ -20,9 +20,9 @@ def serve_proxy(
 
     async def handle(client: socket.socket) -> None:
         # Most sandboxes never connect, and so never pay for the HTTP parser.
-        from orchestrata.egress.conversation import Conversation
+        from orchestrata.egress.conversation import ProxyConnection
 
-        await Conversation(client, policy, refused, resolve).run()
+        await ProxyConnection(client, policy, refused, resolve).run()
 
     return Serving(listener, handle)
 

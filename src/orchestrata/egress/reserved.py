@@ -1,4 +1,4 @@
-"""The ports on which the daemon takes orders. No sandbox reaches one, whatever it is allowed."""
+"""The ports of the daemon's own listeners. No sandbox reaches one, whatever it is allowed."""
 
 import contextlib
 import ipaddress

@@ -1,4 +1,4 @@
-"""The way into a task's sandboxes, and what they may reach from there."""
+"""Starting a task's sandboxes, each behind a proxy that reaches only the allowed hosts."""
 
 import contextlib
 import secrets
@@ -73,14 +73,16 @@ class Access:
         return bool(self._login or had_one or (self._parent and self._parent.has_login))
 
     def policy(self) -> Policy:
-        """What the user has allowed. It is read afresh for each connection."""
+        """The hosts that the user has allowed. They are read afresh for each connection."""
         return Policy(rules=self._rules, env=self._proxies, command=allow_command(self.has_login))
 
     def agent_policy(self) -> Policy:
+        """As `policy`, and the vendor's hosts if the agent has a login."""
         hosts = self._login.hosts if self._login else ()
         return replace(self.policy(), known=tuple(HostRule(host, 443) for host in hosts))
 
     def public_policy(self, mirrors: Sequence[str]) -> Policy:
+        """For `setup`: every public address, and the user's package mirrors."""
         rules = []
         for mirror in mirrors:
             with contextlib.suppress(ValueError):

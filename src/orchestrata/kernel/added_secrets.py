@@ -23,7 +23,7 @@ _SAMPLES = anywhere(
 _BATCH_BYTES = 16 * 2**20
 _WINDOW_BYTES, _OVERLAP_BYTES = 4 * 2**20, 16 * 2**10
 _SNIFFED_BYTES = 8000
-# Any beyond these count as new, unsought.
+# Only this many are looked for in the base. Any others count as new.
 _MOST_SOUGHT = 100
 
 
@@ -55,7 +55,7 @@ def added_secrets(
 
 
 def _opened(repository: Repository, files: list[Change]) -> Iterator[tuple[Change, BinaryIO]]:
-    """A few calls of git for any number of files, in bounded memory. LFS hides none."""
+    """Each file's content, read in batches of bounded size. An LFS pointer is followed."""
     sizes = repository.git.blob_sizes({change.new_blob for change in files}) if files else {}
     batches: list[list[Change]] = []
     room = 0
@@ -77,7 +77,7 @@ def _opened(repository: Repository, files: list[Change]) -> Iterator[tuple[Chang
 
 
 def _secrets_in(file: BinaryIO, path: str, known: set[bytes]) -> dict[bytes, int]:
-    """Each with its line. Of a private key, its longest line stands for it."""
+    """Each secret with its line number. A private key is given as its longest line."""
     is_sample = is_test(path) or bool(_SAMPLES.fullmatch(path))
     found: dict[bytes, int] = {}
     line, text = 1, file.read(_WINDOW_BYTES)
@@ -96,7 +96,7 @@ def _secrets_in(file: BinaryIO, path: str, known: set[bytes]) -> dict[bytes, int
 
 
 def _already_in(repository: Repository, base: str, secrets: list[bytes]) -> set[bytes]:
-    """They stay off the command line. What a partial clone has not fetched holds none of them."""
+    """Those that the base has. They go to git on stdin, and a partial clone fetches nothing."""
     options = ("-h", "--only-matching", "--text", "--fixed-strings", "-f", "-")
     with repository.objects_only({"base": base}) as git, contextlib.suppress(GitError):
         return {*git("grep", *options, "base", stdin=b"\n".join(secrets), ok=(0, 1)).split(b"\n")}

@@ -1,4 +1,4 @@
-"""What a new daemon does first: finish or undo whatever the last one left, for every kind of task.
+"""Recovery: a new daemon first finishes or undoes whatever the last one left.
 
 Each step here can itself be cut short, and run again.
 """
@@ -61,7 +61,7 @@ def _was_at_work(journal: Journal) -> bool:
 
 @contextlib.asynccontextmanager
 async def _blocking(journal: Journal) -> AsyncIterator[None]:
-    """No one task may keep the daemon from starting."""
+    """An error blocks this one task, and does not keep the daemon from starting."""
     try:
         yield
     except Exception as error:
@@ -70,7 +70,7 @@ async def _blocking(journal: Journal) -> AsyncIterator[None]:
 
 
 async def _charge(services: Services, calling: Calling) -> None:
-    """The provider bills a call whose reply we never read."""
+    """Charge a call that was in flight. Its provider bills it, though we read no reply."""
     ledger, journal = services.ledger, None
     for task in reversed(ledger.lineage(calling.owner)):
         journal = Journal(ledger, task, journal)
@@ -82,7 +82,7 @@ async def _charge(services: Services, calling: Calling) -> None:
 
 
 async def _save(services: Services, journal: Journal) -> None:
-    """A crash is counted first, as it may be the saving of this task that brings it about."""
+    """Count the crash, and then save the work: saving this task may be what crashes us."""
     brief = services.briefs.load(journal.task.id)
     if journal.is_running or journal.task.status == "running":
         brief.crashes += 1
@@ -99,7 +99,7 @@ async def _save(services: Services, journal: Journal) -> None:
 
 
 async def _go_on(kernel: Kernel, journal: Journal) -> None:
-    """A team starts its own children again. An agent delegates anew, if it still wants to."""
+    """Queue the task again. A child is cancelled: its parent starts another if it needs one."""
     if journal.task.parent_id:
         await kernel.dispatcher.interrupt(journal)
         await journal.become("cancelled", reasons=(_ORPHANED,))
@@ -120,7 +120,7 @@ async def _finish_landing(kernel: Kernel, applying: Applying) -> None:
 
 
 async def _has_arrived(kernel: Kernel, applying: Applying) -> bool:
-    """A parent that has any of a child's change must also have that child's holds."""
+    """Whether the target has the change. For a child any part counts, so that its holds apply."""
     services, task = kernel.services, kernel.stored(applying.id)
     env = services.briefs.load(task.id).env
     if task.parent_id is None:
@@ -141,7 +141,7 @@ async def _send_back(kernel: Kernel, why: SentBack) -> None:
 
 
 async def _close_finished(kernel: Kernel) -> set[str]:
-    """A brief is deleted last, so whatever has one and is over has not been cleared away."""
+    """Finish closing tasks. A brief is deleted last, so an ended task with one is half closed."""
     services, closed = kernel.services, set()
     for task_id in services.briefs.ids():
         task = services.ledger.task(task_id)

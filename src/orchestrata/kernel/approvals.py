@@ -17,9 +17,9 @@ _QUOTED_CHARS = 300
 
 
 class Pending:
-    """It is in `services.approvals` until it is resolved.
+    """An approval that a run waits for. It is in `services.approvals` until it is resolved.
 
-    The ledger's copy is redacted, which could hide part of a command. So a person is shown this.
+    A person is shown this copy, since the ledger's is redacted and could hide part of a command.
     """
 
     def __init__(
@@ -33,7 +33,7 @@ class Pending:
         self._outcome: asyncio.Future[None] = asyncio.get_running_loop().create_future()
 
     async def wait(self) -> Approval:
-        """Returns it resolved."""
+        """Ask, and return the approval once it is resolved."""
         asked = replace(self.approval, detail=self._stored)
         self._services.approvals[asked.id] = self
         self._journal.record(asked)
@@ -66,7 +66,7 @@ class Pending:
         self.resolve("denied", note="Nobody answered in time.")
 
     def _reason(self) -> str:
-        """It quotes all of the command or none, as a part could mislead."""
+        """Why the task waits. It quotes all of the command or none, as a part could mislead."""
         asked = self.approval
         text, lead = asked.detail, f"It needs approval {asked.id} for `{asked.action}`"
         fits = len(text) <= _QUOTED_CHARS and text.isprintable()
@@ -76,7 +76,7 @@ class Pending:
 
 
 def given_approval(task: Task, action: str, **more: Any) -> Approval:
-    """One that the user gives by a command, to a task that waits for it."""
+    """The record of an approval that the user gives by a command, such as `approve`."""
     return Approval(
         id=new_id("apr"),
         task_id=task.id,
@@ -92,7 +92,7 @@ def given_approval(task: Task, action: str, **more: Any) -> Approval:
 
 
 async def expire_leftovers(services: Services) -> None:
-    """Those that were pending when the last daemon died."""
+    """Expire the approvals that were pending when the last daemon died."""
     ledger = services.ledger
     for approval in ledger.approvals(status="pending"):
         expired = replace(approval, status="expired", note="The daemon ended.", resolved=now())

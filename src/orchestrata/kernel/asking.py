@@ -17,7 +17,7 @@ _TOO_MANY = f"This was not asked, as {MAX_OPEN} questions wait for an answer. En
 
 
 class Questions:
-    """One that nobody answers in time stays `open`, and the task waits for it after the run."""
+    """A question that nobody answers in time stays `open`, and the task waits after the run."""
 
     def __init__(self, job: Job, journal: Journal, waits: Waits) -> None:
         self._job = job
@@ -41,7 +41,7 @@ class Questions:
         return await self._waits.for_person("answer", asks(text), outcome, lambda: ANSWER_LATER)
 
     async def answer(self, outcome: asyncio.Future[str], text: str, *told: Told) -> None:
-        """It is also kept for later runs, which may not have this one's conversation."""
+        """The answer also goes in the brief, for later runs that lack this conversation."""
         question, brief = self._asked[outcome], self._job.brief
         responses = (*brief.responses, answer_to((question,), text))
         # Kept before the ledger says that it was answered, or a crash would lose it.

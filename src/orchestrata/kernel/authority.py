@@ -28,7 +28,7 @@ MAX_APPROVAL_CHARS = 64_000
 _LAUNCHES = 4
 _MARGIN_SECONDS = 600
 
-# The arguments of the `delegate` call that is being served.
+# The arguments of the `delegate` call that is being served: `require` sets them for `delegate`.
 _arguments: contextvars.ContextVar[str] = contextvars.ContextVar("arguments")
 
 _Asking = Callable[[Request, Mapping[str, Agent]], Request]
@@ -66,7 +66,7 @@ class Authority:
         return self._edits if tool == "edit" else tool in self._hop.tools
 
     def usable_tools(self) -> list[str]:
-        """Those that are worth telling the agent of."""
+        """The tools for the prompt to mention. At the deepest level, `delegate` is not one."""
         is_deepest = self.depth >= self._job.limits.depth
         return [tool for tool in self._hop.tools if not (tool == "delegate" and is_deepest)]
 
@@ -119,7 +119,7 @@ class Authority:
     async def _authorise(
         self, kind: AuditKind, action: str, detail: str, asking: _Asking
     ) -> tuple[Token, Request]:
-        """An approval is no grant: the request is then decided again, as things now stand."""
+        """After a person approves, it is decided again: a policy may have changed meanwhile."""
         given, approval_id = Needs.NOTHING, None
         while True:
             if self._audit.is_full:
@@ -186,7 +186,7 @@ class Authority:
         return self._services.signer.sign(Token(local_user(), ADMIN, task.runs[-1], (hop,)))
 
     def _verified(self) -> Token:
-        """Its clock stands still while the first run waits, for a person or a child."""
+        """Raises `BadToken`. Time that the top run spends waiting does not count to expiry."""
         token = self._services.signer.verify(self.token, self._journal.task.id)
         first = self._services.live.get(token.hops[0].task)
         task, waits = (

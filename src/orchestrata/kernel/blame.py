@@ -1,4 +1,4 @@
-"""What a failed check's output names that the user's machine has and the sandbox lacks."""
+"""Why a check that passes on the user's machine may have failed in the sandbox."""
 
 import os
 import re

@@ -9,7 +9,7 @@ from orchestrata.models.grant import Allowance, binding, refusal
 
 
 class TaskBudget:
-    """A child's comes out of its parent's, so the limits of every task above it hold too."""
+    """A child spends from its parent's budget, so the limits of every task above it hold too."""
 
     def __init__(self, job: Job, journal: Journal) -> None:
         self.owner = journal.task.id

@@ -1,4 +1,4 @@
-"""The policies and agents of one checkout, as they stand whenever they are asked for."""
+"""What Cedar needs of one checkout: its policies, agents and user. Each call reads them afresh."""
 
 import contextlib
 import functools
@@ -40,7 +40,7 @@ class Charter:
             return await self._services.rulebooks.load(self.folders, self._trusted())
 
     def rulebook_now(self) -> Rulebook:
-        """For use soon after `rulebook`, which has then done whatever is slow."""
+        """As `rulebook`, but it may block. Call that first, so that the parsing is cached."""
         with _as_usage():
             return self._services.rulebooks.now(self.folders, self._trusted())
 

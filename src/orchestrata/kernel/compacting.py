@@ -1,4 +1,4 @@
-"""Compaction for the contexts that we own: the window, and the model that condenses."""
+"""Fitting a conversation into its model's window, for `direct` agents and FreeAuto."""
 
 import asyncio
 import logging
@@ -46,7 +46,7 @@ def window_of(route: Route) -> int:
 
 
 def smaller_window(refused_tokens: int, refusals: int) -> int | None:
-    """For a request that fitted by our estimate, and not by its provider's count."""
+    """The window to try after a provider found a request too long. None means give up."""
     window = int(refused_tokens * _SHRUNK_SHARE)
     return window if refusals <= _MOST_REFUSALS and window >= _SMALLEST_WINDOW else None
 
@@ -54,7 +54,7 @@ def smaller_window(refused_tokens: int, refusals: int) -> int | None:
 def summarisers_for(
     configuration: Configuration, env: Mapping[str, str], own: Routing
 ) -> Lineup | None:
-    """None if the conversation's own models must do it.
+    """The models that summarise, or None if the conversation's own models must.
 
     Unless the user has assigned the role, a conversation goes to no provider that it has not been
     to: that of a local model stays on this machine.
@@ -138,7 +138,7 @@ async def ask_within_window(
 
 
 def _divided(text: str, count: int) -> list[str]:
-    """At line ends, so that the sanitiser still sees each secret whole."""
+    """The text in `count` parts, cut at line ends so that the sanitiser sees each secret whole."""
     parts, start = [], 0
     for number in range(1, count):
         if (end := text.rfind("\n", start, len(text) * number // count)) > start:

@@ -1,4 +1,4 @@
-"""What a job may do inside its sandbox. It is decided before the harness starts."""
+"""Whether a job may run commands and edit files. Both are decided before the harness starts."""
 
 import contextlib
 
@@ -11,7 +11,7 @@ from orchestrata.policy.cedar.requests import Actor, Decision, Needs, Request
 
 
 def shell_guard(job: Job) -> ShellGuard:
-    """It is "each" only if the answer could depend on the command, or wants a person."""
+    """It is "each" only if the policy's answer could depend on the command, or needs a person."""
     request = _request(job, "shell")
     if not _is_listed(request):
         return "none"

@@ -79,7 +79,7 @@ def _instructions(repository: Repository, base: str) -> str:
 
 
 class WithStandIn:
-    """`own` is the task's own executor, or the reason why there is none."""
+    """Runs the task's `own` executor, and else the stand-in. A text says why `own` cannot run."""
 
     def __init__(self, own: Executor | str, stand_in: DirectExecutor) -> None:
         self._own = own
@@ -94,7 +94,7 @@ class WithStandIn:
         return self._stand_in.routing if isinstance(self._own, str) else self._own.routing
 
     def give_way(self, reason: str) -> bool:
-        """False if the stand-in has the task already."""
+        """Let the stand-in take the task. False if it has it already."""
         if isinstance(self._own, str):
             return False
         self._own = reason

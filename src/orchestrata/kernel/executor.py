@@ -14,7 +14,7 @@ class Unavailable(Blocked):
 
 
 class Interrupted(Blocked):
-    """The machine that had the run is gone. Another run follows, at no cost in attempts."""
+    """The worker that had the run is gone. Another run follows, at no cost in attempts."""
 
 
 class ExhaustedAfar(Exhausted):

@@ -21,7 +21,7 @@ from orchestrata.kernel.planning import plan
 from orchestrata.kernel.stamps import stamp_of
 from orchestrata.models.health import when
 
-# Such runs cost no attempt, so they need a bound of their own.
+# Runs that found no quota, or lost their worker, cost no attempt. So they have their own bounds.
 MOST_FRUITLESS_RUNS, MOST_LOST_RUNS = 50, 10
 
 _NEEDS_A_PERSON = "Add credit or raise the provider's limit, then run `orchestrata resume`."
@@ -30,14 +30,14 @@ Hired = tuple[Job, Executor]
 
 
 class _Obstacle(NamedTuple):
-    """`until` is None if only a person can lift it."""
+    """Why an agent cannot work now. `until` is None if only a person can change that."""
 
     reason: str
     until: float | None
 
 
 class Failover:
-    """For one stretch of a task's work. The task's own agent is first in its chain of fallbacks."""
+    """It lasts for one `govern`. The task's own agent is first in the chain of fallbacks."""
 
     def __init__(self, job: Job, journal: Journal, executor: Executor) -> None:
         self._own = job
@@ -46,8 +46,8 @@ class Failover:
         self._health = job.services.health
         self._hired: dict[str, Hired | str] = {job.choice.name: (job, executor)}
         # An agent with no credit is not tried again until the next `models reset`.
-        self._dry: dict[tuple[str, int], str] = {}
-        self._afar: dict[tuple[str, int], _Obstacle] = {}
+        self._no_credit: dict[tuple[str, int], str] = {}
+        self._remote: dict[tuple[str, int], _Obstacle] = {}
         self._ready_at = 0.0
         self._lost = 0
 
@@ -66,7 +66,7 @@ class Failover:
         if slot := self._services.scheduler.relocate(self._journal.task.id, remote=is_remote):
             self._journal.become("queued")
             await asyncio.shield(slot)
-        # From here on they are redacted, also in a new daemon that has yet to lend the login.
+        # This has the login's tokens redacted, even by a new daemon that has yet to lend it.
         self._services.lender.tokens_in(self._journal.task)
         self._ready_at = time.time()
         return job, executor
@@ -82,7 +82,7 @@ class Failover:
         ):
             return False
         if isinstance(error, ExhaustedAfar):
-            self._afar[job.choice.name, self._health.resets] = _Obstacle(str(error), error.until)
+            self._remote[job.choice.name, self._health.resets] = _Obstacle(str(error), error.until)
         is_lost = isinstance(error, Interrupted)
         journal.end_run("interrupted" if is_lost else "exhausted", reasons=(str(error),))
         await journal.record()
@@ -96,12 +96,14 @@ class Failover:
         return True
 
     def _obstacle(self, job: Job, executor: Executor) -> _Obstacle | None:
-        dry, routing = (job.choice.name, self._health.resets), executor.routing
-        if dry in self._dry:
-            return _Obstacle(self._dry[dry], None)
+        key, routing = (job.choice.name, self._health.resets), executor.routing
+        if key in self._no_credit:
+            return _Obstacle(self._no_credit[key], None)
         if routing is None:
-            afar = self._afar.get(dry)
-            return afar if afar and (afar.until is None or afar.until > time.time()) else None
+            remote = self._remote.get(key)
+            return (
+                remote if remote and (remote.until is None or remote.until > time.time()) else None
+            )
         holds = [hold for route in routing.routes if (hold := self._health.hold(route))]
         kinds = {hold.kind for hold in holds}
         if len(holds) < len(routing.routes) or kinds == {"key"}:
@@ -113,11 +115,11 @@ class Failover:
             hold.until for hold in holds if hold.kind not in ("dry", "key") or routing.free_only
         ]
         if not ends:
-            self._dry[dry] = reason
+            self._no_credit[key] = reason
         return _Obstacle(reason, min(ends, default=None))
 
     async def _another(self, job: Job, executor: Executor, reason: str) -> Hired | None:
-        """A limit that lifts within moments is not worth a change of agent."""
+        """An agent that can take over. A short rate limit is not worth the change."""
         routes = executor.routing.routes if executor.routing else ()
         if any((hold := self._health.hold(route)) and hold.kind == "limit" for route in routes):
             return None
@@ -130,12 +132,12 @@ class Failover:
             if not isinstance(hired := self._hired[name], str) and not self._obstacle(*hired):
                 return hired
         if isinstance(executor, WithStandIn) and executor.give_way(reason):
-            self._dry.pop((job.choice.name, self._health.resets), None)
+            self._no_credit.pop((job.choice.name, self._health.resets), None)
             return job, executor
         return None
 
     def _chain(self) -> list[str]:
-        """Read afresh, so that a fallback can be added while the task waits."""
+        """The agent and its fallbacks, read afresh: one may be added while the task waits."""
         own = self._own
         try:
             configuration = self._services.configuration(own.repository, own.env)
@@ -155,7 +157,7 @@ class Failover:
         return job, await hire(job, own.env, anew=False)
 
     async def _pause(self) -> None:
-        """Returns when it is worth looking again."""
+        """Give up the slot until a quota may be back. Raises `Blocked` if none will be."""
         hired = self._hired.values()
         obstacles = [o for h in hired if not isinstance(h, str) and (o := self._obstacle(*h))]
         reasons = [*(why for why, _ in obstacles), *(h for h in hired if isinstance(h, str))]
@@ -176,7 +178,7 @@ class Failover:
 
 
 def require_some_answer(runs: Sequence[Run]) -> None:
-    """A task that is resumed after this gets as many runs again."""
+    """Block a task after many runs with no answer. If it is resumed, it gets as many again."""
     fruitless = [*takewhile(lambda r: r.status == "exhausted" and not r.usage.tokens, runs[::-1])]
     if fruitless and len(fruitless) % MOST_FRUITLESS_RUNS == 0:
         raise Blocked(f"No model has answered in {len(fruitless)} runs.", *runs[-1].reasons[:1])

@@ -23,7 +23,7 @@ def reason_for(error: Exception, task_id: str) -> str:
 
 
 def unsaved(services: Services, task: Task) -> tuple[str, ...]:
-    """Where its work is, if that could not be saved."""
+    """Sentences that say where the task's work is, if it could not be saved."""
     found = []
     if not os.path.lexists(os.path.join(task.checkout, ".git")):
         found.append(f"The checkout {task.checkout} is gone. Put it back, or a link to it.")

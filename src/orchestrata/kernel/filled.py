@@ -1,4 +1,4 @@
-"""The folders that a workflow's `after_create` filled, and the project that each works for."""
+"""The folders that a workflow's `after_create` hook filled, and the project of each."""
 
 import hashlib
 import os

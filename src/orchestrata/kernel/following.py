@@ -1,4 +1,4 @@
-"""What becomes of a pull request goes back to its task: feedback, a merge, or its closing."""
+"""Following a task's pull request: its feedback, its merge or its closing."""
 
 from msgspec.structs import replace
 
@@ -58,7 +58,7 @@ async def follow_up(kernel: Kernel, task_id: str, env: Env) -> bool:
 
 
 def _due(task: Task, pull: PullRequest, found: tuple[Feedback, ...]) -> list[Feedback]:
-    """What the agent can have now. A task that the user has stopped stays stopped."""
+    """The feedback to give the agent now. A task that the user has stopped stays stopped."""
     if (task.waiting_for or task.status) not in ("resolved", "needs_work", "review", "answer"):
         return []
     is_current = task.status == "resolved" and task.commit == pull.commit

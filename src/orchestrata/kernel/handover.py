@@ -27,7 +27,7 @@ async def hand_over(job: Job, journal: Journal, executor: Executor, reason: str)
 
 
 async def _delegated_anew(job: Job, token: str) -> str:
-    """A child's fallback needs the same leave as the child did, and gets no more than it had."""
+    """A new token for a child's fallback, which is authorised afresh and gets no more rights."""
     services, task_id = job.services, job.brief.task_id
     hops = services.signer.verify(token, task_id).hops
     hop, parent = hops[-1], services.live[hops[-2].task]
@@ -38,7 +38,7 @@ async def _delegated_anew(job: Job, token: str) -> str:
 
 
 def _summary(job: Job, journal: Journal) -> str:
-    """From the ledger, as there may be no model left to write one."""
+    """The work so far, taken from the ledger: there may be no model left to write a summary."""
     task, steps = journal.task, []
     for event in job.services.ledger.latest_events(task.id, (Progress.kind, ToolCall.kind), _STEPS):
         match event.payload:

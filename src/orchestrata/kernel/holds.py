@@ -1,4 +1,4 @@
-"""How far a person's acceptance of a hold reaches into a task's later commits."""
+"""Whether a hold that a person has accepted needs accepting again for a later commit."""
 
 import re
 from collections.abc import Collection

@@ -1,4 +1,4 @@
-"""A workflow's hooks that run where an agent has written, and so in its sandbox."""
+"""A workflow's hooks that run in a workspace. An agent has written there, so they are confined."""
 
 import contextlib
 from collections.abc import AsyncIterator
@@ -32,7 +32,7 @@ _ITS_OUTPUT = " Its output ends:\n"
 
 
 def variables(folder: Path, identifier: str, title: str) -> dict[str, str]:
-    """The only way in which an issue's text reaches a hook."""
+    """A hook's variables. An issue's text reaches a hook only in these, and never as code."""
     values = {"ORCHESTRATA_ISSUE_IDENTIFIER": identifier, "ORCHESTRATA_ISSUE_TITLE": title}
     texts = {name: printable(one_line(value, _VALUE_CHARS)) for name, value in values.items()}
     return texts | {"ORCHESTRATA_WORKSPACE": str(folder)}
@@ -59,7 +59,7 @@ def without_output(failed: str) -> str:
 
 @contextlib.asynccontextmanager
 async def around_attempt(job: Job, journal: Journal, workspace: Workspace) -> AsyncIterator[None]:
-    """`after_run` runs however the attempt ends, and has no say in that."""
+    """`after_run` runs however the attempt ends, and its own failure changes nothing."""
     hooks = job.brief.hooks
     if hooks is None or job.parent:
         yield

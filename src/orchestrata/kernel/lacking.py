@@ -30,7 +30,7 @@ async def block_if_lacking(job: Job, base: str, results: Sequence[CheckResult]) 
 
 
 def _absent(result: CheckResult) -> set[str]:
-    """If tests ran, the runner works. A skip or a warning is not why a check fails."""
+    """The programs and modules that a failed check says are missing, unless any test ran."""
     if result.passed or any(each.ran for each in result.tests):
         return set()
     lines = (line for line in result.output.splitlines() if not _HARMLESS.search(line))

@@ -34,7 +34,7 @@ class Target(Protocol):
 
 
 class Merging:
-    """`job` is asked for only if the target has moved, so that a plain landing needs no more."""
+    """Moves a task's work onto a target that has moved. `job` is planned only if it has."""
 
     def __init__(
         self,
@@ -52,11 +52,11 @@ class Merging:
         self._wait = wait
 
     async def move_onto(self, onto: str, since: str) -> SentBack | None:
-        """Make the task's work what it changes of `since`, on top of `onto`, with a new verdict."""
+        """Apply the task's change since `since` to `onto`, and judge the result."""
         assert self._task.commit
         with self._journal.stage("land"):
             result = await self._wait(self._integrate(since, self._task.commit, onto))
-        return await to_the_end(self._turn_back(result, onto)) if result else None
+        return await to_the_end(self._keep_unlanded(result, onto)) if result else None
 
     async def _integrate(self, since: str, commit: str, onto: str) -> Merged | Conflict | None:
         job = await self._job()
@@ -76,7 +76,7 @@ class Merging:
             raise UsageError(" ".join(result.judgement.verdict.reasons))
         return result
 
-    async def _turn_back(self, result: Merged | Conflict, onto: str) -> SentBack | None:
+    async def _keep_unlanded(self, result: Merged | Conflict, onto: str) -> SentBack | None:
         changes = await self._adopt(result.commit, onto)
         artifact = Artifact(result.commit, changes["artifacts"])
         if isinstance(result, Conflict):
@@ -147,7 +147,7 @@ class Landing(Merging):
             if onto != task.base:
                 result = await self._wait(self._integrate(task.base, commit, onto))
             if isinstance(result, Conflict) or (result and not self._covers(result)):
-                return await self._turn_back(result, onto)
+                return await self._keep_unlanded(result, onto)
             # A change that is in its target must be known to be, whatever is cancelled meanwhile.
             await to_the_end(apply_and_record(result))
         return None
@@ -158,7 +158,7 @@ class Landing(Merging):
 
 
 async def record_landed(journal: Journal, applying: Applying) -> None:
-    """Nothing here can fail for good, since the target has the change by now."""
+    """The target has the change by now, so this must do nothing that could be refused."""
     told: list[Told] = [*applying.approvals, Over(applying.id)]
     changes: dict[str, Any] = {"column": "done"} if journal.task.column else {}
     if verdict := applying.verdict:

@@ -18,7 +18,7 @@ class Action(NamedTuple):
     def require(self, task: Task) -> None:
         if not self.applies(task):
             raise OrchestrataError(
-                f"Cannot {self.verb} {task.id}: it {_situation(task)}.", _way_on(task)
+                f"Cannot {self.verb} {task.id}: it {_situation(task)}.", _next_step(task)
             )
 
 
@@ -76,7 +76,7 @@ def _situation(task: Task) -> str:
     return f"is {task.status}"
 
 
-def _way_on(task: Task) -> str:
+def _next_step(task: Task) -> str:
     if task.parent_id:
         return f"It is a child of {task.parent_id}, and is steered through that task."
     if task.status in ACTIVE:

@@ -1,4 +1,4 @@
-"""A run's line to its model: none, the gateway, or a login. It is also the driver's listener."""
+"""How a run reaches its model: not at all, through the gateway, or with a login."""
 
 import asyncio
 import contextlib
@@ -29,7 +29,10 @@ _REASON_CHARS = 300
 
 
 class Line:
-    """`deserves_retry` says that a failure may have been no fault of this run's."""
+    """For an agent with no model, and the base of the others. It is the driver's `Listener`.
+
+    `deserves_retry` says that a failure may have been no fault of this run's.
+    """
 
     ports: tuple[int, ...] = ()
     model_url: str | None = None
@@ -44,7 +47,7 @@ class Line:
 
     @contextlib.asynccontextmanager
     async def prepared(self) -> AsyncIterator[None]:
-        """What must hold from before the sandbox starts until it has ended."""
+        """The sandbox starts and ends inside this block."""
         yield
 
     async def converse(self, sandbox: Sandbox, talk: Talk) -> Reply:
@@ -59,7 +62,7 @@ class Line:
             await self._job.services.briefs.save(self._job.brief)
 
     async def spent(self, model: str, tokens: Tokens) -> None:
-        """The gateway's own count is the better one."""
+        """The harness's own count matters only with a login. Otherwise the gateway meters."""
 
     async def ask(self, question: str) -> str:
         return await self._run.ask(question)

@@ -1,4 +1,4 @@
-"""A run whose harness or team is at work, as its tools and the user's commands reach it."""
+"""A run in progress: the state that its tools and the user's commands act on."""
 
 import contextlib
 from collections.abc import Callable, Iterator

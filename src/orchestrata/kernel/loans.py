@@ -41,7 +41,7 @@ class Loan:
         self._hand_out_tokens()
 
     def _hand_out_tokens(self) -> None:
-        """To replace a settings file under a run would undo the launch's guard on it."""
+        """Only the tokens: replacing a settings file would undo the launch's restrictions."""
         for path, document in self._login.credentials.items():
             self._home.write(path, msgspec.json.encode(document))
 
@@ -62,7 +62,7 @@ class Loan:
             self._home.remove(path)
 
     def _take_in(self) -> Login:
-        """The login as this run has it."""
+        """Store any token that this run has rotated. Returns the login as the run has it."""
         held = self._login
         for path in held.credentials:
             if (text := self._home.read(path)) != self._seen.get(path):
@@ -82,7 +82,7 @@ class Lender:
         self._starts: dict[str, tuple[float, asyncio.Event]] = {}
 
     def current(self, name: str) -> Login | None:
-        """From here on its tokens are redacted."""
+        """The stored login. From now on, its tokens are redacted."""
         login = self.logins.get(name)
         for token in login.secrets - self._redacted if login else ():
             self._redactor.add_secret(token)
@@ -90,7 +90,7 @@ class Lender:
         return login
 
     def tokens_in(self, task: Task) -> set[str]:
-        """Those that its work may hold. With fallbacks, it may have had any of the logins."""
+        """The tokens that the task's work may hold. With fallbacks, they may be any login's."""
         if not task.login:
             return set()
         logins = [self.current(task.login)]
@@ -131,7 +131,7 @@ class Lender:
 
 
 async def keep_in_step(loan: Loan) -> str:
-    """Returns only with the reason why it cannot go on."""
+    """Sync the loan until that fails, and then return why."""
     try:
         while True:
             await asyncio.sleep(_POLL_SECONDS)

@@ -82,7 +82,7 @@ class Notifier:
 
 
 def notices(notify: Notify, env: Env) -> list[str]:
-    """What can be seen to be wrong before the user walks away."""
+    """Warnings of a `notify` setting that is sure to fail."""
     found = []
     if notify.command and not which(expanded(notify.command[0], env), env.get("PATH", "")):
         found.append(f"`notify.command` will fail: `{notify.command[0]}` is not on your PATH.")
@@ -92,7 +92,7 @@ def notices(notify: Notify, env: Env) -> list[str]:
 
 
 def _text(task: Task, pause: str) -> str:
-    """It starts with the id, so no program takes it for an option."""
+    """The notice. It starts with the task's id, so that no program takes it for an option."""
     status = "paused" if pause else task.status.replace("_", " ")
     unverified = ", unverified" if task.status == "resolved" and not task.verified else ""
     lines = [f"{task.id} {status}{unverified}: {task.title}"]
@@ -108,7 +108,7 @@ def _url(notify: Notify, env: Env) -> str:
 
 
 def _run(command: tuple[str, ...], text: str, body: bytes, env: Env) -> str | None:
-    """It runs in the home folder, so that it cannot pick up a file that an agent wrote."""
+    """Returns why it failed. It runs in the home folder, away from any file of an agent's."""
     try:
         done = subprocess.run(
             [*(expanded(word, env) for word in command), text],

@@ -1,4 +1,4 @@
-"""A task's way to GitHub: its checkout's `origin`, by git and by the API."""
+"""The `origin` of a task's checkout, as a git remote and as a repository on GitHub."""
 
 from collections.abc import Mapping
 from typing import NamedTuple

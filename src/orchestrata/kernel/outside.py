@@ -1,4 +1,4 @@
-"""Spending by an owner that is no task, and the limits of the day, which hold for every owner."""
+"""Spending that belongs to no task, and the daily limits, which cover all spending."""
 
 import asyncio
 
@@ -28,6 +28,7 @@ class OwnerBudget:
 
 
 def event_of(owner: str, payload: Payload) -> Event[Payload]:
+    """An event that has no task."""
     return Event(
         ts=now(),
         project="",

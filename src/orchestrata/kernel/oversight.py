@@ -1,4 +1,4 @@
-"""All that a harness at work asks of the kernel. A fleet worker passes it on to its coordinator."""
+"""Everything that a running harness asks of the kernel. A worker relays it to its coordinator."""
 
 import contextlib
 from typing import NamedTuple

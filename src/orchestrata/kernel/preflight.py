@@ -83,7 +83,7 @@ class Preflight:
         return None
 
     def _probes(self, commands: list[list[str]]) -> Iterator[tuple[str, str]]:
-        """Commands that tell what looking at `PATH` cannot."""
+        """Commands that find a missing Python module or an empty shim, which `PATH` cannot show."""
         for command in commands[:1]:
             program = shlex.quote(command[0])
             module = (python_module(command) or "").partition(".")[0]

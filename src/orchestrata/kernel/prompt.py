@@ -78,7 +78,7 @@ def for_a_stranger(job: Job) -> str:
 
 
 def _memory(job: Job, tools: list[str]) -> str:
-    """A reference, and never the contents."""
+    """It says how to reach the memory, and quotes none of it."""
     if not tools:
         return ""
     tags = job.brief.intent.labels or (job.charter.project,)

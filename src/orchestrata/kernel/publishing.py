@@ -1,4 +1,4 @@
-"""From a judged commit to one pull request. Any step may be repeated, and doubles nothing."""
+"""From a judged commit to one pull request. Every step is safe to repeat."""
 
 import functools
 from typing import Any
@@ -81,7 +81,7 @@ def is_published(task: Task) -> bool:
 
 
 def full_env(kernel: Kernel, task_id: str, env: Env) -> Env:
-    """A merge is checked, and an agent goes on, with the tools that the task has had."""
+    """`env` with the task's own variables, so that it goes on with the same tools."""
     own = kernel.services.briefs.load(task_id).env
     return {**kernel.dispatcher.secrets_of(task_id), **env, **own}
 

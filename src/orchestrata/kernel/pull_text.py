@@ -13,7 +13,7 @@ _LISTED = 30
 
 
 def evidence(task: Task, commit: str, accepted: Sequence[str], closes: str | None) -> str:
-    """Of a check it has the result and never the output, which is not for a public page."""
+    """The verdict and the cost. A check's output is left out, as the page may be public."""
     usage = task.usage
     price = "price unknown" if usage.usd is None else f"${usage.usd:.2f}"
     standing = "**Verified**" if task.verified else "**Unverified**"

@@ -30,7 +30,7 @@ def included(repository: Repository, task: Task, tip: str | None) -> str:
 
 
 async def require_public_base(origin: Origin, task: Task, tip: str | None, with_mine: bool) -> None:
-    """What a task started from goes out with it, and may be work that the user has kept back."""
+    """A push also publishes the task's base. Refuse if that is the user's unpublished work."""
     if task.target is None:
         raise UsageError(
             "The task started on a detached HEAD, so a pull request would have no base.",

@@ -20,7 +20,7 @@ class Recall:
         self._own = Reader(task.project_root, self._scope)
         tags = tuple(map(self._services.redactor.redact, tags_of(task)))
         self._reader = self._own._replace(tags=tags)
-        # An issue's text may be an outsider's, and must leave no word for other lines of work.
+        # An outsider may have written the issue, so its run may not tag notes for other tasks.
         self._may_tag = run.job.root.brief.issue is None
 
     async def search(self, query: str, limit: int) -> list[Entry]:

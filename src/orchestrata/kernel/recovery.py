@@ -91,7 +91,7 @@ async def sweep(services: Services, workspaces: list[Path], checkouts: list[Path
 
 
 def is_wanted(services: Services, task: Task) -> bool:
-    """A team's child is the team's to start again, until it is done or the team has closed."""
+    """Whether the task may run again. A team's child may, until it is done or the team closes."""
     if task.parent_id is None:
         return task.status not in CLOSED
     parent, is_over = services.ledger.task(task.parent_id), is_done(task) and task.output

@@ -68,7 +68,7 @@ class Registry(Generic[Context]):
 
 
 def _out_of_bounds(error: str) -> BadArguments | None:
-    """A person can pass a bound from the CLI, and so it is put in a person's words."""
+    """msgspec's message about a bound, in plain words, since a CLI user can exceed one."""
     match found.groups() if (found := _BOUND.fullmatch(error)) else None:
         case "str", ">", "1", name:
             return BadArguments(f"`{name}` is empty.", "Give it some text.")

@@ -27,7 +27,7 @@ HONOURED: dict[AgentKind, tuple[ShellGuard, ...]] = {
 def require_honoured(
     job: Job, shell: ShellGuard, may_edit: bool, error: type[OrchestrataError]
 ) -> None:
-    """A task that passes may edit unless it is read-only, and then so is its workspace."""
+    """Refuse restrictions that cannot be enforced. Without `edit`, the task must be read-only."""
     agent, name = job.choice.agent, job.choice.name
     if not may_edit and not job.brief.intent.read_only:
         raise error(

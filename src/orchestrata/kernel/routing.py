@@ -33,7 +33,7 @@ class Payer(Budget, Protocol):
 
 
 class Routing(Struct, frozen=True):
-    """A grant that nobody pays for yet."""
+    """Routes with their keys. Given a payer, they make a grant."""
 
     routes: tuple[Route, ...]
     strategy: Strategy = "priority"
@@ -95,7 +95,7 @@ async def route_to(model: Model, redactor: Redactor, env: Mapping[str, str]) -> 
 
 
 def _ask_for_key(provider: str, command: tuple[str, ...], env: Mapping[str, str]) -> str:
-    """It runs in the home folder, so that it cannot pick up a file that an agent wrote."""
+    """Run an `api_key_command`, in the home folder, away from any file of an agent's."""
     cause = f"The `api_key_command` of the provider `{provider}` gave no key"
     try:
         done = subprocess.run(

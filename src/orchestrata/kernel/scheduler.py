@@ -68,7 +68,7 @@ class Scheduler:
             await asyncio.wait([self._running[task_id]])
 
     def step_aside(self, task_id: str) -> None:
-        """Lend out the slot of a task that waits for someone else."""
+        """Free the slot of a task that waits for someone else."""
         self._aside.add(task_id)
         if returning := self._returning.pop(task_id, None):
             returning.set_result(None)

@@ -24,7 +24,7 @@ _CONFIRM_SECONDS = 600
 
 
 class _Stored(Struct):
-    """`used` is the time step of the last code that was accepted. A restart forgets none of it."""
+    """`used` is the time step of the last code that was accepted. All of it outlasts a restart."""
 
     secret: str
     since: str
@@ -48,7 +48,7 @@ class SecondFactor:
         return FactorStatus(True, self._load().since) if self.enrolled else FactorStatus(False)
 
     async def begin(self, user: str) -> Enrolment:
-        """The secret counts for nothing, and replaces nothing, until `confirm`."""
+        """Make a new secret. It takes effect only at `confirm`."""
         pyotp = await _library()
         secret = pyotp.random_base32()
         self._offered = secret, self._clock() + _CONFIRM_SECONDS

@@ -1,4 +1,4 @@
-"""A push that nobody is watching is tried less and less often, and at last no more."""
+"""Backing off from an automatic push that keeps failing, and at last giving it up."""
 
 import contextlib
 import time

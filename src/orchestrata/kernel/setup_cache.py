@@ -44,7 +44,7 @@ class Outputs(Struct, frozen=True):
     record: _Record
 
     def installs(self, inputs: Inputs, tree: Path) -> list[tuple[Path, Path]]:
-        """None if a manifest differs: they might hold a package that it no longer names."""
+        """The installs to reuse. If a manifest has changed, none: it may have dropped a package."""
         names = self.record.mounted if self.folder.name.startswith(inputs.key) else ()
         return self._places(filter(_INSTALLS.fullmatch, names), tree)
 
@@ -117,7 +117,7 @@ def left_behind(
 
 
 def _untracked(tree: Path, files: dict[str, str]) -> Iterator[str]:
-    """The outermost ones."""
+    """The untracked paths. Of an untracked folder, only the folder is given."""
     folders = {folder for path in files for folder in map(str, Path(path).parents)}
     pending = [""]
     while pending:
@@ -149,14 +149,14 @@ def _to_mount(repository: Repository, tree: Path, names: list[str]) -> set[str]:
 def _made_in_home(home: Path, parent: str) -> Iterator[str]:
     for entry in os.scandir(home / parent):
         name = posixpath.join(parent, entry.name)
-        if entry.is_dir(follow_symlinks=False) and not _is_hollow(entry.path):
+        if entry.is_dir(follow_symlinks=False) and not _has_no_content(entry.path):
             yield from _made_in_home(home, name) if name in _SHARED_IN_HOME else [name]
 
 
-def _is_hollow(folder: str) -> bool:
+def _has_no_content(folder: str) -> bool:
     """Whether it holds only the empty places where the user's tools were mounted."""
     return all(
-        _is_hollow(entry.path)
+        _has_no_content(entry.path)
         if entry.is_dir(follow_symlinks=False)
         else not plain_size(Path(entry))
         for entry in os.scandir(folder)

@@ -23,7 +23,7 @@ _MANIFESTS = anywhere(
 )
 _RECIPES = {"make": ("Makefile", "GNUmakefile", "makefile"), "just": ("justfile",)}
 # Installers copy these along with the code, and nothing imports them.
-_PAPERS = re.compile(
+_DOCUMENTS = re.compile(
     r"(?i)((readme|licen[cs]e|copying|notice|authors|change(s|log)|history)([-_]\w+)?"
     r"(\.(md|rst|txt))?|\.(git|npm)ignore)$"
 )
@@ -106,7 +106,7 @@ class Usage:
             read = list(self._files)
         keeps_python = has_built or not self._inputs.only_installs
         kept = [path for path in read if keeps_python or not path.endswith(".py")]
-        kept = [path for path in kept if not _PAPERS.match(Path(path).name)]
+        kept = [path for path in kept if not _DOCUMENTS.match(Path(path).name)]
         kept += _copied(self._tree, outputs, self._files)
         # A build that takes every file of a folder would take a new one too.
         kept += {f"{posixpath.dirname(p)}/" for p in kept if not _MANIFESTS.fullmatch(p)}
@@ -122,10 +122,10 @@ class Usage:
 
 
 def _copied(tree: Path, outputs: list[Path], files: dict[str, str]) -> dict[str, str]:
-    """A copy, as `pip install .` makes, would have checks run the base's code for the agent's."""
+    """The files that `setup` copied, as `pip install .` does. Checks would run a stale copy."""
     originals: dict[tuple[str, int], list[str]] = {}
     for path in files:
-        if (size := plain_size(tree / path)) >= _SMALLEST_COPY and not _PAPERS.match(
+        if (size := plain_size(tree / path)) >= _SMALLEST_COPY and not _DOCUMENTS.match(
             Path(path).name
         ):
             originals.setdefault((Path(path).name, size), []).append(path)

@@ -39,5 +39,5 @@ def _stamp(moment: datetime) -> str:
 
 
 def named_by_us(folder: Path) -> list[Path]:
-    """What may be cleared out of a folder. The state folder can be one that holds a user's own."""
+    """The entries that we made, and so may remove. The state folder may hold a user's files."""
     return [each for each in folder.iterdir() if _OURS.fullmatch(each.name)]

@@ -15,7 +15,7 @@ def tags_of(task: Task) -> tuple[str, ...]:
 
 
 def summary_of(task: Task, run: Run) -> Entry:
-    """It goes under the task's id, in place of the last run's."""
+    """Its key is the task's id, so it replaces the summary of the task's last run."""
     verdict = {None: run.status, True: "passed the gate", False: "refused by the gate"}[run.passed]
     lines = (
         f"{task.title} (attempt {run.attempt}: {verdict})",

@@ -27,7 +27,7 @@ async def with_brief(services: Services, brief: Brief) -> AsyncIterator[None]:
 
 
 def undo_unfinished(services: Services) -> None:
-    """A task that is as it was when its brief was set aside never had that change."""
+    """After a crash: put back the old brief of each task whose record never changed."""
     for task_id, mark, undo in services.briefs.old_ones():
         if mark == _mark(services, task_id):
             services.briefs.put_back(undo)

@@ -60,7 +60,7 @@ async def try_checks(
 
 
 def no_agent(services: Services, repository: Repository, env: Mapping[str, str]) -> Choice:
-    """What checks may reach depends on whether the agent has a login."""
+    """A placeholder, or the default agent if it has a login: that limits what checks reach."""
     configuration = services.configuration(repository, env)
     try:
         choice = choose_agent(configuration, None, env, services.lender.logins)

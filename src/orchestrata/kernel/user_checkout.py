@@ -55,7 +55,7 @@ class UserCheckout:
         return state
 
     def _tip(self, state: CheckoutState, commit: str) -> str:
-        """For a `--dirty` task, it is the working files."""
+        """The commit to land on. For a `--dirty` task, it is a snapshot of the working files."""
         task, repository = self._task, self._repository
         edited = self._paths(task.base, commit) & set(state.uncommitted)
         if not task.dirty:

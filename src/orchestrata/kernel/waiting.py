@@ -1,4 +1,4 @@
-"""A live run's waits for a person or a child. They spend neither its time nor its slot."""
+"""A live run's waits for a person or a child. They use neither its timeout nor its slot."""
 
 import asyncio
 import contextlib
@@ -40,7 +40,7 @@ class Waits:
         self._parent = parent
         self._waiters = 0
         self._patience = patience
-        self._in_vain = 0.0
+        self._unanswered_seconds = 0.0
         self._waited = 0.0
         self._aside_since: float | None = None
 
@@ -52,34 +52,36 @@ class Waits:
         self, kind: WaitingFor, reason: str, outcome: asyncio.Future[T], too_late: Callable[[], T]
     ) -> T:
         """The task is `waiting` until the outcome is set, or else `too_late` stands in for it."""
-        if self._in_vain >= self._patience:
+        if self._unanswered_seconds >= self._patience:
             return too_late()
         need, started = Need(kind, reason, self._journal.task.id, outcome), time.monotonic()
         async with self.aside():
-            for each in self._line():
+            for each in self._with_parents():
                 each.needs.append(need)
                 each._show()
             try:
-                await asyncio.wait([outcome], timeout=self._patience - self._in_vain)
+                await asyncio.wait([outcome], timeout=self._patience - self._unanswered_seconds)
             finally:
-                self._in_vain = 0 if outcome.done() else self._in_vain + time.monotonic() - started
+                self._unanswered_seconds = (
+                    0 if outcome.done() else self._unanswered_seconds + time.monotonic() - started
+                )
                 self.withdraw(outcome)
             # A slot may be long in coming, so this is settled first.
             return outcome.result() if outcome.done() else too_late()
 
     def withdraw(self, outcome: asyncio.Future[Any]) -> None:
-        """Stop showing a need. Whoever meets it calls this, to see the new status at once."""
-        for each in self._line():
+        """Stop showing a need. Whoever meets it calls this, so that the status changes at once."""
+        for each in self._with_parents():
             each.needs = [need for need in each.needs if need.outcome is not outcome]
             each._show()
 
     def tell(self, payload: Payload) -> asyncio.Future[None]:
         """Record an event here, and in every task above."""
-        return [each._journal.record(payload) for each in self._line()][-1]
+        return [each._journal.record(payload) for each in self._with_parents()][-1]
 
     @contextlib.asynccontextmanager
     async def aside(self) -> AsyncIterator[None]:
-        """For as long as any such block lasts. The last one ends once a slot is free again."""
+        """Give up the slot and stop the clock. The last such block to end waits for a slot."""
         self._waiters += 1
         self._aside_since = self._aside_since or time.monotonic()
         self._scheduler.step_aside(self._journal.task.id)
@@ -111,7 +113,7 @@ class Waits:
 
     @contextlib.contextmanager
     def timed_by(self, clock: Clock) -> Iterator[None]:
-        """For the life of one sandbox."""
+        """While the block lasts, waits stop this sandbox's clock."""
         self.clock = clock
         try:
             yield
@@ -120,8 +122,8 @@ class Waits:
             if self._journal.task.status == "queued":
                 self._journal.become("running")
 
-    def _line(self) -> list["Waits"]:
-        return [self, *(self._parent._line() if self._parent else ())]
+    def _with_parents(self) -> list["Waits"]:
+        return [self, *(self._parent._with_parents() if self._parent else ())]
 
     def _show(self) -> None:
         task = self._journal.task

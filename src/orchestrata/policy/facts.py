@@ -83,7 +83,7 @@ class ResultFacts(Struct, frozen=True, kw_only=True):
 class Ruling(Struct, frozen=True):
     """`holds` say why work that was not refused must wait for a person.
 
-    `broken` means that the refusal is the policy's own fault, so another attempt is pointless.
+    `broken` means that the refusal is a rule's own fault, so another attempt is pointless.
     """
 
     refusals: tuple[str, ...] = ()

@@ -29,7 +29,7 @@ def read_rules(files: Sequence[Path]) -> list[Folder]:
 
 
 def files_in(suffix: str, *folders: Path) -> list[Path]:
-    """Those of each folder that exists, less the hidden ones that editors leave."""
+    """The folders' files with this suffix, less hidden ones. Raises for a misplaced one."""
     for folder in folders:
         for stray in _strays(suffix, folder):
             raise UsageError(

@@ -1,4 +1,4 @@
-"""Finds secrets in code. A false alarm costs a person's time, so it asks more than redaction."""
+"""Finds secrets in code. A false alarm costs a person's time, so it is stricter than redaction."""
 
 import re
 from collections.abc import Iterator
@@ -15,7 +15,7 @@ _SHORTEST_PASSWORD = 10
 
 
 def find_in_code(text: bytes, *, is_sample: bool) -> Iterator[Span]:
-    """In a test or a document, which `is_sample`, a password that a person could coin is none."""
+    """In a sample, such as a test or a document, only a random-looking value counts."""
     for start, end in find_tokens(text):
         if text.startswith(b"-----", start) or not _SAMPLE.search(text, start, end):
             yield start, end

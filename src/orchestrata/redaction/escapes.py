@@ -1,4 +1,4 @@
-"""Searching text as what it spells, since an escape such as `\\n` can hide a secret's shape."""
+"""Searching text with its escapes decoded, since one such as `\\n` can hide a secret's shape."""
 
 import bisect
 import functools

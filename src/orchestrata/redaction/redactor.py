@@ -52,7 +52,7 @@ class Redactor:
                 self.add_secret(secret)
 
     def note(self, text: str) -> None:
-        """Meet the secrets of a text that is not stored, or only in part."""
+        """Remember the secrets in a text that is not stored, or only in part."""
         self.redact(text[:_MOST_NOTED_CHARS])
 
     @property

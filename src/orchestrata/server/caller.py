@@ -13,7 +13,7 @@ from orchestrata.server.activity import Activity
 from orchestrata.workspace.repository import Repository
 
 T = TypeVar("T")
-# It takes their subscription, if any, and events as JSON. It waits while the caller is not reading.
+# It takes a subscription's number, if any, and events as JSON. It waits for a slow reader.
 SendEvents = Callable[[int | None, list[str]], Awaitable[None]]
 
 OPENING = "session.open"

@@ -1,4 +1,4 @@
-"""JSON-RPC 2.0 with one caller, on any transport, and the Unix socket's one message to a line."""
+"""JSON-RPC 2.0 with one caller, on any transport. On the Unix socket, a message is one line."""
 
 import asyncio
 import contextlib
@@ -64,13 +64,13 @@ class Connection:
         await self._reply(None, outcomes.failure(self._caller, code, OrchestrataError(cause)))
 
     async def finish(self) -> None:
-        """The caller will say no more, but may still be listening."""
+        """The caller will send no more. Answer the calls that are under way."""
         self._caller.leave()
         if self._replies:
             await asyncio.wait(self._replies)
 
     def abandon(self) -> None:
-        """A call that is under way goes on, with nobody to answer."""
+        """The caller has gone. Calls under way go on, but get no reply."""
         self._caller.leave()
         for reply in self._replies:
             reply.cancel()

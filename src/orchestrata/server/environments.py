@@ -16,7 +16,7 @@ _MODEL_KEYS = ("_API_KEY", "_AUTH_TOKEN")
 
 
 class Environments:
-    """`fallback` is what turned a listener on."""
+    """`fallback` is the environment of the command that turned a listener on."""
 
     def __init__(self, redactor: Redactor) -> None:
         self.fallback: Env = {}
@@ -37,7 +37,7 @@ class Environments:
         return sent and self._completed(sent, lent)
 
     def _completed(self, env: Env, earlier: Env) -> Env:
-        """With the earlier one's secrets, none of which may go where it was not meant to."""
+        """`env` with the earlier one's secrets. A key keeps the address that it was given for."""
         if all(env.get(name) == earlier.get(name) for name in ROUTING):
             lacking = {name: value for name, value in earlier.items() if not env.get(name)}
             return {**env, **self._secrets_in(lacking)}

@@ -1,4 +1,4 @@
-"""Views outside the daemon that follow its events, each while the user's configuration names it."""
+"""Feeds send the ledger's events to Redis, a collector or a graph server, if one is configured."""
 
 import asyncio
 import contextlib
@@ -57,7 +57,7 @@ class Feeds:
         return self._cursors[name]
 
     def offer(self, env: Mapping[str, str]) -> None:
-        """Bring the feeds into line with the configuration, as this environment completes it."""
+        """Start, restart or stop each feed, to match the configuration and this environment."""
         # Whatever needs a broken configuration reports it.
         with contextlib.suppress(OrchestrataError, OSError):
             file = user_file(env)
@@ -67,7 +67,7 @@ class Feeds:
             settings = self._services.own_configuration(env).settings
             for name, feed in FEEDS.items():
                 try:
-                    self._aim(name, feed.target(settings, env))
+                    self._set_target(name, feed.target(settings, env))
                 except OrchestrataError as error:
                     self._wanted.add(name)
                     if name not in self._running:
@@ -93,7 +93,7 @@ class Feeds:
         if self._cursors:
             await asyncio.wait([self._services.ledger.writer.write()])
 
-    def _aim(self, name: str, target: object) -> None:
+    def _set_target(self, name: str, target: object) -> None:
         if running := self._running.get(name):
             if running[0] == target and not running[1].done():
                 return

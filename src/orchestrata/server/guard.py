@@ -1,4 +1,4 @@
-"""What every call passes: its token's reach, and for one that changes something, Cedar."""
+"""Every call passes here. Its token's scope is checked, and Cedar judges any that changes state."""
 
 import copy
 from pathlib import Path
@@ -22,12 +22,12 @@ from orchestrata.server.methods import TABLE
 from orchestrata.server.stalls import unless_stalled
 
 # Policies govern a method unless a read-only token may call it, or its name ends in one of these.
-_READING = frozenset(
+_READING_VERBS = frozenset(
     {"get", "list", "show", "search", "watch", "review", "settings", "uncommitted"}
     | {"open", "check", "explain", "verify", "report"}
 )
 # No policy, broken or a stranger's, may keep a user from stopping something.
-_BRAKES = (
+_STOPPING_METHODS = (
     "task.cancel",
     "approval.deny",
     "daemon.stop",
@@ -36,7 +36,7 @@ _BRAKES = (
     "token.revoke",
 )
 # These do the same by another name, so a policy on the one must hold for the other.
-_ALSO: dict[str, tuple[str, ...]] = {
+_SAME_AS: dict[str, tuple[str, ...]] = {
     "board.approve_review": ("task.approve",),
     "page.invite": ("listener.start", "token.create"),
     **dict.fromkeys(("roadmap.create", "council.start", "build.start"), ("task.create",)),
@@ -44,8 +44,8 @@ _ALSO: dict[str, tuple[str, ...]] = {
 
 
 def is_governed(method: str) -> bool:
-    reads = TABLE.scopes.get(method) == "read" or method.rpartition(".")[2] in _READING
-    return not reads and method not in _BRAKES
+    reads = TABLE.scopes.get(method) == "read" or method.rpartition(".")[2] in _READING_VERBS
+    return not reads and method not in _STOPPING_METHODS
 
 
 def governed_methods() -> tuple[str, ...]:
@@ -59,7 +59,7 @@ async def call(method: str, caller: Caller, arguments: dict[str, Any]) -> Any:
     _admit(method, caller)
     if is_governed(method):
         caller.ledger.writer.require_writable()
-    goes_on = is_governed(method) or method in _BRAKES
+    goes_on = is_governed(method) or method in _STOPPING_METHODS
     return await unless_stalled(caller, _call(method, caller, arguments), goes_on=goes_on)
 
 
@@ -74,8 +74,8 @@ async def _call(method: str, caller: Caller, arguments: dict[str, Any]) -> Any:
         if caller.token or place is not None:
             await placing.put(caller, place, _task_named(caller, params))
     if not is_governed(method):
-        if caller.token and method in _BRAKES:
-            # It goes in with what the brake itself records, and so cannot hold that up.
+        if caller.token and method in _STOPPING_METHODS:
+            # The entry is written with what the method records, and so cannot delay the stop.
             task = _task_named(caller, params)
             root = task.project_root if task else caller.charter.root
             writer.along(_allowed(method, caller, root, task))
@@ -111,7 +111,7 @@ async def _authorise(method: str, caller: Caller, params: msgspec.Struct) -> Non
         charter = Charter(services, caller.env, Path(task.checkout), task.project_root)
     entry = _allowed(method, caller, charter.root, task)
     try:
-        for action in (method, *_ALSO.get(method, ())):
+        for action in (method, *_SAME_AS.get(method, ())):
             await _require(action, caller, params, charter)
     except SecondFactorNeeded:
         raise
@@ -141,7 +141,7 @@ def _allowed(method: str, caller: Caller, root: str, task: Task | None) -> Audit
 
 
 async def _require(method: str, caller: Caller, params: msgspec.Struct, charter: Charter) -> None:
-    """To give a command is to approve it, so only a second factor can be lacking."""
+    """The user's own command counts as their approval, so only a code can be lacking."""
     rulebook = await charter.rulebook()
     detail = msgspec.json.encode(params).decode()
     request = Request(action=method, user=charter.user(), project=charter.project, detail=detail)

@@ -27,7 +27,7 @@ def bound(port: int, what: str, cure: str, host: str = HOST) -> socket.socket:
 
 
 def token_in(file: Path) -> str:
-    """A new one is written if the file holds none that is fit."""
+    """The token in the file. If it holds no usable one, a new one is written."""
     token = file.read_bytes().decode(errors="replace").strip() if file.exists() else ""
     if len(token) < _SHORTEST_TOKEN or not token.isascii():
         token = f"{file.stem}-{secrets.token_hex(24)}"
@@ -43,7 +43,7 @@ def bearer_in(authorization: str) -> str:
 
 
 def refusal(headers: Mapping[str, str], port: int, token: str) -> tuple[int, str] | None:
-    """A status and a reason. A web page can reach loopback, but must name itself in a header."""
+    """The status and reason to refuse with, if any. A web page gives itself away by a header."""
     if headers.get("Host", "").lower() not in (f"{HOST}:{port}", f"localhost:{port}"):
         return 403, f"Call it as {HOST}:{port}."
     if "Origin" in headers:

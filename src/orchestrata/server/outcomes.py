@@ -79,7 +79,7 @@ async def _call(caller: Caller, method: str, arguments: Any) -> msgspec.Raw | Fa
 
 
 def _end_for(caller: Caller, damage: Damaged) -> Failure:
-    """Writing to a damaged ledger would make it worse."""
+    """Stop the daemon, since writing to a damaged ledger would make it worse."""
     log.error("%s", damage)
     caller.activity.stopping.set()
     return failure(caller, FAILED, damage)

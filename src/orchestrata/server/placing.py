@@ -1,4 +1,4 @@
-"""Where a call is made, and with which environment, when no terminal has said."""
+"""The project and the environment for a call that comes from no terminal, such as the page's."""
 
 import contextlib
 import os
@@ -37,7 +37,7 @@ async def put(caller: Caller, place: str | None, task: Task | None) -> None:
 
 
 def _stored(services: Services, session: Session | None, task: Task | None) -> dict[str, str]:
-    """What finds the project's tools, as the task or else the session's latest one has it."""
+    """The variables that find the project's tools, from the task or the session's latest one."""
     if session and not task:
         task = next(iter(services.ledger.tasks(session_id=session.id, limit=1)), None)
     with contextlib.suppress(OrchestrataError):

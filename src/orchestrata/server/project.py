@@ -18,7 +18,7 @@ from orchestrata.server.caller import Caller
 
 
 async def initialise(caller: Caller) -> Initialised:
-    """It trusts what it writes. It names no agent: whoever runs a task uses what they have."""
+    """Write and trust the file. It names no agent, so each user's own default applies."""
     checkout = caller.repository.checkout
     file = checkout / PROJECT_FILE
     written = not file.exists() and not file.is_symlink()

@@ -87,7 +87,7 @@ class Follower:
             self._due.clear()
             for task_id, env in [*self._envs.items()]:
                 try:
-                    await self._note(task_id, await self._tend(task_id, env))
+                    await self._note(task_id, await self._update(task_id, env))
                 except Exception:
                     log.exception("The pull request of %s could not be followed", task_id)
                 if self._kernel.stored(task_id).status in CLOSED:
@@ -95,8 +95,8 @@ class Follower:
             await asyncio.sleep(_REST_SECONDS * len(self._envs))
             await wait_at_most(self._due, _POLL_SECONDS)
 
-    async def _tend(self, task_id: str, env: Env) -> str | None:
-        """Returns what went wrong. A push that fails does not keep a merge from being seen."""
+    async def _update(self, task_id: str, env: Env) -> str | None:
+        """Push, then look for news, even if the push failed. Returns what went wrong."""
         from orchestrata.kernel.following import follow_up
         from orchestrata.kernel.publishing import publish
 

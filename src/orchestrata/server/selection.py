@@ -65,7 +65,7 @@ def run_for(caller: Caller, name: str | None) -> Run:
 
 
 def _only(caller: Caller, applies: Callable[[Task], bool]) -> Task | None:
-    """Of the open tasks that fit, the only one. An old one that needs nobody is no rival."""
+    """The one open task that fits. Raises if several do, not counting old finished ones."""
     everything = caller.ledger.tasks(session_id=caller.session.id, children=False, statuses=OPEN)
     newest = latest_task(caller).id
     fitting = [task for task in everything if applies(task) and task.waiting_for != "board"]

@@ -27,7 +27,7 @@ _BATCH_CHARS = 128 * 1024
 
 
 class Ring:
-    """The latest events, read from the ledger once for all subscribers. It goes with the last."""
+    """The latest events, read from the ledger once for all subscribers while there are any."""
 
     def __init__(self, ledger: Ledger) -> None:
         self._ledger = ledger
@@ -86,7 +86,7 @@ def subscribe(caller: Caller, params: Subscribe) -> Subscribed:
             f"A connection can have {MAX_SUBSCRIPTIONS} subscriptions.", "End one, or widen one."
         )
     wanted, last = _filter(caller, params), caller.ledger.last_seq()
-    # A number from the future belongs to a ledger that has since been replaced.
+    # A number beyond the last event belongs to a ledger that has since been replaced.
     started = Subscribed(next(_numbers), last if params.after is None else min(params.after, last))
     if not caller.gone.is_set():
         sending = asyncio.create_task(_send(caller, wanted, started))

@@ -34,7 +34,7 @@ class Upkeep:
         self.offer(os.environ)
 
     def offer(self, env: Mapping[str, str]) -> None:
-        """It says where the user's configuration and git are, if it is for this state folder."""
+        """Keep the variables that find the user's configuration and git, if they are for us."""
         if env and Path(state_folder(env)).resolve() == self._kernel.services.state:
             self._env = {name: env[name] for name in _VARIABLES if name in env}
 
@@ -73,7 +73,7 @@ class Upkeep:
 
 
 def _is_due(newest_first: list[Path], seconds: float) -> bool:
-    """One from the future was made under a wrong clock."""
+    """Whether the newest file is that old. One dated in the future counts as old."""
     return not newest_first or not 0 <= time.time() - newest_first[0].stat().st_mtime < seconds
 
 

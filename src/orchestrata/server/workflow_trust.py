@@ -1,4 +1,4 @@
-"""What workflow files ask to be trusted with. A project that has none never imports them."""
+"""What workflow files ask to be trusted with. Their parser is imported only if there is one."""
 
 import contextlib
 import os

@@ -1,4 +1,4 @@
-"""A daemon that a workflow drives."""
+"""The workflow that `serve` runs in the daemon."""
 
 import contextlib
 from collections.abc import AsyncIterator, Mapping

@@ -12,7 +12,7 @@ from orchestrata.domain.requests import Params
 from orchestrata.domain.usage import Strategy
 
 _HEADINGS = ("ROLE", "STRATEGY", "SET IN", "AGENTS", "MODELS", "API", "")
-# Roles that Orchestrata plays itself.
+# Roles that Orchestrata uses itself, with no agent.
 _OUR_OWN = ("router", "summariser")
 
 

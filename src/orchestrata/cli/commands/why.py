@@ -49,7 +49,7 @@ def why(path: str, limit: int, as_json: bool) -> None:
 def _show(change: Change, path: str) -> None:
     day = datetime.fromisoformat(change.changed).astimezone().strftime("%Y-%m-%d %H:%M")
     whole, colour = change.part_of, "green" if change.landed else "yellow"
-    say(f"\n{change.task}  {day}  {_fate(change)}  {change.title}", colour)
+    say(f"\n{change.task}  {day}  {_status_of(change)}  {change.title}", colour)
     more = change.path_count - _PATHS
     files = ", ".join(map(visible, change.paths[:_PATHS])) + f" and {more:,} more" * (more > 0)
     checks = change.checks.items()
@@ -72,7 +72,7 @@ def _show(change: Change, path: str) -> None:
             say(f"  {label:<10}" + f"\n{'':12}".join(lines))
 
 
-def _fate(change: Change) -> str:
+def _status_of(change: Change) -> str:
     if change.status == "landed" and not change.landed:
         return "landed only in its parent"
     return change.status.replace("_", " ")

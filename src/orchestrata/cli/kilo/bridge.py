@@ -33,7 +33,7 @@ def denials() -> dict[str, Any]:
 
 
 def refuse_what_is_the_users(arguments: Sequence[str], env: Mapping[str, str]) -> None:
-    """For a command that Kilo has started. An agent's own `permission` outranks the denials."""
+    """A second guard, for a command that Kilo started: an agent's `permission` outranks ours."""
     line = " ".join([*(word for word in arguments if word != "--"), ""])
     command = next((each for each in FOR_THE_USER if line.startswith(f"{each} ")), None)
     if command and glob.glob("kilo-*.json", root_dir=state_folder(env)):

@@ -34,7 +34,7 @@ def parse(text: str) -> Any:
 
 
 def addition(text: str, path: Sequence[str], value: object, *, last: bool = False) -> Edit:
-    """What makes `path` lead to the value. It must lead nowhere as yet."""
+    """The edit that adds the value at `path`, which must not exist yet."""
     plain = _plain(text)
     line_end = "\r\n" if "\r\n" in text else "\n"
     unit = found[1] if (found := _INDENT.search(plain)) else "  "
@@ -68,7 +68,7 @@ def _after(text: str, end: int, added: str) -> Edit:
 
 
 def replacement(text: str, name: str, value: object) -> Edit:
-    """What gives a member of the outermost object another value."""
+    """The edit that gives a member of the outermost object another value."""
     member = _members(plain := _plain(text), plain.index("{"))[name]
     return Edit(member.value_start, text[member.value_start : member.end], json.dumps(value))
 

@@ -44,7 +44,7 @@ class Receipt(Struct):
 
     @classmethod
     def read(cls, path: Path) -> "Receipt":
-        """Without one, whatever differs from what we would write counts as the user's."""
+        """With no receipt, whatever differs from what we would write counts as the user's."""
         try:
             return msgspec.json.decode(path.read_bytes(), type=cls)
         except (FileNotFoundError, msgspec.DecodeError):
@@ -91,7 +91,7 @@ class Receipt(Struct):
 
 
 def replace_file(path: Path, data: bytes) -> None:
-    """All at once, through any link, and with the permissions that the file had."""
+    """Replace a file atomically. It follows a link, and keeps the file's permissions."""
     target = path.resolve()
     mode = target.stat().st_mode if target.exists() else 0o600
     write_private(draft := target.with_name(f".{target.name}.orchestrata"), data)

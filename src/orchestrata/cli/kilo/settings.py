@@ -105,7 +105,7 @@ class KiloSettings:
         return text
 
     def _inherits_shell_rules(self) -> bool:
-        """From a file that Kilo reads before this one. An empty `bash` here could replace them."""
+        """Whether a file that Kilo reads earlier has any. An empty `bash` would replace them."""
         for name in _MERGED[: _MERGED.index(self.file.name)]:
             file = self.file.with_name(name)
             with contextlib.suppress(UsageError):
@@ -137,7 +137,7 @@ def _with(text: str, key: Key, value: dict[str, Any]) -> tuple[str, Registration
 
 
 def _without(text: str, ours: Registration) -> str:
-    """Byte for byte as it was, unless the file has since been laid out anew."""
+    """The text without one entry of ours: byte for byte as before, unless it was reformatted."""
     is_alone = ours.section_was == "missing" and len(jsonc.parse(text)[ours.section]) == 1
     rest = jsonc.without(text, (ours.section,) if is_alone else (ours.section, ours.name))
     with contextlib.suppress(json.JSONDecodeError):

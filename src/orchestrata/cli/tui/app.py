@@ -26,7 +26,7 @@ class Console(Following):
     BINDINGS: ClassVar[list[BindingType]] = keys.in_order(keys.ACTIONS)
 
     def check_action(self, action: str, parameters: tuple[object, ...]) -> bool:
-        """A dialog has all of our keys, and the search box all but the way out."""
+        """Our keys are off in a dialog. In the search box, all but Escape are."""
         is_ours = action in {each.partition("(")[0] for each in keys.ACTIONS.values()}
         is_typing = self.focused is self.search and action != "back"
         return not (is_ours and (self.screen.is_modal or is_typing))
@@ -96,7 +96,7 @@ class Console(Following):
                 await self.push_screen(Dialog(self._call, AssignForm(agents, view.row)))
 
     async def take(self, offer: Offer) -> None:
-        """Nothing is approved that the user has not had before their eyes."""
+        """Open the offer's dialog. A commit is approved only while its diff is on the screen."""
         detail, view = self.detail, self.detail.view
         if view is None or offer.params.get("task", view.task.id) != view.task.id:
             return

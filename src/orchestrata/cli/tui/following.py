@@ -11,7 +11,7 @@ from orchestrata.domain.errors import OrchestrataError
 from orchestrata.domain.text import printable
 
 # These change nothing but the stream.
-_CHATTER = ("stage_progress", "tool_call", "tool_result", "stage_enter", "stage_exit")
+_STREAM_ONLY = ("stage_progress", "tool_call", "tool_result", "stage_enter", "stage_exit")
 _EVENTS_AT_ONCE = 50
 _PAUSE_SECONDS = 0.05
 
@@ -52,7 +52,7 @@ class Following(Frame):
                     self.activity.add([event])
                     if is_shown := event.task_id == self.detail.wanted:
                         self.detail.stream.add([event])
-                    if event.kind not in _CHATTER:
+                    if event.kind not in _STREAM_ONLY:
                         self.stale(*(["list"] if event.kind == "usage" else ["list", "inbox"]))
                         if is_shown or (self.detail.view and self.detail.view.tree):
                             self.stale("facts")

@@ -1,4 +1,4 @@
-"""Text for the screen. Widgets read a `str` as markup, so all of another's words pass here."""
+"""Text for the screen. Widgets read a `str` as markup, so all outside text passes here."""
 
 from collections.abc import Iterable
 from datetime import datetime

@@ -37,7 +37,7 @@ class Stream(Lines):
         self._redraw()
 
     def _redraw(self) -> None:
-        """Only what is kept and in sight is put into words, so a flood costs little."""
+        """Events are formatted only if they are kept and the stream is shown: a flood is cheap."""
         self._is_due = False
         kept = _KEPT if self.is_at_end else _KEPT_WHILE_READ
         self._by_seq = {seq: self._by_seq[seq] for seq in sorted(self._by_seq)[-kept:]}

@@ -1,4 +1,4 @@
-"""Gemini CLI, launched quiet, and deaf to the workspace's programs."""
+"""Gemini CLI."""
 
 import json
 

@@ -37,7 +37,7 @@ _ASKS = '\n[[permission.rules]]\ndecision = "ask"\npattern = "Bash"\n'
 
 
 def launch(turn: Turn) -> Launch:
-    """A folder is untrusted until a person says otherwise, and so starts no programs."""
+    """Kimi Code distrusts a new folder by default, and so starts none of its programs."""
     unusable = (*_UNUSABLE_TOOLS, *(() if turn.has_ripgrep else ("Grep", "Glob")))
     unusable += ("Bash",) if turn.shell == "none" else ()
     env = {"KIMI_CODE_TOOLS_DISABLED": ",".join(unusable)}

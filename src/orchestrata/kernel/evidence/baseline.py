@@ -1,4 +1,4 @@
-"""What the checks report on the base, kept for as long as nothing that they see changes."""
+"""The checks' results on the base, cached until the base, the checks or the tools change."""
 
 import contextlib
 import hashlib
@@ -44,7 +44,7 @@ async def on_base(
 
 
 def _stamps(around: Surroundings) -> list[int]:
-    """Installing a package changes the time of one of these, and may change which tests run."""
+    """The times of the tools' folders. Installing a package may change which tests run."""
     folders = [*map(Path, around.env["PATH"].split(":")), *(each.source for each in around.layers)]
     packages = package_folders([*folders, *shown_prefixes(around.profile.exposed)])
     return [each.stat().st_mtime_ns for each in (*folders, *packages) if os.path.exists(each)]

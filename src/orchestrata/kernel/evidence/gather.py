@@ -14,7 +14,7 @@ from orchestrata.kernel.job import Job
 from orchestrata.kernel.journal import Journal
 from orchestrata.policy.facts import RunnerFacts
 
-_PATIENCE_SECONDS, _PATIENCE_FACTOR = 300, 10
+_BASE_SECONDS, _BASE_FACTOR = 300, 10
 
 
 class Evidence(Struct, frozen=True):
@@ -45,7 +45,7 @@ async def gather(job: Job, journal: Journal, base: str, commit: str) -> Evidence
     if not testing:
         return Evidence(results, (), excused)
     needed = {check: before[check] for check in job.checks[: job.checks.index(testing[-1]) + 1]}
-    old = await on_base(job, journal, base, needed, _patience(job, results))
+    old = await on_base(job, journal, base, needed, _base_timeout(job, results))
     compared = (_beside(r, old[r.command]) if r.command in testing else r for r in results)
     return Evidence(tuple(compared), facts, excused)
 
@@ -69,10 +69,10 @@ def _runners(job: Job, commit: str) -> dict[str, dict[str, bool]]:
     return {check: recipes.runners(check) for check in job.checks}
 
 
-def _patience(job: Job, results: Sequence[CheckResult]) -> float:
-    """The fault that was mended may be a hang. If no test was left out, we need not sit it out."""
+def _base_timeout(job: Job, results: Sequence[CheckResult]) -> float:
+    """The timeout on the base, where the fault may be a hang. It is short if every test ran."""
     tallies = [tally for result in results for tally in result.tests]
     if not tallies or any(each.skipped or each.cut_short or not each.ran for each in tallies):
         return job.limits.timeout
     longest = max(result.seconds for result in results)
-    return min(job.limits.timeout, max(_PATIENCE_SECONDS, _PATIENCE_FACTOR * longest))
+    return min(job.limits.timeout, max(_BASE_SECONDS, _BASE_FACTOR * longest))

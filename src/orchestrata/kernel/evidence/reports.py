@@ -43,7 +43,7 @@ class _Reader(abc.ABC):
 
 
 class _Pytest(_Reader):
-    """The closing summary counts. Under `-qq` there is none, and the progress marks do."""
+    """It reads the closing summary. Under `-qq` there is none, so it counts the progress marks."""
 
     _SUMMARY = re.compile(
         r"(?:=+ )?(no tests ran|(?:\d+ [a-z ]+, )*\d+ (?:subtests )?(?:x?passed|x?failed|skipped"

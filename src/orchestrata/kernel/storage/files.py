@@ -5,7 +5,7 @@ import os
 from pathlib import Path
 
 from orchestrata.domain.places import LOG_NAME
-from orchestrata.domain.storage import Litter
+from orchestrata.domain.storage import RemovedKind
 from orchestrata.kernel.stamps import named_by_us, new_id
 from orchestrata.kernel.storage.sweep import DAY_SECONDS, Sweep, is_idle, size_of
 from orchestrata.ledger import backups
@@ -31,7 +31,7 @@ def drop_caches(sweep: Sweep) -> None:
         (drafts, DAY_SECONDS, unshared),
     ):
         for entry in sorted(entries):
-            # It leaves by a rename, so nothing finds half of it.
+            # It is renamed first, so that nothing finds it half removed.
             trash = services.checkouts / new_id("check")
             with sweep.trying(entry):
                 with lock, contextlib.suppress(FileNotFoundError):
@@ -59,7 +59,7 @@ def drop_backups(sweep: Sweep) -> None:
 
 
 def shorten_log(sweep: Sweep) -> None:
-    """Its end moves to a second file. It is open for appending, so it can be emptied in place."""
+    """Move the log's end to a second file. The log is open for appending: it can be emptied."""
     log = sweep.services.state / LOG_NAME
     excess = log.stat().st_size - _LOG_BYTES if log.exists() else 0
     with sweep.trying(log):
@@ -71,7 +71,7 @@ def shorten_log(sweep: Sweep) -> None:
                 file.truncate(0)
 
 
-def _remove(sweep: Sweep, kind: Litter, paths: list[Path]) -> None:
+def _remove(sweep: Sweep, kind: RemovedKind, paths: list[Path]) -> None:
     for path in paths:
         with sweep.trying(path):
             if sweep.removes(kind, path, size_of(path)):

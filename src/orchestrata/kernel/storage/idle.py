@@ -13,7 +13,7 @@ from orchestrata.kernel.storage.sweep import DAY_SECONDS, Sweep, size_of
 from orchestrata.workspace import refs
 from orchestrata.workspace.clone import is_unsaved
 
-# Of the others, a clone that has been idle for a day goes. Its home waits until it is old.
+# Beyond the newest, a clone goes after an idle day. Its home folder stays for `storage.keep`.
 _KEPT_CLONES = 20
 
 
@@ -29,11 +29,14 @@ async def free_idle(sweep: Sweep, kernel: Kernel) -> None:
         if (is_old or is_surplus) and not (lock := services.lock(top.id)).locked():
             async with lock:
                 with sweep.trying(f"The workspace of {task.id}"):
-                    if _rests(kernel, kernel.stored(top.id)) and kernel.stored(task.id) == task:
+                    if (
+                        _is_at_rest(kernel, kernel.stored(top.id))
+                        and kernel.stored(task.id) == task
+                    ):
                         await _free(sweep, kernel, task, is_old)
 
 
-def _rests(kernel: Kernel, task: Task) -> bool:
+def _is_at_rest(kernel: Kernel, task: Task) -> bool:
     is_running = task.id in kernel.services.live or Journal(kernel.services.ledger, task).is_running
     return task.status not in ACTIVE and not is_running
 
@@ -54,7 +57,7 @@ async def _free(sweep: Sweep, kernel: Kernel, task: Task, with_home: bool) -> No
     services = sweep.services
     folder = services.workspaces / task.id
     part = folder if with_home else folder / "clone"
-    if not (part.exists() and services.briefs.has(task.id) and _rests(kernel, task)):
+    if not (part.exists() and services.briefs.has(task.id) and _is_at_rest(kernel, task)):
         return
     if is_unsaved(folder) or task.left_out or task.left_out_commit:
         return

@@ -67,7 +67,7 @@ def _belongs(sweep: Sweep, task: Task, folder: Path) -> bool:
 
 
 def _is_spent(sweep: Sweep, family: list[Task], name: str) -> bool:
-    """What a landed task left out, or a child did not hand in, was neither landed nor rejected."""
+    """Whether the ref may go. Work that was left out, or that a child never landed, stays."""
     task, top = family[0], family[-1]
     if top.parent_id or top.status not in CLOSED or top.updated >= sweep.before:
         return False

@@ -126,7 +126,7 @@ def _install(
 
 
 def _skip_numbers(state: Path, staged: Path, last: int, manifest: Manifest | None) -> None:
-    """Another machine cannot know how far the numbers got, so it allows for the time since."""
+    """Keep event numbers unique. On a new machine, it estimates how many were used since."""
     floor = numbers.Numbers(state / LEDGER)
     keys = {file.read_bytes() for root in (state, staged) for file in root.glob(AUDIT_KEY)}
     if manifest and not (floor.is_known and len(keys) == 1):
@@ -152,7 +152,7 @@ async def _settle(
 
 
 def _why_blocked(state: Path, journal: Journal, briefs: set[str]) -> str | None:
-    """Closing a task saves its workspace as its commit, which would pass for what had landed."""
+    """Why a restored task must wait for a person, if it must. Its record may be out of date."""
     task = journal.task
     if task.id not in briefs and not task.parent_id:
         return _WAS_CLOSED
@@ -179,7 +179,7 @@ def _set_aside(state: Path) -> str | None:
 
 
 def _add_missing(source: Path, target: Path) -> None:
-    """What is there is newer: a revoked token must stay revoked. An archive goes in whole."""
+    """Overwrite nothing, so that a revoked token stays revoked. An archive is moved whole."""
     for each in sorted(source.glob("*")):
         if each.is_dir() and each.suffix != ".git":
             _add_missing(each, target / each.name)

@@ -1,4 +1,4 @@
-"""One round of `gc`: what it may remove, and what it has."""
+"""One round of `gc`: what counts as old, and what it has removed so far."""
 
 import contextlib
 import os
@@ -7,7 +7,7 @@ from collections.abc import Iterator, Mapping
 from pathlib import Path
 
 from orchestrata.domain.errors import OrchestrataError
-from orchestrata.domain.storage import Litter, Removed
+from orchestrata.domain.storage import Removed, RemovedKind
 from orchestrata.kernel.services import Services
 from orchestrata.kernel.stamps import ago
 
@@ -28,7 +28,7 @@ class Sweep:
         self.removed: list[Removed] = []
         self.problems: list[str] = []
 
-    def removes(self, kind: Litter, name: str | Path, size: int) -> bool:
+    def removes(self, kind: RemovedKind, name: str | Path, size: int) -> bool:
         """Note something that goes. Returns whether to remove it in fact."""
         self.removed.append(Removed(kind, str(name), size))
         return not self.dry_run
@@ -49,7 +49,7 @@ def is_idle(path: Path, seconds: float) -> bool:
 
 
 def size_of(path: Path) -> int:
-    """What removing it frees, so not the packs that it shares."""
+    """The bytes that removing it would free. A file with another hard link frees none."""
     inner = (Path(folder, name) for folder, _, names in os.walk(path) for name in names)
     total = 0
     for file in (path, *inner):

@@ -11,7 +11,7 @@ from pathlib import Path
 from orchestrata.config.system import RUN_FOLDER
 from orchestrata.domain.threads import to_the_end
 from orchestrata.kernel.access import TOOLS_PORT
-from orchestrata.kernel.tools.protocol import MAX_REQUEST_BYTES, Conversation, Toolbox
+from orchestrata.kernel.tools.protocol import MAX_REQUEST_BYTES, McpConnection, Toolbox
 from orchestrata.sandbox.profile import PROGRAMS, PYTHON, bytecode_of
 
 SHIM = PROGRAMS / "orchestrata-mcp"
@@ -34,7 +34,7 @@ async def serve_tools(listener: socket.socket, token: str, toolbox: Toolbox) -> 
     async def talk(reader: asyncio.StreamReader, writer: asyncio.StreamWriter) -> None:
         with contextlib.closing(writer), contextlib.suppress(ConnectionError, ValueError):
             if hmac.compare_digest(await reader.readline(), f"{token}\n".encode()):
-                await Conversation(toolbox, reader, writer).serve()
+                await McpConnection(toolbox, reader, writer).serve()
 
     def connected(reader: asyncio.StreamReader, writer: asyncio.StreamWriter) -> None:
         if len(talks) >= MAX_CONNECTIONS or not is_open:

@@ -47,7 +47,7 @@ class _Message(Struct):
     params: Any = None
 
 
-class Conversation:
+class McpConnection:
     """`reader` must have `MAX_REQUEST_BYTES` as its limit."""
 
     def __init__(
@@ -161,7 +161,7 @@ class Conversation:
         return stack
 
     def _refuse(self, start: bytes, end: bytes, code: int, problem: str) -> None:
-        """A tool call gets a tool error, so that the model hears of it, if its id can be found."""
+        """If it is a tool call whose id can be found, send a tool error, which the model sees."""
         start, end = start[:_ENDS_BYTES], end[-_ENDS_BYTES:]
         found = _ID_FIRST.match(start) or _ID_LAST.search(end)
         asked = found and (int(found[1]) if found[1].isdigit() else found[1][1:-1].decode())

@@ -18,7 +18,7 @@ _BLOCKING = ("ask_human", "delegate")
 
 
 class ForHarness:
-    """Tools, as one kind of agent has to be given them."""
+    """Adapts a toolbox to one kind of agent."""
 
     def __init__(self, tools: Toolbox, kind: AgentKind, journal: Journal) -> None:
         self._tools = tools
@@ -36,7 +36,7 @@ class ForHarness:
     async def call(self, name: str, arguments: object) -> object:
         if self._kind != "command":
             return await self._tools.call(name, arguments)
-        # A harness reports its own calls.
+        # A harness reports its own calls. A `command` agent does not, so they are recorded here.
         emit, call_id = self._journal.emit, new_id("call")
         await emit(ToolCall(call_id, name, _json(arguments)))
         try:

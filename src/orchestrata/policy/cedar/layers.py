@@ -33,7 +33,7 @@ _UNEXPLAINED = {"permit": "A policy permits it.", "forbid": "A policy restricts 
 
 
 class _Entity(NamedTuple):
-    """One with no attributes is unknown."""
+    """`attributes` is None for an agent, a tool or a user that does not exist."""
 
     type: str
     id: str
@@ -75,7 +75,7 @@ class Layers:
         ]
 
     def decide(self, request: Request) -> Decision:
-        """Ask as if no person had a say, then as if one had approved, then with a code as well."""
+        """Ask with no approval, then with one, then with a code as well, until it is allowed."""
         questions = list(_questions(request))
         tried: list[tuple[Ruling, ...]] = []
         for given in _OFFERS:

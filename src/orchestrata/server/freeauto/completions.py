@@ -93,7 +93,7 @@ class Completions:
             await account.settle()
 
     def _account(self, routing: Routing, budget: OwnerBudget, limits: Limits) -> Account:
-        """One lasts while its settings do, as it remembers which route broke off last."""
+        """An account is reused until its settings change: it remembers which route last failed."""
         name = " ".join(map(str, (routing.strategy, *routing.routes)))
         if name not in self._accounts or self._accounts[name][0] != (routing, limits):
             self._services.health.give_another_chance(routing.routes)
@@ -106,7 +106,7 @@ class Completions:
         return self._accounts[name][1]
 
     def _rejected(self, routing: Routing) -> UsageError:
-        """Passed on as a 401, it would seem to be about the client's own token."""
+        """The error for a provider's 401. Passed on, that would seem to be about our own token."""
         self._keyring.ask_again()
         providers = ", ".join(dict.fromkeys(route.provider for route in routing.routes))
         return UsageError(
@@ -115,7 +115,7 @@ class Completions:
         )
 
     async def _shrink(self, refused: TooLong, refusals: int) -> bool:
-        """The window is kept for a while, as a refused request can count against a free quota."""
+        """Assume a smaller window for a while. A refused request can count against a quota."""
         route, body = refused.route, msgspec.json.decode(refused.body)
         tokens = await asyncio.to_thread(size, body) + max(_output_asked(body).values(), default=0)
         if window := smaller_window(tokens, refusals):

@@ -36,7 +36,7 @@ class Keyring:
         self.ask_again()
 
     def ask_again(self) -> None:
-        """Otherwise an `api_key_command` runs only once, as it may be slow or show a prompt."""
+        """Forget what each `api_key_command` gave. It is cached, as it may be slow or prompt."""
         self._asked: dict[tuple[str, tuple[str, ...]], Route] = {}
 
     def storable(self) -> dict[str, str]:
@@ -64,13 +64,13 @@ class Keyring:
         try:
             return lineup_for(configuration, role, self.env, apis=["openai"], free_only=True)
         except NoModel:
-            # Discovered models count only with their key, and the missing key is the better news.
+            # Discovered models count only with their key, and the missing key is the better error.
             providers = configuration.settings.providers.values()
             supposed = self.env | {each.key_variable or "": "set" for each in providers}
             return lineup_for(configuration, role, supposed, apis=["openai"], free_only=True)
 
     async def routing(self, lineup: Lineup) -> tuple[Routing, str | None]:
-        """Without the models that have no key, and with the reason if the main one is such."""
+        """The routes that have a key, and the reason if the main model's has none."""
         routes, problems = [], dict[str, str]()
         for model in lineup.models:
             try:

@@ -49,7 +49,7 @@ class FreeAuto:
         return self._listener is not None
 
     async def resume(self, env: Mapping[str, str]) -> None:
-        """As the daemon starts, with its own environment. A failure here must not end it."""
+        """Listen again, if it was on. The daemon calls this as it starts, so it must not raise."""
         try:
             self._saved = msgspec.json.decode(self._file.read_bytes(), type=_Saved)
             if self._saved.on:

@@ -1,4 +1,4 @@
-"""How far each view outside the daemon has got."""
+"""The method that says how far behind each feed is."""
 
 from orchestrata.domain import requests as rq
 from orchestrata.server.caller import Caller

@@ -119,7 +119,7 @@ class _Service(aio.ServerInterceptor):
             await context.write(await self._reply(caller, request, context))
             caller.answered.set()
             if caller.subscriptions:
-                await self._while_welcome(caller, context, caller.gone.wait())
+                await self._while_authorised(caller, context, caller.gone.wait())
 
     @contextlib.asynccontextmanager
     async def _caller(self, context: Context, send: SendEvents) -> AsyncIterator[Caller]:
@@ -139,12 +139,14 @@ class _Service(aio.ServerInterceptor):
             outcome = outcomes.failure(caller, jsonrpc.INVALID_PARAMS, error)
         else:
             calling = outcomes.of(caller, method, arguments)
-            outcome = await self._while_welcome(caller, context, calling)
+            outcome = await self._while_authorised(caller, context, calling)
         if isinstance(outcome, Failure):
             await _fail(context, _STATUSES[outcome.code], outcome.message, outcome.data["kind"])
         return await asyncio.to_thread(protobuf.result_reply, outcome)
 
-    async def _while_welcome(self, caller: Caller, context: Context, work: Awaitable[Any]) -> Any:
+    async def _while_authorised(
+        self, caller: Caller, context: Context, work: Awaitable[Any]
+    ) -> Any:
         assert caller.token
         which, result = await first_of(work, self._tokens.ended(caller.token), self.closing.wait())
         if which:

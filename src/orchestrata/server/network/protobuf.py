@@ -90,7 +90,7 @@ def result_reply(result: msgspec.Raw) -> bytes:
 
 
 def events_reply(events: list[str]) -> bytes:
-    """Messages that are joined are one, with their repeated fields joined."""
+    """In protobuf, messages end to end read as one, with their repeated fields joined."""
     return b"".join(map(_event_reply, events))
 
 

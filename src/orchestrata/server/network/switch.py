@@ -50,7 +50,7 @@ class Listeners:
         self._switching = asyncio.Lock()
 
     async def resume(self) -> None:
-        """As the daemon starts. A failure here must not end it."""
+        """Open the listeners that were on. The daemon is starting, so this must not raise."""
         try:
             self._saved = msgspec.json.decode(self._file.read_bytes(), type=_Saved)
         except FileNotFoundError:
@@ -86,7 +86,7 @@ class Listeners:
         return self._status(transport)
 
     def continued(self, transport: Transport, port: int | None) -> Listen:
-        """What starts it as it is if it is on, and otherwise on loopback."""
+        """Settings that keep a listener as it is if it is on, and else start it on loopback."""
         is_on = transport in self._saved.on
         return replace(self._settings(transport) if is_on else Listen(transport), port=port)
 

@@ -113,13 +113,13 @@ class Tokens:
 
 
 def _minted(wanted: NewToken) -> tuple[str, Token]:
-    """The redactor knows the secret's shape."""
+    """A new secret and its record. The redactor recognises the prefix."""
     expires = stamp_of(time.time() + wanted.days * 86_400) if wanted.days else None
     return f"orc_{secrets.token_hex(24)}", Token(wanted.name, wanted.scope, now(), expires)
 
 
 def _next_look(token: Token) -> float | None:
-    """The loop's clock stands still while the machine sleeps, so no wait is long."""
+    """Seconds until its expiry is checked again. The loop's clock stops during a suspend."""
     if not token.expires:
         return None
     left = datetime.fromisoformat(token.expires).timestamp() - time.time()

@@ -1,4 +1,4 @@
-"""What an address carries in place of a token, since process lists and histories show it."""
+"""One-use tickets. The page's address has one and no token, as process lists would show that."""
 
 import asyncio
 import contextlib
@@ -59,7 +59,7 @@ class Tickets:
             return SignedIn(token, ticket.session)
 
     def sign_all_out(self) -> None:
-        """As the listener stops, since a browser would send its token to whoever takes the port."""
+        """For when the listener stops: a browser would send its token to the port's next owner."""
         self._issued = {}
         self._tokens.recall()
 

@@ -1,4 +1,4 @@
-"""A bound on what a driver remembers of a harness's words, since that is the daemon's memory."""
+"""A bound on the ids and unfinished calls that a driver keeps in the daemon's memory."""
 
 from orchestrata.drivers.channel import HarnessFailed
 
@@ -6,7 +6,7 @@ MAX_HELD_BYTES = 128 * 2**20
 _ENTRY_BYTES = 300
 
 
-class Holding:
+class MemoryBound:
     def __init__(self) -> None:
         self._sizes: dict[str, int] = {}
         self._total = 0
