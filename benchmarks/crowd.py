@@ -21,7 +21,7 @@ CALLS_EACH, DAYS = 20, 30
 READS = (
     *("task list", "task show", "review", "run list", "run show {run}", "watch --no-follow {task}"),
     *("usage", *(f"usage --by {each}" for each in ("day", "project", "agent", "model"))),
-    *("approval list", "audit list", "board list", "why changed", "policy explain {task}"),
+    *("approval list", "audit list", "board list", "why changed", "policy explain shell"),
     *("memory list", "memory search value", "memory get note", "models list", "token list"),
 )
 NAME, RUN = "printf('tsk_%07x', n)", "printf('run_%011x', n)"

@@ -1,10 +1,12 @@
 """The names of the settings files, and reading one."""
 
+import functools
 import os
 import stat
 from pathlib import Path
 
 from orchestrata.config.layer import Setting, read_layer
+from orchestrata.config.node import Node
 from orchestrata.config.settings import Settings
 from orchestrata.domain.errors import UsageError
 
@@ -23,11 +25,18 @@ def read_file(file: Path, below: Settings) -> list[Setting]:
         for misnamed in filter(os.path.lexists, _near_misses(file)):
             raise UsageError(f"{misnamed} would not be read.", f"Rename it to {file}.")
         return []
+    return read_layer(_parsed(file, _contents(file)), below)
+
+
+@functools.lru_cache(4)
+def _parsed(file: Path, data: bytes) -> Node:
+    """Each call of a tool reads the files again."""
     from orchestrata.config.document import parse
 
-    return read_layer(parse(file, _contents(file)), below)
+    return parse(file, data)
 
 
+@functools.lru_cache(16)
 def _near_misses(file: Path) -> list[Path]:
     """Likely misspellings of its name. Such a file's checks and limits would not apply."""
     stems = [file.stem, file.stem.title()]

@@ -42,6 +42,10 @@ def is_under(path: str, folder: str) -> bool:
     return folder in (ROOT, path) or path.startswith(f"{folder}/")
 
 
+def _changes_of(path: str) -> str:
+    return _ANYWHERE if path == ROOT else _UNDER
+
+
 class Past:
     def __init__(self, database: sqlite3.Connection) -> None:
         self._database = database
@@ -71,12 +75,16 @@ class Past:
         names = msgspec.json.encode(former or {}).decode()
         rows = self._database.execute(
             "WITH found AS MATERIALIZED"
-            f" (SELECT DISTINCT task_id, changed FROM ({_ANYWHERE if path == ROOT else _UNDER}))"
+            f" (SELECT DISTINCT task_id, changed FROM ({_changes_of(path)}))"
             " SELECT task_id, changed, (SELECT count(*) FROM found) FROM found"
             " ORDER BY changed DESC LIMIT :limit",
             {"project": project_root, "path": path, "limit": limit, "former": names},
         ).fetchall()
         return rows[0][2] if rows else 0, {task_id: changed for task_id, changed, _ in rows}
+
+    def has_changed(self, project_root: str, path: str) -> bool:
+        values = {"project": project_root, "path": path, "former": "{}"}
+        return any(self._database.execute(f"{_changes_of(path)} LIMIT 1", values))
 
     def first_task(self, project_root: str) -> Task | None:
         found = self._all(Task, "tasks WHERE project_root = ? ORDER BY rowid LIMIT 1", project_root)

@@ -12,6 +12,7 @@ from orchestrata.domain.issues import Claim
 from orchestrata.domain.messages import SurfaceMessage
 from orchestrata.domain.records import (
     ACTIVE,
+    STATUSES,
     Approval,
     Position,
     Quota,
@@ -91,6 +92,9 @@ class Ledger:
         """The newest first. Columns that are given as None do not filter."""
         given = {name: value for name, value in columns.items() if value is not None}
         tests = ["1" if children else "+parent_id IS NULL", *(f"{name} = ?" for name in given)]
+        if "session_id" in given:
+            # So that its index finds the newest of each status, and reads no others.
+            statuses = statuses or STATUSES
         if statuses:
             tests.append(f"status IN ({', '.join('?' * len(statuses))})")
         query = f"tasks WHERE {' AND '.join(tests)} ORDER BY rowid DESC LIMIT ?"

@@ -178,11 +178,11 @@ def find_key_lines(text: bytes) -> Iterator[Span]:
 
 
 def _assigned_secrets(text: bytes) -> Iterator[Span]:
-    judged_to = 0
+    judged_to, is_secret = 0, functools.cache(looks_secret)
     for assignment in compiled(_NAME).finditer(text):
         name = assignment[1].decode()
         # Judging a name inside an earlier value would scan that value once for each such name.
-        if assignment.end() < judged_to or not looks_secret(name):
+        if assignment.end() < judged_to or not is_secret(name):
             continue
         value = compiled(_VALUE).match(text, assignment.end())
         if value is None:

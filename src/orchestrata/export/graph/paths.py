@@ -51,7 +51,7 @@ def resolved(past: Past, view: Viewpoint, typed: str) -> Named:
             "Name a file or a folder in it.",
         )
     for each in readings:
-        if each.exists or past.changes(view.project_root, each.path, 1)[0]:
+        if each.exists or past.has_changed(view.project_root, each.path):
             return each
     return readings[0]
 
