@@ -25,7 +25,7 @@ import traceback
 from pathlib import Path
 
 from orchestrata.server import daemon, pulls
-from orchestrata.server.workflows import Drive
+from orchestrata.server.workflows import ServedWorkflow
 
 # Imported once here, and not by every daemon.
 SLOW = ("flows.board.coding", "flows.reviews", "flows.executor", "kernel.following")
@@ -128,11 +128,11 @@ def run(order, ready):
         catch(steps)
     if order["clock"]:
         shift_clock(order["clock"])
-    drive = None
+    served = None
     if (workflow := Path(order["cwd"], "WORKFLOW.md")).exists():
         places = {"path": workflow, "cwd": workflow.parent}
-        drive = Drive(**places, named=True, env=order["env"], port=None, issue=None)
-    daemon.serve(state, None, lambda: os.close(ready), drive)
+        served = ServedWorkflow(**places, named=True, env=order["env"], port=None, issue=None)
+    daemon.serve(state, None, lambda: os.close(ready), served)
 
 
 def reap(*_):

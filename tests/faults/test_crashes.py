@@ -91,7 +91,7 @@ def test_a_cancel_among_eight_chatty_runs_a_long_reader_and_a_held_lock(trial):
 def test_a_failing_push_is_tried_ever_less_often_and_then_only_by_a_person(monkeypatch):
     names = ("id", "title", "branch", "agent", "driver", "base", "target", "session_id", "project")
     task = Task(**dict.fromkeys((*names, "project_root", "checkout", "created", "updated"), "x"))
-    record, tried = setbacks.Setbacks(), []
+    record, tried = setbacks.PushRetries(), []
 
     def push(at, *, by_person=False):
         monkeypatch.setattr(setbacks.time, "monotonic", lambda: at)

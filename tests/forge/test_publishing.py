@@ -5,6 +5,7 @@ import shutil
 import pytest
 
 from orchestrata.domain.errors import OrchestrataError, UsageError
+from orchestrata.domain.issues import IssueRef
 from orchestrata.domain.pulls import Held
 from orchestrata.domain.requests import Intent
 from orchestrata.kernel import following
@@ -65,7 +66,10 @@ async def rig(tmp_path, github):
 
 async def test_what_others_push_is_merged_judged_and_never_overwritten(rig, github):
     task = await rig.start("echo 1 > a.txt", check="test ! -e bad.txt")
-    await rig.publish(closes="GH-7")
+    url = "https://github.com/acme/app/issues/7"
+    async with rig.kernel.holding(task.id) as journal:
+        await journal.record(issue=IssueRef("WORKFLOW.md", "github", "7", "GH-7", "A", url))
+    await rig.publish()
     assert github.commits(1) == [task.commit]
     github.edit(1, body=f"Bob's own words.\r\n{github.issue(1)['body']}")
 
@@ -91,7 +95,7 @@ async def test_what_others_push_is_merged_judged_and_never_overwritten(rig, gith
         "c.txt",
     ]
     assert github.issue(1)["body"].startswith("Bob's own words.")
-    assert github.issue(1)["body"].count("Closes #7") == 1
+    assert github.issue(1)["body"].count(f"Closes {url}") == 1
 
 
 async def test_nothing_is_pushed_that_failed_or_is_held_or_is_the_users_own(rig, github):

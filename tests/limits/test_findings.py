@@ -18,7 +18,7 @@ from orchestrata.config.settings import Settings
 from orchestrata.domain import bodies
 from orchestrata.domain.errors import OrchestrataError, UsageError
 from orchestrata.domain.issues import TrackerSettings, Workflow
-from orchestrata.domain.words import words_of
+from orchestrata.domain.shell_words import words_of
 from orchestrata.drivers import memory_bound
 from orchestrata.kernel.globs import matcher, normalised
 from orchestrata.kernel.recovery import repository_of

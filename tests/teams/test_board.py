@@ -5,8 +5,8 @@ import itertools
 import pytest
 from e2e.test_terminal import Terminal
 
+from orchestrata.domain.board import require_move
 from orchestrata.domain.errors import OrchestrataError
-from orchestrata.domain.moves import require_move
 from orchestrata.domain.teams import COLUMNS
 from support.team import APPROVE, TOKEN, finished_runs, hire, parts, reached, release, says, until
 

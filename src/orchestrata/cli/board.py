@@ -5,7 +5,7 @@ import shutil
 import sys
 import textwrap
 
-import msgspec
+from msgspec.structs import replace
 
 from orchestrata.cli.output import say, say_json, say_table
 from orchestrata.cli.render import show_facts, show_next
@@ -21,7 +21,7 @@ def show_card(card: Task, as_json: bool, *, in_full: bool = False) -> None:
     if as_json:
         say_json(card)
         return
-    show_facts(card if in_full else _without_summary(card))
+    show_facts(card if in_full else replace(card, summary=""))
     if in_full and card.card_spec and card.card_spec != card.summary:
         say(f"\nSpec:\n{card.card_spec}")
     for message in card.messages if in_full else ():
@@ -62,7 +62,3 @@ def show_board(cards: list[Task]) -> None:
         for row in itertools.zip_longest(*stacks, fillvalue=""):
             say(" │ ".join(set_cell_size(cell, width) for cell in row).rstrip())
         say()
-
-
-def _without_summary(card: Task) -> Task:
-    return msgspec.structs.replace(card, summary="")

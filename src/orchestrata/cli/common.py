@@ -21,6 +21,10 @@ json_option = click.option("--json", "as_json", is_flag=True, help="Print the re
 task_argument = click.argument(
     "task_id", metavar="[TASK]", required=False, shell_complete=completing.tasks
 )
+card_argument = click.argument("card_id", metavar="CARD", shell_complete=completing.cards)
+everywhere_option = click.option(
+    "--all", "everywhere", is_flag=True, help="Every project's, not only this one's."
+)
 detach_option = click.option("--detach", is_flag=True, help="Return at once; the task goes on.")
 no_checks_option = click.option(
     "--no-checks", is_flag=True, help="Do not try the project's checks in the sandbox."

@@ -168,7 +168,7 @@ def _team_steps(task: Task, respond: str) -> list[str]:
         return [f"approve {task.id}", f"roadmap edit {task.id}", respond]
     if not task.column:
         return []
-    from orchestrata.domain.moves import assignment_lacking, next_on_board
+    from orchestrata.domain.board import assignment_lacking, next_on_board
 
     step = next_on_board(task)
     if step and task.waiting_for == "board":

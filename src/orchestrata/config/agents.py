@@ -56,6 +56,16 @@ def choose_agent(
     return _choose(configuration, name, env, logins)
 
 
+def default_or_problem(
+    configuration: Configuration, env: Mapping[str, str], logins: Logins
+) -> tuple[str | None, str | None]:
+    """The name of the agent that a task gets if it names none, or else why there is none."""
+    try:
+        return choose_agent(configuration, None, env, logins).name, None
+    except UsageError as error:
+        return None, str(error)
+
+
 def fallbacks_of(configuration: Configuration, name: str) -> list[str]:
     """The agent's fallback, that one's fallback, and so on. Two agents may name each other."""
     chain = [name]

@@ -13,7 +13,7 @@ from orchestrata.config.hosts import parse_host
 from orchestrata.config.node import Node, harmless
 from orchestrata.config.units import parse_count, parse_duration, parse_size, parse_usd
 from orchestrata.config.variables import variable_of
-from orchestrata.domain.words import words_of
+from orchestrata.domain.shell_words import words_of
 
 Readers = Mapping[str, Callable[[Node], Any]]
 T = TypeVar("T")

@@ -10,7 +10,7 @@ import msgspec
 from msgspec import Struct, field
 
 from orchestrata.domain.events import AgentActivity, Progress, ToolCall, ToolResult
-from orchestrata.domain.words import words_of
+from orchestrata.domain.shell_words import words_of
 from orchestrata.drivers.arguments import telling_argument
 from orchestrata.models.rates import Tokens
 

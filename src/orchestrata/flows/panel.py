@@ -2,8 +2,8 @@
 
 from typing import NamedTuple
 
+from orchestrata.domain.board import assigned
 from orchestrata.domain.events import Progress
-from orchestrata.domain.moves import assigned
 from orchestrata.domain.records import Task
 from orchestrata.domain.text import some
 from orchestrata.flows.team import Team

@@ -1,9 +1,9 @@
 """What can be seen to stop a team before anything is spent."""
 
 from orchestrata.config.agents import key_cure, missing_key
-from orchestrata.domain import moves
+from orchestrata.domain import board
+from orchestrata.domain.board import assigned
 from orchestrata.domain.errors import UsageError
-from orchestrata.domain.moves import assigned
 from orchestrata.domain.records import Task
 from orchestrata.flows.cast import Cast
 from orchestrata.kernel.brief import FlowNotes
@@ -22,7 +22,7 @@ def require_ready(kernel: Kernel, job: Job, notes: FlowNotes) -> None:
         raise UsageError("A team's agents are at depth 2.", "Raise `limits.depth`.")
     card = kernel.stored(job.brief.task_id) if notes.kind in ("council", "build") else None
     if card:
-        moves.require_cast(card, notes.kind)
+        board.require_assignment(card, notes.kind)
     cast = cast_for(job)
     for choice in map(cast.choice, _sure_to_run(job, notes, cast, card)):
         if variable := missing_key(choice, job.env):

@@ -5,6 +5,7 @@ import io
 from collections.abc import Iterator, Sequence
 from typing import BinaryIO
 
+from orchestrata.domain.batches import batches
 from orchestrata.domain.work import SUBMODULE_MODE, Change
 from orchestrata.kernel.evidence.tampering import is_test
 from orchestrata.kernel.globs import anywhere
@@ -57,15 +58,8 @@ def added_secrets(
 def _opened(repository: Repository, files: list[Change]) -> Iterator[tuple[Change, BinaryIO]]:
     """Each file's content, read in batches of bounded size. An LFS pointer is followed."""
     sizes = repository.git.blob_sizes({change.new_blob for change in files}) if files else {}
-    batches: list[list[Change]] = []
-    room = 0
-    for change in (change for change in files if sizes.get(change.new_blob)):
-        if sizes[change.new_blob] > room:
-            batches.append([])
-            room = _BATCH_BYTES
-        batches[-1].append(change)
-        room -= sizes[change.new_blob]
-    for batch in batches:
+    filled = (change for change in files if sizes.get(change.new_blob))
+    for batch in batches(filled, lambda change: sizes[change.new_blob], _BATCH_BYTES):
         blobs = repository.git.blobs({change.new_blob for change in batch})
         for change in batch:
             text = blobs[change.new_blob]

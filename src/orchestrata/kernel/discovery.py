@@ -13,7 +13,7 @@ from orchestrata.domain.discovery import Discover, Discovered
 from orchestrata.domain.errors import UsageError
 from orchestrata.domain.threads import off_loop
 from orchestrata.kernel.services import Services
-from orchestrata.kernel.survey import Survey
+from orchestrata.kernel.survey import ProviderSurvey
 from orchestrata.ledger import spending
 from orchestrata.models import catalogue
 
@@ -24,7 +24,8 @@ async def discover(
     # What is free is judged from today's lists, and not from what an earlier one said.
     configuration = replace(configuration, discovered={})
     surveys = [
-        Survey(services, configuration, name, request) for name in _names(configuration, request)
+        ProviderSurvey(services, configuration, name, request)
+        for name in _names(configuration, request)
     ]
     outcomes = await off_loop(spending.outcomes, services.ledger.path)
     async with services.lock("catalogue"), aiohttp.ClientSession() as session:

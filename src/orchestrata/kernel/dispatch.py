@@ -26,7 +26,7 @@ from orchestrata.kernel.planning import plan
 from orchestrata.kernel.recovery import repository_of
 from orchestrata.kernel.run import govern
 from orchestrata.kernel.services import Services
-from orchestrata.kernel.setbacks import Setbacks
+from orchestrata.kernel.setbacks import PushRetries
 from orchestrata.kernel.together import with_brief
 from orchestrata.workspace.repository import Repository
 
@@ -36,7 +36,7 @@ _SUSPECT_CRASHES = 3
 
 class Dispatcher:
     def __init__(self, services: Services) -> None:
-        self.setbacks = Setbacks()
+        self.setbacks = PushRetries()
         self._services = services
         self._scheduler = services.scheduler
         self._notifier = Notifier(services)

@@ -17,7 +17,7 @@ class Interrupted(Blocked):
     """The worker that had the run is gone. Another run follows, at no cost in attempts."""
 
 
-class ExhaustedAfar(Exhausted):
+class ExhaustedRemotely(Exhausted):
     """Another machine's quota is used up. `until` is None if only a person can lift that."""
 
     def __init__(self, cause: str, until: float | None) -> None:

@@ -12,7 +12,7 @@ from orchestrata.domain.errors import Blocked, Exhausted, OrchestrataError
 from orchestrata.domain.events import Paused
 from orchestrata.domain.records import Run
 from orchestrata.kernel.direct import WithStandIn
-from orchestrata.kernel.executor import Executor, ExhaustedAfar, Interrupted, Unavailable
+from orchestrata.kernel.executor import Executor, ExhaustedRemotely, Interrupted, Unavailable
 from orchestrata.kernel.handover import hand_over
 from orchestrata.kernel.hiring import hire
 from orchestrata.kernel.job import Job
@@ -81,7 +81,7 @@ class Failover:
             and self._health.rest_if_failing(routing.routes, self._ready_at)
         ):
             return False
-        if isinstance(error, ExhaustedAfar):
+        if isinstance(error, ExhaustedRemotely):
             self._remote[job.choice.name, self._health.resets] = _Obstacle(str(error), error.until)
         is_lost = isinstance(error, Interrupted)
         journal.end_run("interrupted" if is_lost else "exhausted", reasons=(str(error),))

@@ -3,8 +3,8 @@
 from collections.abc import Callable
 from typing import NamedTuple
 
+from orchestrata.domain.board import next_on_board
 from orchestrata.domain.errors import OrchestrataError, UsageError
-from orchestrata.domain.moves import next_on_board
 from orchestrata.domain.records import ACTIVE, CLOSED, WANTED, Task
 
 _STOPPED = ("needs_work", "blocked", "cancelled")

@@ -28,7 +28,7 @@ Talk = Callable[[], Coroutine[Any, Any, Reply]]
 _REASON_CHARS = 300
 
 
-class Line:
+class ModelLink:
     """For an agent with no model, and the base of the others. It is the driver's `Listener`.
 
     `deserves_retry` says that a failure may have been no fault of this run's.
@@ -71,7 +71,7 @@ class Line:
         return await self._run.permit(command)
 
 
-class _ThroughGateway(Line):
+class _ThroughGateway(ModelLink):
     def __init__(self, run: Oversight, routing: Routing) -> None:
         super().__init__(run)
         job, api = self._job, routing.routes[0].api
@@ -97,7 +97,7 @@ class _ThroughGateway(Line):
         return Reply(failure="\n".join(filter(None, (failed, reply.failure))))
 
 
-class _WithLogin(Line):
+class _WithLogin(ModelLink):
     def __init__(self, run: Oversight, routing: Routing, name: str, home: Path) -> None:
         super().__init__(run)
         self._grant = routing.grant(self._budget)
@@ -147,9 +147,9 @@ class _WithLogin(Line):
             await self._account.charge_reported(model, tokens)
 
 
-def line_for(run: Oversight, routing: Routing | None, home: Path) -> Line:
+def line_for(run: Oversight, routing: Routing | None, home: Path) -> ModelLink:
     if routing is None:
-        return Line(run)
+        return ModelLink(run)
     if login := run.live.job.choice.login:
         return _WithLogin(run, routing, login.name, home)
     return _ThroughGateway(run, routing)

@@ -69,7 +69,7 @@ def question(job: Job, instructions: str, context: str) -> str:
     )
 
 
-def for_a_stranger(job: Job) -> str:
+def for_outside_agent(job: Job) -> str:
     """For an agent that works on a copy of its own, with none of our tools."""
     allowlists = [] if job.brief.intent.read_only else job.allowlists()
     return _paragraphs(

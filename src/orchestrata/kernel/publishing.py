@@ -33,7 +33,6 @@ async def publish(
     by_person: bool,
     title: str | None = None,
     body: str | None = None,
-    closes: str | None = None,
     commit: str | None = None,
     with_mine: bool = False,
     wait: Wait = patiently,
@@ -41,7 +40,7 @@ async def publish(
     """Push the task's commit, and open or update its pull request. Raises `Held` for a new hold.
 
     If the change does not fit what others have pushed, the task that comes back is with its agent
-    again. `closes` is a reference to an issue. `with_mine` lets the user's own work go out too.
+    again. `with_mine` lets the user's own work go out too.
     """
     async with kernel.holding(task_id, lifecycle.LAND) as journal:
         task = journal.task
@@ -58,7 +57,7 @@ async def publish(
             await publication.require_no_hold()
             pull = await wait(publication.existing())
             if head := await publication.push(with_mine):
-                await publication.describe(pull, head, title, body, closes)
+                await publication.describe(pull, head, title, body)
     return kernel.stored(task_id)
 
 
@@ -153,14 +152,13 @@ class _Publication:
         return await self._wait(pushing.push(origin, self._task, parent, tip))
 
     async def describe(
-        self, pull: Pull | None, head: str, title: str | None, body: str | None, closes: str | None
+        self, pull: Pull | None, head: str, title: str | None, body: str | None
     ) -> None:
         """What a person or the agent has since written above the evidence stays."""
         task, github, before = self._task, self._origin.github, self._task.pull_request
         assert task.commit and task.target
         redact = self._kernel.services.redactor.redact
-        own_issue = task.issue.url if task.issue and task.issue.tracker == "github" else None
-        closes = closes or (before.closes if before else own_issue)
+        closes = task.issue.url if task.issue and task.issue.tracker == "github" else None
         lead = text.with_lead(None, redact(body or task.summary))
         evidence = pull_text.evidence(task, head, task.reasons, closes)
         whole = text.with_evidence(pull.body if pull and body is None else lead, evidence)

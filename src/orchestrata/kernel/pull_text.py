@@ -24,7 +24,7 @@ def evidence(task: Task, commit: str, accepted: Sequence[str], closes: str | Non
         f"- Cost: {counted(task.attempts, 'attempt')} by {_line(task.agent)}, "
         f"{usage.tokens:,} tokens, {price}",
     ]
-    closing = [f"Closes {re.sub(r'^GH-', '#', closes)}"] if closes else []
+    closing = [f"Closes {closes}"] if closes else []
     lead = f"---\n{standing} by Orchestrata at {commit}, for the task `{task.id}`."
     return "\n\n".join([lead, "\n".join(lines), *closing])
 

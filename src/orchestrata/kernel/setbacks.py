@@ -20,16 +20,16 @@ class GivenUp(OrchestrataError):
     """Only a person, a new commit or a new daemon has it tried again."""
 
 
-class _Setback(Struct):
+class _Failure(Struct):
     commit: str | None
     tries: int
     not_before: float
     error: OrchestrataError
 
 
-class Setbacks:
+class PushRetries:
     def __init__(self) -> None:
-        self._of: dict[str, _Setback] = {}
+        self._of: dict[str, _Failure] = {}
 
     @contextlib.contextmanager
     def trying(self, task: Task, *, by_person: bool) -> Iterator[None]:
@@ -48,7 +48,7 @@ class Setbacks:
             tries = last.tries + 1 if last else 1
             pause = backoff(tries, 1, _LONGEST_PAUSE_SECONDS)
             said = error if tries < MAX_TRIES else _given_up(task, error)
-            self._of[task.id] = _Setback(task.commit, tries, time.monotonic() + pause, said)
+            self._of[task.id] = _Failure(task.commit, tries, time.monotonic() + pause, said)
             raise said from None
 
 

@@ -32,7 +32,7 @@ _MOST_UNDECIDED = 2
 _FRESH_SECONDS = 7 * 24 * 3600
 
 
-class Survey:
+class ProviderSurvey:
     """`base_url` is set once the provider has given its list."""
 
     def __init__(

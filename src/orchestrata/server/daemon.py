@@ -30,7 +30,7 @@ from orchestrata.server.pulls import follower_of
 from orchestrata.server.upkeep import upkeep_of
 
 if TYPE_CHECKING:
-    from orchestrata.server.workflows import Drive
+    from orchestrata.server.workflows import ServedWorkflow
 
 IDLE_SECONDS = 600
 _LOCK_WAIT_SECONDS = 2
@@ -40,7 +40,7 @@ def serve(
     state: Path,
     idle_seconds: float | None,
     ready: Callable[[], None] = lambda: None,
-    drive: "Drive | None" = None,
+    served: "ServedWorkflow | None" = None,
 ) -> None:
     """Run until stopped, or until there has been nothing to do for `idle_seconds`."""
     state = state.resolve()
@@ -59,7 +59,7 @@ def serve(
         except OSError as error:
             raise UnusableState(str(state), error) from error
         try:
-            asyncio.run(_run(state, idle_seconds, ready, drive))
+            asyncio.run(_run(state, idle_seconds, ready, served))
         except sqlite3.DatabaseError as error:
             if is_damage(error):
                 raise suspected(state / "ledger.sqlite", error) from error
@@ -87,7 +87,10 @@ def only_daemon(state: Path) -> Iterator[None]:
 
 
 async def _run(
-    state: Path, idle_seconds: float | None, ready: Callable[[], None], drive: "Drive | None"
+    state: Path,
+    idle_seconds: float | None,
+    ready: Callable[[], None],
+    served: "ServedWorkflow | None",
 ) -> None:
     kernel = Kernel(state)
     agent_tools.register(kernel)
@@ -112,10 +115,10 @@ async def _run(
         follower_of(kernel).offer(dict(os.environ))
         feeds_of(services).offer(os.environ)
         activity.recovered.set()
-        async with drive.opened(kernel) if drive else contextlib.nullcontext() as service:
+        async with served.opened(kernel) if served else contextlib.nullcontext() as service:
             ready()
-            if drive and service:
-                await _until_stopped(drive.run(service), activity)
+            if served and service:
+                await _until_stopped(served.run(service), activity)
             else:
                 await _until_done(kernel, activity, idle_seconds)
     finally:

@@ -5,7 +5,7 @@ from pathlib import Path
 
 from msgspec.structs import replace
 
-from orchestrata.config.agents import choose_agent, installed_harnesses
+from orchestrata.config.agents import default_or_problem, installed_harnesses
 from orchestrata.config.files import PROJECT_FILE
 from orchestrata.config.hosts import parse_host
 from orchestrata.config.propose import propose_checks, propose_setup
@@ -28,13 +28,8 @@ async def initialise(caller: Caller) -> Initialised:
         file.write_text(_template(setup, proposed), encoding="utf-8")
         await trust(caller, tuple(power.digest for power in caller.charter.configuration().powers))
     configuration = caller.kernel.services.configuration(caller.repository, caller.env)
-    agent = problem = None
-    try:
-        agent = choose_agent(
-            configuration, None, caller.env, caller.kernel.services.lender.logins
-        ).name
-    except UsageError as error:
-        problem = str(error)
+    logins = caller.kernel.services.lender.logins
+    agent, problem = default_or_problem(configuration, caller.env, logins)
     return Initialised(
         file=str(file),
         written=written,

@@ -9,6 +9,7 @@ from collections.abc import Callable
 from typing import NamedTuple
 
 from orchestrata.config.spelling import suggest
+from orchestrata.domain.batches import batches
 from orchestrata.domain.errors import UsageError
 from orchestrata.domain.events import PAYLOADS
 from orchestrata.domain.remote import Subscribe, Subscribed
@@ -138,19 +139,7 @@ async def _send(caller: Caller, wanted: _Filter, started: Subscribed) -> None:
             await committed.wait()
             continue
         after = reached
-        for batch in _batches([row.json for row in page if wanted.matches(row)]):
+        for batch in batches([row.json for row in page if wanted.matches(row)], len, _BATCH_CHARS):
             await caller.send_events(started.subscription, batch)
         rest = _REST_SECONDS - time.monotonic() % _REST_SECONDS
         await asyncio.sleep(0 if len(page) == _PAGE else rest)
-
-
-def _batches(events: list[str]) -> list[list[str]]:
-    batches: list[list[str]] = []
-    room = 0
-    for event in events:
-        if len(event) > room:
-            batches.append([])
-            room = _BATCH_CHARS
-        batches[-1].append(event)
-        room -= len(event)
-    return batches

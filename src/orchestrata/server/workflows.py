@@ -19,7 +19,7 @@ from orchestrata.trackers.workflow.errors import Untrusted
 from orchestrata.trackers.workflow.source import WorkflowSource
 
 
-class Drive(Struct, kw_only=True):
+class ServedWorkflow(Struct, kw_only=True):
     """What `serve` was asked for. It fills in `facts` before it is ready, and `task` at its end."""
 
     path: Path

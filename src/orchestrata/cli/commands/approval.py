@@ -20,7 +20,7 @@ def approval() -> None:
 @approval.command("list")
 @common.task_argument
 @click.option("--pending", is_flag=True, help="Only those that wait for an answer.")
-@click.option("--all", "everywhere", is_flag=True, help="Every project's, not only this one's.")
+@common.everywhere_option
 @common.entries_option
 @common.json_option
 def list_approvals(

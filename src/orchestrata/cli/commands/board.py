@@ -12,7 +12,6 @@ from orchestrata.domain.records import Task
 from orchestrata.domain.requests import Intent, OneTask, Params
 from orchestrata.domain.teams import COLUMNS, CardRole, Column
 
-_card_argument = click.argument("card_id", metavar="CARD", shell_complete=completing.cards)
 _message_option = click.option("--message", "-m", default="", help="To keep with your approval.")
 
 
@@ -57,7 +56,7 @@ def list_cards(as_json: bool) -> None:
 
 
 @board.command()
-@_card_argument
+@common.card_argument
 @common.json_option
 def show(card_id: str, as_json: bool) -> None:
     """Show a card, with its spec and its messages."""
@@ -65,7 +64,7 @@ def show(card_id: str, as_json: bool) -> None:
 
 
 @board.command()
-@_card_argument
+@common.card_argument
 @click.argument("column", metavar="COLUMN", type=click.Choice(COLUMNS))
 @common.json_option
 def move(card_id: str, column: Column, as_json: bool) -> None:
@@ -74,7 +73,7 @@ def move(card_id: str, column: Column, as_json: bool) -> None:
 
 
 @board.command()
-@_card_argument
+@common.card_argument
 @click.argument("agent", shell_complete=completing.agents)
 @click.option("--role", type=click.Choice(get_args(CardRole)), required=True)
 @click.option("--remove", is_flag=True, help="Take the assignment away.")
@@ -85,7 +84,7 @@ def assign(card_id: str, agent: str, role: CardRole, remove: bool, as_json: bool
 
 
 @board.command()
-@_card_argument
+@common.card_argument
 @click.option("--spec", metavar="TEXT", required=True, help="The whole new spec; - for stdin.")
 @common.json_option
 def edit(card_id: str, spec: str, as_json: bool) -> None:
@@ -94,7 +93,7 @@ def edit(card_id: str, spec: str, as_json: bool) -> None:
 
 
 @board.command()
-@_card_argument
+@common.card_argument
 @click.argument("text")
 @common.json_option
 def comment(card_id: str, text: str, as_json: bool) -> None:
@@ -103,7 +102,7 @@ def comment(card_id: str, text: str, as_json: bool) -> None:
 
 
 @board.command("approve-spec")
-@_card_argument
+@common.card_argument
 @_message_option
 @common.json_option
 def approve_spec(card_id: str, message: str, as_json: bool) -> None:
@@ -112,7 +111,7 @@ def approve_spec(card_id: str, message: str, as_json: bool) -> None:
 
 
 @board.command("approve-review")
-@_card_argument
+@common.card_argument
 @_message_option
 @click.option("--commit", metavar="ID", help="Refuse unless this is still the card's commit.")
 @common.json_option

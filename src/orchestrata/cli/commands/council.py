@@ -1,6 +1,6 @@
 import click
 
-from orchestrata.cli import common, completing
+from orchestrata.cli import common
 from orchestrata.cli.follow import see_through
 from orchestrata.domain.records import Task
 from orchestrata.domain.team_requests import StartCard
@@ -12,7 +12,7 @@ def council() -> None:
 
 
 @council.command()
-@click.argument("card_id", metavar="CARD", shell_complete=completing.cards)
+@common.card_argument
 @common.limit_options
 @common.detach_option
 @common.json_option

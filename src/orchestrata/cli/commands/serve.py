@@ -31,12 +31,12 @@ def serve(workflow: str | None, issue: str | None, port: int | None, as_json: bo
     """
     from orchestrata.server import daemon
 
-    drive, state = None, Path(state_folder(os.environ))
+    served, state = None, Path(state_folder(os.environ))
     if workflow or os.path.exists(_DEFAULT):
-        from orchestrata.server.workflows import Drive
+        from orchestrata.server.workflows import ServedWorkflow
 
         path, env = Path(os.path.abspath(workflow or _DEFAULT)), dict(os.environ)
-        drive = Drive(
+        served = ServedWorkflow(
             path=path, named=bool(workflow), cwd=Path.cwd(), env=env, port=port, issue=issue
         )
     elif issue or port is not None:
@@ -46,21 +46,18 @@ def serve(workflow: str | None, issue: str | None, port: int | None, as_json: bo
         raise OrchestrataError("A daemon is already at work.", "End it with `orchestrata stop`.")
 
     def ready() -> None:
-        facts = drive.facts if drive else {}
+        facts = served.facts if served else {}
         if as_json and not issue:
             say_json({"socket": str(state / SOCKET_NAME), "pid": os.getpid(), **facts})
             return
         lines = [f"Listening on {state / SOCKET_NAME}"]
         lines += [f"Running {facts['workflow']}"] if facts else []
-        lines += (
-            [f"Its API is at {facts['api']}, with the token in {facts['token_file']}"]
-            if "api" in facts
-            else []
-        )
+        if "api" in facts:
+            lines.append(f"Its API is at {facts['api']}, with the token in {facts['token_file']}")
         (note if issue else say)("\n".join(lines))
 
-    daemon.serve(state, idle_seconds=None, ready=ready, drive=drive)
-    if drive and drive.task:
-        show_task(drive.task, as_json)
-        return exit_codes.for_task(drive.task)
+    daemon.serve(state, idle_seconds=None, ready=ready, served=served)
+    if served and served.task:
+        show_task(served.task, as_json)
+        return exit_codes.for_task(served.task)
     return exit_codes.CANCELLED if issue else exit_codes.SUCCESS

@@ -13,7 +13,7 @@ def task() -> None:
 
 
 @task.command("list")
-@click.option("--all", "everywhere", is_flag=True, help="Every project's, not only this one's.")
+@common.everywhere_option
 @common.limit_option
 @common.json_option
 def list_tasks(everywhere: bool, limit: int, as_json: bool) -> None:

@@ -27,7 +27,7 @@ def trace() -> None:
 
 @trace.command()
 @common.task_argument
-@click.option("--all", "everywhere", is_flag=True, help="Every project's, not only this one's.")
+@common.everywhere_option
 @click.option("--since", metavar="TIME", help="Only runs that began this recently, such as 12h.")
 @click.option("--otlp", "url", metavar="URL", help="Send them to this collector, by OTLP/HTTP.")
 @click.option(

@@ -10,7 +10,7 @@ from orchestrata.domain.extras import needing
 
 
 @click.command()
-@click.option("--all", "everywhere", is_flag=True, help="Every project's, not only this one's.")
+@common.everywhere_option
 @common.json_option
 def tui(everywhere: bool, as_json: bool) -> int:
     """See and steer tasks in the terminal.

@@ -14,7 +14,7 @@ from orchestrata.fleet.coordinator.remote_run import Refused, RemoteRun
 from orchestrata.fleet.coordinator.shortlist import Shortlist
 from orchestrata.fleet.wire.fleet import fleet_of
 from orchestrata.kernel.contained import may_edit, shell_guard
-from orchestrata.kernel.executor import ExhaustedAfar, Interrupted
+from orchestrata.kernel.executor import ExhaustedRemotely, Interrupted
 from orchestrata.kernel.job import Job
 from orchestrata.kernel.journal import Journal
 from orchestrata.kernel.kernel import Kernel
@@ -69,10 +69,10 @@ class FleetExecutor:
                 return await run.to_its_end(interrupted, self._free_only)
             except Refused as refused:
                 shortlist.refusals[granted.worker] = str(refused)
-            except ExhaustedAfar as spent:
+            except ExhaustedRemotely as spent:
                 shortlist.rest(granted.worker, spent)
                 if shortlist.willing():
-                    raise ExhaustedAfar(str(spent), 0) from None
+                    raise ExhaustedRemotely(str(spent), 0) from None
                 raise shortlist.first_back() or spent from None
             finally:
                 granted.link.close()

@@ -17,7 +17,7 @@ from orchestrata.fleet.shipping import MAX_FILE_BYTES, Shipping
 from orchestrata.fleet.wire import messages as say
 from orchestrata.fleet.wire.link import first_of
 from orchestrata.fleet.wire.peer import Lost, Peer, Side, Stream
-from orchestrata.kernel.executor import ExhaustedAfar, Interrupted
+from orchestrata.kernel.executor import ExhaustedRemotely, Interrupted
 from orchestrata.kernel.job import Job
 from orchestrata.kernel.journal import Journal
 from orchestrata.kernel.live import LiveRun
@@ -135,7 +135,7 @@ class RemoteRun:
                 raise Interrupted(f"{name} was stopped.")
             case "exhausted":
                 until = None if ended.rest_s is None else time.time() + ended.rest_s
-                raise ExhaustedAfar(f"On the worker {self._worker}: {reason}", until)
+                raise ExhaustedRemotely(f"On the worker {self._worker}: {reason}", until)
             case "failed":
                 raise Blocked(f"On the worker {self._worker}: {reason}")
         return Candidate(task.commit, _summary(ended), self._live.questions.open, task.left_out)

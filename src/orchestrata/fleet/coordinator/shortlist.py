@@ -7,7 +7,7 @@ import time
 from orchestrata.config.settings import Agent
 from orchestrata.fleet.coordinator.hub import Hub
 from orchestrata.fleet.wire.letters import Presence
-from orchestrata.kernel.executor import ExhaustedAfar
+from orchestrata.kernel.executor import ExhaustedRemotely
 
 
 class Shortlist:
@@ -17,9 +17,9 @@ class Shortlist:
         self.agent = agent
         self.refusals: dict[str, str] = {}
         self._hub = hub
-        self._resting: dict[str, ExhaustedAfar] = {}
+        self._resting: dict[str, ExhaustedRemotely] = {}
 
-    def rest(self, worker: str, spent: ExhaustedAfar) -> None:
+    def rest(self, worker: str, spent: ExhaustedRemotely) -> None:
         self._resting[worker] = spent
 
     def willing(self) -> dict[str, Presence]:
@@ -27,7 +27,7 @@ class Shortlist:
         workers = self._hub.able(self.agent.target, self.agent.agent)
         return {n: each for n, each in workers.items() if n not in (*self.refusals, *self._resting)}
 
-    def first_back(self) -> ExhaustedAfar | None:
+    def first_back(self) -> ExhaustedRemotely | None:
         return min(self._resting.values(), key=_until, default=None)
 
     def target(self, asked: str | None) -> str | None:
@@ -42,5 +42,5 @@ class Shortlist:
         return asked if asked in best else random.choice(best)
 
 
-def _until(spent: ExhaustedAfar) -> float:
+def _until(spent: ExhaustedRemotely) -> float:
     return math.inf if spent.until is None else spent.until

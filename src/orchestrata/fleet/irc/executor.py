@@ -89,7 +89,7 @@ class IrcExecutor:
     def order(self, job: Job, base: str) -> list[str]:
         """A task that fits is one line. Of any other, the whole text goes ahead of that line."""
         redact, brief = job.services.redactor.redact, job.brief
-        text = redact(prompt.for_a_stranger(job))
+        text = redact(prompt.for_outside_agent(job))
         start = f"{self._member}: TASK"
         start += f" {wording.READ_ONLY}" if brief.intent.read_only else ""
         last = wording.line(start, text.partition("\n")[0], f" in {self._project(job)}")

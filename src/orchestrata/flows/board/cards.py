@@ -8,7 +8,7 @@ from msgspec.structs import replace
 
 from orchestrata.config.agents import choose_agent
 from orchestrata.config.limits import with_limits
-from orchestrata.domain import moves
+from orchestrata.domain import board
 from orchestrata.domain.errors import UsageError
 from orchestrata.domain.events import Posted
 from orchestrata.domain.memory import USER
@@ -42,7 +42,7 @@ class Board:
     def card(self, card_id: str) -> Task:
         """With its messages."""
         card = self._kernel.stored(card_id)
-        moves.require_card(card)
+        board.require_card(card)
         events = reversed(self._services.ledger.latest_events(card_id, [Posted.kind], _MESSAGES))
         messages = (e.payload.message for e in events if isinstance(e.payload, Posted))
         return replace(card, messages=tuple(messages))
@@ -65,7 +65,7 @@ class Board:
         async with self._holding(card_id, "move") as (journal, brief, _):
             if to == journal.task.column:
                 return self.card(card_id)
-            moves.require_move(journal.task, to)
+            board.require_move(journal.task, to)
             return await self._rest(journal, brief, to)
 
     async def edit(self, card_id: str, spec: str) -> Task:
@@ -75,7 +75,7 @@ class Board:
             if spec == notes.spec:
                 return self.card(card_id)
             notes.spec, column = spec, journal.task.column
-            to = column if column and column in moves.BEFORE_APPROVAL else "spec_review"
+            to = column if column and column in board.BEFORE_APPROVAL else "spec_review"
             return await self._rest(
                 journal, brief, to, Posted(Message(USER, "spec", spec)), card_spec=spec
             )
@@ -106,7 +106,7 @@ class Board:
     async def approve_spec(self, card_id: str, message: str) -> Task:
         """The coders are told the message, and nothing that was said of an earlier spec."""
         async with self._holding(card_id, "approve the spec of") as (journal, brief, notes):
-            moves.require_column(journal.task, "approve the spec of", ("spec_review",))
+            board.require_column(journal.task, "approve the spec of", ("spec_review",))
             notes.approved = True
             brief.responses = (message,) if message.strip() else ()
             detail = notes.spec or brief.intent.text
@@ -118,7 +118,7 @@ class Board:
         self, card_id: str, message: str, commit: str | None, wait: Wait
     ) -> Task:
         async with self._holding(card_id, "accept") as (journal, _, _):
-            moves.require_column(journal.task, "accept", ("human_review",))
+            board.require_column(journal.task, "accept", ("human_review",))
             lifecycle.Action("accept", lifecycle.is_approvable).require(journal.task)
             await self._kernel.land(journal, self._env, commit, wait, message)
             if journal.task.status == "landed":
@@ -129,8 +129,8 @@ class Board:
         verb = f"start a {kind} on"
         async with self._holding(card_id, verb) as (journal, brief, notes):
             card = journal.task
-            columns = ("ideas", "brainstorming") if kind == "council" else moves.BUILDABLE
-            moves.require_column(card, verb, columns)
+            columns = ("ideas", "brainstorming") if kind == "council" else board.BUILDABLE
+            board.require_column(card, verb, columns)
             if notes.kind != kind or card.waiting_for == "board":
                 brief.flow = FlowNotes(
                     kind, notes.sitting + 1, spec=notes.spec, approved=notes.approved
@@ -180,7 +180,7 @@ class Board:
     ) -> Task:
         """Put the card in a column, to wait there. Before the first gate it has no approval."""
         assert brief.flow
-        if brief.flow.approved and column in moves.BEFORE_APPROVAL:
+        if brief.flow.approved and column in board.BEFORE_APPROVAL:
             brief.flow.approved = False
             told += (Posted(Message(USER, "approval withdrawn", "")),)
         # The user has done this, and needs no notification of it.
@@ -194,7 +194,7 @@ class Board:
         self, card_id: str, verb: str
     ) -> AsyncIterator[tuple[Journal, Brief, FlowNotes]]:
         async with self._kernel.holding(card_id) as journal:
-            moves.require_idle(journal.task, verb, is_live=card_id in self._services.live)
+            board.require_idle(journal.task, verb, is_live=card_id in self._services.live)
             brief = self._services.briefs.load(card_id)
             assert brief.flow
             yield journal, brief, brief.flow

@@ -2,7 +2,7 @@
 
 from langgraph.graph import END, START
 
-from orchestrata.domain.moves import assigned
+from orchestrata.domain.board import assigned
 from orchestrata.flows.board.building import goal
 from orchestrata.flows.graphs import State, background, follow, new_graph
 from orchestrata.flows.pieces import Piece

@@ -5,7 +5,7 @@ import asyncio
 from langgraph.graph import END, START
 from msgspec import Struct
 
-from orchestrata.domain.moves import assigned
+from orchestrata.domain.board import assigned
 from orchestrata.domain.teams import Message
 from orchestrata.flows.board.building import remember
 from orchestrata.flows.graphs import State, background, follow, new_graph

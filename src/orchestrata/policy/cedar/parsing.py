@@ -1,5 +1,6 @@
 """From the text of a policy to a rule that is valid in its layer."""
 
+import bisect
 import functools
 import re
 from pathlib import Path
@@ -105,15 +106,12 @@ def validate(rule: Rule, methods: tuple[str, ...]) -> None:
 
 def _offset(text: str, error: str) -> int:
     """How many lines into the policy the fault is: the first at which Cedar says the same."""
+    if not error.startswith("unexpected token"):
+        return 0
     lines = text.split("\n")
-    low, high = 0, len(lines) - 1
-    while low < high:
-        middle = (low + high) // 2
-        if _error("\n".join(lines[: middle + 1])) == error:
-            high = middle
-        else:
-            low = middle + 1
-    return low if error.startswith("unexpected token") else 0
+    return bisect.bisect_left(
+        range(1, len(lines)), True, key=lambda count: _error("\n".join(lines[:count])) == error
+    )
 
 
 def _error(text: str) -> str | None:

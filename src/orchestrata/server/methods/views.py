@@ -1,9 +1,12 @@
 """Methods that screens are drawn from. They only read."""
 
-from orchestrata.config.agents import choose_agent, configured_agents, installed_harnesses
+from orchestrata.config.agents import (
+    configured_agents,
+    default_or_problem,
+    installed_harnesses,
+)
 from orchestrata.domain import views as rq
 from orchestrata.domain.diffs import Diff, ShowDiff
-from orchestrata.domain.errors import UsageError
 from orchestrata.domain.model_requests import AskUsage
 from orchestrata.domain.requests import OneTask, Params
 from orchestrata.domain.threads import off_loop
@@ -90,10 +93,6 @@ async def list_agents(caller: Caller, params: Params) -> rq.Agents:
     """The agents that a new task may name, and what it gets if it names no agent or check."""
     configuration, logins = configuration_of(caller), caller.kernel.services.lender.logins
     names = [*configured_agents(configuration), *installed_harnesses(caller.env)]
-    default = problem = None
-    try:
-        default = choose_agent(configuration, None, caller.env, logins).name
-    except UsageError as error:
-        problem = str(error)
+    default, problem = default_or_problem(configuration, caller.env, logins)
     checks = configuration.settings.checks or ()
     return rq.Agents(list(dict.fromkeys(names)), default, problem, checks)

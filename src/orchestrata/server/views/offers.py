@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator
 
-from orchestrata.domain import moves
+from orchestrata.domain import board
 from orchestrata.domain.records import ACTIVE, CLOSED, Approval, Task
 from orchestrata.domain.teams import COLUMNS, Column
 from orchestrata.domain.views import Offer
@@ -36,7 +36,7 @@ def moves_for(card: Task) -> dict[Column, Offer]:
     free = {
         to: Offer("move", f"Move to {title_of(to)}", "board.move", {"task": card.id, "column": to})
         for to in COLUMNS
-        if moves.may_move(card, to)
+        if board.may_move(card, to)
     }
     steps = {_LEADS_TO[each.name]: each for each in _on_board(card) if each.name in _LEADS_TO}
     return {to: offer for to, offer in (free | steps).items() if to != card.column}
@@ -63,7 +63,7 @@ def _on_board(card: Task) -> Iterator[Offer]:
         yield Offer(
             "approve_spec", "Approve the spec", "board.approve_spec", own, "message", confirm=sure
         )
-    elif card.column in moves.BUILDABLE:
+    elif card.column in board.BUILDABLE:
         yield Offer("build", "Start the build", "build.start", own, confirm="Start its agents?")
     elif card.column == "human_review" and lifecycle.is_approvable(card):
         method, exact, sure = "board.approve_review", _exactly(card), _landing(card)

@@ -2,10 +2,11 @@
 
 import asyncio
 import contextlib
-import dataclasses
 import functools
 import secrets
 import time
+
+from msgspec import Struct
 
 from orchestrata.domain.errors import Forbidden, UsageError
 from orchestrata.domain.page import TICKET_SECONDS, TOKEN_DAYS, SignedIn
@@ -16,14 +17,13 @@ from orchestrata.kernel.stamps import new_id
 from orchestrata.server.network.tokens import Tokens, tokens_of
 
 
-@dataclasses.dataclass
-class _Ticket:
-    """`bought` names the token that was made for it."""
+class _Ticket(Struct):
+    """`token_name` is that of the token which was made for it."""
 
     session: Session | None
     expires: float
     is_used: bool = False
-    bought: str | None = None
+    token_name: str | None = None
 
 
 class Tickets:
@@ -47,15 +47,15 @@ class Tickets:
             is_fresh = ticket is not None and not ticket.is_used
             if ticket:
                 ticket.is_used = True
-                if ticket.bought and not (holder and holder.name == ticket.bought):
+                if ticket.token_name and not (holder and holder.name == ticket.token_name):
                     with contextlib.suppress(UsageError):
-                        await self._tokens.revoke(ticket.bought)
+                        await self._tokens.revoke(ticket.token_name)
             if holder:
                 return SignedIn(held, ticket.session if ticket else None)
             if not (ticket and is_fresh):
                 raise Forbidden("That address has been used, or is too old.")
-            ticket.bought = new_id("page")
-            token = self._tokens.lend(NewToken(ticket.bought, "full", TOKEN_DAYS))
+            ticket.token_name = new_id("page")
+            token = self._tokens.lend(NewToken(ticket.token_name, "full", TOKEN_DAYS))
             return SignedIn(token, ticket.session)
 
     def sign_all_out(self) -> None:

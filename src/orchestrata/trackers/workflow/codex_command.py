@@ -11,7 +11,7 @@ from orchestrata.config.node import Node
 from orchestrata.config.values import command
 from orchestrata.config.variables import VARIABLE
 from orchestrata.domain.errors import UsageError
-from orchestrata.domain.words import words_of
+from orchestrata.domain.shell_words import words_of
 from orchestrata.trackers.workflow.values import made, resolved
 
 _SERVER = "app-server"

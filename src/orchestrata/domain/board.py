@@ -13,7 +13,7 @@ def require_card(card: Task) -> None:
         raise UsageError(f"{card.id} is not a card.", "`orchestrata board list` shows them.")
 
 
-def require_cast(card: Task, kind: str) -> None:
+def require_assignment(card: Task, kind: str) -> None:
     if step := assignment_lacking(card, kind):
         raise OrchestrataError(f"{card.id} has nobody for a {kind}.", f"Run `orchestrata {step}`.")
 
