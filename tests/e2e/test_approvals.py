@@ -76,7 +76,7 @@ def test_a_timeout_denies_even_while_no_slot_is_free(user):
     user.agent_with_tools(STORE.format("v") + "; true", limits={"wait": "1s"})
     task = user.intent("--detach")
     hog = user.intent("--agent", "hog", "--detach")
-    eventually(lambda: user.events(task, "approval.resolved"), seconds=20)
+    eventually(lambda: user.events(task, "approval.resolved"))
     (approval,) = user.json("approval", "list")
     assert "already denied" in user.error("approval", "approve", approval["id"], code=1)
     user.run("cancel", hog["id"])

@@ -1,18 +1,18 @@
 """Limits hold while a run is live, and nothing outlives its sandbox."""
 
-import os
 import re
 from pathlib import Path
 
 import pytest
 
+from support.caller import at_noon
 from support.model import ScriptedModel
-from support.user import eventually, processes_with
+from support.user import eventually, long_sleep, processes_with
 
 
 @pytest.mark.parametrize("ending", ["finish", "cancel", "timeout", "crash"])
 def test_no_process_survives(user, ending):
-    marker = f"600.{os.getpid()}2"
+    marker = long_sleep()
     user.agent(f"""echo x > a.txt
         setsid sh -c 'trap "" TERM HUP INT; sleep {marker[:4]}$1' - {marker[4:]} &> /dev/null &
         until [ -e {user.bin}/go ]; do sleep 0.05; done""")
@@ -79,6 +79,7 @@ def test_a_greedy_agent_is_stopped_at_its_limit(user, limit, low, greed):
 
 
 def test_the_days_spending_stops_new_tasks(user):
+    at_noon(user)
     with ScriptedModel() as model:
         user.harness("claude", model)
         user.configure(limits={"usd_per_day": 0.000001})

@@ -4,7 +4,7 @@ import itertools
 
 import pytest
 
-from support.caller import CALL, provide
+from support.caller import CALL, at_noon, provide
 from support.model import Say, ScriptedModel, Shell
 from support.user import eventually
 
@@ -27,6 +27,7 @@ def test_a_harness_that_never_stops_is_cut_off_within_one_call(user, kind):
 
 
 def test_eight_parallel_runs_share_the_days_limit_and_usage_reports_them(user):
+    at_noon(user)
     with ScriptedModel(itertools.repeat(Say("More."))) as model:
         provide(user, own=model)
         user.configure(limits={"usd_per_day": 0.1, "concurrency": 8})
@@ -48,6 +49,7 @@ def test_eight_parallel_runs_share_the_days_limit_and_usage_reports_them(user):
 
 @pytest.mark.parametrize("limit", ["tokens_per_run", "usd_per_run", "tokens_per_day"])
 def test_a_run_and_a_day_have_limits_of_their_own(user, limit):
+    at_noon(user)
     with ScriptedModel() as model:
         provide(user, own=model)
         user.configure(limits={limit: 0.0001 if "usd" in limit else 1})

@@ -1,11 +1,13 @@
 """The daemon as a client meets it."""
 
+import contextlib
 import json
 import socket
 import subprocess
 import sys
 from pathlib import Path
 
+from orchestrata.client import Client
 from support.user import eventually, processes_with
 
 
@@ -55,7 +57,9 @@ def test_an_idle_daemon_exits_and_a_busy_one_does_not(user):
     user.agent("sleep 4; echo x > a.txt")
     server = serve_with(user, "", idle=3)
 
-    task = user.intent("--detach")
+    # However long the command takes to start, the daemon is not idle until it has its task.
+    with contextlib.closing(Client.open(str(user.repo), user.env)):
+        task = user.intent("--detach")
 
     assert server.wait(60) == 0
     assert user.json("task", "show", task["id"])["attempts"] == 1

@@ -93,8 +93,8 @@ def test_a_change_is_proven_with_no_key_inside_and_exact_metering(user, kind):
     assert "ORCHESTRATA_VOLK" in seen
     assert KEY not in seen
     assert KEY.encode() not in user.stored_bytes()
-    stored = [*user.state.glob("ledger.sqlite*"), user.state / "daemon.log"]
-    assert not leaks.leaks_in(b"".join(map(Path.read_bytes, stored)) + seen.encode())
+    stored = user.ledger_bytes() + (user.state / "daemon.log").read_bytes()
+    assert not leaks.leaks_in(stored + seen.encode())
 
     usage = task["usage"]
     assert usage["input_tokens"] == model.input_tokens > 0
@@ -107,12 +107,13 @@ def test_a_change_is_proven_with_no_key_inside_and_exact_metering(user, kind):
     assert kind in OWN_COMMANDS or "otter" in heard
     assert kind == "command" or "All done." in heard
 
-    results = [event["payload"]["output"] for event in user.events(task, "tool_result")]
+    events = user.events(task)
+    results = [event["payload"]["output"] for event in events if event["kind"] == "tool_result"]
     assert not has_tools or ("Stored." in results[0] and "A crane." in results[2])
-    called = [event["payload"]["tool"] for event in user.events(task, "tool_call")]
+    called = [event["payload"]["tool"] for event in events if event["kind"] == "tool_call"]
     assert called[::2] == ["memory_upsert", "memory_get"] * has_tools
 
-    kinds = [event["kind"] for event in user.events(task)]
+    kinds = [event["kind"] for event in events]
     assert kinds.count("usage") == len(model.requests)
     attempt = [each for each in ATTEMPT if kind != "command" or not each.startswith("tool_")]
     assert [each for each in kinds if each in ATTEMPT] == attempt * 2

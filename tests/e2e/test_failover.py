@@ -7,7 +7,7 @@ import pytest
 
 from support.caller import CALL, provide
 from support.model import Fail, Say, ScriptedModel, Shell
-from support.user import eventually
+from support.user import contents, eventually
 
 USED_UP = Fail(429, "The limit is reached.", retry_after=3600)
 WORKS = f"{CALL}; echo $ORCHESTRATA_VOLK >> new.txt; call"
@@ -98,12 +98,12 @@ def test_waiting_tasks_go_to_the_fallback_and_a_child_does_too(user):
 
 
 def test_a_task_goes_on_by_itself_at_the_reset(user):
-    with ScriptedModel([Fail(429, "Out of quota.", retry_after=2, times=1)]) as model:
+    with ScriptedModel([Fail(429, "Out of quota.", retry_after=5, times=1)]) as model:
         provide(user, own=model)
         user.agent(WORKS, provider="own")
         user.configure(notify={"command": ["/bin/sh", "-c", 'echo "$0" >> told']})
         task = user.intent("--attempts", "1")
-    assert f"{task['id']} paused" in (user.home / "told").read_text()
+    eventually(lambda: f"{task['id']} paused".encode() in contents([user.home / "told"]))
     second_run = datetime.fromisoformat(user.json("run", "list")[1]["started"])
     assert second_run >= datetime.fromisoformat(paused(user, task)["until"])
 
@@ -176,5 +176,6 @@ def test_models_reset_tries_an_agent_again_that_had_no_credit(user):
         user.agent(WORKS, provider="own", fallback="spare")
         paused(user, task := user.intent("--detach"))
         user.run("models", "reset")
-        eventually(lambda: len(own.requests) == 2, 10)
+        # Sooner than the minute after which a paused task looks again by itself.
+        eventually(lambda: len(own.requests) == 2, 40)
         assert user.settle(task)["agent"] == "shell"

@@ -12,15 +12,17 @@ from pathlib import Path
 import openai
 import pytest
 
-from support.free import KEY, SECRET, all_sent, client_of, provide, unused_port
+from support.free import KEY, SECRET, all_sent, client_of, provide
 from support.model import Call, Fail, Say, ScriptedModel
+from support.ports import reserved_port
+from support.user import eventually
 
 HELLO = [{"role": "user", "content": "Hello"}]
 TOOL = {"type": "function", "function": {"name": "deploy", "parameters": {"type": "object"}}}
 
 
 def start(user):
-    return user.json("freeauto", "start", "--port", str(unused_port()))
+    return user.json("freeauto", "start", "--port", str(reserved_port()))
 
 
 def ask(client, role="coder", messages=HELLO, **options):
@@ -154,7 +156,7 @@ def test_a_long_history_is_summarised_once_and_not_on_every_call(user):
         assert "8,000 tokens" in refusal(400, ask, client, tools=[huge])
         user.run("models", "assign", "coder", "main/small", "brief/roomy")
         assert ask(client, tools=[huge]) == "Done."
-        assert b"route.fallback" in user.stored_bytes()
+        eventually(lambda: b"route.fallback" in user.stored_bytes())
 
     asked, too_large_for_main = summariser.requests
     assert too_large_for_main.model == "roomy"
@@ -168,8 +170,8 @@ def test_a_long_history_is_summarised_once_and_not_on_every_call(user):
 def test_no_agent_can_reach_it_or_its_token_and_a_taken_port_is_an_error(user):
     (user.state / "freeauto.json").write_bytes(b'{"on": tr\xff')
     assert "freeauto start" in user.json("freeauto", "status")["problem"]
-    with socket.create_server(("127.0.0.1", 0)) as taken:
-        port = str(taken.getsockname()[1])
+    port = str(reserved_port())
+    with socket.create_server(("127.0.0.1", int(port))):
         assert "--port" in user.error("freeauto", "start", "--port", port)
     status = user.json("freeauto", "start", "--port", port)
     user.agent(f"""

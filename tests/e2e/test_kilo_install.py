@@ -2,8 +2,9 @@
 
 import re
 
-from support.free import KEY, SECRET, all_sent, provide, run_kilo, unused_port
+from support.free import KEY, SECRET, all_sent, provide, run_kilo
 from support.model import Say, ScriptedModel, Shell, Use
+from support.ports import reserved_port
 from support.team import OBEY, hire, says
 from support.user import CLI
 
@@ -46,7 +47,7 @@ def test_the_real_kilo_on_free_models_alone_submits_a_goal_and_cannot_approve_it
     user.commit({"deploy.txt": f"{SECRET}\n"})
     (folder := user.home / ".config/kilo").mkdir(parents=True)
     (folder / "kilo.jsonc").write_bytes(OWN_SETTINGS)
-    port = unused_port()
+    port = reserved_port()
     with ScriptedModel(steps(), key=KEY) as free, ScriptedModel() as paid:
         provide(user, "paid", paid)
         provide(user, "gratis", free, free=True)
@@ -71,7 +72,7 @@ def test_the_real_kilo_on_free_models_alone_submits_a_goal_and_cannot_approve_it
 
 def test_it_can_be_run_twice_and_undone_exactly(user):
     before = everything_in(user.home)
-    first = user.json("kilo", "install", "--port", str(unused_port()), "--service")
+    first = user.json("kilo", "install", "--port", str(reserved_port()), "--service")
     assert set(outcomes(first).values()) == {"written"}
     installed = everything_in(user.home)
     assert set(outcomes(user.json("kilo", "install")).values()) == {"unchanged"}
@@ -81,7 +82,7 @@ def test_it_can_be_run_twice_and_undone_exactly(user):
     assert not any(token in content for _, content, _ in installed.values() if content)
     unit = user.home / ".config/systemd/user/default.target.wants/orchestrata.service"
     assert f'Environment="ORCHESTRATA_HOME={user.state}"' in unit.read_text()
-    user.run("kilo", "install", "--no-service", "--port", str(unused_port()))
+    user.run("kilo", "install", "--no-service", "--port", str(reserved_port()))
     assert not unit.is_symlink()
 
     user.run("kilo", "uninstall")
@@ -94,5 +95,5 @@ def test_settings_that_cannot_be_read_stop_it_before_anything_changes(user):
     (folder := user.home / ".config/kilo").mkdir(parents=True)
     (folder / "kilo.json").write_text('{\n  "model": "a"\n  "share": "disabled"\n}')
     before = everything_in(user.home)
-    assert "kilo.json, line 3" in user.error("kilo", "install", "--port", str(unused_port()))
+    assert "kilo.json, line 3" in user.error("kilo", "install", "--port", str(reserved_port()))
     assert everything_in(user.home) == before and not user.json("freeauto", "status")["on"]

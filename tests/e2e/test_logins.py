@@ -12,7 +12,7 @@ from support.logins import sign_in
 from support.model import Fail, Hang, Say, Shell, Use
 from support.policies import own_policy
 from support.site import fetch, site
-from support.user import eventually
+from support.user import contents, eventually, files_under
 from support.vendor import Vendor, expired_login
 
 CHANGE = Shell("date +%N > a.txt")
@@ -28,7 +28,8 @@ def denied(user):
 
 
 def in_homes(user):
-    return [f for f in user.state.glob("workspaces/*/home/**/*.json") if b"-plum" in f.read_bytes()]
+    files = (f for home in user.state.glob("workspaces/*/home") for f in files_under(home))
+    return [f for f in files if f.suffix == ".json" and b"-plum" in contents([f])]
 
 
 @pytest.mark.parametrize("kind", VENDORS)
@@ -76,9 +77,9 @@ def rotate(old, new):
 def test_a_token_rotated_in_one_run_reaches_another_that_is_under_way(user):
     sign_in(user, "claude")
     wait = Shell(f"until grep -q number-777 {CLAUDE_FILE}; do sleep 0.05; done; echo seen > a.txt")
-    with Vendor(user, [wait, Shell(f"{rotate('001', '777')}; echo x > a.txt")]) as vendor:
+    with Vendor(user, [wait, Shell(f"{rotate('001', '777')}; echo x > a.txt")]):
         first = user.intent("--detach", check="grep seen a.txt")
-        eventually(lambda: vendor.requests)
+        eventually(lambda: user.events(first, "tool_call"))
         user.intent()
         assert user.settle(first)["attempts"] == 1
 
@@ -112,7 +113,7 @@ def test_a_token_rotated_just_before_a_crash_is_kept(user):
     sign_in(user, "claude")
     with Vendor(user, [Hang(), CHANGE]) as vendor:
         task = user.intent("--detach")
-        eventually(lambda: vendor.requests)
+        eventually(lambda: vendor.hanging)
         user.kill_daemon()
         (copy,) = in_homes(user)
         copy.write_text(copy.read_text().replace("number-001", "number-777"))

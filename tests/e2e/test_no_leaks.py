@@ -14,7 +14,7 @@ from support.irc import Network, bot_of
 from support.model import Fail, Say, ScriptedModel, Shell, Use
 from support.redis import RedisServer
 from support.serving import file_issue, serve, write_workflow
-from support.user import contents, eventually
+from support.user import eventually
 
 KEY = "the-real-key-0123456789"
 # The other four take half a minute more. docs/testing.md has the command for all six.
@@ -67,8 +67,11 @@ def test_no_planted_secret_is_stored_or_sent(user, tmp_path):
             assert task["reasons"] == ["settings.py adds what looks like a secret, at line 1."]
             assert len(github.pulls) == len(KINDS)
 
-            events = user.run("watch", "--no-follow", "--json").stdout
-            eventually(lambda: redis.call("XLEN", STREAM) == str(events.count("\n")))
+            def all_published():
+                events = user.run("watch", "--no-follow", "--json").stdout
+                return redis.call("XLEN", STREAM) == str(events.count("\n")) and events
+
+            events = eventually(all_published)
             places = {
                 "events": events,
                 "tasks": user.run("task", "list", "--json").stdout,
@@ -81,7 +84,7 @@ def test_no_planted_secret_is_stored_or_sent(user, tmp_path):
                 "pushed": github.git("log", "--all", "-p", "^main", "--decorate"),
             }
         places["collector"] = b"".join(span.SerializeToString() for span in collector.spans)
-    places["ledger"] = contents(user.state.glob("ledger.sqlite*"))
+    places["ledger"] = user.ledger_bytes()
     for name, data in places.items():
         # Each did get the text that held them.
         assert "[redacted]" in str(data), name
@@ -113,6 +116,6 @@ def test_output_that_is_cut_or_comes_line_by_line_keeps_no_secret(user):
     far = "head -c 20000 /dev/zero | tr '\\0' ' '"
     user.agent(f'cat id_rsa; echo; echo ".$({far}) TOKEN=$(cat name)"; {far}; cat name; touch c')
     task = user.intent(check=f"echo PASSWORD=$(cat word); {far}; cat word")
-    stored = contents(user.state.glob("ledger.sqlite*"))
+    stored = user.ledger_bytes()
     stored += user.git("log", "-1", task["commit"]).encode()
     assert not leaks.leaks_in(stored, [*key[1:-1], name, leaks.IN_OUTPUT])

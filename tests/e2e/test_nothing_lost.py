@@ -1,11 +1,10 @@
 """However a run ends, and whatever the agent did to hide it, its work is in the repository."""
 
-import os
 import shutil
 import sqlite3
 
 from support.serving import Serving
-from support.user import eventually, processes_with
+from support.user import eventually, long_sleep, processes_with
 
 ONCE = ("--attempts", "1")
 HALF_WAY = """
@@ -186,7 +185,7 @@ def test_a_branch_that_the_user_took_over_is_left_alone(user):
 
 
 def test_a_cancel_takes_effect_while_the_ledger_is_locked(user):
-    marker = f"600.{os.getpid()}1"
+    marker = long_sleep()
     user.agent(f"echo half > a.txt; echo ready; sleep {marker[:4]}$(echo {marker[4:]})")
     task = user.intent("--detach")
     eventually(lambda: processes_with(marker))

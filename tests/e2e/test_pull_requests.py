@@ -1,14 +1,9 @@
 """`approve --pr`, against a mock of GitHub's API and a real bare repository."""
 
-import contextlib
-import os
-import signal
-from pathlib import Path
-
 import pytest
 
 from support.github import TOKEN, MockGitHub
-from support.user import contents, eventually
+from support.user import command_lines, contents, eventually, files_under
 
 # It does what the last line of its prompt that starts with `do:` says.
 OBEDIENT = 'cat > ~/prompt; eval "$(grep "^do:" ~/prompt | tail -1 | cut -c4-)"'
@@ -50,14 +45,12 @@ def test_from_approval_through_review_to_merge_with_a_kill_after_each_write(user
     user.git("config", "credential.helper", "store")
     user.write({".git/hooks/pre-push": f"#!/bin/sh\n: > {user.folder}/hook-ran\n"})
     task = started(user, "echo 1 > a.txt; echo Thanks @bob, this fixes '#9'")
-    kills, command_lines = [], []
+    kills, commands = [], []
 
     def kill_after_a_write(method, path):
         if method != "GET" and "upload-pack" not in path and github.armed:
-            for file in Path("/proc").glob("[0-9]*/cmdline"):
-                with contextlib.suppress(OSError):
-                    command_lines.append(file.read_text(errors="replace"))
-            os.kill(user.daemon_pid(), signal.SIGKILL)
+            commands.extend(line.decode(errors="replace") for line in command_lines().values())
+            user.kill_daemon()
             kills.append(f"{method} {path.rpartition('/')[2]}")
 
     github.after, github.armed = kill_after_a_write, True
@@ -99,7 +92,6 @@ def test_from_approval_through_review_to_merge_with_a_kill_after_each_write(user
     task = until(user, task, lambda t: t["status"] == "landed")
     assert (task["pull_request"]["state"], task["attempts"]) == ("merged", 2)
     assert not (user.folder / "hook-ran").exists()
-    assert any("ORCHESTRATA_GIT_TOKEN" in line for line in command_lines)
-    assert not any(TOKEN in line for line in command_lines)
-    kept = (file for file in user.home.rglob("*") if file.is_file())
-    assert TOKEN.encode() not in user.stored_bytes() + contents(kept)
+    assert any("ORCHESTRATA_GIT_TOKEN" in line for line in commands)
+    assert not any(TOKEN in line for line in commands)
+    assert TOKEN.encode() not in user.stored_bytes() + contents(files_under(user.home))

@@ -6,6 +6,7 @@ import time
 import pytest
 
 from orchestrata.kernel.asking import MAX_OPEN
+from support.team import release, until
 from support.user import eventually
 
 ASK = "tool ask_human question='Which colour?' > a.txt"
@@ -70,11 +71,12 @@ def test_a_waiting_task_can_be_cancelled(user):
 
 
 def test_the_clock_runs_again_once_each_caller_is_killed_or_stops_reading(user):
-    ask = f"echo '{request(1)}' |"
-    user.agent(f"{ask} timeout 0.3 $ORCHESTRATA_MCP & {ask} $ORCHESTRATA_MCP | sleep 0.3; sleep 99")
-    task = user.intent("--timeout", "1s", "--detach")
-    eventually(lambda: user.json("task", "show")["status"] == "blocked", seconds=20)
-    assert user.events(task, "question")
+    first, second = (f"echo '{request(number)}' | $ORCHESTRATA_MCP" for number in (1, 2))
+    user.agent(f"{first} & {second} | {{ {until(user, 'go')}; }} >&2; kill $!; sleep 600")
+    task = user.intent("--timeout", "2s", "--detach")
+    eventually(lambda: len(user.events(task, "question")) == 2)
+    release(user, "go")
+    eventually(lambda: user.json("task", "show")["status"] == "blocked")
 
 
 def test_an_agent_that_keeps_asking_leaves_a_bounded_number_of_questions(user):

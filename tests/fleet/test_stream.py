@@ -44,6 +44,7 @@ def test_the_stream_is_the_ledger_through_outages_and_reads_the_same_far_away(
     shutil.rmtree(far.repo)
     far.repo = far.home
     first = user.intent()
+    eventually(lambda: held(redis))
     here, there = user.run("watch", first["id"]), far.run("watch", "--redis", first["id"][4:8])
     assert there.stdout.split("\n\n")[0] == here.stdout.split("\n\n")[0]
     assert f"{first['id']}  resolved, verified  Do the task\n  check" in there.stdout
@@ -93,4 +94,4 @@ def test_it_is_capped_and_a_restored_ledger_is_not_taken_for_a_repeat(user, redi
     user.leave()
     shutil.copy(tmp_path / "backup", user.state / "ledger.sqlite")
     user.run("reject", task["id"])
-    eventually(lambda: json.loads(held(redis)[-1])["kind"] == "rejected")
+    eventually(lambda: [json.loads(each)["kind"] for each in held(redis)[-1:]] == ["rejected"])

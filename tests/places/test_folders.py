@@ -2,7 +2,6 @@
 
 import asyncio
 import hashlib
-import os
 import re
 import subprocess
 import sys
@@ -17,7 +16,7 @@ from orchestrata.domain.issues import Hooks, Issue
 from orchestrata.redaction.redactor import Redactor
 from orchestrata.trackers.places.after_create import run_after_create
 from orchestrata.trackers.places.names import key_for
-from support.user import eventually, processes_with
+from support.user import eventually, long_sleep, processes_with
 
 
 def test_a_clean_identifier_keeps_its_key_and_another_gets_a_hash():
@@ -28,7 +27,7 @@ def test_a_clean_identifier_keeps_its_key_and_another_gets_a_hash():
 _SHORT = st.lists(st.sampled_from("./_aé\0"), max_size=4).map("".join)
 
 
-@settings(derandomize=True, max_examples=40)
+@settings(derandomize=True, max_examples=40, deadline=None)
 @given(st.sets(_SHORT | _SHORT.map(("x" * 300).__add__)))
 def test_keys_are_plain_names_and_all_differ(identifiers):
     keys = set(map(key_for, identifiers | {".", "..", ".git"}))
@@ -114,7 +113,7 @@ async def test_a_hook_with_no_bash_says_so(tmp_path):
 
 @pytest.mark.parametrize("ending", ["exit", "timeout", "cancel"])
 async def test_every_process_of_a_hook_ends_with_it(site, ending):
-    marker, started = f"600.{os.getpid()}", site.user.home / "started"
+    marker, started = long_sleep(), site.user.home / "started"
     site.hooks(
         after_create=f"sleep {marker} & setsid sh -c 'touch ~/started; sleep {marker}' &\n"
         f"until [ -e ~/started ]; do :; done; [ {ending} = exit ] || wait",
@@ -143,12 +142,13 @@ asyncio.run(main())
 
 
 async def test_a_hook_ends_with_its_daemon_and_then_runs_again_from_nothing(site):
-    site.hooks(after_create=f"chmod 755 .; touch half; sleep 601.{os.getpid()}")
+    marker = long_sleep()
+    site.hooks(after_create=f"chmod 755 .; touch half; sleep {marker}")
     workflow = msgspec.json.encode(site.workflow)
     with subprocess.Popen([sys.executable, "-c", _KILLED, workflow], env=site.env) as daemon:
         eventually((site.path() / "half").exists)
         daemon.kill()
-    eventually(lambda: not processes_with(f"601.{os.getpid()}"))
+    eventually(lambda: not processes_with(marker))
     site.hooks(after_create=site.clone)
     unfinished = site.path().rename(site.user.home / "aside")
     site.path().mkdir()

@@ -42,7 +42,7 @@ def test_a_task_is_started_answered_and_landed(daemon, transport, schemas):
     assert f"By {transport} ✓" in (daemon.user.repo / "a.txt").read_text()
     stored, final = peer.watch(task=task)
     assert final["status"] == "landed" and events == stored[: len(events)]
-    resumed = peer.subscribe(task=task[:8], after=events[2]["seq"])
+    resumed = peer.subscribe(task=task[:-1], after=events[2]["seq"])
     assert until(resumed, "landed") == events[3:]
     some = peer.subscribe(session=session, kinds=["question", "landed"], after=events[0]["seq"])
     assert [event["kind"] for event in itertools.islice(some, 2)] == ["question", "landed"]

@@ -12,6 +12,7 @@ from websockets.exceptions import ConnectionClosed, InvalidStatus
 from orchestrata.domain.requests import MAX_REQUEST_BYTES
 from orchestrata.egress import reserved
 from orchestrata.egress.dial import dial
+from support import team
 from support.peers import Failed, until
 from support.site import fetch
 from support.user import ROOT
@@ -114,7 +115,8 @@ def test_malformed_and_oversized_frames_harm_only_their_sender(daemon):
 
 
 def test_a_call_that_waits_and_a_reader_that_stalls_hold_up_nobody(daemon):
-    daemon.user.agent("yes $(printf %015000d 0) | head -n 600; date +%N >> a.txt", "talker")
+    talk = "yes $(printf %015000d 0) | head -n 600; date +%N >> a.txt"
+    daemon.user.agent(f"{talk}; {team.until(daemon.user, 'asked')}", "talker")
     daemon.user.configure(default_agent="shell")
     stalled = [daemon.peer(each).subscribe() for each in ("unix", "websocket", "grpc")]
     peer = daemon.peer("websocket")
@@ -125,6 +127,7 @@ def test_a_call_that_waits_and_a_reader_that_stalls_hold_up_nobody(daemon):
     task = daemon.start(agent="talker")
     peer.ask("events.watch", task=task, start=2**53)
     assert peer.call("task.get", task=task)["status"] in ("queued", "running")
+    team.release(daemon.user, "asked")
 
     assert next(live)["task_id"] == task
     assert all(each.get("method") is None for each in peer.unread)

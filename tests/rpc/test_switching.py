@@ -23,6 +23,7 @@ from orchestrata.kernel.stamps import now, stamp_of
 from orchestrata.server.network.tokens import Tokens
 from support.peers import Unix, WebSocket
 from support.policies import own_policy
+from support.ports import reserved_port
 from support.user import ROOT, eventually
 
 
@@ -85,7 +86,8 @@ async def test_listeners_are_off_until_asked_for_and_need_tls_beyond_loopback(us
     for each in (url.split("/")[2], address):
         with pytest.raises(ConnectionRefusedError):
             socket.create_connection(each.split(":"))
-    assert admin.call("daemon.stop", only_if_idle=True)["stopping"] is True
+    # It may not yet have seen the last command hang up.
+    eventually(lambda: admin.call("daemon.stop", only_if_idle=True)["stopping"] is True)
     admin.close()
 
 
@@ -101,7 +103,7 @@ async def test_a_client_goes_on_across_a_crash_with_only_what_may_be_stored(user
     user.agent('echo "$GREETING ${#MY_SECRET}" > a.txt')
     user.configure(sandbox={"env": ["GREETING", "MY_SECRET"]})
     secret = {"MY_SECRET": "plum-orchard"}
-    url = user.json("rpc", "start", "--port", "0")
+    url = user.json("rpc", "start", "--port", str(reserved_port()))
     with contextlib.closing(Unix(user)) as admin:
         admin.call("session.open", cwd=str(user.home), env=user.env | secret)
         admin.call("page.invite")

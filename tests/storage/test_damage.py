@@ -16,7 +16,7 @@ from orchestrata.ledger.migrations import MIGRATIONS
 from orchestrata.ledger.opening import open_migrated
 from orchestrata.ledger.soundness import Damaged
 from support.formats import PROJECT, install, opened, rows
-from support.user import eventually
+from support.user import eventually, processes_with
 
 PAGE = 4096
 TASKS = "SELECT id FROM tasks ORDER BY rowid"
@@ -130,7 +130,8 @@ async def test_damage_deep_in_a_large_ledger_stops_the_daemon_that_meets_it(user
     path.write_bytes(spoiled(path.read_bytes(), root))
 
     assert "orchestrata repair" in user.error("watch", task, "--no-follow")
-    eventually(lambda: not (user.state / "daemon.sock").exists())
+    eventually(lambda: not processes_with(f"server\0{user.state}"))
+    assert not (user.state / "daemon.sock").exists()
     assert "orchestrata repair" in user.error("task", "list")
     assert "is kept in" in user.run("repair").stdout
     assert "It parses dates" in user.said({"id": task})

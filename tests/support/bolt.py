@@ -2,26 +2,21 @@
 
 import contextlib
 import importlib.util
-import socket
 import subprocess
 from pathlib import Path
 
 import neo4j
 
+from support.ports import reserved_port
 from support.user import eventually
 
 PASSWORD = "bolt-password-0123456789"
 _HOME = Path(importlib.util.find_spec("arcadedb_embedded").origin).parent
 
 
-def free_port():
-    with socket.create_server(("127.0.0.1", 0)) as listener:
-        return listener.getsockname()[1]
-
-
 class BoltServer:
     def __init__(self, folder):
-        self.folder, self.port, self._process = folder, free_port(), None
+        self.folder, self.port, self._process = folder, reserved_port(), None
         self.url = f"bolt://127.0.0.1:{self.port}"
         self.settings = {"url": self.url, "user": "root", "password": "$BOLT", "database": "graph"}
 
@@ -32,7 +27,7 @@ class BoltServer:
             "server.defaultDatabases": "graph[root]",
             "server.plugins": "Bolt:com.arcadedb.bolt.BoltProtocolPlugin",
             "server.httpIncomingHost": "127.0.0.1",
-            "server.httpIncomingPort": free_port(),
+            "server.httpIncomingPort": reserved_port(),
             "bolt.host": "127.0.0.1",
             "bolt.port": self.port,
         }

@@ -1,6 +1,7 @@
 """What a shell agent needs to call a model through the gateway."""
 
 import shlex
+import time
 
 _PROGRAM = """
 import os, socket, sys
@@ -13,6 +14,11 @@ with socket.create_connection(address.split(":")) as gateway:
 """
 # Defines `call`, which fails unless the model answers.
 CALL = f"call() {{ python3 -IS -c {shlex.quote(_PROGRAM)}; }}"
+
+
+def at_noon(user):
+    """In a time zone where the day, and with it the day's spending, will not end for hours."""
+    user.env["TZ"] = f"NOON{time.gmtime().tm_hour - 12:+}"
 
 
 def provide(user, **models):

@@ -25,11 +25,6 @@ _KILO_OFF = (
 )
 
 
-def unused_port():
-    with socket.create_server(("127.0.0.1", 0)) as listener:
-        return listener.getsockname()[1]
-
-
 def provide(user, name, model, **settings):
     provider = {"api": "openai", "base_url": f"{model.url}/v1", "api_key": "$OWN_KEY"}
     if "api_key_command" in settings:

@@ -104,18 +104,20 @@ class MockGitHub:
         return self.issues[int(str(number).removeprefix("GH-"))]
 
     def label(self, number, name, by="ada"):
-        issue = self.issue(number)
-        issue["labels"].append({"name": name})
-        self._happen(issue, "LabeledEvent", by, label={"name": name})
+        with self.lock:
+            issue = self.issue(number)
+            issue["labels"].append({"name": name})
+            self._happen(issue, "LabeledEvent", by, label={"name": name})
 
     def edit(self, number, by="ada", **fields):
         """Change `title`, `body` or `state`."""
-        issue = self.issue(number)
-        issue |= fields | {"updated_at": self.now()}
-        if "title" in fields:
-            self._happen(issue, "RenamedTitleEvent", by)
-        if "body" in fields:
-            issue["_edits"].append({"editedAt": issue["updated_at"], "editor": _actor(by)})
+        with self.lock:
+            issue = self.issue(number)
+            issue |= fields | {"updated_at": self.now()}
+            if "title" in fields:
+                self._happen(issue, "RenamedTitleEvent", by)
+            if "body" in fields:
+                issue["_edits"].append({"editedAt": issue["updated_at"], "editor": _actor(by)})
 
     def move(self, number, state):
         self.edit(number, state=state)

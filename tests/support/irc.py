@@ -10,6 +10,7 @@ import socket
 import subprocess
 import threading
 
+from support.ports import reserved_port
 from support.redis import certify
 from support.user import ROOT, eventually
 
@@ -94,9 +95,7 @@ class Network:
         self.folder, self.kind = folder, kind
         self.ca_file = certify(folder)
         self.processes, self.people = [], []
-        with contextlib.ExitStack() as held:
-            probes = [held.enter_context(socket.create_server(("127.0.0.1", 0))) for _ in range(3)]
-            self.port, self.tls_port, link_port = (each.getsockname()[1] for each in probes)
+        self.port, self.tls_port, link_port = (reserved_port() for _ in range(3))
         old = kind == "ngircd"
         values = {"folder": folder, "install": INSTALL, "port": self.port}
         values |= {"tls_port": self.tls_port, "link_port": self.port if old else link_port}

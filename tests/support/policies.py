@@ -11,7 +11,7 @@ forbid (principal, action == Action::"memory_upsert", resource) unless { context
 
 def own_policy(user, text):
     (user.state / "policy").mkdir(exist_ok=True)
-    (user.state / "policy/own.cedar").write_text(text)
+    user.save(user.state / "policy/own.cedar", text)
 
 
 def enrol(user):

@@ -1,9 +1,10 @@
 """A real Redis on a free loopback port, which keeps nothing on disk."""
 
-import socket
 import subprocess
 import time
 from pathlib import Path
+
+from support.ports import reserved_port
 
 
 def certify(folder):
@@ -26,8 +27,7 @@ class RedisServer:
         self.folder.mkdir(parents=True, exist_ok=True)
         self.password = password
         self.ca_file = certify(self.folder) if tls else None
-        with socket.create_server((host, 0)) as probe:
-            self.port = probe.getsockname()[1]
+        self.port = reserved_port(host)
         self.process = None
 
     @property

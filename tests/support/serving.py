@@ -19,10 +19,8 @@ def write_workflow(user, template=TEMPLATE, **settings):
 
 
 def file_issue(user, name, text, **fields):
-    """Whole at once, so that no poll reads a half of it."""
     front = "".join(f"{key}: {json.dumps(value)}\n" for key, value in fields.items())
-    (draft := user.folder / "draft").write_text(f"---\n{front}---\n# {name}\n{text}\n")
-    draft.rename(user.repo / f"issues/{name}.md")
+    user.save(user.repo / f"issues/{name}.md", f"---\n{front}---\n# {name}\n{text}\n")
 
 
 def comments_on(user, name):

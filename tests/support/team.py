@@ -36,8 +36,7 @@ def parts(user, task):
 
 
 def reached(user, name):
-    files = [user.state / "ledger.sqlite-wal", user.state / "ledger.sqlite"]
-    eventually(lambda: any(f'"at-{name}"'.encode() in file.read_bytes() for file in files))
+    eventually(lambda: f'"at-{name}"'.encode() in user.ledger_bytes())
 
 
 def finished_runs(user, task):

@@ -3,12 +3,14 @@
 import contextlib
 import json
 import os
+import select
 import shlex
 import shutil
 import signal
 import subprocess
 import sys
 import time
+import uuid
 from pathlib import Path
 
 from orchestrata.client import Client, DaemonLost
@@ -57,14 +59,39 @@ def contents(files):
     return b"".join(found)
 
 
+def files_under(folder):
+    """Unlike `rglob`, it passes over a folder that is removed meanwhile."""
+    found = (Path(parent, name) for parent, _, names in os.walk(folder) for name in names)
+    return [file for file in found if file.is_file()]
+
+
+def command_lines():
+    """By process id. A `glob` would raise if one of them ended as it looked."""
+    found = {}
+    for name in filter(str.isdigit, os.listdir("/proc")):
+        with contextlib.suppress(OSError), open(f"/proc/{name}/cmdline", "rb", 0) as file:
+            found[int(name)] = file.read()
+    return found
+
+
 def processes_with(marker):
     """The ids of live processes whose command line holds the marker."""
-    found = []
-    for file in Path("/proc").glob("[0-9]*/cmdline"):
-        with contextlib.suppress(OSError):
-            if marker.encode() in file.read_bytes():
-                found.append(int(file.parent.name))
-    return found
+    return [pid for pid, line in command_lines().items() if marker.encode() in line]
+
+
+def long_sleep():
+    """Seconds for `sleep`, which no other test's command line holds."""
+    return f"600.{uuid.uuid4().int % 10**12:012}"
+
+
+@contextlib.contextmanager
+def ending(pid):
+    """Waits after the block until the process has ended, and so let go of its locks and sockets."""
+    with open(os.pidfd_open(pid)) as process:
+        yield
+        ended = select.poll()
+        ended.register(process, select.POLLIN)
+        assert ended.poll(60_000), "it never ended"
 
 
 class User:
@@ -106,6 +133,11 @@ class User:
             if text.startswith("#!"):
                 path.chmod(0o755)
 
+    def save(self, path, text):
+        """Whole at once, so that a live daemon never reads a half of it."""
+        (draft := self.folder / "draft").write_text(text)
+        draft.rename(path)
+
     def commit(self, files):
         self.write(files)
         self.git("add", "--", *files)
@@ -117,7 +149,7 @@ class User:
             if isinstance(value, dict):
                 value = self.configuration.get(name, {}) | value
             self.configuration[name] = value
-        (self.state / "config.yaml").write_text(json.dumps(self.configuration))
+        self.save(self.state / "config.yaml", json.dumps(self.configuration))
 
     def agent(self, script, name="shell", **settings):
         """Make a shell script the default agent."""
@@ -200,14 +232,17 @@ class User:
         return int((self.state / "daemon.pid").read_text())
 
     def kill_daemon(self):
-        pid = self.daemon_pid()
-        os.kill(pid, signal.SIGKILL)
-        eventually(lambda: pid not in processes_with("orchestrata"))
+        with ending(pid := self.daemon_pid()):
+            os.kill(pid, signal.SIGKILL)
+
+    def ledger_bytes(self):
+        """The log is read first, as what leaves it goes to the main file."""
+        return contents(sorted(self.state.glob("ledger.sqlite*"), reverse=True))
 
     def stored_bytes(self):
         """Everything that the daemon keeps outside its workspaces."""
-        patterns = ("ledger.sqlite*", "briefs/*", "daemon.log")
-        return contents(file for pattern in patterns for file in self.state.glob(pattern))
+        others = (*self.state.glob("briefs/*"), self.state / "daemon.log")
+        return self.ledger_bytes() + contents(others)
 
     def leave(self):
         if client := Client.running(self.env):

@@ -92,7 +92,8 @@ def test_halo_reads_a_trace_for_each_run(user, tmp_path):
 
 def test_a_collector_that_was_down_gets_every_span_once_and_then_new_ones(user):
     collector = user.collector
-    assert collector.requests and not collector.spans
+    eventually(lambda: collector.requests)
+    assert not collector.spans
     user.leave()
     before = (user.state / "ledger.sqlite").read_bytes()
     again = user.run("trace", "export", user.task["id"][4:8], env={"NEW_TOKEN": LATER_SECRET})
@@ -103,9 +104,14 @@ def test_a_collector_that_was_down_gets_every_span_once_and_then_new_ones(user):
 
     collector.usual = 401, {}, b""
     user.configure(agents={"claude": {"kind": "command", "command": ["true"]}})
-    [feed] = [each for each in user.json("doctor", "--no-checks") if "feed" in each["subject"]]
+
+    def refused():
+        [feed] = [each for each in user.json("doctor", "--no-checks") if "feed" in each["subject"]]
+        return "answered 401" in feed["detail"] and feed
+
+    feed = eventually(refused)
     assert (feed["subject"], feed["status"]) == ("traces feed", "note")
-    assert "answered 401" in feed["detail"] and "events behind" in feed["detail"]
+    assert "events behind" in feed["detail"]
     collector.usual = 200, PROTOBUF, b""
     user.run("approve")
     spans = exported(user)

@@ -138,7 +138,7 @@ def test_a_hold_that_was_accepted_does_not_keep_back_the_answer_to_a_review(user
         user.run("approve", task["id"], "--pr")
         (pull,) = github.pulls
         github.review_comment(pull["number"], "Once more.")
-        eventually(lambda: len(github.commits(pull["number"])) == 2, 20)
+        eventually(lambda: len(github.commits(pull["number"])) == 2)
 
 
 def test_a_failed_run_for_a_review_is_retried_and_then_reported(user, github):
@@ -148,7 +148,7 @@ def test_a_failed_run_for_a_review_is_retried_and_then_reported(user, github):
     with serve(user) as serving:
         eventually(lambda: github.comments(number))
         github.review_comment(github.pulls[0]["number"], "Once more.")
-        eventually(lambda: "too little progress" in github.comments(number)[-1], 20)
+        eventually(lambda: "too little progress" in github.comments(number)[-1])
         assert serving.task(f"GH-{number}")["attempts"] == 3
     assert sum("is resolved" in each for each in github.comments(number)) == 1
 
@@ -177,4 +177,4 @@ def test_a_strangers_edit_waits_until_the_issue_is_labelled_again(user, github):
         serving.polls(3)
         assert serving.task(f"GH-{number}")["attempts"] == 1
         github.label(number, "orchestrata")
-        eventually(lambda: github.file(github.pulls[0]["number"], "a.txt") == "second", 20)
+        eventually(lambda: github.file(github.pulls[0]["number"], "a.txt") == "second")

@@ -43,11 +43,11 @@ def test_only_work_that_passes_leaves_the_active_states_and_an_outage_stops_noth
     )
     tries = "; ".join(move(linear, "ENG-2", state) for state in ("Merging", "Rework", "Done"))
     linear.add("Bad", description=f"echo bad > a.txt; {tries}")
-    linear.add("Blocked", description=f"{until(user, 'go')}; echo good > a.txt")
+    linear.add("Blocked", description=f"{until(user, 'on')}; echo good > a.txt")
     with serve(user) as serving:
         reached(user, "go")
         said(linear, "ENG-2", "needs work")
-        serving.task("ENG-3", "running")
+        reached(user, "on")
         assert [linear.state(name) for name in ("ENG-1", "ENG-2")] == ["In Progress", "Todo"]
         linear.move("ENG-2", "Backlog")
         serving.polls()
@@ -55,7 +55,8 @@ def test_only_work_that_passes_leaves_the_active_states_and_an_outage_stops_noth
         serving.polls(3)
         linear.down = True
         eventually(lambda: "poll_failed" in serving.log)
-        release(user, "go")
+        for name in ("go", "on"):
+            release(user, name)
         task = serving.task("ENG-1", "resolved")
         serving.task("ENG-3", "resolved")
         blocker = {"type": "blocks", "issue": linear.issue("ENG-2")}

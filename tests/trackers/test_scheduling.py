@@ -12,7 +12,7 @@ from orchestrata.trackers.service import rules
 from orchestrata.trackers.service.slots import Slots
 from support.serving import Serving, comments_on, file_issue, reply_to, serve, write_workflow
 from support.team import reached, release, until
-from support.user import eventually
+from support.user import contents, eventually
 
 WORKFLOW = Workflow(
     path="", template="", tracker=TrackerSettings(kind="", folder=""), workspace_root=""
@@ -34,7 +34,8 @@ def issue(name, **fields):
 
 
 def state_of(user, name):
-    return (user.repo / f"issues/{name}.md").read_text()
+    """In the midst of a move, the file is not there."""
+    return contents([user.repo / f"issues/{name}.md"]).decode()
 
 
 def test_issues_are_ranked_by_priority_then_age_then_name():
@@ -134,6 +135,7 @@ def test_a_question_is_a_comment_and_a_reply_answers_it(user):
     with serve(user) as serving:
         reached(user, "go")
         reply_to(user, "one", "An aside")
+        serving.polls()
         release(user, "go")
         eventually(lambda: "It asks: Colour?" in comments_on(user, "one"))
         serving.polls()

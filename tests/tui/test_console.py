@@ -49,7 +49,7 @@ async def test_a_task_from_its_intent_to_its_landing(user):
         await viewer.sees("needs a name and a value", "Brief")
         viewer.press("=", "2", "enter")
         await viewer.sees("Needs an answer", "r Answer", "Greet [/i] people")
-        brief = next((user.state / "briefs").iterdir()).read_text()
+        brief = next(user.state.glob("briefs/*.json")).read_text()
         for kept in '["*.py","long.txt"]', '["Hi","Brief"]', '"attempts":"2"':
             assert kept in brief
         await viewer.click("Stream")
@@ -141,12 +141,12 @@ async def test_approvals_a_crash_and_the_brakes(user):
         await viewer.sees("authenticator")
         viewer.press(*code_for(secret, 1)["ORCHESTRATA_TOTP"], "enter")
         await viewer.sees("Nothing waits for you", no=["authenticator"])
-        assert [entry["key"] for entry in user.json("memory", "search", "first second")] == [
-            "second"
-        ]
 
         viewer.press("4")
         await viewer.sees("line 1-3.")
+        assert [entry["key"] for entry in user.json("memory", "search", "first second")] == [
+            "second"
+        ]
         user.kill_daemon()
         screen = await viewer.sees("line 2-3.", "● live")
         assert [screen.count(f"line {run}-{n}.") for run in (1, 2) for n in (1, 2, 3)] == [1] * 6

@@ -137,6 +137,7 @@ async def test_bad_envelopes_are_dropped_and_a_wrong_secret_is_named_on_both_sid
     user.wait_until_said(waiting, "The worker stranger is ignored")
     assert "another `fleet.secret`" in user.json("task", "show", waiting["id"])["reasons"][0]
     stranger.logs("is ignored: what it sends is signed with another `fleet.secret`")
+    box.ready()
     assert [each["state"] for each in user.json("fleet", "status")] == ["ready", "ignored"]
 
     fleet = fleet_at(redis)

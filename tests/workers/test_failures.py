@@ -19,8 +19,8 @@ def ends(user, task):
 
 
 def test_a_killed_a_frozen_and_a_stopped_worker_are_each_taken_over(user, redis, machine):
-    join(user, redis, lease="2s")
-    workers = {name: machine(name, lease="2s") for name in ("killed", "frozen", "stopped", "heir")}
+    join(user, redis, lease="4s")
+    workers = {name: machine(name, lease="4s") for name in ("killed", "frozen", "stopped", "heir")}
     late = "while [ ! -e ~/wake ]; do sleep 0.05; done; echo late >> a.txt"
     for name, each in workers.items():
         each.agent(ONCE_SLOW.format(name=name, then=late))
@@ -45,7 +45,7 @@ def test_a_killed_a_frozen_and_a_stopped_worker_are_each_taken_over(user, redis,
         tasks[name] = user.settle(task)
         assert user.file_in(tasks[name], "a.txt").split("\n") == ["one", f"1 {name}", "2 heir"]
         assert ends(user, task) == ["verdict", "resolved"]
-    assert "The worker killed was not heard from for 2s." in user.said(tasks["killed"])
+    assert "The worker killed was not heard from for 4s." in user.said(tasks["killed"])
 
     task = tasks["frozen"]
     before = user.events(task), user.git("for-each-ref")

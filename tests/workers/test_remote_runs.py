@@ -143,16 +143,17 @@ def test_slots_limits_rules_and_cancelling(user, machine, used_up):
     }
     user.configure(agents=agents, default_agent="far", limits={"concurrency": 1})
 
-    lost = user.intent("--agent", "lost", "--timeout", "2s", "--detach")
-    hog = user.intent("--agent", "hog", "--detach")
-    user.wait_until_said(hog, "working")
-    done = user.intent()
-    assert "`sandbox.egress` on the worker box" in str(user.events(done, "egress.refused"))
-
     refused = user.intent("--label", "secret", code=4)
     assert "The worker box refused it" in refused["reasons"][0]
     assert "Not on this machine." in str(user.events(refused, "governance.blocked"))
     assert not user.events(refused, "stage_enter")
+
+    # By now the daemon knows who is in the fleet. A timeout is also the time to find a worker.
+    lost = user.intent("--agent", "lost", "--timeout", "4s", "--detach")
+    hog = user.intent("--agent", "hog", "--detach")
+    user.wait_until_said(hog, "working")
+    done = user.intent()
+    assert "`sandbox.egress` on the worker box" in str(user.events(done, "egress.refused"))
 
     # Its fallback works here, and so waits for the one local slot.
     spent = user.intent("--agent", "spent", "--attempts", "1", "--detach")
@@ -161,7 +162,7 @@ def test_slots_limits_rules_and_cancelling(user, machine, used_up):
     user.run("cancel", hog["id"], code=None)
     assert user.file_in(user.settle(spent), "a.txt") == "one\nhalf\nwhole"
 
-    late = user.intent("--agent", "slow", "--timeout", "0.5s", code=4)
+    late = user.intent("--agent", "slow", "--timeout", "3s", code=4)
     assert "On the worker box: The run was stopped." in late["reasons"][0]
 
     slow = user.intent("--agent", "slow", "--detach")
@@ -169,7 +170,7 @@ def test_slots_limits_rules_and_cancelling(user, machine, used_up):
     assert user.file_in(user.json("cancel", slow["id"], code=None), "a.txt") == "one\nbegun"
 
     lost = user.settle(lost, code=4)
-    assert "No worker took it within 2s. It waits for the worker gone." in lost["reasons"][0]
+    assert "No worker took it within 4s. It waits for the worker gone." in lost["reasons"][0]
     assert "orchestrata worker --name gone" in user.said(lost)
     assert box.end(signal.SIGTERM) == 0
     assert user.json("fleet", "status") == []

@@ -43,10 +43,11 @@ def main(mode: int, argv: list[str]) -> int:
 
 def _children() -> list[int]:
     found = []
-    for file in Path("/proc").glob("[0-9]*/stat"):
+    # A pattern that went on into these folders would raise if a process ended as it looked.
+    for folder in Path("/proc").glob("[0-9]*"):
         with contextlib.suppress(OSError):
-            if int(file.read_bytes().rpartition(b")")[2].split()[1]) == os.getpid():
-                found.append(int(file.parent.name))
+            if int((folder / "stat").read_bytes().rpartition(b")")[2].split()[1]) == os.getpid():
+                found.append(int(folder.name))
     return found
 
 
