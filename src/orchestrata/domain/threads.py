@@ -50,7 +50,7 @@ async def patiently(work: Coroutine[Any, Any, T]) -> T:
 
 
 async def first_of(*works: Awaitable[Any]) -> tuple[int, Any]:
-    """Which one ended first, and its result. The others are cancelled."""
+    """The index of the one that ended first, and its result. The others are cancelled."""
     tasks = [*map(asyncio.ensure_future, works)]
     try:
         await asyncio.wait(tasks, return_when=asyncio.FIRST_COMPLETED)

@@ -7,6 +7,7 @@ from typing import Any, TypeVar
 from orchestrata.domain.errors import OrchestrataError, SecondFactorNeeded, UsageError
 from orchestrata.domain.records import Session
 from orchestrata.domain.remote import Token
+from orchestrata.domain.threads import first_of
 from orchestrata.kernel.charter import Charter
 from orchestrata.kernel.kernel import Kernel
 from orchestrata.server.activity import Activity
@@ -100,15 +101,11 @@ class Caller:
 
     async def while_here(self, work: Coroutine[Any, Any, T]) -> T:
         """For work that is of no use once the caller has gone, or the daemon is stopping."""
-        working = asyncio.create_task(work)
-        ends = [asyncio.create_task(each.wait()) for each in (self.gone, self.activity.stopping)]
-        await asyncio.wait([working, *ends], return_when=asyncio.FIRST_COMPLETED)
-        for task in (working, *ends):
-            task.cancel()
-        await asyncio.wait([working])
-        if working.cancelled():
+        result: T
+        which, result = await first_of(work, self.gone.wait(), self.activity.stopping.wait())
+        if which:
             raise OrchestrataError("It was stopped.")
-        return working.result()
+        return result
 
     def _place(self) -> tuple[Session, Repository]:
         if isinstance(self.place, OrchestrataError):

@@ -15,7 +15,7 @@ from typing import TYPE_CHECKING, Any
 from orchestrata.domain.errors import UnusableState, UsageError
 from orchestrata.domain.places import SOCKET_NAME
 from orchestrata.domain.requests import MAX_REQUEST_BYTES
-from orchestrata.domain.threads import wait_at_most
+from orchestrata.domain.threads import first_of, wait_at_most
 from orchestrata.kernel.aftermath import recover
 from orchestrata.kernel.kernel import Kernel
 from orchestrata.ledger.soundness import is_damage, suspected
@@ -141,13 +141,8 @@ async def _run(
 
 async def _until_stopped(work: Coroutine[Any, Any, None], activity: Activity) -> None:
     """It counts as a connection, so that no newer client takes the daemon for idle."""
-    activity.connections += 1
-    working, stop = asyncio.create_task(work), asyncio.create_task(activity.stopping.wait())
-    await asyncio.wait([working, stop], return_when=asyncio.FIRST_COMPLETED)
-    for task in (working, stop):
-        task.cancel()
-    with contextlib.suppress(asyncio.CancelledError):
-        await working
+    with activity.in_use():
+        await first_of(work, activity.stopping.wait())
 
 
 async def _until_done(kernel: Kernel, activity: Activity, idle_seconds: float | None) -> None:
