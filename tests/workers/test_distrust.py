@@ -156,7 +156,7 @@ async def test_bad_envelopes_are_dropped_and_a_wrong_secret_is_named_on_both_sid
             envelope
         ),
         "comes from Orchestrata 0.0.1, and this machine has": older,
-        "has expired": fleet.key.seal(envelope, -2 * sealing.LIFE_S),
+        "has expired": fleet.key.seal(envelope, -2 * sealing.LIFE_SECONDS),
         "is malformed (Object missing": fleet.key.seal({"type": "fleet.task"}),
         "is larger than 64 KiB": "x" * 70_000,
         "is for another worker": fleet.key.seal(real),

@@ -1,1 +1,5 @@
-"""Other machines: the fleet, the Redis event stream and IRC."""
+"""Other machines, each reached by an executor of the one governed run.
+
+`coordinator` and `worker` are the fleet's two sides, and `wire` is how they talk. `irc` hands a
+task to a member of a channel. `stream` copies the ledger's events to Redis.
+"""

@@ -24,7 +24,7 @@ T = TypeVar("T")
 # What a call raises when Redis is down, out of reach or unwilling. A timeout is an `OSError`.
 OUTAGES = (RedisError, OSError)
 
-_CONNECT_S = 5
+_CONNECT_SECONDS = 5
 
 # It logs a traceback for a failure that it also raises, and even for a cancellation.
 logging.getLogger("coredis").setLevel(logging.CRITICAL)
@@ -67,17 +67,17 @@ def address_of(settings: RedisSettings, env: Mapping[str, str]) -> Address:
     return Address(url, settings.ca_file and expanded(settings.ca_file, env))
 
 
-def client(address: Address, timeout_s: float = 10) -> Redis[str]:
+def client(address: Address, timeout_seconds: float = 10) -> Redis[str]:
     """Enter it with `async with`, and leave it in the same task. It connects at its first call.
 
-    `timeout_s` bounds each reply, so a blocking read must block for less. No call is repeated.
+    `timeout_seconds` bounds each reply, so a blocking read must be shorter. No call is repeated.
     Take a new one after a blocking read fails: each failure costs its pool one of 64 places.
     """
-    connections = pool(address, timeout_s)
+    connections = pool(address, timeout_seconds)
     return Redis(connection_pool=connections, decode_responses=True, retry_policy=NoRetryPolicy())
 
 
-def pool(address: Address, timeout_s: float) -> ConnectionPool[Any]:
+def pool(address: Address, timeout_seconds: float) -> ConnectionPool[Any]:
     # The library's own context for rediss:// checks no host name.
     is_tls = address.url.startswith("rediss://")
     context = trusting_only(address.ca_file, "redis.ca_file") if is_tls else None
@@ -85,8 +85,8 @@ def pool(address: Address, timeout_s: float) -> ConnectionPool[Any]:
         address.url,
         decode_components=True,
         decode_responses=True,
-        connect_timeout=min(_CONNECT_S, timeout_s),
-        stream_timeout=timeout_s,
+        connect_timeout=min(_CONNECT_SECONDS, timeout_seconds),
+        stream_timeout=timeout_seconds,
         ssl_context=context,
     )
 

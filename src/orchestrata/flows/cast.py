@@ -31,6 +31,7 @@ class Cast:
         self._intent = intent
         names = [name for name in configured_agents(configuration) if name in settings.agents]
         self._agents = {name: settings.agents[name] for name in names}
+        self._doers = [name for name in names if settings.agents[name].role not in _ADVISERS]
 
     def choice(self, name: str | None) -> Choice:
         configuration = self._configuration
@@ -45,17 +46,17 @@ class Cast:
 
     def playing(self, role: str) -> str:
         """With no agent for the role, a cheap model routes, and the coder does the rest."""
-        for name in self.with_role(role):
-            return name
+        if names := self.with_role(role):
+            return names[0]
         if role == "router" and not self.choice(self.coder()).login:
             with contextlib.suppress(UsageError):
                 return self.choice(ROUTER).name
         return self.coder()
 
     def coder(self) -> str:
-        workers = [name for name, agent in self._agents.items() if agent.role not in _ADVISERS]
+        """Who takes a piece that names nobody."""
         named = (self._intent.agent, self.routed(self._intent), *self.with_role("coder"))
-        default = self._settings.default_agent or next(iter(workers), None)
+        default = self._settings.default_agent or next(iter(self._doers), None)
         return next(filter(None, named), None) or default or self._without_advisers()
 
     def routed(self, intent: Intent, task_class: str | None = None) -> str | None:
@@ -69,8 +70,7 @@ class Cast:
 
     @property
     def specialists(self) -> list[str]:
-        others = (name for name, agent in self._agents.items() if agent.role not in _ADVISERS)
-        return [*dict.fromkeys([self.coder(), *others])]
+        return [*dict.fromkeys([self.coder(), *self._doers])]
 
     def roster(self) -> str:
         lines = ["The agents:"]
@@ -87,6 +87,7 @@ class Cast:
         return name
 
     def for_role(self, role: str) -> str:
+        """For a role that a roadmap names, and so may have misspelt."""
         known = {
             "coder",
             *_ADVISERS,

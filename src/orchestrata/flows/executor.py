@@ -4,24 +4,24 @@ from collections.abc import Mapping
 
 from msgspec.structs import replace
 
-from orchestrata.domain.errors import Blocked
+from orchestrata.config.agents import key_cure, missing_key
+from orchestrata.domain import board
+from orchestrata.domain.board import assigned
+from orchestrata.domain.errors import Blocked, UsageError
 from orchestrata.domain.events import Question
-from orchestrata.domain.records import Criterion
+from orchestrata.domain.records import Task
 from orchestrata.domain.work import Candidate
-from orchestrata.flows import report, selector
-from orchestrata.flows.board import building
-from orchestrata.flows.panel import last_author, seated
-from orchestrata.flows.pieces import Piece
-from orchestrata.flows.readiness import cast_for, require_ready
-from orchestrata.flows.roadmap import drafting, running
-from orchestrata.flows.team import Team, load_graphs
+from orchestrata.flows import report
+from orchestrata.flows.cast import Cast
+from orchestrata.flows.course import take_course, take_in_response
+from orchestrata.flows.team import Team
 from orchestrata.kernel.asking import asks
 from orchestrata.kernel.brief import FlowNotes
 from orchestrata.kernel.budget import TaskBudget
 from orchestrata.kernel.job import Job
 from orchestrata.kernel.journal import Journal
 from orchestrata.kernel.kernel import Kernel
-from orchestrata.kernel.lifecycle import is_done
+from orchestrata.kernel.keys import MissingKey
 from orchestrata.kernel.live import LiveRun
 
 
@@ -39,21 +39,21 @@ class TeamExecutor:
         self.driver = f"flow:{notes.kind}"
         self._kernel = kernel
         self._notes = notes
-        require_ready(kernel, job, notes)
+        _require_ready(kernel, job, notes)
 
     async def execute(self, job: Job, journal: Journal, *, interrupted: bool) -> Candidate:
         workspace = job.services.workspace(journal.task.id, job.repository)
         live = LiveRun(job, journal, workspace)
         journal.amend_run(commit=journal.task.commit)
-        team = Team(self._kernel, live, self._notes, cast_for(job))
+        team = Team(self._kernel, live, self._notes, _cast_for(job))
         if team.notes.kind == "roadmap":
             # A crash can leave the notes ahead of the ledger, and only the ledger's word counts.
             given = job.services.ledger.approvals_of(journal.task.id)
             team.notes.approved = any(each.action == "roadmap" for each in given)
         with journal.stage("execute"), live.reachable():
-            await _take_in_response(team)
+            await take_in_response(team)
             async with team.assembled():
-                failures = await _work(team)
+                failures = await take_course(team)
         candidate = _ask(team) if team.questions else _candidate(team, tuple(failures))
         if candidate.awaits:
             # Such a run is no attempt, and nothing must ever take it to the judge.
@@ -62,112 +62,8 @@ class TeamExecutor:
         return candidate
 
 
-async def _work(team: Team) -> list[str]:
-    notes, task_id = team.notes, team.journal.task.id
-    if notes.kind == "council":
-        await load_graphs()
-        from orchestrata.flows.board.council import sit
-
-        return await sit(team)
-    if notes.kind == "build" and not notes.approved:
-        raise Blocked(
-            "The card's spec is not approved.",
-            f"Run `orchestrata board move {task_id} spec_review`, and approve it there.",
-        )
-    if notes.kind == "roadmap" and not notes.approved:
-        return await drafting.draft(team)
-    failures = await (_mend(team) if notes.complete else _first_version(team))
-    if failures or team.questions:
-        return failures
-    if not notes.complete:
-        notes.complete = True
-        await team.save_notes()
-    failures = await _review(team)
-    if notes.kind == "build" and not failures:
-        await building.write_handoff(team)
-    return failures
-
-
-async def _first_version(team: Team) -> list[str]:
-    kind, intent = team.notes.kind, team.job.brief.intent
-    if kind == "roadmap":
-        return await running.run(team)
-    await load_graphs()
-    from orchestrata.flows.board.coding import code
-    from orchestrata.flows.patterns import carry_out
-
-    if kind == "build":
-        return await code(team)
-    assert kind != "council"
-    piece = Piece("task", intent.text, intent.agent, intent.allow, intent.accept, team.job.checks)
-    pattern, piece = await selector.choose(team, piece) if kind == "auto" else (kind, piece)
-    return await carry_out(team, pattern, piece)
-
-
-async def _mend(team: Team) -> list[str]:
-    """For what the gate, the user or a moved target has against the whole."""
-    if not team.notes.mends or team.notes.review:
-        return []
-    if team.journal.task.column:
-        team.journal.record(column="in_dev")
-    before = report.summary_of(team.children())
-    piece = Piece(
-        key=_mend_key(team.notes),
-        text=f"Put a team's work right.\n\n{team.notes.mends[-1]}",
-        agent=last_author(team),
-        allow=_within_reach(team),
-        checks=team.job.checks,
-        background=f"The work is in place. Its task: {building.goal(team)}\n\n{before}",
-        duty="turn",
-    )
-    return (await team.work(piece)).failures
-
-
-def _within_reach(team: Team) -> tuple[str, ...]:
-    """The paths that the approved steps may change. Only the user's own word leads beyond them."""
-    roadmap, responses = team.journal.task.roadmap, team.job.brief.responses
-    allowed = [step.allow for step in roadmap.steps if not step.read_only] if roadmap else []
-    if responses or not all(allowed):
-        return ()
-    return tuple(dict.fromkeys(pattern for each in allowed for pattern in each))
-
-
-def _mend_key(notes: FlowNotes) -> str:
-    return f"mend-{notes.sitting}.{len(notes.mends)}"
-
-
-async def _review(team: Team) -> list[str]:
-    task, panel = team.journal.task, seated(team)
-    team.journal.record(acceptance=tuple(Criterion(each.text) for each in task.acceptance))
-    if not (task.commit and (panel.reviewers or panel.evaluator)):
-        return []
-    await load_graphs()
-    from orchestrata.flows.reviews import review
-
-    return await review(team, building.goal(team))
-
-
-async def _take_in_response(team: Team) -> None:
-    """What was said since the last run is an answer, or else a reason to mend the whole.
-
-    A reader's failure is none, and a mend that failed hears it as it starts again.
-    """
-    notes, brief = team.notes, team.job.brief
-    if not (brief.feedback or notes.asked):
-        return
-    if notes.asked:
-        notes.answered += (notes.asked,) if brief.feedback else ()
-    elif notes.complete:
-        last = team.child(_mend_key(notes))
-        is_users = bool(brief.responses) and brief.feedback.startswith(brief.responses[-1])
-        if (is_users or not notes.unread) and (last is None or is_done(last)):
-            notes.mends, notes.review = (*notes.mends, brief.feedback), None
-    notes.asked, notes.unread, brief.feedback = None, False, ""
-    await team.save_notes()
-
-
 def _ask(team: Team) -> Candidate:
-    """One at a time. The others are asked again, once it is answered."""
+    """The first open question. The others are asked again, once it is answered."""
     team.notes.asked, question = next(iter(team.questions.items()))
     team.journal.record(Question(question))
     return replace(_whole(team), questions=(question,), unmet=(asks(question),), awaits="answer")
@@ -193,3 +89,36 @@ def _whole(team: Team) -> Candidate:
     journal = team.journal
     journal.record(output=(output := report.output_of(team.children(), journal.task)))
     return Candidate(journal.task.commit, output.summary)
+
+
+def _cast_for(job: Job) -> Cast:
+    logins = job.services.lender.logins
+    return Cast(job.charter.configuration(), job.env, logins, job.brief.intent)
+
+
+def _require_ready(kernel: Kernel, job: Job, notes: FlowNotes) -> None:
+    """Raises for whatever can be seen to stop the team, before anything is spent."""
+    if job.limits.depth < 2:
+        raise UsageError("A team's agents are at depth 2.", "Raise `limits.depth`.")
+    card = kernel.stored(job.brief.task_id) if notes.kind in ("council", "build") else None
+    if card:
+        board.require_assignment(card, notes.kind)
+    cast = _cast_for(job)
+    for choice in map(cast.choice, _sure_to_run(job, notes, cast, card)):
+        if variable := missing_key(choice, job.env):
+            raise MissingKey(variable, f"The agent `{choice.name}`", key_cure(choice, job.env))
+
+
+def _sure_to_run(job: Job, notes: FlowNotes, cast: Cast, card: Task | None) -> list[str]:
+    """A council goes on without a member that fails."""
+    if notes.kind == "council":
+        return []
+    reviewers = [] if job.brief.intent.read_only else cast.with_role("reviewer")
+    if card:
+        return [*assigned(card, "coder"), *(assigned(card, "reviewer") or reviewers)]
+    if notes.roadmap and notes.approved:
+        return [
+            *dict.fromkeys(step.agent for step in notes.roadmap.steps if step.agent),
+            *reviewers,
+        ]
+    return [cast.coder(), *reviewers]

@@ -60,22 +60,25 @@ async def follow(team: Team, name: str, graph: Graph) -> State:
         "metadata": {"epoch": team.epoch},
         "recursion_limit": _MOST_STEPS,
     }
-    start = await _way_on(team, graph, file, config)
+    start = await _input_for(team, graph, file, config)
     async with aiosqlite.connect(file) as database:
         with langsmith.tracing_context(enabled=False):
-            compiled = graph.compile(AsyncSqliteSaver(database, serde=_Sealed()))
+            compiled = graph.compile(AsyncSqliteSaver(database, serde=_Checksummed()))
             state: State = await compiled.ainvoke(start, config)  # type: ignore[assignment]
     if "__interrupt__" not in state:
         _discard(file)
     return state
 
 
-async def _way_on(team: Team, graph: Graph, file: Path, config: RunnableConfig) -> Any:
-    """The input that takes it further. From the start, each node finds its child in the ledger."""
+async def _input_for(team: Team, graph: Graph, file: Path, config: RunnableConfig) -> Any:
+    """The input that resumes the graph from its checkpoint, or else starts it afresh.
+
+    Starting afresh repeats no work, as each node finds its child in the ledger.
+    """
     if file.exists():
         try:
             async with aiosqlite.connect(file) as database:
-                compiled = graph.compile(AsyncSqliteSaver(database, serde=_Sealed()))
+                compiled = graph.compile(AsyncSqliteSaver(database, serde=_Checksummed()))
                 saved = await compiled.aget_state(config)
             if saved.interrupts:
                 return Command(resume=True)
@@ -94,8 +97,8 @@ def _discard(file: Path) -> None:
         part.unlink()
 
 
-class _Sealed(JsonPlusSerializer):
-    """Each value is stored behind its SHA-256."""
+class _Checksummed(JsonPlusSerializer):
+    """Each value is stored behind its SHA-256, so that a damaged one is never taken for true."""
 
     def dumps_typed(self, obj: Any) -> tuple[str, bytes]:
         kind, data = super().dumps_typed(obj)

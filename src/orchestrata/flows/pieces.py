@@ -14,9 +14,10 @@ def with_criteria(text: str, criteria: Iterable[str]) -> str:
 
 
 class Piece(Struct, frozen=True):
-    """Some work. With no `agent`, a routing rule or the team's coder takes it.
+    """`key` names it within its team, and is its child's `step`.
 
-    It is never handed over to one of the `authors` of what it reviews.
+    With no `agent`, a routing rule or the team's coder takes it. A review is never handed over to
+    a fallback that is among the `authors` of the change.
     """
 
     key: str
@@ -33,13 +34,16 @@ class Piece(Struct, frozen=True):
     authors: frozenset[str] = frozenset()
 
     def advice(self, name: str, agent: str, text: str) -> "Piece":
+        """A question about this piece, such as how to divide it. It changes nothing."""
         key = f"{self.key}/{name}"
         return Piece(key, text, agent, read_only=True, pattern=self.pattern, duty="advice")
 
     @property
     def intent(self) -> Intent:
         limits = {"attempts": str(self.attempts)} if self.attempts else {}
-        return Intent(self.text, None, None, self.allow, self.accept, (), limits, self.read_only)
+        return Intent(
+            self.text, allow=self.allow, accept=self.accept, limits=limits, read_only=self.read_only
+        )
 
 
 class Outcome(Struct, frozen=True):

@@ -57,7 +57,7 @@ class _Opinion(Struct, frozen=True):
     failure: str | None = None
 
 
-async def review(team: Team, goal: str) -> list[str]:
+async def review(team: Team) -> list[str]:
     """Returns what stands against the change at the end. `message` holds a round's objections."""
     name = await _name(team)
 
@@ -67,7 +67,7 @@ async def review(team: Team, goal: str) -> list[str]:
             return {"position": turn, "message": "It has been revised since."}
         if team.journal.task.commit is None:
             return {"failures": ["The change was undone during its review."]}
-        opinions = await _Round(team, goal, f"{name}.{turn}").opinions()
+        opinions = await _Round(team, f"{name}.{turn}").opinions()
         failures = [each.failure for each in opinions if each.failure]
         objections = [each.objection for each in opinions if each.objection]
         team.notes.unread = bool(failures)
@@ -77,13 +77,13 @@ async def review(team: Team, goal: str) -> list[str]:
         return {"position": turn, "failures": failures, "message": "\n\n".join(objections)}
 
     async def revise(state: State) -> State:
-        _move(team, "in_dev")
+        team.move_card("in_dev")
         work = Piece(
             key=f"{name}.{state['position']}/revise",
             text=f"Revise a change after its review.\n\n{state['message']}",
             agent=last_author(team),
             checks=team.job.checks,
-            background=f"The change is in place. Its task: {goal}",
+            background=f"The change is in place. Its task: {team.goal}",
             duty="turn",
         )
         return {"failures": (await team.work(work)).failures}
@@ -109,15 +109,9 @@ async def _name(team: Team) -> str:
     return team.notes.review
 
 
-def _move(team: Team, column: str) -> None:
-    if team.journal.task.column:
-        team.journal.record(column=column)
-
-
 class _Round:
-    def __init__(self, team: Team, goal: str, key: str) -> None:
+    def __init__(self, team: Team, key: str) -> None:
         self._team = team
-        self._goal = goal
         self._key = key
         self._panel = seated(team)
 
@@ -128,17 +122,17 @@ class _Round:
         checks = await job.checker.run(job.checks, task.base, task.commit) if job.checks else ()
         if failed := [f"The check `{c.command}` failed." for c in checks if not c.passed]:
             return [_Opinion(job.services.redactor.redact(prompt.refusal(failed, checks, ())))]
-        _move(self._team, "in_review")
-        seen = self._dossier(checks, await off_loop(diff, job.repository, task.commit))
+        self._team.move_card("in_review")
+        seen = self._evidence(checks, await off_loop(diff, job.repository, task.commit))
         asked = [self._review(agent, seen) for agent in panel.reviewers]
         asked += [self._evaluate(panel.evaluator, seen)] if panel.evaluator else []
         return await asyncio.gather(*asked)
 
-    def _dossier(self, checks: tuple[CheckResult, ...], changes: str) -> str:
+    def _evidence(self, checks: tuple[CheckResult, ...], changes: str) -> str:
         evidence = [f"`{c.command}` passed:\n{cut(c.output, _OUTPUT_TOKENS)}" for c in checks]
         criteria = (each.text for each in self._team.journal.task.acceptance)
         parts = (
-            with_criteria(f"The task: {self._goal}", criteria),
+            with_criteria(f"The task: {self._team.goal}", criteria),
             f"Its authors say: {summary_of(self._team.children())}",
             "\n".join(["The checks that were run on it:", *(evidence or ["None."])]),
             f"The change, which your files already hold:\n{cut(changes, _DIFF_TOKENS)}",

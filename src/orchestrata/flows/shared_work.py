@@ -2,11 +2,9 @@
 
 import asyncio
 
-from orchestrata.domain.events import Artifact
-from orchestrata.domain.records import Task
-from orchestrata.domain.threads import off_loop, to_the_end
+from orchestrata.domain.threads import to_the_end
 from orchestrata.kernel.live import LiveRun
-from orchestrata.kernel.saving import commit_message, commit_work
+from orchestrata.kernel.saving import commit_message, record_work
 from orchestrata.workspace.base import Collected
 
 
@@ -19,25 +17,14 @@ class SharedWork:
         self._journal = team.journal
 
     async def tip(self, commit: str) -> str:
-        return self._task.commit or self._task.base
+        return self._journal.task.commit or self._journal.task.base
 
     def accepts(self, holds: tuple[str, ...]) -> bool:
-        """They pass to the team's task, and wait for a person there."""
+        """The team's own verdict finds the holds again, and waits for a person then."""
         return True
 
     async def apply(self, onto: str, commit: str) -> None:
-        await to_the_end(self._keep(f"{commit}^{{tree}}"))
-
-    @property
-    def _task(self) -> Task:
-        return self._journal.task
-
-    async def _keep(self, tree: str) -> None:
-        message = commit_message(self._job.services.redactor, self._task, "")
+        job, tree = self._job, f"{commit}^{{tree}}"
+        message = commit_message(job.services.redactor, self._journal.task, "")
         work = Collected(tree, tree, (), ())
-        commit, _, paths = await off_loop(
-            commit_work, self._job.repository, self._task, work, message
-        )
-        self._journal.amend_run(commit=commit)
-        told = [Artifact(commit, paths)] if commit else []
-        self._journal.record(*told, commit=commit, artifacts=paths)
+        await to_the_end(record_work(job.repository, self._journal, work, message))

@@ -11,7 +11,7 @@ from orchestrata.domain.backoff import backoff
 from orchestrata.domain.errors import OrchestrataError
 from orchestrata.domain.events import Chosen, Posted
 from orchestrata.domain.records import Task
-from orchestrata.domain.teams import Message
+from orchestrata.domain.teams import Column, Message
 from orchestrata.domain.text import one_line
 from orchestrata.domain.threads import imported, to_the_end
 from orchestrata.flows.cast import Cast
@@ -25,7 +25,6 @@ from orchestrata.kernel.delegation.supervising import conclude, see_through
 from orchestrata.kernel.kernel import Kernel
 from orchestrata.kernel.lifecycle import is_approvable, is_done
 from orchestrata.kernel.live import LiveRun
-from orchestrata.kernel.stamps import new_id
 
 _FIRST_BACKOFF_SECONDS, _LONGEST_BACKOFF_SECONDS = 1, 60
 _REASON_CHARS = 600
@@ -38,10 +37,11 @@ async def load_graphs() -> None:
 
 
 class Team:
-    """A new `epoch` begins whenever a run of the task ends, unless the daemon cut it short.
+    """One run of a team's task. `work` has a child do one piece, and lands that on the task.
 
-    A child that failed stays so for its epoch, and starts again in the next.
-    `questions` holds, by key, what only the user can settle.
+    Each run that ends begins a new `epoch`, unless the daemon cut it short. A child that failed
+    stays so for its epoch, and starts again in the next. `questions` holds, by the key of the piece
+    that asks, what only the user can settle.
     """
 
     def __init__(self, kernel: Kernel, live: LiveRun, notes: FlowNotes, cast: Cast) -> None:
@@ -58,6 +58,12 @@ class Team:
         told = ledger.latest_events(task_id, (Posted.kind, Chosen.kind), _TOLD)
         self._posted = {e.payload.step for e in told if isinstance(e.payload, Posted)}
         self._chosen = {e.payload for e in told if isinstance(e.payload, Chosen)}
+
+    @property
+    def goal(self) -> str:
+        """The task's text, and a card's spec with it."""
+        text, spec = self.job.brief.intent.text, self.notes.spec
+        return f"{text}\n\nIts approved spec:\n{spec}" if spec else text
 
     @contextlib.asynccontextmanager
     async def assembled(self) -> AsyncIterator[None]:
@@ -81,7 +87,13 @@ class Team:
     async def save_notes(self) -> None:
         await self.job.services.briefs.save(self.job.brief)
 
+    def move_card(self, column: Column) -> None:
+        """If the task is a card."""
+        if self.journal.task.column:
+            self.journal.record(column=column)
+
     def post(self, key: str, message: Message) -> None:
+        """Once for each key, as a graph's node may run twice."""
         if key not in self._posted:
             self._posted.add(key)
             self.journal.record(Posted(message, key))
@@ -99,7 +111,7 @@ class Team:
 
     async def _work(self, piece: Piece, read: Callable[[str], object] | None) -> Outcome:
         agent = piece.agent or self.cast.routed(piece.intent) or self.cast.coder()
-        task_id = self._ids.setdefault(piece.key, new_id("tsk", 6, self._ledger.task))
+        task_id = self._ids.setdefault(piece.key, self.job.services.new_task_id())
         self._live.authors[task_id] = piece.authors
         if read:
             self._live.readers[task_id] = read
@@ -118,6 +130,7 @@ class Team:
         return _outcome(piece, self._kernel.stored(task_id))
 
     async def _carry_out(self, piece: Piece, agent: str, task_id: str) -> None:
+        """Start the child or find it, and wait until it has landed. A failed harness is retried."""
         order = Order(
             choice=self.cast.choice(agent),
             intent=piece.intent,
@@ -140,6 +153,7 @@ class Team:
             child = self._kernel.stored(task_id)
             if child.waiting_for == "answer":
                 self.questions[piece.key] = "\n".join(self._ledger.runs_of(task_id)[-1].questions)
+            # Its earlier epochs each ended with a whole set of failures, which do not count.
             if not (failures := self._failed_runs(child) % attempts):
                 return
             await asyncio.sleep(backoff(failures, _FIRST_BACKOFF_SECONDS, _LONGEST_BACKOFF_SECONDS))
@@ -150,7 +164,7 @@ class Team:
             await respawn(self._kernel.dispatcher, self._live, order, journal)
 
     def _failed_runs(self, child: Task) -> int:
-        """How often, running, its harness has failed. With no budget left, no retry would help."""
+        """How many of its last runs failed in a row. 0 with no budget left, as no retry helps."""
         if child.status != "blocked" or TaskBudget(self.job, self.journal).refusal():
             return 0
         runs = (run for run in self._ledger.runs_of(child.id)[::-1] if run.status != "interrupted")

@@ -130,7 +130,7 @@ class Api:
         await self._http.close()
 
     async def _page(self, url: URL, kind: type[Any]) -> _Page:
-        """A reply of 304 costs nothing of the primary limit."""
+        """A known page is asked for by its ETag, as a 304 is free of the hourly limit."""
         known = self._pages.get((url, kind))
         reply = await self.request("GET", url, etag=known.etag if known else None)
         page = known

@@ -48,7 +48,7 @@ class GitHub:
         return allowed
 
     async def is_us(self, account: Account | None) -> bool:
-        """An app's token may not ask whose it is, and posts as a bot."""
+        """Whether it is the token's owner. An app's token may not ask that, and posts as a bot."""
         if self._login is None:
             try:
                 self._login = (await self.api.viewer(Account)).login

@@ -42,7 +42,7 @@ def mark(key: str, *, by_agent: bool = False) -> str:
 
 
 def comment(key: str, text: str, *, by_agent: bool = False) -> str:
-    """An agent's says so, as it is posted in a person's name and could pass for our verdict."""
+    """With its mark. An agent's has a byline too, or it could pass for a person's, or ours."""
     byline = _BYLINE * by_agent
     return f"{mark(key, by_agent=by_agent)}\n{byline}{inert(head(text, BODY_CHARS))}"
 

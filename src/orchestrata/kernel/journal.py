@@ -64,6 +64,11 @@ class Journal:
         """Whether its latest run has yet to end."""
         return self.run is not None and self.run.status == "running"
 
+    @property
+    def judged_attempts(self) -> int:
+        """Its attempts, less a last one that has finished and has yet to be judged."""
+        return self.task.attempts - (self.run is not None and self.run.awaits_verdict)
+
     def record(self, *told: Told, **changes: Any) -> asyncio.Future[None]:
         """Append events and change the task's fields. Await the result to know it is on disk."""
         records: list[Record] = []

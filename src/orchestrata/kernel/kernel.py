@@ -72,9 +72,7 @@ class Kernel:
         base = state.commit
         if intent.dirty and intake.unseen_work(state):
             base = await off_loop(worktree.snapshot, repository, state.commit)
-        brief = Brief(
-            intent=intent, **{"task_id": new_id("tsk", 6, self.services.ledger.task), **more}
-        )
+        brief = Brief(intent=intent, **{"task_id": self.services.new_task_id(), **more})
         brief.flow = flow or (FlowNotes(intent.pattern) if intent.pattern else None)
         job, executor = await wait(self.dispatcher.prepare(brief, repository, base, env))
         await off_loop(refs.pin, repository, brief.task_id, {refs.BASE: base})
@@ -133,8 +131,7 @@ class Kernel:
                 allow = intake.checked_allow(changes.allow, journal.task.checkout)
                 intent, brief.feedback = replace(intent, allow=allow), ""
             brief.intent = intent
-            unjudged = journal.run is not None and journal.run.awaits_verdict
-            brief.attempts_before = max(brief.attempts_before, journal.task.attempts - unjudged)
+            brief.attempts_before = max(brief.attempts_before, journal.judged_attempts)
             await self.restart(journal, brief, env)
         return self.stored(task_id)
 

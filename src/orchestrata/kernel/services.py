@@ -87,6 +87,10 @@ class Services:
         """The user's, outside any project."""
         return replace(load(user_file(env), None, ()), discovered=catalogue.facts(self.state))
 
+    def new_task_id(self) -> str:
+        """It is short enough to type, and so must be checked against those that exist."""
+        return new_id("tsk", 6, self.ledger.task)
+
     def workspace(self, task_id: str, repository: Repository) -> Clone:
         return Clone(self.workspaces / task_id, repository, self.pool)
 

@@ -46,7 +46,10 @@ class Tracker(Protocol):
         """By the name that a person would type, in any state."""
 
     async def ordered(self, issue: Issue) -> Issue | None:
-        """With the text and labels that someone who may give orders stands behind, if any does."""
+        """The issue with only the text and labels that someone with write access stands behind.
+
+        None if nobody does. It is then no order, and is not worked on.
+        """
 
     async def replies(self, issues: Sequence[Issue], since: str) -> list[Reply]:
         """The oldest first. It may repeat earlier ones, and has none that we or an agent wrote."""

@@ -25,7 +25,7 @@ def labels(names: Iterable[str]) -> tuple[str, ...]:
 
 
 def vouch(given: Collection[str], required: Collection[str]) -> bool:
-    """Whether these labels make an outsider's issue an order. `wontfix` asks for no run."""
+    """Whether these labels make an outsider's issue an order. Not any will do: take `wontfix`."""
     if required:
         return set(map(fold, required)) <= set(given)
     return any(label == ORDERING_LABEL or label.startswith(AGENT_LABEL) for label in given)

@@ -31,8 +31,8 @@ _REFUSAL_SECONDS = 60
 _MORE_SECONDS = 120
 
 
-class _Desk:
-    """One member's lines, which are dealt with in order."""
+class _Inbox:
+    """One member's lines, which are dealt with in order. `more` gathers its `MORE` lines."""
 
     def __init__(self) -> None:
         self.waiting: collections.deque[Said] = collections.deque()
@@ -58,50 +58,50 @@ class Orders:
         self._projects = projects
         self._results = results
         self._tasks = tasks
-        self._desks: weakref.WeakKeyDictionary[Member, _Desk] = weakref.WeakKeyDictionary()
+        self._inboxes: weakref.WeakKeyDictionary[Member, _Inbox] = weakref.WeakKeyDictionary()
 
     def hear(self, said: Said) -> None:
-        """An order is given in the channel, where all can see it."""
+        """Private messages are ignored: an order is given in the channel, where all can see it."""
         if said.private or said.word.removesuffix(":") in ANSWERS:
             return
-        desk = self._desks.setdefault(said.member, _Desk())
-        if len(desk.waiting) > MOST_MORE_LINES * 2:
-            desk.overflowed = True
+        inbox = self._inboxes.setdefault(said.member, _Inbox())
+        if len(inbox.waiting) > MOST_MORE_LINES * 2:
+            inbox.overflowed = True
             return
-        desk.waiting.append(said)
-        if len(desk.waiting) == 1:
-            self._tasks.create_task(self._serve(desk))
+        inbox.waiting.append(said)
+        if len(inbox.waiting) == 1:
+            self._tasks.create_task(self._serve(inbox))
 
-    async def _serve(self, desk: _Desk) -> None:
-        while desk.waiting:
-            said = desk.waiting[0]
+    async def _serve(self, inbox: _Inbox) -> None:
+        while inbox.waiting:
+            said = inbox.waiting[0]
             try:
-                await self._take(desk, said)
+                await self._take(inbox, said)
             except SecondFactorNeeded as error:
                 await self._refuse(said, f"{error.cause} Give that order in a terminal.")
             except OrchestrataError as error:
                 await self._refuse(said, str(error))
             finally:
-                desk.waiting.popleft()
+                inbox.waiting.popleft()
 
     async def _refuse(self, said: Said, why: str) -> None:
         await self._results.answer(said.nick, "FAILED", why)
 
-    async def _take(self, desk: _Desk, said: Said) -> None:
+    async def _take(self, inbox: _Inbox, said: Said) -> None:
         account = await said.account()
         if not (account and any(same(account, each) for each in self._settings.accounts)):
-            return await self._turn_away(desk, said, account)
+            return await self._turn_away(inbox, said, account)
         word = said.word.lower().removesuffix(":")
-        if desk.more_from != account or said.at - desk.more_at > _MORE_SECONDS:
-            desk.more = []
+        if inbox.more_from != account or said.at - inbox.more_at > _MORE_SECONDS:
+            inbox.more = []
         if said.word == "MORE":
-            desk.overflowed |= len(desk.more) >= MOST_MORE_LINES
-            desk.more = [*desk.more[-MOST_MORE_LINES:], said.text]
-            desk.more_from, desk.more_at = account, said.at
+            inbox.overflowed |= len(inbox.more) >= MOST_MORE_LINES
+            inbox.more = [*inbox.more[-MOST_MORE_LINES:], said.text]
+            inbox.more_from, inbox.more_at = account, said.at
             return None
-        more, desk.more = "\n".join(desk.more), []
-        if desk.overflowed:
-            desk.overflowed = False
+        more, inbox.more = "\n".join(inbox.more), []
+        if inbox.overflowed:
+            inbox.overflowed = False
             raise UsageError(f"That was more than {MOST_MORE_LINES} lines, so nothing was done.")
         order = _Order(Asker(said.nick, account), word, said.text.strip(), more)
         if word == "task":
@@ -112,9 +112,9 @@ class Orders:
             )
         return await (self._decide if order.text.startswith("apr_") else self._steer)(order)
 
-    async def _turn_away(self, desk: _Desk, said: Said, account: str | None) -> None:
-        if time.monotonic() - desk.refused > _REFUSAL_SECONDS:
-            desk.refused = time.monotonic()
+    async def _turn_away(self, inbox: _Inbox, said: Said, account: str | None) -> None:
+        if time.monotonic() - inbox.refused > _REFUSAL_SECONDS:
+            inbox.refused = time.monotonic()
             why = f"the account {account} is not listed" if account else "the server shows no login"
             note(f"Refused {said.nick}: {why}.", "yellow")
             await self._refuse(said, f"Only listed accounts give orders, and {why}.")

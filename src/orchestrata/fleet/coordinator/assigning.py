@@ -20,7 +20,7 @@ A_LOGIN = "@fleet"
 async def assign(
     oversight: Oversight, shipping: Shipping, *, interrupted: bool, free_only: bool
 ) -> Assignment:
-    """Its code is on offer from then on."""
+    """It also tells `shipping` which commits the worker may fetch."""
     job, journal = oversight.live.job, oversight.live.journal
     task, brief = journal.task, job.brief
     assert journal.run

@@ -14,7 +14,7 @@ from orchestrata.fleet.wire.sealing import Half
 from orchestrata.kernel.journal import Journal
 from orchestrata.kernel.stamps import new_id
 
-_LOOK_S, _SOON_S = 1, 10
+_LOOK_SECONDS, _SOON_SECONDS = 1, 10
 
 
 async def find_worker(hub: Hub, journal: Journal, shortlist: Shortlist, timeout: float) -> Granted:
@@ -25,7 +25,9 @@ async def find_worker(hub: Hub, journal: Journal, shortlist: Shortlist, timeout:
         envelope = _envelope(hub, journal.task, target, agent, half)
         with hub.offering(envelope, half, deadline - time.monotonic()) as granted:
             while target == envelope.target:
-                await asyncio.wait([granted], timeout=min(_LOOK_S, deadline - time.monotonic()))
+                await asyncio.wait(
+                    [granted], timeout=min(_LOOK_SECONDS, deadline - time.monotonic())
+                )
                 if granted.done():
                     if journal.task.status == "queued":
                         journal.become("running")
@@ -38,7 +40,7 @@ async def find_worker(hub: Hub, journal: Journal, shortlist: Shortlist, timeout:
                         "See `orchestrata fleet status`, then run `orchestrata resume`.",
                     )
                 is_stuck = hub.post.trouble or _all_busy(hub, target, agent)
-                is_late = time.monotonic() - started > _SOON_S
+                is_late = time.monotonic() - started > _SOON_SECONDS
                 if (is_stuck or is_late) and journal.task.reasons != (reason,):
                     journal.become("queued", Progress(f"[{reason}]"), reasons=(reason,))
 

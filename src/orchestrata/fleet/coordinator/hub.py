@@ -19,7 +19,7 @@ from orchestrata.fleet.wire.queue import Outlet
 from orchestrata.fleet.wire.sealing import Half
 from orchestrata.kernel.services import Services
 
-_LINGER_S = 30
+_LINGER_SECONDS = 30
 
 
 class Granted(NamedTuple):
@@ -61,14 +61,14 @@ class Hub:
             self._users -= 1
             if not self._users:
                 loop = asyncio.get_running_loop()
-                self._lingering = loop.call_later(_LINGER_S, self._running.cancel)
+                self._lingering = loop.call_later(_LINGER_SECONDS, self._running.cancel)
 
     @contextlib.contextmanager
     def offering(
-        self, envelope: Envelope, half: Half, life_s: float
+        self, envelope: Envelope, half: Half, life_seconds: float
     ) -> Iterator[asyncio.Future[Granted]]:
         granted: asyncio.Future[Granted] = asyncio.get_running_loop().create_future()
-        self._offers[envelope.id] = _Offer(envelope, half, time.monotonic() + life_s, granted)
+        self._offers[envelope.id] = _Offer(envelope, half, time.monotonic() + life_seconds, granted)
         self._unsent[envelope.id] = None
         self._has_unsent.set()
         try:
@@ -113,7 +113,7 @@ class Hub:
         # A worker drops the envelopes of a coordinator that is not there, so this comes first.
         await self._announce(redis)
         async with Outlet(self.post.fleet) as outlet, asyncio.TaskGroup() as group:
-            group.create_task(self._look_after(redis, outlet))
+            group.create_task(self._keep_current(redis, outlet))
             while True:
                 await self._has_unsent.wait()
                 self._has_unsent.clear()
@@ -122,7 +122,8 @@ class Hub:
                     if offer := self._offers.get(name):
                         await outlet.offer(offer.envelope, offer.until - time.monotonic())
 
-    async def _look_after(self, redis: Redis[str], outlet: Outlet) -> None:
+    async def _keep_current(self, redis: Redis[str], outlet: Outlet) -> None:
+        """At each beat: read the roster, offer again what Redis has lost, and renew our record."""
         while True:
             self.workers = await roster.members(redis, self.post.fleet.key, "worker")
             for problem in filter(None, (worker.problem for worker in self.workers)):

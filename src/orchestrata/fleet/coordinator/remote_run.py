@@ -28,7 +28,7 @@ from orchestrata.sandbox.clock import Clock
 from orchestrata.workspace.history import DEPTH
 
 # How long a worker that is heard from may take to stop, and then to hand over its work.
-_STOPPING_S, _HANDING_OVER_S = 60, 600
+_STOPPING_SECONDS, _HANDING_OVER_SECONDS = 60, 600
 _REASON_CHARS = 4_000
 
 
@@ -37,7 +37,10 @@ class Refused(Blocked):
 
 
 class _Backstop(Clock):
-    """The worker enforces the timeout. This ends a run whose worker does not, and pauses both."""
+    """Ends a run whose worker has not enforced the timeout itself.
+
+    While the run waits for a person or a child, this clock stops, and so does the worker's.
+    """
 
     def __init__(self, seconds: float, peer: Peer) -> None:
         super().__init__(seconds)
@@ -72,7 +75,7 @@ class RemoteRun:
         journal.amend_run(driver=(driver := f"fleet:{self._worker}"))
         journal.record(driver=driver)
         # Once for the code and `setup`, and once for the agent.
-        allowed = 2 * self._job.limits.timeout + _STOPPING_S
+        allowed = 2 * self._job.limits.timeout + _STOPPING_SECONDS
         clock = _Backstop(allowed, peer)
         side = Side(say.WorkerNote, self._on_note, say.WorkerCall, self._on_call)
         assignment = await assign(
@@ -98,13 +101,13 @@ class RemoteRun:
         clock.end()
         if not self._ended.done():
             self._peer.tell(say.Stop())
-            await first_of(self._ended, self._peer.link.ended, timeout=_STOPPING_S)
+            await first_of(self._ended, self._peer.link.ended, timeout=_STOPPING_SECONDS)
         self._retelling.enter(None)
         if not (self._ended.done() and (work := (ended := self._ended.result()).work)):
             return
         try:
             with self._journal.stage("collect"):
-                async with asyncio.timeout(_HANDING_OVER_S):
+                async with asyncio.timeout(_HANDING_OVER_SECONDS):
                     await self._save(work, _summary(ended), quietly=False)
         except Lost as lost:
             raise Interrupted(str(lost)) from lost
@@ -134,7 +137,7 @@ class RemoteRun:
             case "stopped":
                 raise Interrupted(f"{name} was stopped.")
             case "exhausted":
-                until = None if ended.rest_s is None else time.time() + ended.rest_s
+                until = None if ended.rest_seconds is None else time.time() + ended.rest_seconds
                 raise ExhaustedRemotely(f"On the worker {self._worker}: {reason}", until)
             case "failed":
                 raise Blocked(f"On the worker {self._worker}: {reason}")

@@ -1,4 +1,7 @@
-"""What a worker may add to a task's record. The envelope of each event is our own."""
+"""What a worker may add to a task's record.
+
+It gives only an event's payload. The task, run, agent and time in that event are set here.
+"""
 
 import contextlib
 from typing import Any

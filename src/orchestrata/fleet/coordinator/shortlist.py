@@ -11,7 +11,7 @@ from orchestrata.kernel.executor import ExhaustedRemotely
 
 
 class Shortlist:
-    """`refusals` are by worker."""
+    """`refusals` has each worker's reason, by its name. One with no quota rests until its reset."""
 
     def __init__(self, hub: Hub, agent: Agent) -> None:
         self.agent = agent
@@ -31,9 +31,10 @@ class Shortlist:
         return min(self._resting.values(), key=_until, default=None)
 
     def target(self, asked: str | None) -> str | None:
-        """An envelope cannot leave a worker out, so it then names one of the others.
+        """The worker to name in the envelope, or None for any.
 
-        The one that was `asked` is passed over if it has left, or is busy while another is free.
+        An envelope cannot leave a worker out, so after a refusal it names one of the others. The
+        one that was `asked` is passed over if it has left, or is busy while another is free.
         """
         willing = self.willing()
         if not (willing and (self.refusals or self._resting)):

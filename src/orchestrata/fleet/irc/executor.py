@@ -87,7 +87,7 @@ class IrcExecutor:
         return await to_the_end(self._candidate(job, journal, answer))
 
     def order(self, job: Job, base: str) -> list[str]:
-        """A task that fits is one line. Of any other, the whole text goes ahead of that line."""
+        """The lines that hand the task over: its text in `MORE` lines if need be, then `TASK`."""
         redact, brief = job.services.redactor.redact, job.brief
         text = redact(prompt.for_outside_agent(job))
         start = f"{self._member}: TASK"

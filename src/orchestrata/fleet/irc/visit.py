@@ -26,7 +26,8 @@ class Member:
     """One holder of a nick, from its arrival until it leaves or takes another.
 
     The server's lines come in order. So what a WHOIS says of a nick is said of the member who
-    holds it then, and never of one who held it before.
+    holds it then, and never of one who held it before. `shown` is the account in a WHOIS reply that
+    is still coming, and `checked` the time at which the last one ended.
     """
 
     def __init__(self) -> None:

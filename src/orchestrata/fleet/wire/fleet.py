@@ -19,7 +19,7 @@ from orchestrata.kernel.keys import MissingKey
 from orchestrata.redaction.redactor import Redactor
 
 _SHORTEST_SECRET = 8
-_LONGEST_BEAT_S = 2
+_LONGEST_BEAT_SECONDS = 2
 
 
 class Fleet(Struct, frozen=True):
@@ -28,7 +28,10 @@ class Fleet(Struct, frozen=True):
     lease: float
 
     def inbox_for(self, state: Path) -> str:
-        """It outlasts a restart, so that a new daemon can decline claims on the old one's runs."""
+        """The name of this process's list in Redis.
+
+        It outlasts a restart, so that a new daemon can decline claims on the old one's runs.
+        """
         if not (file := state / "fleet.id").exists():
             write_private(file, os.urandom(16).hex().encode())
         parts = (file.read_text(), socket.gethostname(), self.address.url, self.key.id, self.lease)
@@ -37,7 +40,7 @@ class Fleet(Struct, frozen=True):
 
 def beat_of(lease: float) -> float:
     """The time between two heartbeats."""
-    return min(lease / 4, _LONGEST_BEAT_S)
+    return min(lease / 4, _LONGEST_BEAT_SECONDS)
 
 
 def fleet_of(settings: Settings, env: Mapping[str, str], redactor: Redactor) -> Fleet:

@@ -8,7 +8,7 @@ Name = Annotated[str, Meta(pattern=r"\A[A-Za-z0-9_][A-Za-z0-9_.-]{0,63}\Z")]
 
 
 class Presence(Struct, frozen=True, tag="fleet.presence"):
-    """A coordinator's says no more than that it is there."""
+    """What a worker has on offer. A coordinator's is empty, and only says that it is there."""
 
     agents: dict[Name, Name] = {}
     default_agent: Name | None = None

@@ -28,9 +28,10 @@ async def first_of(*futures: asyncio.Future[Any], timeout: float | None = None) 
 
 
 class _Frame(Struct):
-    """`first` is the place of its first message. With none, it is a heartbeat.
+    """Messages, numbered from `first`. With none, it is a heartbeat.
 
-    The sender has `taken` so many of the other side's, and wants them again from `missing` on.
+    `taken` counts the other side's messages that the sender has dealt with. `missing` asks for them
+    again from that number on.
     """
 
     number: int
@@ -52,10 +53,12 @@ class Link:
         self._post, self._inbox, self._lease = post, inbox, lease
         self._sending, self._receiving = sending, receiving
         self._numbers = itertools.count(1)
+        # Ours are kept until the other side has taken them. `_kept_from` numbers the first.
         self._kept: deque[bytes] = deque()
         self._kept_bytes = self._kept_from = self._sent = self._under_way = 0
         self._has_room = asyncio.Event()
         self._is_due = False
+        # Theirs wait here until `get` takes them.
         self._arrived: asyncio.Queue[Raw] = asyncio.Queue()
         self._heard = self._received = self._taken = self._unread_bytes = self._untold_bytes = 0
         self._has_gap = False

@@ -47,9 +47,10 @@ class Source(Struct, frozen=True):
 
 
 class Assignment(Message, frozen=True, kw_only=True):
-    """`store` tells this checkout from others. `taint` is why `setup` may have no network.
+    """All that a worker is told of a run.
 
-    It `continues` if the task's commit is still the one that the run before it saved.
+    `store` names its copy of the project. `taint` is the unapproved work, if any, for which `setup`
+    gets no network. It `continues` if the task's commit is still the one that the last run saved.
     """
 
     task: Task
@@ -133,13 +134,13 @@ class Work(Message, frozen=True):
 class Ended(Message, frozen=True):
     """`text` is the agent's last message if it finished, and otherwise the reason.
 
-    A quota that is exhausted comes back in `rest_s`, if it does by itself.
+    A quota that is exhausted comes back in `rest_seconds`, if it does by itself.
     """
 
     outcome: Literal["finished", "failed", "exhausted", "refused", "stopped"]
     text: str
     work: Work | None = None
-    rest_s: Annotated[float, Meta(ge=0, le=10**8)] | None = None
+    rest_seconds: Annotated[float, Meta(ge=0, le=10**8)] | None = None
 
 
 class Prompt(Message, frozen=True):

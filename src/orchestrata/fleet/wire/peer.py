@@ -22,7 +22,7 @@ Stream = Callable[[bytes], Awaitable[None]]
 _MOST_CALLS = 1_000
 _ERROR_CHARS = 16_000
 
-log = logging.getLogger("orchestrata.fleet")
+log = logging.getLogger(__name__)
 
 
 class Lost(OrchestrataError):

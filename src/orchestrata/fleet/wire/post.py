@@ -11,21 +11,22 @@ from coredis import PureToken, Redis
 from orchestrata.domain.backoff import pauses
 from orchestrata.fleet.connection import client, probe, trouble
 from orchestrata.fleet.wire.fleet import Fleet, beat_of
-from orchestrata.fleet.wire.sealing import LIFE_S, Dropped, key_id_in
+from orchestrata.fleet.wire.sealing import LIFE_SECONDS, Dropped, key_id_in
 
 Duty = Callable[[Redis[str]], Coroutine[Any, Any, None]]
 
 _BATCH_CHARS, _BATCH_MESSAGES = 2**20, 32
-_FIRST_RETRY_S, _QUIET_S = 0.1, 60
+_FIRST_RETRY_SECONDS, _QUIET_SECONDS = 0.1, 60
 _REMEMBERED = 1_000
 
-log = logging.getLogger("orchestrata.fleet")
+log = logging.getLogger(__name__)
 
 
 class Post:
-    """A message goes to the one of its `readers` that has the id of its key, if there is one.
+    """Each machine has an `inbox`, which is a list in Redis.
 
-    `trouble` says why Redis cannot be used just now.
+    `readers` has, by the id of a key, who reads what is sealed with it: `letters` for the fleet's
+    own key, and a link for each run's. `trouble` says why Redis cannot be used just now.
     """
 
     def __init__(self, fleet: Fleet, inbox: str, letters: Callable[[str], None]) -> None:
@@ -36,7 +37,7 @@ class Post:
         self.trouble: str | None = None
         self._outbox: asyncio.Queue[tuple[str, str]] = asyncio.Queue()
         self._reported: dict[str, float] = {}
-        self._timeout_s = min(max(fleet.lease, 5), 15)
+        self._timeout_seconds = min(max(fleet.lease, 5), 15)
 
     def send(self, inbox: str, text: str) -> None:
         self._outbox.put_nowait((inbox, text))
@@ -46,17 +47,17 @@ class Post:
         if len(self._reported) > _REMEMBERED:
             self._reported.clear()
         if time.monotonic() >= self._reported.get(problem, 0):
-            self._reported[problem] = time.monotonic() + _QUIET_S
+            self._reported[problem] = time.monotonic() + _QUIET_SECONDS
             log.warning("%s", problem)
 
     async def tries(self) -> AsyncIterator[None]:
-        """Without end. The pauses stay short, so that no lease runs out for want of a try."""
-        for pause in pauses(_FIRST_RETRY_S, self.beat / 2, settled=self.beat):
+        """Yields for each try. The pauses stay short, so that no lease runs out in one."""
+        for pause in pauses(_FIRST_RETRY_SECONDS, self.beat / 2, settled=self.beat):
             yield
             await asyncio.sleep(pause)
 
     async def run(self, *duties: Duty) -> None:
-        """Until cancelled. After an outage, it starts again with new connections."""
+        """Send, receive and do the `duties`, until cancelled. After an outage all start again."""
         async for _ in self.tries():
             # The client can turn a cancellation into an error, which would pass for an outage.
             session = asyncio.create_task(self._session(duties))
@@ -72,7 +73,7 @@ class Post:
             self._outbox = asyncio.Queue()
 
     async def _session(self, duties: tuple[Duty, ...]) -> None:
-        async with client(self.fleet.address, self._timeout_s) as redis:
+        async with client(self.fleet.address, self._timeout_seconds) as redis:
             # It may be our own mail that has filled Redis.
             self._sort(await redis.lpop(_list(self.inbox), _BATCH_MESSAGES) or ())
             await probe(redis)
@@ -92,7 +93,7 @@ class Post:
                 for inbox, text in batch:
                     pipe.rpush(_list(inbox), [text])
                 for inbox in dict(batch):
-                    pipe.expire(_list(inbox), LIFE_S)
+                    pipe.expire(_list(inbox), LIFE_SECONDS)
 
     async def _receive(self, redis: Redis[str]) -> None:
         while True:

@@ -20,7 +20,7 @@ from orchestrata.fleet.wire.sealing import MAX_LETTER_CHARS, Dropped, decoded
 
 QUEUE, FUNCTION = "fleet.tasks", "fleet.task"
 
-_REPLY_S = 10
+_REPLY_SECONDS = 10
 
 logging.getLogger("streaq").setLevel(logging.CRITICAL)
 
@@ -44,22 +44,22 @@ def _encode(value: object) -> bytes:
 
 
 class Outlet(Worker[None]):
-    """The coordinator's end. Enter it with `async with`."""
+    """The coordinator's end of the queue. Enter it with `async with`."""
 
     def __init__(self, fleet: Fleet) -> None:
         super().__init__(
-            redis_pool=pool(fleet.address, _REPLY_S),
+            redis_pool=pool(fleet.address, _REPLY_SECONDS),
             queue_name=QUEUE,
             serializer=_encode,
             deserializer=msgspec.json.decode,
         )
         self._fleet = fleet
 
-    async def offer(self, envelope: Envelope, life_s: float) -> None:
+    async def offer(self, envelope: Envelope, life_seconds: float) -> None:
         """Offering it again does nothing for as long as it is in the queue."""
-        task = self.enqueue_unsafe(FUNCTION, self._fleet.key.seal(envelope, life_s))
+        task = self.enqueue_unsafe(FUNCTION, self._fleet.key.seal(envelope, life_seconds))
         task.id = envelope.id
-        task.parent = dataclasses.replace(task.parent, expire=max(1, round(life_s)))
+        task.parent = dataclasses.replace(task.parent, expire=max(1, round(life_seconds)))
         await task.start(priority=lane(self._fleet, envelope.target, envelope.agent))
 
     async def lacks(self, envelopes: list[Envelope]) -> list[Envelope]:
@@ -77,9 +77,11 @@ class Outlet(Worker[None]):
 
 
 class _Intake(Worker[None]):
+    """A worker's end of the queue. It takes one envelope at a time."""
+
     def __init__(self, post: Post, lanes: list[str], closing: asyncio.Event) -> None:
         super().__init__(
-            redis_pool=pool(post.fleet.address, post.fleet.lease + _REPLY_S),
+            redis_pool=pool(post.fleet.address, post.fleet.lease + _REPLY_SECONDS),
             queue_name=QUEUE,
             priorities=lanes[::-1],
             concurrency=1,

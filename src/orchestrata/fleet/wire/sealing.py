@@ -17,7 +17,7 @@ from orchestrata import __version__
 from orchestrata.domain.text import one_line, printable
 
 # The least time for which a message is good, and so how far two machines' clocks may differ.
-LIFE_S = 300
+LIFE_SECONDS = 300
 MAX_LETTER_CHARS = 64 * 1024
 
 _NONCE_BYTES = 12
@@ -43,8 +43,10 @@ class Key:
     def derive(self, purpose: bytes) -> bytes:
         return hmac.digest(self._material, purpose, "sha256")
 
-    def seal(self, body: object, life_s: float = 0) -> str:
-        plain = msgspec.json.encode({"expires": time.time() + LIFE_S + life_s, "body": body})
+    def seal(self, body: object, life_seconds: float = 0) -> str:
+        plain = msgspec.json.encode(
+            {"expires": time.time() + LIFE_SECONDS + life_seconds, "body": body}
+        )
         nonce, heading = os.urandom(_NONCE_BYTES), f"{__version__} {self.id}"
         sealed = nonce + self._cipher.encrypt(nonce, plain, heading.encode())
         return f"{heading} {base64.b64encode(sealed).decode()}"
@@ -102,7 +104,7 @@ class Keys(NamedTuple):
 
 
 class Half:
-    """One side's part of a run's keys. No other machine of the fleet can work those out."""
+    """One side of the key exchange for a run. No third machine can work out the result."""
 
     def __init__(self) -> None:
         self._private = X25519PrivateKey.generate()

@@ -30,13 +30,13 @@ from orchestrata.redaction.logs import log_through
 
 _OLDEST_REDIS = 7
 
-log = logging.getLogger("orchestrata.fleet")
+log = logging.getLogger(__name__)
 
 
 def serve(
     name: str,
     slots: int | None,
-    drain_s: float,
+    drain_seconds: float,
     env: dict[str, str],
     ready: Callable[[WorkerView], None],
 ) -> None:
@@ -60,7 +60,7 @@ def serve(
             offer = _offer(services, configuration, env, slots)
             await _require_redis(fleet)
             view = WorkerView(name, "ready", offer.agents, offer.slots)
-            await Worker(name, services, env, fleet, offer).run(drain_s, lambda: ready(view))
+            await Worker(name, services, env, fleet, offer).run(drain_seconds, lambda: ready(view))
         finally:
             await services.close()
 

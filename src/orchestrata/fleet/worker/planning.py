@@ -45,7 +45,7 @@ class _Setup(Setup):
 
 
 def require_sound(assignment: Assignment, envelope: Envelope) -> None:
-    """These names become paths."""
+    """The names in an assignment become paths here, so each must be harmless as one."""
     task = assignment.task
     folders = {name for source in assignment.sources[1:] for name in source.path.split("/")}
     if not (
@@ -100,7 +100,7 @@ async def admit(
 async def equipped(
     job: Job, assignment: Assignment, oversee: Callable[[LiveRun], Oversight]
 ) -> Job:
-    """With the project's `setup`, and never this machine's own."""
+    """Run the project's `setup`, and never the one in this machine's own settings."""
     commands = () if job.choice.agent.kind == "direct" else assignment.setup
     private = job.services.workspaces / job.brief.task_id / "setups"
     setup = _Setup(
@@ -112,7 +112,10 @@ async def equipped(
 
 
 def _limits(configuration: Configuration, agent: Agent, given: Limits) -> Limits:
-    """No person is at a worker, so it waits for no approval of its own."""
+    """The task's limits, or this machine's where they are lower.
+
+    Nobody is at a worker, so it does not `wait` for an approval that its own policy asks for.
+    """
     own = configuration.settings.limits
     caps = {n: getattr(own, n) for n in _OF_THE_TASK if f"limits.{n}" in configuration.written}
     limits = replace(own, wait=0, **{name: getattr(given, name) for name in _OF_THE_TASK})

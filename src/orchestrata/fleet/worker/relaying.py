@@ -1,4 +1,7 @@
-"""A run's record, budget and tools on a worker. Its own rules and the coordinator's both hold."""
+"""A run's journal, budget and tools on a worker, each of which also asks the coordinator.
+
+So the rules and limits of both machines hold.
+"""
 
 import asyncio
 import contextlib

@@ -1,4 +1,4 @@
-"""A run's work, on its way back: now and then, when a child needs it, and at the end."""
+"""Sending a run's work to the coordinator: as it goes, when a child needs it, and at the end."""
 
 import asyncio
 import logging
@@ -16,11 +16,11 @@ from orchestrata.kernel.job import Job
 from orchestrata.workspace.base import LiveWorkspace
 from orchestrata.workspace.review import holding
 
-_LONGEST_PAUSE_S, _SHORTEST_PAUSE_S = 10, 0.5
+_LONGEST_PAUSE_SECONDS, _SHORTEST_PAUSE_SECONDS = 10, 0.5
 # In a large tree a snapshot is slow, and must still leave the machine to the agent.
 _PAUSE_PER_SECOND = 4
 
-log = logging.getLogger("orchestrata.fleet")
+log = logging.getLogger(__name__)
 
 
 class Sender:
@@ -32,8 +32,8 @@ class Sender:
         self._one_at_a_time = asyncio.Lock()
 
     async def as_it_goes(self, lease: float) -> None:
-        """Until cancelled."""
-        pause, sent = max(min(lease / 3, _LONGEST_PAUSE_S), _SHORTEST_PAUSE_S), None
+        """Send what has changed, now and then, until cancelled."""
+        pause, sent = max(min(lease / 3, _LONGEST_PAUSE_SECONDS), _SHORTEST_PAUSE_SECONDS), None
         await asyncio.sleep(pause)
         while not self._journal.task.read_only:
             started = time.monotonic()

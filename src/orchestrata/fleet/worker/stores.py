@@ -34,7 +34,7 @@ class Store:
         self._assignment, self._shipping = assignment, shipping
 
     async def filled(self) -> Repository:
-        """With all that the run starts from."""
+        """The project's repository, once all that the run starts from has been fetched."""
         for source in self._assignment.sources:
             async with self._services.lock(str(self._folder)):
                 self._shipping.repositories[source.path] = await off_loop(self._open, source)

@@ -24,7 +24,6 @@ from orchestrata.kernel.brief import Brief, FlowNotes
 from orchestrata.kernel.journal import Journal, Told
 from orchestrata.kernel.kernel import Kernel
 from orchestrata.kernel.recovery import repository_of
-from orchestrata.kernel.stamps import new_id
 from orchestrata.kernel.together import with_brief
 from orchestrata.workspace import refs
 from orchestrata.workspace.repository import Repository
@@ -53,8 +52,7 @@ class Board:
         intent = intake.checked_intent(intent, session.checkout)
         services, state = self._services, await off_loop(repository.state)
         with_limits(services.configuration(repository, self._env).settings.limits, intent.limits)
-        task_id = new_id("tsk", 6, services.ledger.task)
-        brief = Brief(task_id=task_id, intent=intent, flow=FlowNotes("council"))
+        brief = Brief(task_id=services.new_task_id(), intent=intent, flow=FlowNotes("council"))
         prefix = await off_loop(refs.branch_prefix, repository)
         card = intake.new_task(brief, services.redactor, session, state, state.commit, prefix)
         journal = Journal(services.ledger, replace(card, driver="board", notices=()))

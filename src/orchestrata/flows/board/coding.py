@@ -3,7 +3,6 @@
 from langgraph.graph import END, START
 
 from orchestrata.domain.board import assigned
-from orchestrata.flows.board.building import goal
 from orchestrata.flows.graphs import State, background, follow, new_graph
 from orchestrata.flows.pieces import Piece
 from orchestrata.flows.team import Team
@@ -11,13 +10,13 @@ from orchestrata.flows.team import Team
 
 async def code(team: Team) -> list[str]:
     coders, name = assigned(team.journal.task, "coder"), f"build-{team.notes.sitting}"
-    team.journal.record(column="in_dev")
+    team.move_card("in_dev")
 
     async def coder(state: State) -> State:
         position = state["position"]
         piece = Piece(
             key=f"{name}/{coders[position]}",
-            text=goal(team),
+            text=team.goal,
             agent=coders[position],
             accept=team.job.brief.intent.accept,
             checks=team.job.checks if position == len(coders) - 1 else (),

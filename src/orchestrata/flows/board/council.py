@@ -7,7 +7,7 @@ from msgspec import Struct
 
 from orchestrata.domain.board import assigned
 from orchestrata.domain.teams import Message
-from orchestrata.flows.board.building import remember
+from orchestrata.flows.board.memory import remember
 from orchestrata.flows.graphs import State, background, follow, new_graph
 from orchestrata.flows.pieces import Outcome, Piece, with_criteria
 from orchestrata.flows.team import Team

@@ -17,7 +17,10 @@ class Unreadable(OrchestrataError):
 
 
 def split(message: str) -> tuple[str, dict[str, Any]]:
-    """The words, and the object. It may be in a fence. One that words follow is only a quote."""
+    """The message's words, and the object that ends it, which may be in a code fence.
+
+    An object that more words follow is only a quotation.
+    """
     text, decoder = message.rstrip().removesuffix("```").rstrip(), json.JSONDecoder()
     start, problem = text.find("{"), ""
     for tried in range(_TRIES):

@@ -19,7 +19,6 @@ from orchestrata.kernel.delegation.spawn import spawn
 from orchestrata.kernel.delegation.supervising import conclude, see_through
 from orchestrata.kernel.kernel import Kernel
 from orchestrata.kernel.live import LiveRun
-from orchestrata.kernel.stamps import new_id
 from orchestrata.models.compaction.cut import cut
 
 _SHARED_TOKENS = 8_000
@@ -48,7 +47,7 @@ async def delegate(kernel: Kernel, parent: LiveRun, request: Delegation) -> dict
     ledger, most = kernel.services.ledger, parent.job.limits.children
     if len(parent.children) >= most:
         raise parent.authority.refuse_delegation(f"A run may have {most} children.")
-    parent.children.add(task_id := new_id("tsk", 6, ledger.task))
+    parent.children.add(task_id := kernel.services.new_task_id())
     try:
         order = await _order(parent, request)
         await spawn(kernel.dispatcher, parent, ParentWorkspace, order, task_id)

@@ -56,7 +56,7 @@ def output_of(ledger: Ledger, child: Task) -> Output:
 
 
 def _is_held(ledger: Ledger, child: Task) -> bool:
-    """For any cause but that no check ran. Like its checks, the verdict may be a merge's."""
+    """Whether its last verdict holds it for a person, for any cause but that no check ran."""
     match ledger.latest_events(child.id, [Verdict.kind], 1):
         case [Event(payload=Verdict(holds=holds))]:
             return len(holds) > (not child.checks)
@@ -77,6 +77,7 @@ def _split(message: str) -> tuple[str, dict[str, Any]]:
 
 
 def _resolve(ledger: Ledger, child: Task, events: list[Event[Payload]], ref: str) -> EvidenceRef:
+    """What the ledger has for evidence that the child cites, such as `check:pytest -q`."""
     kind, _, name = (part.strip() for part in ref.partition(":"))
     ref = one_line(ref, _ITEM_CHARS)
     if kind == "memory":

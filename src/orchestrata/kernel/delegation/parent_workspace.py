@@ -26,7 +26,7 @@ class ParentWorkspace:
         return tip
 
     def accepts(self, holds: tuple[str, ...]) -> bool:
-        """They pass to the parent, and wait for a person there."""
+        """The parent's own verdict finds the holds again, and waits for a person then."""
         return True
 
     async def apply(self, onto: str, commit: str) -> None:

@@ -43,21 +43,23 @@ async def respawn(dispatcher: Dispatcher, parent: LiveRun, order: Order, journal
     fresh, spec = await _terms(parent, order, child.id)
     old = job.services.briefs.load(child.id)
     news = [text for text in fresh.responses if text not in old.responses]
-    unjudged = journal.run is not None and journal.run.awaits_verdict
     brief = replace(
         fresh,
         conversation=old.conversation if old.intent.agent == order.choice.name else None,
         conflicts=old.conflicts,
         feedback="\n\n".join(filter(None, (*news, old.feedback))),
-        attempts_before=max(old.attempts_before, child.attempts - unjudged),
+        attempts_before=max(old.attempts_before, journal.judged_attempts),
     )
-    hired = await dispatcher.prepare(brief, job.repository, child.base, job.env, order.choice)
+    its_job, executor = await dispatcher.prepare(
+        brief, job.repository, child.base, job.env, order.choice
+    )
     journal.parent = parent.journal
     parent.journal.record(Delegated(child.id, order.choice.name, child.title))
-    await to_the_end(dispatcher.enqueue(hired[0], journal, hired[1], spec=spec, epoch=order.epoch))
+    await to_the_end(dispatcher.enqueue(its_job, journal, executor, spec=spec, epoch=order.epoch))
 
 
 async def _terms(parent: LiveRun, order: Order, task_id: str) -> tuple[Brief, Spec]:
+    """The child's brief, and its rights and limits. Raises if the parent may not give them."""
     job, agent = parent.job, order.choice.agent
     if parent.authority.depth >= job.limits.depth:
         raise parent.authority.refuse_delegation(

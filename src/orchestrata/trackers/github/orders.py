@@ -1,4 +1,7 @@
-"""Who may give orders, and which text their label stands behind."""
+"""Which of GitHub's issues are orders: those whose text someone with write access stands behind.
+
+They do so by writing it, or by labelling it after an outsider's last edit.
+"""
 
 from collections.abc import Collection
 
@@ -88,7 +91,11 @@ async def may_order(github: GitHub, account: Account | None) -> bool:
 
 
 async def ordered(github: GitHub, issue: Issue, required: Collection[str]) -> Issue | None:
-    """Only its author and people with write access can edit an issue."""
+    """The issue as it may be taken, or None.
+
+    Only its author and people with write access can edit it, so only an outsider's has its history
+    read.
+    """
     if not issue.dispatchable or text.is_marked(issue.description):
         return None
     if await may_order(github, author_of(issue)):

@@ -38,5 +38,5 @@ def within(address: Address, written: str) -> tuple[str, dict[str, str]] | None:
 
 
 def is_readable(path: str) -> bool:
-    """With a colon, a ref names another repository of the same network."""
+    """No ref may have a colon, with which it would name a fork of the repository."""
     return bool(_READABLE.fullmatch(path))

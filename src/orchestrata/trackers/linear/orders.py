@@ -12,7 +12,11 @@ from orchestrata.trackers.linear.client import Client
 
 
 async def ordered(client: Client, issue: Issue, required: Collection[str]) -> Issue | None:
-    """A label stands behind an outsider's text. A move does not, as ours look like a person's."""
+    """The issue as it may be taken, or None.
+
+    An outsider's text counts once a member has labelled it. A move is not enough, since our own
+    moves look like a member's.
+    """
     origin = dig(await client.ask(queries.ORIGIN, id=issue.id), "issue")
     if _is_from_within(origin):
         return issue

@@ -86,7 +86,7 @@ def finish(fillings: Fillings, filling: Filling, env: Env) -> Repository:
 
 
 def is_dirty(repository: Repository) -> bool:
-    """A repository in a subfolder is uncommitted too, but no snapshot takes it."""
+    """Whether a snapshot differs from HEAD. A nested repository is untracked, but in none."""
     state = repository.state()
     if not intake.unseen_work(state):
         return False

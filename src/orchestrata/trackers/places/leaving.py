@@ -130,7 +130,7 @@ async def _on_a_copy(
 
 
 async def archive_work(services: Services, filling: Filling, repository: Repository) -> None:
-    """Every task's commits, and whatever a person has done in the folder."""
+    """Save every task's commits, and whatever a person has done in the folder, outside it."""
     ledger, root = services.ledger, filling.session.project_root
     tasks = [task for task in ledger.tasks(project_root=root) if task.checkout == filling.folder]
     head = (await off_loop(repository.state)).commit

@@ -14,7 +14,6 @@ from orchestrata.domain.requests import Intent
 from orchestrata.domain.threads import patiently
 from orchestrata.kernel import lifecycle
 from orchestrata.kernel.journal import Told
-from orchestrata.kernel.stamps import new_id
 from orchestrata.trackers.common import AGENT_LABEL
 from orchestrata.trackers.service import comments
 from orchestrata.trackers.service.case import Case, new_claim
@@ -97,7 +96,7 @@ async def _create(case: Case, issue: Issue, agent: str | None, text: str) -> Non
     context, claim = case.context, case.claim
     earlier = await context.tracker.replies([issue], _EVER)
     place = await context.places.open(context.workflow, issue, context.env)
-    claim.task_id = new_id("tsk", 6, context.kernel.services.ledger.task)
+    claim.task_id = context.kernel.services.new_task_id()
     claim.issue = new_claim(context, issue).issue
     claim.commit = claim.wanted_state = claim.wanted_pull_request = None
     claim.heard, claim.untold = case.heard_with(earlier), ""
@@ -121,7 +120,7 @@ async def _restart(case: Case, task: Task, agent: str | None, text: str) -> None
     """With today's prompt, hooks and agent, and a fresh set of attempts."""
     context, kernel, news = case.context, case.context.kernel, case.claim.untold
     async with kernel.holding(task.id, lifecycle.RESPOND) as journal:
-        brief, run = kernel.services.briefs.load(task.id), journal.run
+        brief = kernel.services.briefs.load(task.id)
         if agent and agent != brief.intent.agent:
             brief.conversation = None
         brief.intent = replace(brief.intent, text=text, agent=agent or brief.intent.agent)
@@ -132,8 +131,8 @@ async def _restart(case: Case, task: Task, agent: str | None, text: str) -> None
             brief.feedback = f"{news}\n\n{brief.feedback}".strip()
         elif task.status == "resolved":
             brief.feedback = _GO_ON
-        unjudged = not news and run is not None and run.awaits_verdict
-        brief.attempts_before = max(brief.attempts_before, journal.task.attempts - unjudged)
+        spent = journal.task.attempts if news else journal.judged_attempts
+        brief.attempts_before = max(brief.attempts_before, spent)
         # The news stops being untold in the transaction that tells it.
         told: list[Told] = [Answer(news), replace(case.claim, untold="")] if news else []
         await kernel.restart(journal, brief, context.env, *told)

@@ -70,7 +70,7 @@ def from_words(node: Node, words: tuple[str, ...]) -> dict[str, Node]:
 
 
 def _is_python(words: list[str]) -> bool:
-    """Whose `-m` names a module."""
+    """After `python`, `-m` names a module and not a model."""
     return bool(words and re.fullmatch(r"(.*/)?python[\d.]*", words[-1]))
 
 

@@ -1,4 +1,7 @@
-"""A worker is never told that a task has closed, so it keeps the workspaces of its latest few."""
+"""The workspaces that a worker keeps, so that an agent's next run can go on in its own.
+
+A worker is never told that a task has closed, so it keeps those of its latest few.
+"""
 
 import logging
 import os
@@ -17,7 +20,7 @@ from orchestrata.workspace.clone import Clone
 
 KEPT_WORKSPACES = 8
 
-log = logging.getLogger("orchestrata.fleet")
+log = logging.getLogger(__name__)
 
 
 async def resumable(
@@ -36,7 +39,7 @@ async def resumable(
 
 
 async def clear_scratch(services: Services) -> None:
-    """No run may be under way."""
+    """Remove what a crash has left. No run may be under way."""
     for folder in named_by_us(services.checkouts):
         await off_loop(remove_folder, folder)
 
@@ -48,7 +51,7 @@ def kept(services: Services) -> list[Task]:
 
 
 async def tidy(services: Services, env: Mapping[str, str], before: str = "") -> None:
-    """Even one of the latest few goes, if it last ran `before` that time."""
+    """Remove all idle workspaces but the latest few, and any that last ran `before` that time."""
     async with services.lock("tidying"):
         idle = [task for task in kept(services) if not services.lock(task.id).locked()]
         latest = [task.id for task in idle[-KEPT_WORKSPACES:] if task.updated >= before]

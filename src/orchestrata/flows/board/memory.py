@@ -1,4 +1,4 @@
-"""What a card's council and build share, and what they leave in memory."""
+"""What a card's council and its build leave in memory, for the agents that come after."""
 
 from orchestrata.domain.memory import MAX_VALUE_CHARS, Entry
 from orchestrata.domain.text import head, some
@@ -8,11 +8,6 @@ from orchestrata.kernel.stamps import now
 from orchestrata.kernel.summaries import tags_of
 
 _PATHS = 100
-
-
-def goal(team: Team) -> str:
-    text, spec = team.job.brief.intent.text, team.notes.spec
-    return f"{text}\n\nIts approved spec:\n{spec}" if spec else text
 
 
 async def remember(team: Team, key: str, author: str, value: str) -> None:

@@ -14,18 +14,21 @@ from orchestrata.fleet.wire import messages as say
 from orchestrata.fleet.wire.letters import Envelope, Presence
 from orchestrata.fleet.wire.link import Link, first_of
 from orchestrata.fleet.wire.peer import Peer, Side, Stream
-from orchestrata.fleet.worker import keeping, planning
+from orchestrata.fleet.worker import planning, workspaces
 from orchestrata.fleet.worker.relaying import Relayed, RelayingJournal
 from orchestrata.fleet.worker.sending import Sender
 from orchestrata.fleet.worker.stores import Store
 from orchestrata.kernel.services import Services
 from orchestrata.models.grant import Route
 
-log = logging.getLogger("orchestrata.fleet")
+log = logging.getLogger(__name__)
 
 
-class Attempt:
-    """It `is_working`, and takes a slot, except while it waits for someone else."""
+class WorkerRun:
+    """The worker's half of what the coordinator has as a `RemoteRun`.
+
+    It `is_working`, and so takes a slot, except while it waits for a person or a child.
+    """
 
     def __init__(
         self,
@@ -53,7 +56,7 @@ class Attempt:
         if not self._stopped.done():
             self._stopped.set_result(None)
 
-    async def run(self) -> None:
+    async def to_its_end(self) -> None:
         side = Side(say.CoordinatorNote, self._on_note, say.CoordinatorCall, self._on_call)
         async with self._peer.serving(side):
             await first_of(self.assigned, self.link.ended)
@@ -90,7 +93,7 @@ class Attempt:
             case planning.Refusal() as refusal:
                 return say.Ended("refused", str(refusal))
             case Exhausted() as spent:
-                return say.Ended("exhausted", str(spent), work, self._rest_s())
+                return say.Ended("exhausted", str(spent), work, self._rest_seconds())
             case OrchestrataError() as error:
                 return say.Ended("failed", str(error), work)
             case error:
@@ -102,7 +105,7 @@ class Attempt:
         planning.require_sound(assignment, self.envelope)
         store = Store(services, self._env, assignment, self._shipping)
         repository = await store.filled()
-        conversation = await keeping.resumable(services, self._env, assignment)
+        conversation = await workspaces.resumable(services, self._env, assignment)
         journal = RelayingJournal(services.ledger, assignment, repository, peer)
         try:
             job, executor = await planning.admit(
@@ -124,7 +127,7 @@ class Attempt:
             saving.cancel()
             await to_the_end(asyncio.wait([saving]))
 
-    def _rest_s(self) -> float | None:
+    def _rest_seconds(self) -> float | None:
         holds = [*map(self._services.health.hold, self._routes)]
         ends = [hold.until if hold else 0 for hold in holds if not hold or hold.kind != "dry"]
         return max(min(ends) - time.time(), 0) if ends else None

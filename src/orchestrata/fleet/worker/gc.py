@@ -6,7 +6,7 @@ from collections.abc import Mapping
 
 from orchestrata.domain.records import Task
 from orchestrata.domain.threads import off_loop
-from orchestrata.fleet.worker import keeping, stores
+from orchestrata.fleet.worker import stores, workspaces
 from orchestrata.kernel.recovery import repository_of
 from orchestrata.kernel.services import Services
 from orchestrata.kernel.stamps import start_of_today
@@ -17,12 +17,12 @@ from orchestrata.workspace import refs
 from orchestrata.workspace.checkout import remove_folder
 from orchestrata.workspace.repository import Repository
 
-log = logging.getLogger("orchestrata.fleet")
+log = logging.getLogger(__name__)
 
 
 async def drop_old(services: Services, env: Mapping[str, str], keep: float) -> None:
     sweep = Sweep(services, env, keep, dry_run=False)
-    await keeping.tidy(services, env, before=sweep.before)
+    await workspaces.tidy(services, env, before=sweep.before)
     old = [
         task
         for task in services.ledger.tasks()
@@ -32,7 +32,7 @@ async def drop_old(services: Services, env: Mapping[str, str], keep: float) -> N
     stuck: set[str] = set()
     for store in list(services.state.glob(f"{stores.FOLDER}/*/*")):
         async with services.lock(str(store)):
-            kept = [task for task in keeping.kept(services) if task.checkout == str(store)]
+            kept = [task for task in workspaces.kept(services) if task.checkout == str(store)]
             stuck.add(str(store))
             with sweep.trying(store):
                 # A run that is only just starting is not among those that are kept.
@@ -48,7 +48,7 @@ async def drop_old(services: Services, env: Mapping[str, str], keep: float) -> N
 
 
 async def _thin(sweep: Sweep, store: Repository, kept: list[Task]) -> None:
-    """Git's own `gc` then frees what no ref keeps."""
+    """Drop the refs of old tasks. Git's own `gc` then frees what no ref keeps."""
     pins = await off_loop(refs.named, store, "refs/orchestrata")
     names = {ref.split("/")[2] for ref in pins} - {task.id for task in kept}
     tasks = filter(None, map(sweep.services.ledger.task, names))
