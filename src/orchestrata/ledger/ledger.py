@@ -55,6 +55,7 @@ class Ledger:
 
     async def close(self) -> None:
         self._reader.close()
+        self.memory.close()
         await self.writer.close()
 
     def session_at(self, checkout: str) -> Session | None:

@@ -5,6 +5,7 @@ import hashlib
 import itertools
 import re
 import sqlite3
+import threading
 import unicodedata
 from collections.abc import Iterable, Iterator, Mapping
 from pathlib import Path
@@ -47,10 +48,16 @@ class Reader(NamedTuple):
 
 
 class Memory:
-    """Each query has a connection of its own, so any thread may make it, and no cache remains."""
+    """Any thread may ask. They take turns on one connection, whose cache is small."""
 
     def __init__(self, path: Path) -> None:
-        self._path = path
+        self._database = sqlite3.connect(path, check_same_thread=False)
+        self._database.execute(f"PRAGMA cache_size = -{_CACHE_KIB}")
+        self._turn = threading.Lock()
+
+    def close(self) -> None:
+        with self._turn:
+            self._database.close()
 
     def search(self, reader: Reader, text: str, limit: int) -> list[Entry]:
         """Entries with every word come first, then those with a rare one, then those with any."""
@@ -83,10 +90,10 @@ class Memory:
             rows = database.execute(f"{query} AND scope = ?", (project_root, scope))
             return int(rows.fetchone()[0])
 
-    def _open(self) -> contextlib.closing[sqlite3.Connection]:
-        database = sqlite3.connect(self._path)
-        database.execute(f"PRAGMA cache_size = -{_CACHE_KIB}")
-        return contextlib.closing(database)
+    @contextlib.contextmanager
+    def _open(self) -> Iterator[sqlite3.Connection]:
+        with self._turn:
+            yield self._database
 
 
 def store(database: sqlite3.Connection, fields: Mapping[str, Any]) -> None:
