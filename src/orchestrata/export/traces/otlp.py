@@ -1,23 +1,28 @@
 """OTLP's binary encoding, by the official protobuf definitions."""
 
 import contextlib
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable
 from datetime import datetime
 
 from google.protobuf.message import DecodeError
 from opentelemetry.proto.collector.trace.v1 import trace_service_pb2 as service
-from opentelemetry.proto.common.v1.common_pb2 import AnyValue, KeyValue
+from opentelemetry.proto.resource.v1.resource_pb2 import Resource
 from opentelemetry.proto.trace.v1 import trace_pb2 as trace
 
-from orchestrata.export.traces.spans import RESOURCE, SCOPE, Span
+from orchestrata.export.traces.spans import RESOURCE, SCOPE, Attributes, Span
 
 CONTENT_TYPE = "application/x-protobuf"
+
+_FIELDS = {str: "string_value", bool: "bool_value", int: "int_value", float: "double_value"}
 
 
 def request_of(spans: Iterable[Span]) -> bytes:
     request = service.ExportTraceServiceRequest()
-    group = request.resource_spans.add(resource={"attributes": _attributes(RESOURCE)})
-    group.scope_spans.add(scope=SCOPE, spans=map(_span, spans))
+    group = request.resource_spans.add()
+    _add_attributes(group.resource, RESOURCE)
+    scoped = group.scope_spans.add(scope=SCOPE)
+    for span in spans:
+        _add_span(scoped, span)
     return request.SerializeToString()
 
 
@@ -36,8 +41,8 @@ def message_in(body: bytes) -> str:
     return ""
 
 
-def _span(span: Span) -> trace.Span:
-    return trace.Span(
+def _add_span(scoped: trace.ScopeSpans, span: Span) -> None:
+    added = scoped.spans.add(
         trace_id=bytes.fromhex(span.trace_id),
         span_id=bytes.fromhex(span.span_id),
         parent_span_id=bytes.fromhex(span.parent_id),
@@ -45,26 +50,17 @@ def _span(span: Span) -> trace.Span:
         kind=trace.Span.SPAN_KIND_INTERNAL,
         start_time_unix_nano=_nanoseconds(span.start),
         end_time_unix_nano=_nanoseconds(span.end),
-        attributes=_attributes(span.attributes),
         status=trace.Status(code=trace.Status.StatusCode.Value(span.status), message=span.problem),
     )
+    _add_attributes(added, span.attributes)
 
 
 def _nanoseconds(stamp: str) -> int:
     return round(datetime.fromisoformat(stamp).timestamp() * 1000) * 1_000_000
 
 
-def _attributes(attributes: Mapping[str, str | bool | int | float]) -> list[KeyValue]:
-    return [KeyValue(key=key, value=_value(value)) for key, value in attributes.items()]
-
-
-def _value(value: str | bool | int | float) -> AnyValue:
-    match value:
-        case str():
-            return AnyValue(string_value=value)
-        case bool():
-            return AnyValue(bool_value=value)
-        case int():
-            return AnyValue(int_value=value)
-        case _:
-            return AnyValue(double_value=value)
+def _add_attributes(holder: Resource | trace.Span, attributes: Attributes) -> None:
+    """In place, as a message that is made apart is copied."""
+    add = holder.attributes.add
+    for key, value in attributes.items():
+        setattr(add(key=key).value, _FIELDS[type(value)], value)

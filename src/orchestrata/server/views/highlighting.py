@@ -1,9 +1,11 @@
 """Colours for a diff's lines. A lexer only names styles: the text is always the patch's own."""
 
+import bisect
 import itertools
 import logging
 import subprocess
 from collections.abc import Iterator
+from os.path import commonprefix
 
 import msgspec
 
@@ -22,11 +24,9 @@ def highlight(files: list[FileDiff]) -> None:
     """Each line comes as one span, and leaves as several."""
     sides = [(file.path, side) for file in files for side in _sides(file.lines)]
     texts = [(path, "".join(f"{line.spans[0].text}\n" for line in side)) for path, side in sides]
-    styles: dict[int, list[Style]] = {}
+    styles: dict[int, Runs] = {}
     for (_, side), runs in zip(sides, _lexed(texts), strict=False):
-        each = itertools.chain.from_iterable(itertools.repeat(*run) for run in runs)
-        for line in side:
-            styles[id(line)] = list(itertools.islice(each, len(line.spans[0].text) + 1))
+        styles.update(zip(map(id, side), runs, strict=False))
     for file in files:
         changed = dict(_changed_parts(file.lines))
         for line in file.lines:
@@ -43,7 +43,8 @@ def _sides(lines: list[Line]) -> Iterator[list[Line]]:
                 yield [line for line in hunk if line.kind in (kind, "same")]
 
 
-def _lexed(texts: list[tuple[str, str]]) -> list[Runs]:
+def _lexed(texts: list[tuple[str, str]]) -> list[list[Runs]]:
+    """For each text, the runs of each line."""
     if not texts:
         return []
     try:
@@ -52,7 +53,7 @@ def _lexed(texts: list[tuple[str, str]]) -> list[Runs]:
     except (OSError, subprocess.SubprocessError) as error:
         log.warning("A diff is shown without colours: %s", error)
         return []
-    return msgspec.json.decode(output, type=list[Runs])
+    return msgspec.json.decode(output, type=list[list[Runs]])
 
 
 def _changed_parts(lines: list[Line]) -> Iterator[tuple[int, range]]:
@@ -63,26 +64,24 @@ def _changed_parts(lines: list[Line]) -> Iterator[tuple[int, range]]:
             continue
         for pair in zip(before, after, strict=True):
             texts = [line.spans[0].text for line in pair]
-            head = _alike(*texts)
-            tail = _alike(*(text[head:][::-1] for text in texts))
+            head = _alike(texts)
+            tail = _alike([text[head:][::-1] for text in texts])
             if 3 * (head + tail) >= max(map(len, texts)):
                 for line, text in zip(pair, texts, strict=True):
                     yield id(line), range(head, len(text) - tail)
 
 
-def _alike(*texts: str) -> int:
+def _alike(texts: list[str]) -> int:
     """How many characters they all start with."""
-    unlike = (n for n, chars in enumerate(zip(*texts, strict=False)) if len(set(chars)) > 1)
-    return next(unlike, min(map(len, texts)))
+    return len(commonprefix(texts))  # noqa: RUF071
 
 
-def _spans(text: str, styles: list[Style], changed: range) -> list[Span]:
-    def look(place: int) -> tuple[Style, bool]:
-        return styles[place] if place < len(styles) else "", place in changed
-
-    spans, start = [], 0
-    for (style, is_changed), places in itertools.groupby(range(len(text)), look):
-        end = start + len(list(places))
-        spans.append(Span(text[start:end], style, is_changed))
-        start = end
+def _spans(text: str, runs: Runs, changed: range) -> list[Span]:
+    ends = [*itertools.accumulate(length for _, length in runs)]
+    cuts = {0, len(text), *ends, *((changed.start, changed.stop) if changed else ())}
+    spans = []
+    for start, end in itertools.pairwise(sorted(cut for cut in cuts if cut <= len(text))):
+        place = bisect.bisect_right(ends, start)
+        style = runs[place][0] if place < len(runs) else ""
+        spans.append(Span(text[start:end], style, start in changed))
     return spans

@@ -1,6 +1,7 @@
-"""A program that reads paths with texts, and prints each text's styles with their lengths."""
+"""A program that reads paths with texts, and prints each line's styles with their lengths."""
 
 import functools
+import itertools
 import json
 import sys
 from typing import Any
@@ -25,15 +26,21 @@ def _lexer(path: str) -> Lexer | None:
     return kind() if kind else None
 
 
+@functools.cache
 def _style(token: Any) -> str:
     return next((name for name, kinds in _STYLES if any(token in kind for kind in kinds)), "")
 
 
-def _runs(path: str, text: str) -> list[tuple[str, int]]:
+def _runs(path: str, text: str) -> list[list[tuple[str, int]]]:
     lexer = _lexer(path)
     tokens = lexer.get_tokens_unprocessed(text) if lexer else ()
-    return [(_style(token), len(part)) for _, token, part in tokens]
+    lines: list[list[tuple[str, int]]] = [[]]
+    for style, alike in itertools.groupby(tokens, lambda token: _style(token[1])):
+        first, *later = "".join(part for _, _, part in alike).split("\n")
+        lines[-1].append((style, len(first)))
+        lines += [[(style, len(part))] for part in later]
+    return lines
 
 
 if __name__ == "__main__":
-    json.dump([_runs(path, text) for path, text in json.load(sys.stdin.buffer)], sys.stdout)
+    print(json.dumps([_runs(path, text) for path, text in json.load(sys.stdin.buffer)]))
