@@ -9,6 +9,7 @@ from types import SimpleNamespace
 import msgspec
 from irctokens import tokenise
 
+from orchestrata.cli.irc.hearing import Hearing
 from orchestrata.cli.irc.orders import Orders
 from orchestrata.cli.irc.projects import Project, Projects
 from orchestrata.config.settings import IrcSettings
@@ -63,7 +64,9 @@ def irc(_):
         results = SimpleNamespace(answer=answer, follow=lambda *_: None, forget=lambda *_: False)
         link = SimpleNamespace(receive=receive, begin=lambda: None, send_now=lambda *_: None)
         async with asyncio.TaskGroup() as tasks:
-            visit = Visit(link, "bot", "#a", True, Orders(settings, projects, results, tasks).hear)
+            orders = Orders(settings.channel, projects, results)
+            hearing = Hearing(settings.accounts, orders, results, tasks)
+            visit = Visit(link, "bot", "#a", True, hearing.hear)
             with contextlib.suppress(Lost):
                 await visit.join(None)
                 await visit.stay()

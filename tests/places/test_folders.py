@@ -15,7 +15,7 @@ from orchestrata.domain.errors import Blocked, UsageError
 from orchestrata.domain.issues import Hooks, Issue
 from orchestrata.redaction.redactor import Redactor
 from orchestrata.trackers.places.after_create import run_after_create
-from orchestrata.trackers.places.names import key_for
+from orchestrata.trackers.places.folders import key_for
 from support.user import eventually, long_sleep, processes_with
 
 

@@ -55,6 +55,16 @@ _NEWEST_FIRST = f"""
     FROM (SELECT * FROM ({_FINISHED}) UNION ALL {_OUTSIDE})
     WHERE is_old OR :may_be_over ORDER BY since DESC, through DESC
 """
+_NO_TASK = "task_id NOT IN (SELECT id FROM tasks)"
+# A run that is refused, or is only just starting, has a record before its task has one.
+_FORGOTTEN = (
+    "tasks WHERE id IN (SELECT value FROM json_each(:ids))"
+    " AND json_extract(record, '$.updated') < :before",
+    f"runs WHERE {_NO_TASK} AND json_extract(record, '$.started') < :before",
+    f"events WHERE {_NO_TASK} AND seq < (SELECT max(seq) FROM events)",
+    f"usage WHERE {_NO_TASK} AND ts < :today",
+    *(f"{table} WHERE {_NO_TASK}" for table in ("approvals", "changes")),
+)
 _ROWS, _PAGES = 2_000, 2_000
 _PAUSE_SECONDS, _LOCK_SECONDS = 0.005, 60
 
@@ -108,18 +118,10 @@ class Pruner:
         This is for a fleet's worker, whose coordinator has the record. Usage stays while it counts
         against the limits of `today`.
         """
-        is_old = "id = ? AND json_extract(record, '$.updated') < ?"
-        for task_id in task_ids:
-            with self._writing():
-                run = self._database.execute
-                if run(f"DELETE FROM tasks WHERE {is_old}", (task_id, before)).rowcount:
-                    for table in ("runs", "approvals", "changes"):
-                        run(f"DELETE FROM {table} WHERE task_id = ?", (task_id,))
+        values = {"ids": msgspec.json.encode(task_ids).decode(), "before": before, "today": today}
         with self._writing():
-            forgotten = "task_id NOT IN (SELECT id FROM tasks)"
-            newest = "(SELECT max(seq) FROM events)"
-            self._database.execute(f"DELETE FROM events WHERE {forgotten} AND seq < {newest}")
-            self._database.execute(f"DELETE FROM usage WHERE {forgotten} AND ts < ?", (today,))
+            for rows in _FORGOTTEN:
+                self._database.execute(f"DELETE FROM {rows}", values)
 
     def shrink(self) -> None:
         """Give free pages back. A ledger begun in format 1 must be rewritten once for that."""

@@ -69,8 +69,10 @@ class Kind(Struct, frozen=True):
     """`adapter` is called with the resolved settings, the secrets and the environment.
 
     `fallbacks` names the variable for a provider key that is left out. `secret` is the token's key.
+    `source` names, from the resolved provider keys, the place within which an issue's id is unique.
     """
 
     adapter: Callable[[TrackerSettings, dict[str, str], Mapping[str, str]], Tracker]
     fallbacks: dict[str, str] = field(default_factory=dict)
     secret: str | None = None
+    source: Callable[[Mapping[str, object]], str] | None = None

@@ -6,6 +6,7 @@ import signal
 from collections.abc import Callable
 
 from orchestrata.cli.irc.digest import Digest
+from orchestrata.cli.irc.hearing import Hearing
 from orchestrata.cli.irc.orders import Orders
 from orchestrata.cli.irc.projects import Project, Projects
 from orchestrata.cli.irc.results import Results
@@ -26,7 +27,7 @@ class _Stopped(Exception):
 
 async def serve(settings: IrcSettings, env: dict[str, str], ready: Callable[[], None]) -> None:
     def hear(said: Said) -> None:
-        orders.hear(said)
+        hearing.hear(said)
 
     redactor, channel = Redactor(), Channel(settings, env, settings.nick, hear, _report)
     for password in filter(None, passwords_of(settings, env)):
@@ -51,7 +52,8 @@ async def serve(settings: IrcSettings, env: dict[str, str], ready: Callable[[], 
         try:
             async with asyncio.TaskGroup() as tasks:
                 results = Results(channel, tasks, settings.patches_for, redactor)
-                orders = Orders(settings, projects, results, tasks)
+                orders = Orders(settings.channel, projects, results)
+                hearing = Hearing(settings.accounts, orders, results, tasks)
                 tasks.create_task(digest.run())
                 for project, events in zip(projects.listed, streams, strict=True):
                     tasks.create_task(relay(project, events))

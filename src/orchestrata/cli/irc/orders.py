@@ -1,25 +1,19 @@
-"""From a line for the bot to a call of the RPC table, for listed accounts alone."""
+"""From an order in the channel to a call of the RPC table."""
 
-import asyncio
-import collections
 import re
-import time
-import weakref
 from typing import NamedTuple
 
 from orchestrata.cli.irc.projects import Project, Projects
 from orchestrata.cli.irc.results import Asker, Results
 from orchestrata.cli.output import note
 from orchestrata.cli.render import standing
-from orchestrata.config.settings import IrcSettings
 from orchestrata.domain.authority import DenyApproval, OneApproval
-from orchestrata.domain.errors import OrchestrataError, SecondFactorNeeded, UsageError
+from orchestrata.domain.errors import OrchestrataError, UsageError
 from orchestrata.domain.messages import PostMessage, SurfaceMessage
 from orchestrata.domain.records import ACTIVE, Approval, Task
 from orchestrata.domain.requests import Approve, Intent, OneTask, Respond
 from orchestrata.domain.text import head
-from orchestrata.fleet.irc.visit import Member, Said
-from orchestrata.fleet.irc.wording import ANSWERS, MOST_MORE_LINES, READ_ONLY, same
+from orchestrata.fleet.irc.wording import READ_ONLY
 
 _HELP = (
     f"Say TASK [{READ_ONLY}] <what> in <project>; respond <task> <text>; approve <task> [commit]; "
@@ -27,23 +21,11 @@ _HELP = (
 )
 _ON_A_TASK = ("respond", "approve", "deny", "cancel", "reject", "status")
 _TASK = re.compile(rf"({READ_ONLY}\s+)?(\S.*)\s+in\s+(\S+?)[.!?]?")
-_REFUSAL_SECONDS = 60
-_MORE_SECONDS = 120
 
 
-class _Inbox:
-    """One member's lines, which are dealt with in order. `more` gathers its `MORE` lines."""
+class Order(NamedTuple):
+    """`more` is the text of the `MORE` lines that went ahead of it."""
 
-    def __init__(self) -> None:
-        self.waiting: collections.deque[Said] = collections.deque()
-        self.more: list[str] = []
-        self.more_from = ""
-        self.more_at = 0.0
-        self.overflowed = False
-        self.refused = float("-inf")
-
-
-class _Order(NamedTuple):
     asker: Asker
     word: str
     text: str
@@ -51,75 +33,23 @@ class _Order(NamedTuple):
 
 
 class Orders:
-    def __init__(
-        self, settings: IrcSettings, projects: Projects, results: Results, tasks: asyncio.TaskGroup
-    ) -> None:
-        self._settings = settings
+    def __init__(self, channel: str, projects: Projects, results: Results) -> None:
+        self._channel = channel
         self._projects = projects
         self._results = results
-        self._tasks = tasks
-        self._inboxes: weakref.WeakKeyDictionary[Member, _Inbox] = weakref.WeakKeyDictionary()
 
-    def hear(self, said: Said) -> None:
-        """Private messages are ignored: an order is given in the channel, where all can see it."""
-        if said.private or said.word.removesuffix(":") in ANSWERS:
-            return
-        inbox = self._inboxes.setdefault(said.member, _Inbox())
-        if len(inbox.waiting) > MOST_MORE_LINES * 2:
-            inbox.overflowed = True
-            return
-        inbox.waiting.append(said)
-        if len(inbox.waiting) == 1:
-            self._tasks.create_task(self._serve(inbox))
+    async def carry_out(self, order: Order) -> None:
+        if order.word == "task":
+            await self._start(order)
+        elif order.word not in _ON_A_TASK or not order.text:
+            word = "NOTE" if order.word == "help" else "FAILED"
+            await self._results.answer(order.asker.nick, word, _HELP)
+        elif order.text.startswith("apr_"):
+            await self._decide(order)
+        else:
+            await self._steer(order)
 
-    async def _serve(self, inbox: _Inbox) -> None:
-        while inbox.waiting:
-            said = inbox.waiting[0]
-            try:
-                await self._take(inbox, said)
-            except SecondFactorNeeded as error:
-                await self._refuse(said, f"{error.cause} Give that order in a terminal.")
-            except OrchestrataError as error:
-                await self._refuse(said, str(error))
-            finally:
-                inbox.waiting.popleft()
-
-    async def _refuse(self, said: Said, why: str) -> None:
-        await self._results.answer(said.nick, "FAILED", why)
-
-    async def _take(self, inbox: _Inbox, said: Said) -> None:
-        account = await said.account()
-        if not (account and any(same(account, each) for each in self._settings.accounts)):
-            return await self._turn_away(inbox, said, account)
-        word = said.word.lower().removesuffix(":")
-        if inbox.more_from != account or said.at - inbox.more_at > _MORE_SECONDS:
-            inbox.more = []
-        if said.word == "MORE":
-            inbox.overflowed |= len(inbox.more) >= MOST_MORE_LINES
-            inbox.more = [*inbox.more[-MOST_MORE_LINES:], said.text]
-            inbox.more_from, inbox.more_at = account, said.at
-            return None
-        more, inbox.more = "\n".join(inbox.more), []
-        if inbox.overflowed:
-            inbox.overflowed = False
-            raise UsageError(f"That was more than {MOST_MORE_LINES} lines, so nothing was done.")
-        order = _Order(Asker(said.nick, account), word, said.text.strip(), more)
-        if word == "task":
-            return await self._start(order)
-        if word not in _ON_A_TASK or not order.text:
-            return await self._results.answer(
-                said.nick, "NOTE" if word == "help" else "FAILED", _HELP
-            )
-        return await (self._decide if order.text.startswith("apr_") else self._steer)(order)
-
-    async def _turn_away(self, inbox: _Inbox, said: Said, account: str | None) -> None:
-        if time.monotonic() - inbox.refused > _REFUSAL_SECONDS:
-            inbox.refused = time.monotonic()
-            why = f"the account {account} is not listed" if account else "the server shows no login"
-            note(f"Refused {said.nick}: {why}.", "yellow")
-            await self._refuse(said, f"Only listed accounts give orders, and {why}.")
-
-    async def _start(self, order: _Order) -> None:
+    async def _start(self, order: Order) -> None:
         if not (found := _TASK.fullmatch(order.text)):
             raise UsageError("A task ends with `in <project>`.", _HELP)
         project = self._projects.named(found[3])
@@ -129,7 +59,7 @@ class Orders:
         self._results.follow(project, task.id, order.asker)
         await self._record(project, task.id, order)
 
-    async def _steer(self, order: _Order) -> None:
+    async def _steer(self, order: Order) -> None:
         name, _, rest = order.text.partition(" ")
         project, task = await self._projects.task(name.rstrip(":,"))
         params = {
@@ -155,7 +85,8 @@ class Orders:
         if not is_ended:
             self._results.follow(project, task.id, order.asker)
 
-    async def _decide(self, order: _Order) -> None:
+    async def _decide(self, order: Order) -> None:
+        """Approve or deny what a run has asked to do."""
         name, _, why = order.text.partition(" ")
         project, approval = await self._projects.approval(name)
         if order.word not in ("approve", "deny"):
@@ -167,11 +98,11 @@ class Orders:
         approval = await project.client.call(f"approval.{order.word}", params, Approval)
         await self._results.answer(order.asker.nick, "ACK", f"{approval.id} {approval.status}")
 
-    async def _record(self, project: Project, task_id: str, order: _Order) -> None:
+    async def _record(self, project: Project, task_id: str, order: Order) -> None:
         """The daemon knows only its user, so the ledger is told whose order it was."""
         message = PostMessage(
             task_id,
-            channel=f"irc:{self._settings.channel}",
+            channel=f"irc:{self._channel}",
             sender=order.asker.account,
             body=head(f"{order.word} {order.text}", 1_000),
         )

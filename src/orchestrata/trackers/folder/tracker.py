@@ -24,6 +24,7 @@ from orchestrata.trackers.folder.issue_file import decode, encoding, read_issue,
 
 T = TypeVar("T")
 
+DEFAULT_PATH = "issues"
 # Some editors save by moving the old file away and then writing a new one.
 _SAVE_SECONDS = 0.1
 _NO_ISSUE = re.compile(rf"\.|readme\.md$|.*{re.escape(comments.SUFFIX)}$", re.IGNORECASE)
@@ -40,7 +41,7 @@ class FolderTracker:
         self.review_state: str | None = settings.review_state or "Human Review"
         self.secrets = secrets
         self.tool: str | None = None
-        path = os.path.expanduser(common.text_setting(settings, "path", "issues"))
+        path = os.path.expanduser(common.text_setting(settings, "path", DEFAULT_PATH))
         self._folder = Path(settings.folder, path).absolute()
         self._author = env.get("USER") or "user"
         self._dropped = common.Dropped()

@@ -1,6 +1,10 @@
 """A folder of Markdown files."""
 
-from orchestrata.trackers.base import Kind
-from orchestrata.trackers.folder.tracker import FolderTracker
+import os
 
-KIND = Kind(FolderTracker)
+from orchestrata.trackers.base import Kind
+from orchestrata.trackers.folder.tracker import DEFAULT_PATH, FolderTracker
+
+KIND = Kind(
+    FolderTracker, source=lambda provider: os.path.normpath(str(provider.get("path", DEFAULT_PATH)))
+)

@@ -1,28 +1,50 @@
-"""Making, recognising and deleting the folder of an issue. Calls block."""
+"""Naming, making, recognising and deleting the folder of an issue. Calls block."""
 
+import hashlib
 import os
+import re
 import secrets
 import stat
-from collections.abc import Mapping
 from pathlib import Path
 
 from msgspec.structs import replace
 
 from orchestrata.domain.errors import Blocked, OrchestrataError
+from orchestrata.domain.places import Env
 from orchestrata.kernel import intake
 from orchestrata.kernel.filled import Filling, Fillings
 from orchestrata.kernel.setup_cache import left_behind
-from orchestrata.trackers.places.names import IGNORE_FILE
 from orchestrata.workspace import worktree
 from orchestrata.workspace.adoption import adopt
 from orchestrata.workspace.checkout import remove_folder
 from orchestrata.workspace.layout import layout_of
 from orchestrata.workspace.repository import Repository
 
-Env = Mapping[str, str]
-
 # A hook needs its folder empty, so until it is done only this mode tells the folder from a user's.
 UNFINISHED = stat.S_ISVTX | stat.S_IRWXU
+
+_IGNORE_FILE = ".gitignore"
+_UNSAFE = re.compile(r"[^A-Za-z0-9._-]")
+_RESERVED = ("", ".", "..", ".git", _IGNORE_FILE)
+# Disks allow 255 bytes, and the tools that a hook runs make longer names from this one.
+_LONGEST = 128
+_HASH_CHARS = 16
+
+
+def key_for(identifier: str) -> str:
+    """An identifier that is a safe name is its own key."""
+    is_safe = not _UNSAFE.search(identifier) and identifier.lower() not in _RESERVED
+    return identifier if is_safe and len(identifier) <= _LONGEST else _hashed(identifier)
+
+
+def second_key_for(identifier: str, workflow: str) -> str:
+    """For when another issue, of this workflow or of another, has the first."""
+    return _hashed(identifier, f"\0{workflow}")
+
+
+def _hashed(identifier: str, salt: str = "") -> str:
+    digest = hashlib.sha256((identifier + salt).encode(errors="surrogatepass")).hexdigest()
+    return f"{_UNSAFE.sub('_', identifier)[: _LONGEST - _HASH_CHARS - 2]}--{digest[:_HASH_CHARS]}"
 
 
 def finished(fillings: Fillings, folder: Path, env: Env) -> Repository | None:
@@ -60,7 +82,7 @@ def begin(fillings: Fillings, filling: Filling) -> None:
         folder.parent.mkdir(mode=0o700, parents=True, exist_ok=True)
         if not os.listdir(folder.parent):
             # The root may lie in a repository, whose uncommitted work it must not become.
-            (folder.parent / IGNORE_FILE).write_text("*\n")
+            (folder.parent / _IGNORE_FILE).write_text("*\n")
         fillings.save(filling)
         folder.mkdir(UNFINISHED)
         folder.chmod(UNFINISHED)

@@ -2,23 +2,24 @@
 
 import contextlib
 import os
-from collections.abc import AsyncIterator, Mapping
+from collections.abc import AsyncIterator
 from pathlib import Path
 
 from msgspec import Struct
 
 from orchestrata.domain.errors import Blocked, UsageError
 from orchestrata.domain.issues import Issue, Workflow
+from orchestrata.domain.places import Env
 from orchestrata.domain.records import Session
 from orchestrata.domain.threads import off_loop, to_the_end
 from orchestrata.kernel.filled import Filling
 from orchestrata.kernel.kernel import Kernel
-from orchestrata.trackers.places import folders, leaving
+from orchestrata.trackers.places import folders
 from orchestrata.trackers.places.after_create import run_after_create
-from orchestrata.trackers.places.names import key_for, second_key_for
+from orchestrata.trackers.places.archiving import archive_work
+from orchestrata.trackers.places.before_remove import close_task
+from orchestrata.trackers.places.folders import key_for, second_key_for
 from orchestrata.workspace.repository import NoRepository, Repository
-
-Env = Mapping[str, str]
 
 
 class Place(Struct, frozen=True):
@@ -84,9 +85,7 @@ class Places:
             folder = Path(own.folder)
         async with self._holding(folder):
             repository = await off_loop(folders.finished, self._fillings, folder, env)
-            await leaving.take_leave(
-                self._kernel, workflow.hooks, identifier, task_id, repository, env
-            )
+            await close_task(self._kernel, workflow.hooks, identifier, task_id, repository, env)
             if repository and (filling := self._fillings.of(repository)):
                 await to_the_end(self._delete(filling, repository))
             else:
@@ -101,7 +100,7 @@ class Places:
                 raise Blocked(f"The work on the folder {folder} failed: {error}.") from error
 
     async def _delete(self, filling: Filling, repository: Repository) -> None:
-        await leaving.archive_work(self._services, filling, repository)
+        await archive_work(self._services, filling, repository)
         await off_loop(folders.delete, self._fillings, filling, repository)
 
     async def _fill(self, workflow: Workflow, issue: Issue, folder: Path, env: Env) -> Repository:

@@ -2,7 +2,16 @@
 
 from collections.abc import Callable
 
-from orchestrata.domain.events import Event, ModelCall, Payload, StageExit, StatusChange
+from orchestrata.domain.events import (
+    Event,
+    ModelCall,
+    Payload,
+    StageEnter,
+    StageExit,
+    StatusChange,
+    ToolCall,
+    ToolResult,
+)
 from orchestrata.domain.issues import Workflow
 from orchestrata.domain.usage import Usage
 from orchestrata.kernel.kernel import Kernel
@@ -23,6 +32,7 @@ class Activity:
         self._cases = cases
         self._on_settled = on_settled
         self._last_event_at: dict[str, float] = {}
+        # Only a task whose agent is at work has an entry. A worker is live during `setup` too.
         self._open_calls: dict[str, int] = {}
         kernel.services.ledger.writer.followers.append(self._committed)
 
@@ -43,7 +53,7 @@ class Activity:
     def _silence(self, task_id: str) -> float:
         """For how long its harness has said nothing. A wait, or a tool at work, does not count."""
         live = self._services.live.get(task_id)
-        if live is None or self._open_calls.get(task_id, 0) > 0:
+        if live is None or self._open_calls.get(task_id) != 0:
             return 0
         return live.waits.time() - self._last_event_at.setdefault(task_id, live.waits.time())
 
@@ -58,13 +68,17 @@ class Activity:
         self._last_event_at.pop(task_id, None)
         if live:
             self._last_event_at[task_id] = live.waits.time()
-        opened = {"tool_call": 1, "tool_result": -1}.get(event.kind, 0)
-        self._open_calls[task_id] = max(0, self._open_calls.get(task_id, 0) + opened)
         match event.payload:
+            case StageEnter() if event.stage == "execute":
+                self._open_calls[task_id] = 0
+            case ToolCall() if task_id in self._open_calls:
+                self._open_calls[task_id] += 1
+            case ToolResult() if self._open_calls.get(task_id):
+                self._open_calls[task_id] -= 1
             case ModelCall(usage=usage):
                 self.usage += usage
             case StageExit(seconds) if event.stage == "execute":
                 self.seconds += seconds
-                self._open_calls[task_id] = 0
+                self.forget(task_id)
             case StatusChange() if not self._services.ledger.is_active(task_id):
                 self._on_settled(case)

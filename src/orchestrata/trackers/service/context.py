@@ -1,6 +1,5 @@
 """What all of a workflow's issues share, under one version of its file."""
 
-import os
 from collections.abc import Mapping
 from typing import NamedTuple
 
@@ -8,7 +7,7 @@ from orchestrata.domain.issues import Issue, Workflow
 from orchestrata.kernel.kernel import Kernel
 from orchestrata.trackers.base import Tracker
 from orchestrata.trackers.places import Places
-from orchestrata.trackers.registry import resolved_provider
+from orchestrata.trackers.registry import kind_named, resolved_provider
 from orchestrata.trackers.service import rules
 from orchestrata.trackers.service.logs import tell
 from orchestrata.trackers.service.slots import Slots
@@ -55,12 +54,9 @@ class Context(NamedTuple):
     def issue_source(self) -> str:
         """Linear's ids are unique everywhere, but a number or a file's name is not."""
         settings = self.workflow.tracker
-        provider = resolved_provider(settings, self.source.env)
-        place = {
-            "github": str(provider.get("repo")).lower(),
-            "folder": os.path.normpath(str(provider.get("path", "issues"))),
-        }
-        return f"{settings.kind} {place.get(settings.kind, '')}".strip()
+        source = kind_named(settings.kind).source
+        place = source(resolved_provider(settings, self.source.env)) if source else ""
+        return f"{settings.kind} {place}".strip()
 
     async def ordered(self, issue: Issue) -> Issue | None:
         """The tracker is asked again about a stranger's issue only once that has changed."""

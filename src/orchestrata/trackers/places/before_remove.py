@@ -1,42 +1,36 @@
-"""What comes before an issue's folder is deleted: its last hook, and saving all of its work."""
+"""Closing the task of an issue that has ended, with the hook `before_remove` on the way."""
 
 import logging
-import secrets
-from collections.abc import Mapping
-from pathlib import Path
 
 from msgspec.structs import replace
 
 from orchestrata.domain.errors import Blocked, OrchestrataError
 from orchestrata.domain.events import Progress
 from orchestrata.domain.issues import Hooks
-from orchestrata.domain.records import CLOSED, Task
+from orchestrata.domain.places import Env
+from orchestrata.domain.records import CLOSED
 from orchestrata.domain.requests import Intent
 from orchestrata.domain.text import some
 from orchestrata.domain.threads import off_loop, to_the_end
 from orchestrata.kernel.brief import Brief
-from orchestrata.kernel.filled import Filling
 from orchestrata.kernel.hooks import mounts_of, run_hook, variables, variables_of
 from orchestrata.kernel.job import equip
 from orchestrata.kernel.journal import Journal
 from orchestrata.kernel.kernel import Kernel
 from orchestrata.kernel.planning import plan
-from orchestrata.kernel.recovery import repository_of, salvage
+from orchestrata.kernel.publishing import full_env
+from orchestrata.kernel.recovery import repository_of
 from orchestrata.kernel.saving import save_work
 from orchestrata.kernel.services import Services
 from orchestrata.kernel.stamps import new_id
 from orchestrata.kernel.trial import no_agent
-from orchestrata.workspace import refs, worktree
-from orchestrata.workspace.archive import Archive
 from orchestrata.workspace.checkout import remove_folder
 from orchestrata.workspace.repository import Repository
-
-Env = Mapping[str, str]
 
 log = logging.getLogger(__name__)
 
 
-async def take_leave(
+async def close_task(
     kernel: Kernel,
     hooks: Hooks,
     identifier: str,
@@ -77,10 +71,11 @@ def _session_of(services: Services, filled: Repository) -> str | None:
 
 
 async def _on_the_workspace(kernel: Kernel, hooks: Hooks, journal: Journal, env: Env) -> None:
+    """What the hook changes is saved with the agent's work, which is then no longer verified."""
     services, task = kernel.services, journal.task
     try:
         brief = services.briefs.load(task.id)
-        env = {**kernel.dispatcher.secrets_of(task.id), **env, **brief.env}
+        env = full_env(kernel, task.id, env)
         repository = await repository_of(task.checkout, env)
         job = await plan(services, brief, repository, task.base, env)
         job.access.journal = journal
@@ -127,42 +122,3 @@ async def _on_a_copy(
         log.warning(
             "hook=before_remove outcome=failed workspace=%s reason=%r", repository.checkout, failed
         )
-
-
-async def archive_work(services: Services, filling: Filling, repository: Repository) -> None:
-    """Save every task's commits, and whatever a person has done in the folder, outside it."""
-    ledger, root = services.ledger, filling.session.project_root
-    tasks = [task for task in ledger.tasks(project_root=root) if task.checkout == filling.folder]
-    head = (await off_loop(repository.state)).commit
-    archive = Archive(services.archives, root, head)
-    async with services.lock(f"archive {archive.folder}"):
-        # An earlier folder at this path had tasks of its own.
-        env, journals = repository.git.env, []
-        for task in tasks:
-            if not await off_loop(archive.holding, task.id, env):
-                journals.append(journal := Journal(ledger, task))
-                await salvage(services, journal)
-        commits = await off_loop(_worth_keeping, repository, head, [j.task for j in journals])
-        await off_loop(archive.take, repository, commits)
-    for journal in journals:
-        if journal.task.commit and not journal.task.parent_id:
-            notice = f"Its folder was removed. Its commits are in {archive.folder}."
-            await journal.record(notices=(*journal.task.notices, notice))
-
-
-def _worth_keeping(repository: Repository, head: str, tasks: list[Task]) -> dict[str, str]:
-    commits: dict[str, str] = {}
-    for task in tasks:
-        own = f"refs/orchestrata/{task.id}"
-        if repository.git("rev-parse", "-q", "--verify", f"{task.base}^{{commit}}", ok=(0, 1)):
-            commits |= refs.named(repository, own) | {f"{own}/{refs.BASE}": task.base}
-    theirs = {"files": worktree.snapshot(repository, head)}
-    # A linked worktree's branches and stashes are its parent's, and stay there.
-    if not repository.is_linked:
-        theirs |= {
-            r.removeprefix("refs/"): c for r, c in refs.named(repository, "refs/heads").items()
-        }
-        stashes = repository.git.text("stash", "list", "--format=%H").split()
-        theirs |= {f"stash/{number}": commit for number, commit in enumerate(stashes)}
-    name = f"{Path(repository.checkout).name.replace('.', '_')}-{secrets.token_hex(4)}"
-    return commits | {f"refs/folders/{name}/{ref}": commit for ref, commit in theirs.items()}
