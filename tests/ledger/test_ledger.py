@@ -65,7 +65,7 @@ def event(payload):
 
 
 def stored(ledger):
-    return [decode_event(line) for _, line in ledger.events("task_id", "tsk_1", 0, 10_000)]
+    return [decode_event(line) for _, line in ledger.events(0, 10_000, task_id="tsk_1")]
 
 
 @pytest.fixture
@@ -144,7 +144,7 @@ async def test_a_held_key_is_redacted_wherever_it_appears(ledger, redactor):
     )
 
     assert "plum" not in repr(ledger.task("tsk_1")) + json.dumps(
-        ledger.events("task_id", "tsk_1", 0, 9)
+        ledger.events(0, 9, task_id="tsk_1")
     )
     assert stored(ledger)[0].payload.output == "[redacted] \\udcff"
 

@@ -60,7 +60,7 @@ class Site:
         return task and self.kernel.stored(task.id)
 
     def events(self, task):
-        page = self.kernel.services.ledger.events("task_id", task.id, 0, 10_000)
+        page = self.kernel.services.ledger.events(0, 10_000, task_id=task.id)
         return "\n".join(event for _, event in page)
 
     async def close(self):

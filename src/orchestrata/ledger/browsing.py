@@ -11,7 +11,7 @@ import msgspec
 from orchestrata.domain.events import Event
 from orchestrata.domain.records import Status, Task
 from orchestrata.domain.views import SearchTasks, Timeline
-from orchestrata.ledger.reading import reading
+from orchestrata.ledger.reading import last_seq, reading
 
 _TASK = msgspec.json.Decoder(Task)
 _EVENT = msgspec.json.Decoder(Event[dict[str, Any]])
@@ -29,7 +29,7 @@ class Snapshot:
 
     def __init__(self, database: sqlite3.Connection) -> None:
         self._database = database
-        self.seq: int = database.execute("SELECT max(seq) FROM events").fetchone()[0] or 0
+        self.seq = last_seq(database)
         # SQLite's own `lower` knows only ASCII.
         database.create_function("folded", 1, str.casefold, deterministic=True)
 

@@ -43,7 +43,7 @@ class Cursor:
         async with self._turn:
             last = self._ledger.last_seq()
             while (start := self.after) < last:
-                page = self._ledger.events_after(start, self._page_size)
+                page = self._ledger.events(start, self._page_size)
                 await deliver(page)
                 if self.after == start:
                     self.move(page[-1][0])

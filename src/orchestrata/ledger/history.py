@@ -10,7 +10,7 @@ import msgspec
 
 from orchestrata.domain.events import Answer, Event, Verdict
 from orchestrata.domain.records import Run, Task
-from orchestrata.ledger.reading import reading
+from orchestrata.ledger.reading import last_seq, reading, records
 
 ROOT = "."
 
@@ -54,7 +54,7 @@ class Past:
         return Identity(*self._database.execute("SELECT origin, epoch FROM identity").fetchone())
 
     def last_seq(self) -> int:
-        return self._database.execute("SELECT max(seq) FROM events").fetchone()[0] or 0
+        return last_seq(self._database)
 
     def tasks_after(self, seq: int) -> list[tuple[str, int]]:
         """The tasks that have a later event, each with its latest, and in that order."""
@@ -133,8 +133,7 @@ class Past:
         return [each.payload.text for each in self._all(Event[Answer], _TOLD, task_id, Answer.kind)]
 
     def _all(self, kind: type[R], source: str, *values: object) -> list[R]:
-        rows = self._database.execute(f"SELECT record FROM {source}", values)
-        return [msgspec.json.decode(record, type=kind) for (record,) in rows]
+        return records(self._database, kind, source, *values)
 
 
 @contextlib.contextmanager

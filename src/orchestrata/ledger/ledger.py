@@ -1,11 +1,12 @@
-"""The ledger's queries. They see only what has been committed."""
+"""The ledger's queries. They see only what has been committed.
+
+Where one takes `columns`, each must have the value that is given, unless that is None.
+"""
 
 import sqlite3
 from collections.abc import Sequence
 from pathlib import Path
 from typing import Literal, NamedTuple, TypeVar
-
-import msgspec
 
 from orchestrata.domain.events import Event, Payload, decode_event
 from orchestrata.domain.issues import Claim
@@ -25,6 +26,7 @@ from orchestrata.domain.records import (
 from orchestrata.ledger.audit import Chain
 from orchestrata.ledger.memory import Memory
 from orchestrata.ledger.opening import open_migrated
+from orchestrata.ledger.reading import last_seq, records
 from orchestrata.ledger.writer import Writer
 from orchestrata.redaction.redactor import Redactor
 
@@ -32,6 +34,7 @@ R = TypeVar("R")
 Named = Literal["tasks", "runs", "approvals"]
 
 _EVERYTHING = -1
+_Columns = dict[str, str | None]
 
 
 class EventRow(NamedTuple):
@@ -90,16 +93,17 @@ class Ledger:
         limit: int = _EVERYTHING,
         **columns: str | None,
     ) -> list[Task]:
-        """The newest first. Columns that are given as None do not filter."""
-        given = {name: value for name, value in columns.items() if value is not None}
-        tests = ["1" if children else "+parent_id IS NULL", *(f"{name} = ?" for name in given)]
-        if "session_id" in given:
+        """The newest first."""
+        tests, values = _equal(columns)
+        if not children:
+            tests += " AND +parent_id IS NULL"
+        if columns.get("session_id"):
             # So that its index finds the newest of each status, and reads no others.
             statuses = statuses or STATUSES
         if statuses:
-            tests.append(f"status IN ({', '.join('?' * len(statuses))})")
-        query = f"tasks WHERE {' AND '.join(tests)} ORDER BY rowid DESC LIMIT ?"
-        return self._all(Task, query, *given.values(), *statuses, limit)
+            tests += f" AND status IN ({', '.join('?' * len(statuses))})"
+        query = f"tasks WHERE {tests} ORDER BY rowid DESC LIMIT ?"
+        return self._all(Task, query, *values, *statuses, limit)
 
     def cards(self, project_root: str) -> list[Task]:
         """Those that are not rejected, the oldest first."""
@@ -120,49 +124,35 @@ class Ledger:
         return self._all(Approval, "approvals WHERE task_id = ? ORDER BY rowid", task_id)
 
     def approvals(self, *, limit: int = _EVERYTHING, **columns: str | None) -> list[Approval]:
-        """The newest first. Columns that are given as None do not filter."""
-        given = {name: value for name, value in columns.items() if value is not None}
-        tests = " AND ".join(["1", *(f"{name} = ?" for name in given)])
+        """The newest first."""
+        tests, values = _equal(columns)
         query = f"approvals WHERE {tests} ORDER BY rowid DESC LIMIT ?"
-        return self._all(Approval, query, *given.values(), limit)
+        return self._all(Approval, query, *values, limit)
 
     def messages(
         self, before: str | None, limit: int, **columns: str | None
     ) -> list[SurfaceMessage]:
-        """The newest first. Columns that are given as None do not filter."""
-        given = {f"{name} = ?": value for name, value in columns.items() if value is not None}
+        """The newest first."""
+        tests, values = _equal(columns)
         if before is not None:
-            given["rowid < (SELECT rowid FROM messages WHERE id = ?)"] = before
-        query = f"messages WHERE {' AND '.join(['1', *given])} ORDER BY rowid DESC LIMIT ?"
-        return self._all(SurfaceMessage, query, *given.values(), limit)
+            tests += " AND rowid < (SELECT rowid FROM messages WHERE id = ?)"
+            values.append(before)
+        query = f"messages WHERE {tests} ORDER BY rowid DESC LIMIT ?"
+        return self._all(SurfaceMessage, query, *values, limit)
 
     def ids_starting(self, table: Named, prefix: str, limit: int) -> list[str]:
         query = f"SELECT id FROM {table} WHERE id >= ?1 AND id < ?1 || '~' LIMIT ?2"
         return [found for (found,) in self._reader.execute(query, (prefix, limit))]
 
-    def events(
-        self, column: Literal["task_id", "session_id"], owner: str, after: int, limit: int
-    ) -> list[tuple[int, str]]:
+    def events(self, after: int, limit: int, **columns: str | None) -> list[tuple[int, str]]:
         """Sequence numbers, each with its event as JSON."""
-        query = (
-            f"SELECT seq, record FROM events WHERE {column} = ? AND seq > ? ORDER BY seq LIMIT ?"
-        )
-        return self._reader.execute(query, (owner, after, limit)).fetchall()
-
-    def events_after(self, after: int, limit: int) -> list[tuple[int, str]]:
-        """Those of every task."""
-        query = "SELECT seq, record FROM events WHERE seq > ? ORDER BY seq LIMIT ?"
-        return self._reader.execute(query, (after, limit)).fetchall()
+        return self._page("seq, record", after, limit, columns).fetchall()
 
     def event_rows(self, after: int, limit: int, **columns: str | None) -> list[EventRow]:
-        """Columns that are given as None do not filter."""
-        given = {name: value for name, value in columns.items() if value is not None}
-        tests = " AND ".join(["seq > ?", *(f"{name} = ?" for name in given)])
-        query = f"SELECT * FROM events WHERE {tests} ORDER BY seq LIMIT ?"
-        return [*map(EventRow._make, self._reader.execute(query, (after, *given.values(), limit)))]
+        return [*map(EventRow._make, self._page("*", after, limit, columns))]
 
     def last_seq(self) -> int:
-        return self._reader.execute("SELECT max(seq) FROM events").fetchone()[0] or 0
+        return last_seq(self._reader)
 
     def position(self, name: str) -> int:
         found = self._one(Position, "positions WHERE id = ?", name)
@@ -214,13 +204,22 @@ class Ledger:
     def quotas(self) -> list[Quota]:
         return self._all(Quota, "quotas")
 
+    def _page(self, wanted: str, after: int, limit: int, columns: _Columns) -> sqlite3.Cursor:
+        tests, values = _equal(columns)
+        query = f"SELECT {wanted} FROM events WHERE {tests} AND seq > ? ORDER BY seq LIMIT ?"
+        return self._reader.execute(query, (*values, after, limit))
+
     def _charged(self, test: str, *values: str) -> float:
         query = f"SELECT total(charged_usd) FROM usage WHERE {test}"
         return float(self._reader.execute(query, values).fetchone()[0])
 
     def _all(self, kind: type[R], source: str, *values: object) -> list[R]:
-        rows = self._reader.execute(f"SELECT record FROM {source}", values)
-        return [msgspec.json.decode(record, type=kind) for (record,) in rows]
+        return records(self._reader, kind, source, *values)
 
     def _one(self, kind: type[R], source: str, value: str) -> R | None:
         return next(iter(self._all(kind, source, value)), None)
+
+
+def _equal(columns: _Columns) -> tuple[str, list[str]]:
+    given = {name: value for name, value in columns.items() if value is not None}
+    return " AND ".join(["1", *(f"{name} = ?" for name in given)]), [*given.values()]

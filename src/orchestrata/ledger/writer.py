@@ -12,6 +12,7 @@ from orchestrata.domain.backoff import backoff
 from orchestrata.domain.errors import OrchestrataError
 from orchestrata.ledger.audit import Chain
 from orchestrata.ledger.numbers import Numbers
+from orchestrata.ledger.reading import last_seq
 from orchestrata.ledger.rows import Record, Rows
 from orchestrata.ledger.soundness import is_damage, suspected
 from orchestrata.redaction.redactor import Redactor
@@ -131,8 +132,7 @@ class Writer:
             return
         self._begin()
         with self._chain.extending(), self._database:
-            (last,) = self._database.execute("SELECT max(seq) FROM events").fetchone()
-            numbers = itertools.count(self._numbers.first_of(last or 0, len(batch)))
+            numbers = itertools.count(self._numbers.first_of(last_seq(self._database), len(batch)))
             for record in batch:
                 self._rows.store(record, numbers)
 

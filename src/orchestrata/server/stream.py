@@ -52,7 +52,7 @@ async def _send(
         while True:
             # Asked first, so that the events which came with the final status are not missed.
             live = is_live()
-            if page := caller.ledger.events(column, owner, after, _PAGE):
+            if page := caller.ledger.events(after, _PAGE, **{column: owner}):
                 after = page[-1][0]
                 await caller.send_events(None, [event for _, event in page])
             elif live:

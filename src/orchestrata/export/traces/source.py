@@ -13,6 +13,7 @@ from orchestrata.domain.records import Run, Task
 from orchestrata.export.traces.spans import Span
 from orchestrata.export.traces.tracer import Tracer
 from orchestrata.ledger.migrations import MIGRATIONS
+from orchestrata.ledger.reading import records
 from orchestrata.ledger.rows import VERBATIM
 from orchestrata.redaction.redactor import Redactor
 
@@ -100,9 +101,7 @@ class Source:
         return [found for (found,) in self._database.execute(query, values)]
 
     def _record(self, kind: type[R], table: str, name: str) -> R:
-        query = f"SELECT record FROM {table} WHERE id = ?"
-        (record,) = self._database.execute(query, (name,)).fetchone()
-        found: R = self._redacted(msgspec.json.decode(record, type=kind))
+        found: R = self._redacted(records(self._database, kind, f"{table} WHERE id = ?", name)[0])
         return found
 
     def _redacted(self, value: Any) -> Any:
