@@ -2,6 +2,7 @@
 
 import contextlib
 import json
+import signal
 import socket
 import subprocess
 import sys
@@ -105,3 +106,19 @@ def test_everyday_commands_import_only_the_client_and_the_domain(user):
             "domain",
         }
         assert not {"rich", "asyncio", "aiohttp", "yaml"} & {name[0] for name in names}
+
+
+def test_a_daemon_that_another_clients_has_beaten_does_not_wait_to_take_over(user, monkeypatch):
+    user.run("task", "list")
+    started, popen = [], subprocess.Popen
+
+    def start(*arguments, **options):
+        started.append(popen(*arguments, **options))
+        return started[-1]
+
+    answers = iter([None])
+    running = Client.running
+    monkeypatch.setattr(subprocess, "Popen", start)
+    monkeypatch.setattr(Client, "running", lambda env: next(answers, True) and running(env))
+    Client.open(str(user.repo), user.env).close()
+    assert [each.returncode for each in started] == [-signal.SIGKILL]

@@ -241,4 +241,9 @@ def _start(env: Mapping[str, str]) -> Client:
                 said = os.pread(log, _LOG_BYTES, logged).decode(errors="replace").strip()
                 raise UsageError(f"The daemon could not start. {said.rpartition(chr(10))[2]}")
             time.sleep(0.003)
+    with open(os.path.join(state, "daemon.pid")) as lock:
+        if lock.read().strip() != str(daemon.pid):
+            # Another client's came first. Ours waits for its lock, and would outlast a `stop`.
+            daemon.kill()
+            daemon.wait()
     return client
