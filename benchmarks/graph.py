@@ -76,7 +76,9 @@ def measure(user: User) -> None:
     row("The graph on disk", f"{size / 10**6:,.0f} MB")
     row("The ledger on disk", f"{(user.state / 'ledger.sqlite').stat().st_size / 10**6:,.0f} MB")
     row("`backup`", timed(user, "backup", rounds=1))
+    before = resident(user)
     row("`gc` with nothing to remove", timed(user, "gc", rounds=3))
+    row("Growth of the daemon over that", f"{resident(user) - before:.1f} MB")
 
 
 def main() -> None:
