@@ -66,6 +66,7 @@ _FORGOTTEN = (
     *(f"{table} WHERE {_NO_TASK}" for table in ("approvals", "changes")),
 )
 _ROWS, _PAGES = 2_000, 2_000
+_CACHE_KIB = 256
 _PAUSE_SECONDS, _LOCK_SECONDS = 0.005, 60
 
 
@@ -164,5 +165,6 @@ def pruner_of(ledger: Path, is_stopped: Callable[[], bool]) -> Iterator[Pruner]:
     with contextlib.closing(database):
         # What a power cut undoes of this is simply done again.
         database.execute("PRAGMA synchronous = NORMAL")
+        database.execute(f"PRAGMA cache_size = -{_CACHE_KIB}")
         database.set_progress_handler(is_stopped, 10_000)
         yield Pruner(database)
