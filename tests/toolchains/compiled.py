@@ -104,8 +104,12 @@ def go(user):
         ".cache/go-build/other-project": SECRET,
         "go/src/other-project/main.go": SECRET,
     }
-    # Each sandbox compiles the standard library afresh, and these flags halve the time for that.
-    check = "go test -vet=off -gcflags='all=-N -l -dwarf=false' ./..."
+    # Each sandbox would compile the standard library afresh. These flags halve the time for that,
+    # and it is done once here, for the checks to copy into their own cache.
+    flags, compiled = "-gcflags='all=-N -l -dwarf=false'", user.home / "sdk/go/pkg/compiled"
+    shell(user, f"go build {flags} testing testing/internal/testdeps", GOCACHE=str(compiled))
+    check = f"mkdir -p ~/.cache && cp -rT {compiled} ~/.cache/go-build"
+    check += f" && go test -vet=off {flags} ./..."
     cached = "go/pkg/mod/example.com/zero@v1.0.0/zero.go"
     return Project(check, "calc.go", extend, "go env GOROOT", decoys, cached, ("go",))
 
