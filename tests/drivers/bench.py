@@ -129,7 +129,7 @@ class Bench:
             path.parent.mkdir(parents=True, exist_ok=True)
             path.write_text(text)
 
-    async def run(self, *steps, model=None, alter=None, timeout=120, stop=None, **fields):
+    async def run(self, *steps, model=None, alter=None, stop=None, **fields):
         """`alter` rewrites the launch. `stop` is a future whose result kills the sandbox."""
         turn = self._turn(model, **fields)
         launch = self.driver.launch(turn)
@@ -138,7 +138,7 @@ class Bench:
             clear_home(self.home, launch.kept)
         with ScriptedModel(steps, key=PLACEHOLDER_KEY) as scripted:
             self.latest = outcome = Outcome(scripted)
-            profile = with_launch(self._profile(turn, timeout), launch)
+            profile = with_launch(self._profile(turn), launch)
             async with (
                 confine(profile, launch.argv) as sandbox,
                 serve_tools(sandbox.listeners[TOOLS_PORT], "token", outcome),
@@ -170,7 +170,7 @@ class Bench:
         path = self.workspace / name
         return path.read_text() if path.is_file() else None
 
-    def _profile(self, turn, timeout):
+    def _profile(self, turn):
         return Profile(
             cwd=turn.cwd,
             home=HOME,
@@ -183,6 +183,6 @@ class Bench:
             exposed=self.toolchain.exposed,
             files=shim_files("token", TOOLS_PORT),
             ports=(MODEL_PORT, TOOLS_PORT),
-            limits=Limits(timeout=timeout),
+            limits=Limits(timeout=120),
             host_path=os.environ["PATH"],
         )

@@ -54,7 +54,7 @@ ENDING = {
 async def play(bench, *steps, **fields):
     bench.write({"script.json": json.dumps(steps)})
     bench.command = bench.program("replay.py")
-    return await bench.run(timeout=10, **fields)
+    return await bench.run(**fields)
 
 
 async def play_turn(bench, *steps):

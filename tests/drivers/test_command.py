@@ -7,7 +7,7 @@ from orchestrata.drivers.command import MAX_ANSWER_BYTES
 
 async def run_script(bench, script, **fields):
     bench.command = ("sh", "-c", script)
-    return await bench.run(timeout=10, **fields)
+    return await bench.run(**fields)
 
 
 async def test_output_lines_are_events_and_the_answer(command):

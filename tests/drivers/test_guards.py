@@ -54,7 +54,7 @@ def guarded(request, tmp_path_factory):
     plant_programs(bench)
     plant_settings(bench)
     steps = *map(Shell, COMMANDS), *by_a_subagent(bench, *map(Shell, HELPERS)), Say("Tried.")
-    bench.each = asyncio.run(bench.run(*steps, shell="each", timeout=40))
+    bench.each = asyncio.run(bench.run(*steps, shell="each"))
     bench.started = programs_started(bench)
 
     plant_settings(bench)

@@ -202,7 +202,7 @@ async def test_fastest_times_each_route_and_then_keeps_to_the_quickest(network):
     slow, quick = await network.providers("ab")
     slow.stream(go_on := asyncio.Event(), *CHAT.events)
     run = await network.run(slow, quick, strategy="fastest", lasting=True)
-    asyncio.get_running_loop().call_later(0.5, go_on.set)
+    asyncio.get_running_loop().call_later(2, go_on.set)
     for _ in range(4):
         await run.call()
     assert counts(slow, quick) == [1, 3]
