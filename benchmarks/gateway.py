@@ -24,8 +24,8 @@ from measure import row
 from orchestrata.config.settings import Limits, Provider
 from orchestrata.domain.events import ModelCall
 from orchestrata.domain.usage import Usage
-from orchestrata.kernel.outside import OwnerBudget
-from orchestrata.kernel.routing import Routing
+from orchestrata.kernel.agents.owner_budget import OwnerBudget
+from orchestrata.kernel.agents.routing import Routing
 from orchestrata.ledger.ledger import Ledger
 from orchestrata.models.gateway import Gateway
 from orchestrata.models.grant import Route

@@ -8,7 +8,7 @@ from pathlib import Path
 from measure import row
 
 import orchestrata
-from orchestrata.kernel.added_secrets import added_secrets
+from orchestrata.kernel.evidence.added_secrets import added_secrets
 from orchestrata.redaction.redactor import Redactor
 from orchestrata.workspace.repository import Repository
 from support.user import User

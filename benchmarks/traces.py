@@ -14,8 +14,8 @@ from measure import row
 from orchestrata.domain import events
 from orchestrata.domain.records import Run, Task
 from orchestrata.domain.usage import Usage
-from orchestrata.kernel.stamps import now
 from orchestrata.ledger.opening import open_migrated
+from orchestrata.ledger.stamps import now
 from support.user import User
 
 # One run holds half of them, so that keeping a whole trace in memory would show.

@@ -3,10 +3,10 @@
 import contextlib
 from types import SimpleNamespace
 
+from orchestrata.config import globs
 from orchestrata.domain.errors import OrchestrataError
-from orchestrata.kernel import globs
-from orchestrata.kernel.commands import executed, simple_commands
 from orchestrata.kernel.delegation.closing import split
+from orchestrata.kernel.environment.check_commands import executed, simple_commands
 from orchestrata.kernel.evidence.reports import Reports
 from orchestrata.kernel.evidence.runners import Recipes
 

@@ -13,7 +13,7 @@ from orchestrata.config.settings import Agent, Limits
 from orchestrata.drivers.base import Reply
 from orchestrata.drivers.masking import with_launch
 from orchestrata.drivers.registry import driver_for
-from orchestrata.kernel.restrictions import clear_home
+from orchestrata.kernel.permissions.restrictions import clear_home
 from orchestrata.kernel.tools.outlet import SHIM, serve_tools, shim_files
 from orchestrata.models.grant import local_url
 from orchestrata.models.rates import Tokens

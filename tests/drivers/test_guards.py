@@ -14,7 +14,7 @@ from msgspec.structs import replace
 
 from orchestrata.config.harnesses import HARNESSES
 from orchestrata.drivers.base import Reply
-from orchestrata.kernel.restrictions import clear_home
+from orchestrata.kernel.permissions.restrictions import clear_home
 from support.model import Call, Say, Shell
 from support.model_steps import offered_tools
 

@@ -5,7 +5,7 @@ import time
 
 import pytest
 
-from orchestrata.kernel.asking import MAX_OPEN
+from orchestrata.kernel.running.asking import MAX_OPEN
 from support.team import release, until
 from support.user import eventually
 

@@ -28,7 +28,7 @@ from orchestrata.server import daemon, pulls
 from orchestrata.server.workflows import ServedWorkflow
 
 # Imported once here, and not by every daemon.
-SLOW = ("flows.board.coding", "flows.reviews", "flows.executor", "kernel.following")
+SLOW = ("flows.board.coding", "flows.reviews", "flows.executor", "kernel.delivery.following")
 SET_CHILD_SUBREAPER = 36
 FAILING = ["/bin/sh", "-c", "echo 'fatal: No space left on device' >&2; exit 128"]
 

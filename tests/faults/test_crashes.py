@@ -9,7 +9,7 @@ import pytest
 from orchestrata.client import DaemonLost
 from orchestrata.domain.errors import OrchestrataError
 from orchestrata.domain.records import Task
-from orchestrata.kernel import setbacks
+from orchestrata.kernel.delivery import push_retries
 from support.caller import CALL, provide
 from support.model import Hang, Say, ScriptedModel
 from support.team import release, until
@@ -91,16 +91,16 @@ def test_a_cancel_among_eight_chatty_runs_a_long_reader_and_a_held_lock(trial):
 def test_a_failing_push_is_tried_ever_less_often_and_then_only_by_a_person(monkeypatch):
     names = ("id", "title", "branch", "agent", "driver", "base", "target", "session_id", "project")
     task = Task(**dict.fromkeys((*names, "project_root", "checkout", "created", "updated"), "x"))
-    record, tried = setbacks.PushRetries(), []
+    record, tried = push_retries.PushRetries(), []
 
     def push(at, *, by_person=False):
-        monkeypatch.setattr(setbacks.time, "monotonic", lambda: at)
+        monkeypatch.setattr(push_retries.time, "monotonic", lambda: at)
         with pytest.raises(OrchestrataError) as raised, record.trying(task, by_person=by_person):
             raise OrchestrataError(tried.append(at) or "Refused.")
         return str(raised.value)
 
     *_, last = (push(minute * 60) for minute in range(24 * 60))
-    assert len(tried) == setbacks.MAX_TRIES
+    assert len(tried) == push_retries.MAX_TRIES
     assert 3 * 3600 < tried[-1] < 5 * 3600
     assert "approve x --pr" in last
     assert push(10**6, by_person=True) == "Refused."

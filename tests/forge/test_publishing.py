@@ -8,11 +8,11 @@ from orchestrata.domain.errors import OrchestrataError, UsageError
 from orchestrata.domain.issues import IssueRef
 from orchestrata.domain.pulls import Held
 from orchestrata.domain.requests import Intent
-from orchestrata.kernel import following
-from orchestrata.kernel.following import follow_up, news
-from orchestrata.kernel.holds import still_held
+from orchestrata.kernel.delivery import following
+from orchestrata.kernel.delivery.following import follow_up, news
+from orchestrata.kernel.delivery.holds import still_held
+from orchestrata.kernel.delivery.publishing import publish
 from orchestrata.kernel.kernel import Kernel
-from orchestrata.kernel.publishing import publish
 from orchestrata.workspace.repository import Repository
 from support.user import User
 

@@ -1,8 +1,8 @@
 import pytest
 from redaction.test_redactor import TOKENS, noise, pem
 
-from orchestrata.kernel import added_secrets as scanning
-from orchestrata.kernel.added_secrets import added_secrets
+from orchestrata.kernel.evidence import added_secrets as scanning
+from orchestrata.kernel.evidence.added_secrets import added_secrets
 from orchestrata.redaction.redactor import Redactor
 from orchestrata.workspace.repository import Repository
 from support.user import User

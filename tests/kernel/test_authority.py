@@ -16,10 +16,11 @@ from orchestrata.domain.audit import AuditEntry
 from orchestrata.domain.errors import OrchestrataError
 from orchestrata.domain.memory import Get, Put
 from orchestrata.domain.requests import Intent
-from orchestrata.kernel import recall, run_audit, waiting
-from orchestrata.kernel.authority import Denied
 from orchestrata.kernel.kernel import Kernel
-from orchestrata.kernel.tokens import BadToken, Hop, Signer, Token
+from orchestrata.kernel.permissions import run_audit
+from orchestrata.kernel.permissions.authority import Denied
+from orchestrata.kernel.permissions.tokens import BadToken, Hop, Signer, Token
+from orchestrata.kernel.running import recall, waiting
 from orchestrata.kernel.tools import toolbox
 from orchestrata.ledger.writer import Writer
 from orchestrata.server import guard

@@ -2,10 +2,10 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
+from orchestrata.config.globs import matcher, normalised
 from orchestrata.domain.text import head, printable, tail
-from orchestrata.kernel.commands import executed, simple_commands
-from orchestrata.kernel.globs import matcher, normalised
-from orchestrata.kernel.sensitive import leads_out
+from orchestrata.kernel.environment.check_commands import executed, simple_commands
+from orchestrata.kernel.evidence.sensitive import leads_out
 
 seeded = settings(derandomize=True, database=None, max_examples=200, deadline=None)
 

@@ -2,7 +2,7 @@ import pyotp
 import pytest
 
 from orchestrata.domain.errors import OrchestrataError
-from orchestrata.kernel.second_factor import SecondFactor
+from orchestrata.kernel.permissions.second_factor import SecondFactor
 
 
 class Phone:

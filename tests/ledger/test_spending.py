@@ -3,9 +3,9 @@ from msgspec.structs import replace
 
 from orchestrata.domain.events import ModelCall
 from orchestrata.domain.usage import Usage
-from orchestrata.kernel.outside import event_of
-from orchestrata.kernel.stamps import start_of_today
+from orchestrata.kernel.agents.owner_budget import event_of
 from orchestrata.ledger.spending import spending
+from orchestrata.ledger.stamps import start_of_today
 from support.formats import install, opened, rows
 
 SUMS = "SELECT count(*), sum(input_tokens), total(charged_usd) FROM usage"

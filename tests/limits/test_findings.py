@@ -11,6 +11,7 @@ from hypothesis import strategies as st
 from targets import load
 
 from orchestrata.config.document import parse
+from orchestrata.config.globs import matcher, normalised
 from orchestrata.config.instructions import project_files
 from orchestrata.config.layer import read_layer
 from orchestrata.config.overlay import located
@@ -20,8 +21,7 @@ from orchestrata.domain.errors import OrchestrataError, UsageError
 from orchestrata.domain.issues import TrackerSettings, Workflow
 from orchestrata.domain.shell_words import words_of
 from orchestrata.drivers import memory_bound
-from orchestrata.kernel.globs import matcher, normalised
-from orchestrata.kernel.recovery import repository_of
+from orchestrata.kernel.tasks.cleanup import repository_of
 from orchestrata.trackers.workflow.template import filled
 from orchestrata.workspace import review
 from support.user import User

@@ -111,7 +111,7 @@ async def test_a_limit_that_never_lifts_ends_the_run(network, monkeypatch):
     only.fail(429)
     run = await network.run(only)
     assert (await run.call()).status == 429
-    assert (run.lease.exhausted, counts(only)) == (True, [health.MOST_LIMITS_IN_A_ROW + 1])
+    assert (run.lease.exhausted, counts(only)) == (True, [health.MAX_LIMITS_IN_A_ROW + 1])
 
 
 async def test_with_every_route_down_the_error_lists_each_and_its_time(network):

@@ -19,7 +19,7 @@ from orchestrata.client.aio import AsyncClient
 from orchestrata.domain.errors import Forbidden, OrchestrataError, UsageError
 from orchestrata.domain.remote import Token
 from orchestrata.domain.requests import Intent
-from orchestrata.kernel.stamps import now, stamp_of
+from orchestrata.ledger.stamps import now, stamp_of
 from orchestrata.server.network.tokens import Tokens
 from support.peers import Unix, WebSocket
 from support.policies import own_policy

@@ -8,7 +8,7 @@ import pytest
 
 from orchestrata.domain.errors import UsageError
 from orchestrata.domain.events import Progress
-from orchestrata.kernel.outside import event_of
+from orchestrata.kernel.agents.owner_budget import event_of
 from orchestrata.kernel.storage.restore import repair
 from orchestrata.ledger import backups
 from orchestrata.ledger.memory import Reader

@@ -8,8 +8,8 @@ import time
 import pytest
 
 from orchestrata.domain.events import Delayed
+from orchestrata.kernel.agents.owner_budget import event_of
 from orchestrata.kernel.kernel import Kernel
-from orchestrata.kernel.outside import event_of
 from orchestrata.ledger import backups
 from orchestrata.ledger.cursor import Cursor
 from orchestrata.ledger.migrations import MIGRATIONS

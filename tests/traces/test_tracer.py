@@ -7,7 +7,7 @@ from orchestrata.domain import events
 from orchestrata.domain.records import Run, Task
 from orchestrata.domain.usage import Usage
 from orchestrata.export.traces.tracer import Tracer
-from orchestrata.kernel.stamps import stamp_of
+from orchestrata.ledger.stamps import stamp_of
 
 NAMES = ("id", "title", "branch", "agent", "driver", "base", "target", "session_id", "project")
 TASK = Task(**dict.fromkeys((*NAMES, "project_root", "checkout", "created", "updated"), "x"))

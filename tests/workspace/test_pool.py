@@ -201,11 +201,11 @@ def test_no_spare_is_used_from_before(rig, cause, monkeypatch):
 
 
 def test_the_pool_is_bounded_in_number_and_in_bytes(rig, monkeypatch):
-    for checkout in [rig.checkout() for _ in range(pool.MOST_SPARES + 1)]:
+    for checkout in [rig.checkout() for _ in range(pool.MAX_SPARES + 1)]:
         rig.pool.release(checkout)
-    assert len(list(rig.spares.iterdir())) == pool.MOST_SPARES
+    assert len(list(rig.spares.iterdir())) == pool.MAX_SPARES
 
-    monkeypatch.setattr(pool, "MOST_BYTES", inventory.take(rig.fresh().tree).size * 2)
+    monkeypatch.setattr(pool, "MAX_BYTES", inventory.take(rig.fresh().tree).size * 2)
     rig.pool.release(rig.checkout())
     assert len(list(rig.spares.iterdir())) == 2
 

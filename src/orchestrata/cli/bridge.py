@@ -25,8 +25,8 @@ from orchestrata.domain.records import ACTIVE, Task
 from orchestrata.domain.requests import Intent, ListTasks, OneTask, Params, Watch
 from orchestrata.domain.team_requests import GetRoadmap, Plan, Progress
 from orchestrata.domain.text import one_line
-from orchestrata.kernel.registry import Registry
 from orchestrata.kernel.tools.protocol import MAX_REQUEST_BYTES, McpConnection
+from orchestrata.kernel.tools.registry import Registry
 from orchestrata.kernel.tools.shim import pump, send_requests
 
 R = TypeVar("R")

@@ -16,7 +16,7 @@ if TYPE_CHECKING:
     from orchestrata.workspace.repository import Repository
 
 _FOR_OPEN_TASKS = ("approve", "reject", "cancel", "resume", "respond")
-_MOST_TASKS = 50
+_MAX_TASKS = 50
 _HINT_CHARS = 70
 
 
@@ -68,7 +68,7 @@ def _newest(typed: str, *, cards: bool = False) -> list["Task"]:
     start = "tsk_" if "tsk_".startswith(typed) else "tsk_" + typed.removeprefix("tsk_")
     repository = _repository()
     root = str(repository.root) if repository else None
-    return newest_tasks(Path(state_folder(os.environ)), root, start, _MOST_TASKS, cards=cards)
+    return newest_tasks(Path(state_folder(os.environ)), root, start, _MAX_TASKS, cards=cards)
 
 
 def _repository() -> "Repository | None":

@@ -18,7 +18,7 @@ from orchestrata.domain.errors import UsageError
 _NULLS = ("", "~", "null", "Null", "NULL")
 _DEEPEST = 16
 # Aliases can make a short file stand for a vast tree, so each counts as all that it stands for.
-_MOST_VALUES, _CHARS_PER_VALUE = 100_000, 100
+_MAX_VALUES, _CHARS_PER_VALUE = 100_000, 100
 # A surrogate pair, as JSON writes an emoji. It is the only JSON that is not valid YAML.
 _JSON_PAIR = re.compile(rb"\\u(?i:d[89ab][0-9a-f]{2})\\u(?i:d[c-f][0-9a-f]{2})")
 
@@ -114,9 +114,9 @@ class _Builder:
         self._depth = max(self._depth, depth)
         if depth > _DEEPEST:
             raise here.error("is nested too deeply", "Check its brackets and indentation.")
-        if self._values > _MOST_VALUES:
+        if self._values > _MAX_VALUES:
             raise replace(here, key="").error(
-                f"has too many values: more than {_MOST_VALUES:,}",
+                f"has too many values: more than {_MAX_VALUES:,}",
                 "Shorten it, or use fewer aliases.",
             )
 

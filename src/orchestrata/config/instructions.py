@@ -16,7 +16,7 @@ CLAUDE_FILES = ("CLAUDE.md", ".claude/CLAUDE.md")
 _MAX_HOPS = 5
 _IMPORT = re.compile(r"(?<!\S)@((?:\\ |[^\s#])+)")
 _CODE = re.compile(r"```.*?```|`[^`\n]*`", re.DOTALL)
-_MOST_PATHS, _MOST_CHARS = 2_000, 4_000_000
+_MAX_PATHS, _MAX_CHARS = 2_000, 4_000_000
 
 # The text of each file, by the path that the model is shown.
 Files = dict[str, str]
@@ -84,11 +84,11 @@ def _first(read: _Reader, paths: Iterable[str]) -> Files:
 
 def _with_imports(read: _Reader, start: str) -> Files:
     files: Files = {}
-    paths, room = [start], _MOST_CHARS
+    paths, room = [start], _MAX_CHARS
     for _ in range(_MAX_HOPS + 1):
         texts: Files = {}
         for path in paths:
-            if path not in files and len(files) < _MOST_PATHS and room > 0:
+            if path not in files and len(files) < _MAX_PATHS and room > 0:
                 files[path] = texts[path] = (read(path) or "").strip()
                 room -= len(texts[path])
         paths = [target for path, text in texts.items() for target in _imports(path, text)]

@@ -16,7 +16,7 @@ from orchestrata.domain.usage import Api, Strategy
 ANY_API: tuple[Api, ...] = get_args(Api)
 
 _CHEAP_ROLES = ("router", "summariser")
-_MOST_FREE_DEFAULTS = 4
+_MAX_FREE_DEFAULTS = 4
 
 
 class NoModel(UsageError):
@@ -110,7 +110,7 @@ def _best_free(
         if facts.quality and is_free(provider, name)
     ]
     rated.sort(key=lambda pair: -pair[0])
-    return [model for _, model in rated[:_MOST_FREE_DEFAULTS]]
+    return [model for _, model in rated[:_MAX_FREE_DEFAULTS]]
 
 
 def _ready_providers(

@@ -7,7 +7,7 @@ from msgspec import Meta, Struct
 from orchestrata.domain.requests import Params
 from orchestrata.domain.usage import Strategy
 
-MOST_DAYS = 10_000
+MAX_DAYS = 10_000
 
 
 class Assign(Params, frozen=True):
@@ -51,7 +51,7 @@ class AskUsage(Params, frozen=True):
     """The last `days` days on this machine's clock, today included."""
 
     by: tuple[Grouping, ...] = ("day", "project", "agent", "model")
-    days: Annotated[int, Meta(ge=1, le=MOST_DAYS)] = 30
+    days: Annotated[int, Meta(ge=1, le=MAX_DAYS)] = 30
 
 
 class Spent(Struct, frozen=True, kw_only=True):

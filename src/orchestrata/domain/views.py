@@ -11,8 +11,8 @@ from orchestrata.domain.requests import OneTask, Params
 from orchestrata.domain.teams import Assignment, Column
 from orchestrata.domain.usage import Usage
 
-MOST_ROWS = 500
-Limit = Annotated[int, Meta(ge=1, le=MOST_ROWS)]
+MAX_ROWS = 500
+Limit = Annotated[int, Meta(ge=1, le=MAX_ROWS)]
 Cursor = Annotated[int, Meta(ge=0, lt=2**53)]
 Tone = Literal["idle", "working", "waiting", "good", "bad", "done"]
 # In the order of their urgency: the first two hold up an agent.

@@ -11,7 +11,7 @@ from orchestrata.domain.threads import off_loop
 from orchestrata.fleet import bundles
 from orchestrata.fleet.wire.messages import Bundle, LargeFile, Oids
 from orchestrata.fleet.wire.peer import Download, Peer, Stream
-from orchestrata.kernel.stamps import new_id
+from orchestrata.ledger.stamps import new_id
 from orchestrata.workspace import lfs
 from orchestrata.workspace.checkout import remove_folder
 from orchestrata.workspace.repository import Repository

@@ -12,7 +12,7 @@ from orchestrata.config.logins import Logins
 from orchestrata.config.spelling import suggest
 from orchestrata.domain.errors import UsageError
 from orchestrata.domain.requests import Intent
-from orchestrata.kernel.broker import route
+from orchestrata.kernel.tasks.routing_rules import route
 
 # An agent with one of these roles is never handed a part of the work unless it is named.
 _ADVISERS = ("planner", "reviewer", "evaluator", "router", "summariser", "moderator")

@@ -12,7 +12,7 @@ from orchestrata.flows.pieces import Piece
 from orchestrata.flows.roadmap import drafting, running
 from orchestrata.flows.team import Team, load_graphs
 from orchestrata.kernel.brief import FlowNotes
-from orchestrata.kernel.lifecycle import is_done
+from orchestrata.kernel.tasks.lifecycle import is_done
 
 
 async def take_course(team: Team) -> list[str]:

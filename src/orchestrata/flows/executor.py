@@ -15,14 +15,14 @@ from orchestrata.flows import report
 from orchestrata.flows.cast import Cast
 from orchestrata.flows.course import take_course, take_in_response
 from orchestrata.flows.team import Team
-from orchestrata.kernel.asking import asks
+from orchestrata.kernel.agents.budget import TaskBudget
+from orchestrata.kernel.agents.keys import MissingKey
 from orchestrata.kernel.brief import FlowNotes
-from orchestrata.kernel.budget import TaskBudget
 from orchestrata.kernel.job import Job
 from orchestrata.kernel.journal import Journal
 from orchestrata.kernel.kernel import Kernel
-from orchestrata.kernel.keys import MissingKey
-from orchestrata.kernel.live import LiveRun
+from orchestrata.kernel.running.asking import asks
+from orchestrata.kernel.running.live import LiveRun
 
 
 async def hire(kernel: Kernel, job: Job, env: Mapping[str, str]) -> "TeamExecutor":
@@ -93,7 +93,7 @@ def _whole(team: Team) -> Candidate:
 
 def _cast_for(job: Job) -> Cast:
     logins = job.services.lender.logins
-    return Cast(job.charter.configuration(), job.env, logins, job.brief.intent)
+    return Cast(job.policies.configuration(), job.env, logins, job.brief.intent)
 
 
 def _require_ready(kernel: Kernel, job: Job, notes: FlowNotes) -> None:

@@ -18,7 +18,7 @@ from orchestrata.flows.team import Team
 from orchestrata.models.compaction.cut import cut
 
 # Each graph bounds its own loops.
-_MOST_STEPS = 1_000_000
+_MAX_STEPS = 1_000_000
 _DIGEST_BYTES = 32
 _HEARD_TOKENS = 30_000
 
@@ -58,7 +58,7 @@ async def follow(team: Team, name: str, graph: Graph) -> State:
     config: RunnableConfig = {
         "configurable": {"thread_id": name},
         "metadata": {"epoch": team.epoch},
-        "recursion_limit": _MOST_STEPS,
+        "recursion_limit": _MAX_STEPS,
     }
     start = await _input_for(team, graph, file, config)
     async with aiosqlite.connect(file) as database:

@@ -5,7 +5,7 @@ import contextlib
 from orchestrata.domain.records import Task
 from orchestrata.domain.subagents import Output
 from orchestrata.kernel.delegation.closing import Unreadable, split
-from orchestrata.kernel.lifecycle import is_done
+from orchestrata.kernel.tasks.lifecycle import is_done
 from orchestrata.models.compaction.cut import cut
 
 _SUMMARY_TOKENS = 8_000

@@ -18,7 +18,7 @@ from orchestrata.flows.report import summary_of
 from orchestrata.flows.team import Team
 from orchestrata.kernel import prompt
 from orchestrata.kernel.delegation.closing import Unreadable, closing
-from orchestrata.kernel.lifecycle import is_done
+from orchestrata.kernel.tasks.lifecycle import is_done
 from orchestrata.models.compaction.cut import cut
 from orchestrata.workspace.review import diff
 

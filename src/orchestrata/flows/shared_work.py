@@ -3,7 +3,7 @@
 import asyncio
 
 from orchestrata.domain.threads import to_the_end
-from orchestrata.kernel.live import LiveRun
+from orchestrata.kernel.running.live import LiveRun
 from orchestrata.kernel.saving import commit_message, record_work
 from orchestrata.workspace.base import Collected
 

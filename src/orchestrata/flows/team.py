@@ -17,14 +17,14 @@ from orchestrata.domain.threads import imported, to_the_end
 from orchestrata.flows.cast import Cast
 from orchestrata.flows.pieces import Outcome, Piece
 from orchestrata.flows.shared_work import SharedWork
+from orchestrata.kernel.agents.budget import TaskBudget
 from orchestrata.kernel.brief import FlowNotes
-from orchestrata.kernel.budget import TaskBudget
 from orchestrata.kernel.delegation.order import Order
 from orchestrata.kernel.delegation.spawn import respawn, spawn
 from orchestrata.kernel.delegation.supervising import conclude, see_through
 from orchestrata.kernel.kernel import Kernel
-from orchestrata.kernel.lifecycle import is_approvable, is_done
-from orchestrata.kernel.live import LiveRun
+from orchestrata.kernel.running.live import LiveRun
+from orchestrata.kernel.tasks.lifecycle import is_approvable, is_done
 
 _FIRST_BACKOFF_SECONDS, _LONGEST_BACKOFF_SECONDS = 1, 60
 _REASON_CHARS = 600

@@ -26,8 +26,8 @@ _HEADERS = {
     "User-Agent": f"orchestrata/{__version__}",
 }
 _REDIRECTS = (301, 302, 307, 308)
-_MOST_REDIRECTS = 3
-_MOST_PAGES = 1_000
+_MAX_REDIRECTS = 3
+_MAX_PAGES = 1_000
 _REMEMBERED = 1_024
 
 
@@ -69,7 +69,7 @@ class Api:
         url: URL | None = self.url(path, {**(query or {}), "per_page": PAGE})
         found: dict[URL, T] = {}
         while url:
-            if url in found or len(found) == _MOST_PAGES or not self._is_ours(url):
+            if url in found or len(found) == _MAX_PAGES or not self._is_ours(url):
                 raise GitHubError("pagination", f"GitHub's pages of {path} lead astray.")
             found[url], url, _ = await self._page(url, kind)
         return [*found.values()]
@@ -115,7 +115,7 @@ class Api:
     ) -> Reply:
         """It follows a repository that was renamed, and nothing that has left the repository."""
         asked, first = f"{method} {url.path}", url
-        for _ in range(_MOST_REDIRECTS + 1):
+        for _ in range(_MAX_REDIRECTS + 1):
             reply = await self._send(method, url, body, etag)
             if reply.status not in _REDIRECTS:
                 break

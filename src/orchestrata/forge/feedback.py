@@ -22,7 +22,7 @@ from orchestrata.forge.records import (
 _CHARS = 8_000
 _HUNK_LINES = 6
 _LOG_BYTES = 2**20
-_MOST_LOGS = 5
+_MAX_LOGS = 5
 _LOG_NOISE = re.compile(r"^\d{4}-\d\d-\d\dT[\d:.]+Z ?|\x1b\[[\d;]*m", re.MULTILINE)
 
 log = logging.getLogger(__name__)
@@ -62,7 +62,7 @@ async def from_ci(github: GitHub, commit: str, handled: Collection[str]) -> list
         pages = await github.api.pages(f"/commits/{commit}/check-runs", CheckRuns)
         for run in (run for page in pages for run in page.check_runs):
             if run.conclusion in ("failure", "timed_out") and f"check-{run.id}" not in handled:
-                said = await _said_by(github, run, with_log=len(found) < _MOST_LOGS)
+                said = await _said_by(github, run, with_log=len(found) < _MAX_LOGS)
                 found.append(Feedback(f"check-{run.id}", "ci", run.name, said))
     with _if_permitted():
         for page in await github.api.pages(f"/commits/{commit}/status", Statuses):

@@ -2,10 +2,10 @@
 
 from msgspec.structs import replace
 
-from orchestrata.kernel import auditing
-from orchestrata.kernel.budget import TaskBudget
+from orchestrata.kernel.agents.budget import TaskBudget
 from orchestrata.kernel.job import Job
 from orchestrata.kernel.journal import Journal
+from orchestrata.kernel.permissions import auditing
 
 
 async def may_execute(
@@ -17,7 +17,7 @@ async def may_execute(
         spent = budget(job, journal).refusal()
         facts = replace(facts, exhausted=(spent,) if spent else ())
     # A policy that has broken since the task was queued stops it here, before anything is spent.
-    await job.charter.rulebook()
+    await job.policies.rulebook()
     refusals = (await job.gates.may_execute(facts, job.rule_files())).refusals
     journal.record(auditing.of_admission(journal.task, refusals))
     return refusals

@@ -4,9 +4,9 @@ from typing import Protocol
 
 from orchestrata.domain.errors import Blocked, Exhausted
 from orchestrata.domain.work import Candidate
+from orchestrata.kernel.agents.routing import Routing
 from orchestrata.kernel.job import Job
 from orchestrata.kernel.journal import Journal
-from orchestrata.kernel.routing import Routing
 
 
 class Unavailable(Blocked):

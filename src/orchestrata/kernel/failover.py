@@ -11,18 +11,18 @@ from orchestrata.config.settings import REMOTE_KINDS
 from orchestrata.domain.errors import Blocked, Exhausted, OrchestrataError
 from orchestrata.domain.events import Paused
 from orchestrata.domain.records import Run
-from orchestrata.kernel.direct import WithStandIn
+from orchestrata.kernel.agents.direct import WithStandIn
+from orchestrata.kernel.agents.handover import hand_over
+from orchestrata.kernel.agents.hiring import hire
 from orchestrata.kernel.executor import Executor, ExhaustedRemotely, Interrupted, Unavailable
-from orchestrata.kernel.handover import hand_over
-from orchestrata.kernel.hiring import hire
 from orchestrata.kernel.job import Job
 from orchestrata.kernel.journal import Journal
-from orchestrata.kernel.planning import plan
-from orchestrata.kernel.stamps import stamp_of
+from orchestrata.kernel.tasks.planning import plan
+from orchestrata.ledger.stamps import stamp_of
 from orchestrata.models.health import when
 
 # Runs that found no quota, or lost their worker, cost no attempt. So they have their own bounds.
-MOST_FRUITLESS_RUNS, MOST_LOST_RUNS = 50, 10
+MAX_FRUITLESS_RUNS, MAX_LOST_RUNS = 50, 10
 
 _NEEDS_A_PERSON = "Add credit or raise the provider's limit, then run `orchestrata resume`."
 
@@ -90,9 +90,9 @@ class Failover:
         await self._services.briefs.save(job.brief)
         require_some_answer(self._services.ledger.runs_of(journal.task.id))
         self._lost += is_lost
-        if self._lost >= MOST_LOST_RUNS:
+        if self._lost >= MAX_LOST_RUNS:
             cure = "Its work is saved; `orchestrata resume` tries again."
-            raise Blocked(f"It has lost its worker {MOST_LOST_RUNS} times. {error}", cure)
+            raise Blocked(f"It has lost its worker {MAX_LOST_RUNS} times. {error}", cure)
         return True
 
     def _obstacle(self, job: Job, executor: Executor) -> _Obstacle | None:
@@ -180,5 +180,5 @@ class Failover:
 def require_some_answer(runs: Sequence[Run]) -> None:
     """Block a task after many runs with no answer. If it is resumed, it gets as many again."""
     fruitless = [*takewhile(lambda r: r.status == "exhausted" and not r.usage.tokens, runs[::-1])]
-    if fruitless and len(fruitless) % MOST_FRUITLESS_RUNS == 0:
+    if fruitless and len(fruitless) % MAX_FRUITLESS_RUNS == 0:
         raise Blocked(f"No model has answered in {len(fruitless)} runs.", *runs[-1].reasons[:1])

@@ -12,15 +12,15 @@ from orchestrata.domain.text import tail
 from orchestrata.domain.threads import off_loop
 from orchestrata.drivers.base import ConversationLost, Driver, Reply
 from orchestrata.drivers.masking import with_launch
-from orchestrata.kernel.access import TOOLS_PORT
+from orchestrata.kernel.agents.model_link import line_for
+from orchestrata.kernel.agents.routing import Routing
+from orchestrata.kernel.agents.versions import with_version
+from orchestrata.kernel.environment.access import TOOLS_PORT
 from orchestrata.kernel.executor import Unavailable
-from orchestrata.kernel.lines import line_for
-from orchestrata.kernel.oversight import Oversight
-from orchestrata.kernel.restrictions import clear_home, require_honoured
-from orchestrata.kernel.routing import Routing
+from orchestrata.kernel.permissions.restrictions import clear_home, require_honoured
+from orchestrata.kernel.running.oversight import Oversight
 from orchestrata.kernel.tools.outlet import SHIM, serve_tools, shim_files
 from orchestrata.kernel.tools.toolbox import ForHarness
-from orchestrata.kernel.versions import with_version
 from orchestrata.sandbox.process import Sandbox, Stopped
 from orchestrata.workspace.base import Workspace
 

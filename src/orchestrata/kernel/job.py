@@ -13,21 +13,21 @@ from orchestrata.domain.events import Chosen
 from orchestrata.domain.records import Task
 from orchestrata.domain.subagents import Duty
 from orchestrata.domain.text import some
-from orchestrata.kernel.access import Access
 from orchestrata.kernel.brief import Brief
-from orchestrata.kernel.charter import Charter
-from orchestrata.kernel.checks import Checker
-from orchestrata.kernel.preflight import Preflight
+from orchestrata.kernel.environment.access import Access
+from orchestrata.kernel.environment.preflight import Preflight
+from orchestrata.kernel.environment.setup import Setup
+from orchestrata.kernel.environment.surroundings import Surroundings
+from orchestrata.kernel.evidence.checks import Checker
+from orchestrata.kernel.permissions.policies import Policies
 from orchestrata.kernel.services import Services
-from orchestrata.kernel.setup import Setup
-from orchestrata.kernel.surroundings import Surroundings
 from orchestrata.policy.facts import TaskFacts
 from orchestrata.policy.gates import Gates, rule_files
 from orchestrata.workspace.repository import Repository
 
 if TYPE_CHECKING:
-    from orchestrata.kernel.live import LiveRun
-    from orchestrata.kernel.oversight import Oversight
+    from orchestrata.kernel.running.live import LiveRun
+    from orchestrata.kernel.running.oversight import Oversight
 
 
 class Job(Struct, frozen=True, kw_only=True):
@@ -62,7 +62,7 @@ class Job(Struct, frozen=True, kw_only=True):
     inherited: tuple[str, ...]
     missing: dict[str, str] = field(default_factory=dict)
     gates: Gates
-    charter: Charter
+    policies: Policies
     notices: tuple[str, ...]
     notify: Notify
     colleagues: tuple[str, ...]
@@ -82,7 +82,7 @@ class Job(Struct, frozen=True, kw_only=True):
         return [*dict.fromkeys([*(self.parent.allowlists() if self.parent else ()), *own])]
 
     def rule_files(self) -> list[Path]:
-        return rule_files(*self.charter.folders)
+        return rule_files(*self.policies.folders)
 
     def facts(self, task: Task, attempt: int) -> TaskFacts:
         intent = self.brief.intent

@@ -26,11 +26,11 @@ from orchestrata.domain.issues import Claim
 from orchestrata.domain.records import Approval, Run, RunStatus, Status, Task, WaitingFor
 from orchestrata.domain.text import head
 from orchestrata.domain.underway import Over, Underway
-from orchestrata.kernel import auditing
-from orchestrata.kernel.stamps import new_id, now
-from orchestrata.kernel.summaries import summary_of
+from orchestrata.kernel.permissions import auditing
+from orchestrata.kernel.tasks.summaries import summary_of
 from orchestrata.ledger.ledger import Ledger
 from orchestrata.ledger.rows import Record
+from orchestrata.ledger.stamps import new_id, now
 from orchestrata.redaction.redactor import MARKER, Redactor
 from orchestrata.redaction.remnants import KeyLines
 

@@ -7,21 +7,21 @@ import re
 from msgspec import Struct
 from msgspec.structs import replace
 
+from orchestrata.config.globs import matcher
 from orchestrata.config.overlay import served_in
 from orchestrata.domain.errors import OrchestrataError
 from orchestrata.domain.events import Verdict
 from orchestrata.domain.records import CheckResult, Task
 from orchestrata.domain.threads import off_loop
 from orchestrata.domain.work import SYMLINK_MODE, Candidate, Change
-from orchestrata.kernel import prompt, sensitive
-from orchestrata.kernel.added_secrets import added_secrets
-from orchestrata.kernel.evidence import tampering
+from orchestrata.kernel import prompt
+from orchestrata.kernel.evidence import sensitive, tampering
+from orchestrata.kernel.evidence.added_secrets import added_secrets
 from orchestrata.kernel.evidence.gather import Evidence, gather
+from orchestrata.kernel.evidence.lacking import block_if_lacking
 from orchestrata.kernel.evidence.runners import Recipes
-from orchestrata.kernel.globs import matcher
 from orchestrata.kernel.job import Job
 from orchestrata.kernel.journal import Journal
-from orchestrata.kernel.lacking import block_if_lacking
 from orchestrata.policy.facts import ChangeFacts, ResultFacts
 from orchestrata.workspace.review import holding
 
@@ -134,7 +134,7 @@ def _describe(
 ) -> tuple[ChangeFacts, ...]:
     repository, allow = job.repository, job.brief.intent.allow
     allowlists = list(map(matcher, job.allowlists()))
-    served = served_in(job.services.state, job.charter.root)
+    served = served_in(job.services.state, job.policies.root)
     our_files = sensitive.configuration_of(repository.checkout, served)
     # Our own files may change only if the user asked for that by name.
     asked = matcher([pattern for pattern in allow if our_files.fullmatch(pattern)])

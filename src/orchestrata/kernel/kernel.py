@@ -15,18 +15,18 @@ from orchestrata.domain.places import Env
 from orchestrata.domain.records import ACTIVE, Session, Task
 from orchestrata.domain.requests import Intent, Resume
 from orchestrata.domain.threads import Wait, off_loop
-from orchestrata.kernel import intake, lifecycle
-from orchestrata.kernel.approvals import given_approval
-from orchestrata.kernel.asking import answer_to
 from orchestrata.kernel.brief import Brief, FlowNotes
-from orchestrata.kernel.dispatch import Dispatcher
+from orchestrata.kernel.delivery.landing import Landing
+from orchestrata.kernel.delivery.user_checkout import UserCheckout
 from orchestrata.kernel.journal import Journal, Told
-from orchestrata.kernel.landing import Landing
-from orchestrata.kernel.planning import plan
-from orchestrata.kernel.recovery import clear_away, repository_of
+from orchestrata.kernel.permissions.approvals import given_approval
+from orchestrata.kernel.running.asking import answer_to
 from orchestrata.kernel.services import Services
-from orchestrata.kernel.stamps import new_id
-from orchestrata.kernel.user_checkout import UserCheckout
+from orchestrata.kernel.tasks import intake, lifecycle
+from orchestrata.kernel.tasks.cleanup import clear_away, repository_of
+from orchestrata.kernel.tasks.dispatch import Dispatcher
+from orchestrata.kernel.tasks.planning import plan
+from orchestrata.ledger.stamps import new_id
 from orchestrata.workspace import refs, worktree
 from orchestrata.workspace.repository import Repository
 
@@ -38,7 +38,7 @@ class Kernel:
 
     async def session_in(self, repository: Repository) -> Session:
         """A folder that a workflow's hook filled is a part of that workflow's session."""
-        if filling := self.services.fillings.of(repository):
+        if filling := self.services.hook_folders.of(repository):
             return replace(filling.session, checkout=str(repository.checkout))
         return await self.session_at(repository.checkout, repository.root)
 

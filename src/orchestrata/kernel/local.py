@@ -7,13 +7,13 @@ from orchestrata.domain.text import tail
 from orchestrata.domain.threads import to_the_end
 from orchestrata.domain.work import Candidate
 from orchestrata.drivers.base import Driver, Reply
+from orchestrata.kernel.agents.routing import Routing
 from orchestrata.kernel.harness_run import HarnessRun
-from orchestrata.kernel.hooks import around_attempt
 from orchestrata.kernel.job import Job
 from orchestrata.kernel.journal import Journal
-from orchestrata.kernel.live import LiveRun
-from orchestrata.kernel.oversight import Oversight
-from orchestrata.kernel.routing import Routing
+from orchestrata.kernel.running.hooks import around_attempt
+from orchestrata.kernel.running.live import LiveRun
+from orchestrata.kernel.running.oversight import Oversight
 from orchestrata.kernel.saving import save_work
 
 SUMMARY_CHARS = 64_000

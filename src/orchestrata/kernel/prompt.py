@@ -81,7 +81,7 @@ def _memory(job: Job, tools: list[str]) -> str:
     """It says how to reach the memory, and quotes none of it."""
     if not tools:
         return ""
-    tags = job.brief.intent.labels or (job.charter.project,)
+    tags = job.brief.intent.labels or (job.policies.project,)
     return (
         f"Earlier runs may have left notes in a shared memory. Reach it with {', '.join(tools)}, "
         f"of the MCP server `orchestrata`. Your scope is {job.brief.scope}; "

@@ -13,15 +13,15 @@ from orchestrata.domain.errors import Blocked
 from orchestrata.domain.events import GovernanceBlocked, Proposal
 from orchestrata.domain.records import Status, WaitingFor
 from orchestrata.domain.work import Candidate
-from orchestrata.kernel import auditing
 from orchestrata.kernel.admission import may_execute
-from orchestrata.kernel.asking import asks
 from orchestrata.kernel.executor import Executor
 from orchestrata.kernel.failover import Failover
-from orchestrata.kernel.failures import reason_for, unsaved
 from orchestrata.kernel.job import Job, equip
 from orchestrata.kernel.journal import Journal
 from orchestrata.kernel.judge import Judgement, judge
+from orchestrata.kernel.permissions import auditing
+from orchestrata.kernel.running.asking import asks
+from orchestrata.kernel.tasks.failures import reason_for, unsaved
 
 
 async def govern(job: Job, journal: Journal, executor: Executor) -> None:

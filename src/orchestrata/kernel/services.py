@@ -14,15 +14,15 @@ from orchestrata.config.load import Configuration, load, overlaid, user_file
 from orchestrata.config.overlay import overlay_in
 from orchestrata.config.system import PROLOG, locate
 from orchestrata.domain.threads import imported, off_loop
+from orchestrata.kernel.agents.loans import Lender
 from orchestrata.kernel.brief import Briefs
-from orchestrata.kernel.filled import Fillings
-from orchestrata.kernel.loans import Lender
-from orchestrata.kernel.registry import Registry
-from orchestrata.kernel.scheduler import Scheduler
-from orchestrata.kernel.second_factor import SecondFactor
-from orchestrata.kernel.stamps import new_id
-from orchestrata.kernel.tokens import Signer
+from orchestrata.kernel.permissions.second_factor import SecondFactor
+from orchestrata.kernel.permissions.tokens import Signer
+from orchestrata.kernel.tasks.hook_folders import HookFolders
+from orchestrata.kernel.tasks.scheduler import Scheduler
+from orchestrata.kernel.tools.registry import Registry
 from orchestrata.ledger.ledger import Ledger
+from orchestrata.ledger.stamps import new_id
 from orchestrata.models import catalogue
 from orchestrata.models.health import Health
 from orchestrata.policy.cedar.rulebook import Rulebooks
@@ -35,10 +35,10 @@ from orchestrata.workspace.repository import Repository
 
 if TYPE_CHECKING:
     from orchestrata.forge.github import GitHub
-    from orchestrata.kernel.approvals import Pending
     from orchestrata.kernel.executor import Executor
     from orchestrata.kernel.job import Job
-    from orchestrata.kernel.live import LiveRun
+    from orchestrata.kernel.permissions.approvals import Pending
+    from orchestrata.kernel.running.live import LiveRun
     from orchestrata.models.gateway import Gateway
 
 log = logging.getLogger(__name__)
@@ -55,7 +55,7 @@ class Services:
         self.checkouts = state / "checkouts"
         self.setups = state / "setups"
         self.archives = state / "archives"
-        self.fillings = Fillings(state / "fillings")
+        self.hook_folders = HookFolders(state / "fillings")
         for folder in (self.workspaces, self.checkouts, state / "briefs"):
             folder.mkdir(mode=0o700, exist_ok=True)
         self.pool = Pool(state / "pool", state / "packs")
@@ -79,7 +79,7 @@ class Services:
         self._chores: set[asyncio.Task[None]] = set()
 
     def configuration(self, repository: Repository, env: Mapping[str, str]) -> Configuration:
-        trusted = self.ledger.trust(self.fillings.project_of(repository)).digests
+        trusted = self.ledger.trust(self.hook_folders.project_of(repository)).digests
         loaded = overlaid(load(user_file(env), repository.checkout, trusted), overlay_in(env))
         return replace(loaded, discovered=catalogue.facts(self.state))
 

@@ -18,7 +18,7 @@ from orchestrata.models.trouble import SHORT_SECONDS, Kind, Trouble
 STRIKES_TO_OPEN = 3
 FIRST_REST_SECONDS = 5.0
 FIRST_BACKOFF_SECONDS = 1.0
-MOST_LIMITS_IN_A_ROW = 5
+MAX_LIMITS_IN_A_ROW = 5
 LONGEST_REST_SECONDS = 300
 
 # The event loop's clock stands still while the machine sleeps.
@@ -180,7 +180,7 @@ class Health:
 
 def _hold_for(trouble: Trouble, strikes: int, now: float) -> Hold | None:
     kind, reason, stated = trouble.kind, trouble.reason, trouble.until or 0
-    if kind == "limit" and strikes > MOST_LIMITS_IN_A_ROW:
+    if kind == "limit" and strikes > MAX_LIMITS_IN_A_ROW:
         kind, stated = "quota" if stated else "dry", 0
     match kind:
         case "fault" if stated > now + SHORT_SECONDS or strikes >= STRIKES_TO_OPEN:

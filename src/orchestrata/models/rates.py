@@ -6,7 +6,7 @@ from msgspec.structs import astuple
 from orchestrata.config.settings import ModelPrice
 
 STANDARD_TIER = ""
-MOST_TOKENS = 2**40
+MAX_TOKENS = 2**40
 
 
 class Tokens(Struct, frozen=True):
@@ -21,7 +21,7 @@ class Tokens(Struct, frozen=True):
     @classmethod
     def reported(cls, *counts: int | None) -> "Tokens":
         """From a harness's own counts. One below zero would take back what had been spent."""
-        return cls(*(min(max(count or 0, 0), MOST_TOKENS) for count in counts))
+        return cls(*(min(max(count or 0, 0), MAX_TOKENS) for count in counts))
 
     @property
     def uncached_input(self) -> int:

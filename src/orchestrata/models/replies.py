@@ -10,9 +10,9 @@ import msgspec
 from msgspec import Meta, Struct
 
 from orchestrata.models.endpoints import Dialect
-from orchestrata.models.rates import MOST_TOKENS, Tokens
+from orchestrata.models.rates import MAX_TOKENS, Tokens
 
-_Count = Annotated[int, Meta(ge=0, le=MOST_TOKENS)]
+_Count = Annotated[int, Meta(ge=0, le=MAX_TOKENS)]
 
 
 class Tally(Struct):

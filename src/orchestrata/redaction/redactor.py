@@ -20,8 +20,8 @@ MARKER = "[redacted]"
 _MIN_SECRET_CHARS = 6
 # A marker can give a secret that touched another the word boundary that its pattern needs.
 _MAX_PASSES = 4
-_MOST_MET, _LONGEST_MET = 256, 512
-_MOST_NOTED_CHARS = 256 * 1024
+_MAX_MET, _LONGEST_MET = 256, 512
+_MAX_NOTED_CHARS = 256 * 1024
 _MIN_ENCODED_BYTES = 12
 
 
@@ -53,7 +53,7 @@ class Redactor:
 
     def note(self, text: str) -> None:
         """Remember the secrets in a text that is not stored, or only in part."""
-        self.redact(text[:_MOST_NOTED_CHARS])
+        self.redact(text[:_MAX_NOTED_CHARS])
 
     @property
     def met(self) -> tuple[bytes, ...]:
@@ -89,7 +89,7 @@ class Redactor:
         worthy = [each for each in values if len(each) <= _LONGEST_MET and is_distinctive(each)]
         with self._adding:
             latest = dict.fromkeys([*reversed(worthy), *self._met])
-            self._met = dict.fromkeys(itertools.islice(latest, _MOST_MET))
+            self._met = dict.fromkeys(itertools.islice(latest, _MAX_MET))
 
 
 def _however_written(find: Callable[[bytes], Iterable[Span]], data: bytes) -> Iterator[Span]:

@@ -13,7 +13,7 @@ _BEGIN = re.compile(r"-----BEGIN [A-Z0-9 ]*PRIVATE KEY(?: BLOCK)?-----\s*\Z")
 _KEY_LINE = re.compile(r"(.*[\s:])?[A-Za-z0-9+/=]+\s*")
 _LONGEST_LINE = 300
 # For each secret, so that a text of near misses costs little.
-_MOST_TRIED = 16
+_MAX_TRIED = 16
 
 
 def occurrences(data: bytes, secrets: Iterable[bytes]) -> Iterator[Span]:
@@ -44,7 +44,7 @@ def whole_or_parted(text: bytes, secrets: Collection[bytes]) -> Iterator[Span]:
 def _starts(text: bytes, secret: bytes, way: int) -> Iterator[Span]:
     """`way` is -1 if both are backwards."""
     cuts = tuple(cut[::way] for cut in _CUTS)
-    for start, _ in itertools.islice(occurrences(text, [secret[:_SHORTEST]]), _MOST_TRIED):
+    for start, _ in itertools.islice(occurrences(text, [secret[:_SHORTEST]]), _MAX_TRIED):
         pairs = zip(secret, text[start : start + len(secret)], strict=False)
         size = sum(1 for _ in itertools.takewhile(lambda pair: pair[0] == pair[1], pairs))
         part = secret[:size][::way]

@@ -23,7 +23,7 @@ _ETC = (
 )
 
 # Bubblewrap takes 9,000 arguments in all.
-_MOST_BINDS = 2_000
+_MAX_BINDS = 2_000
 
 _Step = tuple[Path, tuple[str, ...]]
 _overlays: dict[tuple[int, int], bool] = {}
@@ -71,7 +71,7 @@ def _layer(program: str, mount: Mount, profile: Profile) -> list[_Step]:
     entries = [each for each in mount.source.iterdir() if each.name not in TOOL_CACHES]
     # What `setup` left in the home folder holds the empty places where tools were shown.
     entries = [each for each in entries if mount.target / each.name not in profile.exposed.paths]
-    if len(entries) > _MOST_BINDS:
+    if len(entries) > _MAX_BINDS:
         return [_bind(mount)]
     steps = [_tmpfs(mount.target, profile.limits.scratch)]
     for entry in entries:

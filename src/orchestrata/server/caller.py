@@ -8,8 +8,8 @@ from orchestrata.domain.errors import OrchestrataError, SecondFactorNeeded, Usag
 from orchestrata.domain.records import Session
 from orchestrata.domain.remote import Token
 from orchestrata.domain.threads import first_of
-from orchestrata.kernel.charter import Charter
 from orchestrata.kernel.kernel import Kernel
+from orchestrata.kernel.permissions.policies import Policies
 from orchestrata.server.activity import Activity
 from orchestrata.workspace.repository import Repository
 
@@ -74,10 +74,10 @@ class Caller:
         return self._place()[1]
 
     @property
-    def charter(self) -> Charter:
+    def policies(self) -> Policies:
         checkout = self.repository.checkout if self.in_repository else None
         root = self.session.project_root if self.in_project else ""
-        return Charter(self.kernel.services, self.env, checkout, root)
+        return Policies(self.kernel.services, self.env, checkout, root)
 
     def leave(self) -> None:
         self.gone.set()

@@ -16,8 +16,8 @@ from orchestrata.domain.errors import UnusableState, UsageError
 from orchestrata.domain.places import SOCKET_NAME
 from orchestrata.domain.requests import MAX_REQUEST_BYTES
 from orchestrata.domain.threads import first_of, wait_at_most
-from orchestrata.kernel.aftermath import recover
 from orchestrata.kernel.kernel import Kernel
+from orchestrata.kernel.tasks.recovery import recover
 from orchestrata.ledger.soundness import is_damage, suspected
 from orchestrata.redaction.logs import log_through
 from orchestrata.server import agent_tools, executors, guard

@@ -6,7 +6,7 @@ from orchestrata.config.defaults import BASE_URL_VARIABLES
 from orchestrata.config.overlay import OVERLAY_VARIABLE
 from orchestrata.domain.places import Env
 from orchestrata.domain.records import Session
-from orchestrata.kernel.keys import NETWORK_VARIABLES, STORED_VARIABLES, is_secret
+from orchestrata.kernel.agents.keys import NETWORK_VARIABLES, STORED_VARIABLES, is_secret
 from orchestrata.kernel.services import Services
 from orchestrata.redaction.redactor import Redactor
 

@@ -12,9 +12,9 @@ from orchestrata.domain.errors import Forbidden, OrchestrataError, SecondFactorN
 from orchestrata.domain.records import Task
 from orchestrata.domain.remote import PLACE_PARAMETER
 from orchestrata.domain.requests import CODE_PARAMETER, OneTask
-from orchestrata.kernel.charter import Charter, local_user
-from orchestrata.kernel.registry import BadArguments
-from orchestrata.kernel.stamps import now
+from orchestrata.kernel.permissions.policies import Policies, local_user
+from orchestrata.kernel.tools.registry import BadArguments
+from orchestrata.ledger.stamps import now
 from orchestrata.policy.cedar.requests import Needs, Request
 from orchestrata.server import placing, selection
 from orchestrata.server.caller import OPENING, Caller
@@ -77,7 +77,7 @@ async def _call(method: str, caller: Caller, arguments: dict[str, Any]) -> Any:
         if caller.token and method in _STOPPING_METHODS:
             # The entry is written with what the method records, and so cannot delay the stop.
             task = _task_named(caller, params)
-            root = task.project_root if task else caller.charter.root
+            root = task.project_root if task else caller.policies.root
             writer.along(_allowed(method, caller, root, task))
         return await TABLE.entries[method].handler(caller, params)
     try:
@@ -104,15 +104,15 @@ async def _authorise(method: str, caller: Caller, params: msgspec.Struct) -> Non
     if not caller.env:
         raise UsageError("No session is open.", "Call `session.open` first, with an environment.")
     task = _task_named(caller, params)
-    charter = caller.charter
+    policies = caller.policies
     if task:
         # Its own project's policies apply, wherever the command is run.
         services = caller.kernel.services
-        charter = Charter(services, caller.env, Path(task.checkout), task.project_root)
-    entry = _allowed(method, caller, charter.root, task)
+        policies = Policies(services, caller.env, Path(task.checkout), task.project_root)
+    entry = _allowed(method, caller, policies.root, task)
     try:
         for action in (method, *_SAME_AS.get(method, ())):
-            await _require(action, caller, params, charter)
+            await _require(action, caller, params, policies)
     except SecondFactorNeeded:
         raise
     except OrchestrataError as error:
@@ -140,11 +140,11 @@ def _allowed(method: str, caller: Caller, root: str, task: Task | None) -> Audit
     )
 
 
-async def _require(method: str, caller: Caller, params: msgspec.Struct, charter: Charter) -> None:
+async def _require(method: str, caller: Caller, params: msgspec.Struct, policies: Policies) -> None:
     """The user's own command counts as their approval, so only a code can be lacking."""
-    rulebook = await charter.rulebook()
+    rulebook = await policies.rulebook()
     detail = msgspec.json.encode(params).decode()
-    request = Request(action=method, user=charter.user(), project=charter.project, detail=detail)
+    request = Request(action=method, user=policies.user(), project=policies.project, detail=detail)
     await rulebook.ready_for(request)
     decision = rulebook.decide(request)
     if decision.needs is Needs.REFUSED:

@@ -9,7 +9,7 @@ import msgspec
 from orchestrata.domain import jsonrpc
 from orchestrata.domain.errors import Forbidden, OrchestrataError
 from orchestrata.domain.text import encodable
-from orchestrata.kernel.registry import BadArguments, UnknownName
+from orchestrata.kernel.tools.registry import BadArguments, UnknownName
 from orchestrata.ledger.rows import VERBATIM
 from orchestrata.ledger.soundness import Damaged, is_damage, suspected
 from orchestrata.redaction.redactor import Redactor

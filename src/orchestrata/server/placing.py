@@ -7,8 +7,8 @@ from orchestrata.domain.errors import OrchestrataError, UsageError
 from orchestrata.domain.records import Session, Task
 from orchestrata.domain.remote import Project
 from orchestrata.domain.text import some
-from orchestrata.kernel.recovery import repository_of
 from orchestrata.kernel.services import Services
+from orchestrata.kernel.tasks.cleanup import repository_of
 from orchestrata.ledger.ledger import Ledger
 from orchestrata.server.caller import Caller
 from orchestrata.server.environments import ROUTING, environments_of

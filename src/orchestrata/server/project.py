@@ -26,7 +26,7 @@ async def initialise(caller: Caller) -> Initialised:
         proposed = propose_checks(checkout)
         setup = propose_setup(checkout) if proposed else []
         file.write_text(_template(setup, proposed), encoding="utf-8")
-        await trust(caller, tuple(power.digest for power in caller.charter.configuration().powers))
+        await trust(caller, tuple(power.digest for power in caller.policies.configuration().powers))
     configuration = caller.kernel.services.configuration(caller.repository, caller.env)
     logins = caller.kernel.services.lender.logins
     agent, problem = default_or_problem(configuration, caller.env, logins)
@@ -43,7 +43,7 @@ async def initialise(caller: Caller) -> Initialised:
 
 async def settings(caller: Caller) -> list[Setting]:
     configuration = caller.kernel.services.configuration(caller.repository, caller.env)
-    rulebook = await caller.charter.rulebook()
+    rulebook = await caller.policies.rulebook()
     return [
         *(
             Setting(power.key, power.value, power.digest, power not in configuration.withheld)

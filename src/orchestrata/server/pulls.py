@@ -16,8 +16,8 @@ from orchestrata.domain.pulls import Held, token_in
 from orchestrata.domain.records import CLOSED, OPEN, Task
 from orchestrata.domain.requests import Approve
 from orchestrata.domain.threads import Wait, imported, wait_at_most
-from orchestrata.kernel import lifecycle
 from orchestrata.kernel.kernel import Kernel
+from orchestrata.kernel.tasks import lifecycle
 from orchestrata.ledger.rows import Record
 
 _POLL_SECONDS = 60
@@ -40,7 +40,7 @@ class Follower:
 
     async def approve(self, task_id: str, env: Env, params: Approve, wait: Wait) -> Task:
         await _load()
-        from orchestrata.kernel.publishing import publish
+        from orchestrata.kernel.delivery.publishing import publish
 
         try:
             return await publish(
@@ -97,8 +97,8 @@ class Follower:
 
     async def _update(self, task_id: str, env: Env) -> str | None:
         """Push, then look for news, even if the push failed. Returns what went wrong."""
-        from orchestrata.kernel.following import follow_up
-        from orchestrata.kernel.publishing import publish
+        from orchestrata.kernel.delivery.following import follow_up
+        from orchestrata.kernel.delivery.publishing import publish
 
         problem = None
         try:
@@ -125,4 +125,4 @@ def follower_of(kernel: Kernel) -> Follower:
 
 
 async def _load() -> None:
-    await imported("orchestrata.kernel.following")
+    await imported("orchestrata.kernel.delivery.following")

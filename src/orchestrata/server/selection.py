@@ -4,7 +4,7 @@ from collections.abc import Callable
 
 from orchestrata.domain.errors import OrchestrataError, UsageError
 from orchestrata.domain.records import OPEN, Approval, Run, Task
-from orchestrata.kernel.lifecycle import Action
+from orchestrata.kernel.tasks.lifecycle import Action
 from orchestrata.ledger.ledger import Named
 from orchestrata.server.caller import Caller
 

@@ -7,7 +7,7 @@ import msgspec
 from aiohttp import web
 from aiohttp.typedefs import Handler
 
-from orchestrata.kernel.stamps import now
+from orchestrata.ledger.stamps import now
 from orchestrata.server import loopback
 from orchestrata.trackers.service import snapshot
 from orchestrata.trackers.service.service import Service

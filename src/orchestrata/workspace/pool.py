@@ -23,7 +23,7 @@ from orchestrata.workspace.repository import Repository
 
 # Below this, writing the files again costs less than verifying them.
 FEWEST_FILES = 1_000
-MOST_SPARES, MOST_BYTES = 4, 4 * 2**30
+MAX_SPARES, MAX_BYTES = 4, 4 * 2**30
 
 _BOOT_ID = Path("/proc/sys/kernel/random/boot_id")
 _RECORD = "inventory"
@@ -55,7 +55,7 @@ class Pool:
         try:
             key = self._key(layout := layout_of(repository, base, base))
             sizes = [_time_and_size(spare)[1] for spare in self._spares.glob(f"{key}_*")]
-            if key and len(sizes) == 1 and 2 * sizes[0] <= MOST_BYTES:
+            if key and len(sizes) == 1 and 2 * sizes[0] <= MAX_BYTES:
                 scratch.create(layout, self._packs, None)
                 _record(scratch, key)
         except (OrchestrataError, OSError) as error:
@@ -109,7 +109,7 @@ class Pool:
     def _keep(self, checkout: Checkout, key: str, listed: inventory.Inventory) -> None:
         trash, spare = checkout.folder / "trash", Checkout(checkout.folder / "spare")
         trash.mkdir()
-        if listed.size > MOST_BYTES or not inventory.scrub(checkout.tree, listed, trash):
+        if listed.size > MAX_BYTES or not inventory.scrub(checkout.tree, listed, trash):
             return
         spare.folder.mkdir()
         for kept in (checkout.tree, *checkout.indexes()):
@@ -122,7 +122,7 @@ class Pool:
         total = 0
         for position, spare in enumerate(spares):
             total += _time_and_size(spare)[1]
-            if position >= MOST_SPARES or total > MOST_BYTES:
+            if position >= MAX_SPARES or total > MAX_BYTES:
                 spare.rename(trash / spare.name)
 
 

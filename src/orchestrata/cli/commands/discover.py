@@ -11,7 +11,7 @@ from orchestrata.domain.errors import OrchestrataError, UsageError
 from orchestrata.domain.text import some
 
 _HEADINGS = ("MODEL", "$ IN/OUT", "WINDOW", "PROBE", "RUNS PASSED", "SCORE")
-_MOST_ROWS = 30
+_MAX_ROWS = 30
 
 
 @click.command()
@@ -53,7 +53,7 @@ def discover(
         asked = tuple(each.provider for each in found.providers if each.models)
         request = replace(request, providers=asked, models=tuple(wanted), paid=True)
         found, wanted = client.call("models.discover", request, Discovered), []
-    _report(found, len(found.models) if everything else _MOST_ROWS, as_json)
+    _report(found, len(found.models) if everything else _MAX_ROWS, as_json)
     if wanted:
         cause = f"Not probed, because that may cost money: {some(wanted)}."
         cure = f"To consent, run `orchestrata models discover --paid {shlex.join(wanted)}`."

@@ -16,7 +16,7 @@ if TYPE_CHECKING:
     from orchestrata.config.traces import Endpoint
     from orchestrata.export.traces.spans import Span
 
-_MOST_RETRIES = 5
+_MAX_RETRIES = 5
 _LONGEST_WAIT_SECONDS = 120
 
 
@@ -63,7 +63,7 @@ def export(
 
 def _start(since: str | None) -> str:
     from orchestrata.config.units import parse_duration, parse_flag
-    from orchestrata.kernel.stamps import ago
+    from orchestrata.ledger.stamps import ago
 
     return "" if since is None else ago(parse_flag("--since", since, parse_duration))
 
@@ -93,7 +93,7 @@ def _send(spans: "Iterator[Span]", endpoint: "Endpoint", as_json: bool) -> int:
     def waiting(cause: str, seconds: float) -> None:
         done = collector.accepted + collector.rejected
         retries[done] = retries.get(done, 0) + 1
-        if retries[done] > _MOST_RETRIES or seconds > _LONGEST_WAIT_SECONDS:
+        if retries[done] > _MAX_RETRIES or seconds > _LONGEST_WAIT_SECONDS:
             sent = counted(collector.accepted, "span")
             raise OrchestrataError(cause, f"It has accepted {sent}. Run this again later.")
         if retries[done] == 1:

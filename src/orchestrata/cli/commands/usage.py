@@ -5,7 +5,7 @@ import click
 from orchestrata.cli import common
 from orchestrata.cli.output import note, say, say_json, say_table
 from orchestrata.cli.render import money
-from orchestrata.domain.model_requests import MOST_DAYS, AskUsage, Grouping, Spent, UsageReport
+from orchestrata.domain.model_requests import MAX_DAYS, AskUsage, Grouping, Spent, UsageReport
 from orchestrata.domain.text import counted
 from orchestrata.domain.usage import Usage
 
@@ -22,7 +22,7 @@ _HEADINGS = ("CALLS", "INPUT", "CACHED", "OUTPUT", "COST")
 @click.option(
     "--days",
     metavar="N",
-    type=click.IntRange(1, MOST_DAYS),
+    type=click.IntRange(1, MAX_DAYS),
     default=30,
     help="Go back this many days, today included; 30 by default.",
 )

@@ -10,7 +10,7 @@ from orchestrata.cli.irc.results import Asker, Results
 from orchestrata.cli.output import note
 from orchestrata.domain.errors import OrchestrataError, SecondFactorNeeded, UsageError
 from orchestrata.fleet.irc.visit import Member, Said
-from orchestrata.fleet.irc.wording import ANSWERS, MOST_MORE_LINES, same
+from orchestrata.fleet.irc.wording import ANSWERS, MAX_MORE_LINES, same
 
 _REFUSAL_SECONDS = 60
 _MORE_SECONDS = 120
@@ -43,7 +43,7 @@ class Hearing:
         if said.private or said.word.removesuffix(":") in ANSWERS:
             return
         inbox = self._inboxes.setdefault(said.member, _Inbox())
-        if len(inbox.waiting) > MOST_MORE_LINES * 2:
+        if len(inbox.waiting) > MAX_MORE_LINES * 2:
             inbox.overflowed = True
             return
         inbox.waiting.append(said)
@@ -72,14 +72,14 @@ class Hearing:
         if inbox.more_from != account or said.at - inbox.more_at > _MORE_SECONDS:
             inbox.more = []
         if said.word == "MORE":
-            inbox.overflowed |= len(inbox.more) >= MOST_MORE_LINES
-            inbox.more = [*inbox.more[-MOST_MORE_LINES:], said.text]
+            inbox.overflowed |= len(inbox.more) >= MAX_MORE_LINES
+            inbox.more = [*inbox.more[-MAX_MORE_LINES:], said.text]
             inbox.more_from, inbox.more_at = account, said.at
             return None
         more, inbox.more = "\n".join(inbox.more), []
         if inbox.overflowed:
             inbox.overflowed = False
-            raise UsageError(f"That was more than {MOST_MORE_LINES} lines, so nothing was done.")
+            raise UsageError(f"That was more than {MAX_MORE_LINES} lines, so nothing was done.")
         word = said.word.lower().removesuffix(":")
         order = Order(Asker(said.nick, account), word, said.text.strip(), more)
         return await self._orders.carry_out(order)

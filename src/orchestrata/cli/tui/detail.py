@@ -17,7 +17,7 @@ from orchestrata.domain.diffs import Diff, ShowDiff
 from orchestrata.domain.events import decode_if_known
 from orchestrata.domain.records import ACTIVE, Task
 from orchestrata.domain.requests import OneTask
-from orchestrata.domain.views import MOST_ROWS, ListTimeline, Offer, TaskView
+from orchestrata.domain.views import MAX_ROWS, ListTimeline, Offer, TaskView
 
 Tab = Literal["overview", "stream", "review"]
 TABS: tuple[Tab, ...] = get_args(Tab)
@@ -110,7 +110,7 @@ class Detail(Vertical):
             return
         name = view.task.id
         if self.tab == "stream" and not self._has_history:
-            latest = ListTimeline(name, limit=MOST_ROWS)
+            latest = ListTimeline(name, limit=MAX_ROWS)
             timeline = await self._client.call("timeline.list", latest, _Timeline)
             if name == self.wanted:
                 self._has_history = True

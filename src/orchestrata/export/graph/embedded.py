@@ -16,7 +16,7 @@ from orchestrata.export.graph.store import MARKER, Rows
 _TYPES = {str: "STRING", int: "INT64", float: "DOUBLE", bool: "BOOLEAN"}
 _BUFFER_BYTES = 512 * 2**20
 # It reserves this much address space. Its default, 8 TiB, is more than some machines allow.
-_MOST_BYTES = 2**35
+_MAX_BYTES = 2**35
 _THREADS = 2
 
 
@@ -85,7 +85,7 @@ class Embedded:
             self._file,
             buffer_pool_size=_BUFFER_BYTES,
             max_num_threads=_THREADS,
-            max_db_size=_MOST_BYTES,
+            max_db_size=_MAX_BYTES,
             read_only=read_only,
         )
         self._connection = ladybug.Connection(self._database)

@@ -6,8 +6,8 @@ from typing import NamedTuple
 
 from orchestrata.domain.text import encodable
 from orchestrata.export.graph.paths import Viewpoint
-from orchestrata.kernel.stamps import stamp_of
 from orchestrata.ledger.history import ROOT, Past, is_under
+from orchestrata.ledger.stamps import stamp_of
 
 _RENAMES = ("log", "--follow", "--diff-filter=R", "--name-status", "--no-show-signature", "-z")
 # A checkout that is gone or has no commit has no renames.

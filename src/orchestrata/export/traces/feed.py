@@ -14,7 +14,7 @@ from orchestrata.kernel.services import Services
 from orchestrata.ledger.cursor import Cursor, Page
 
 _GATHER_SECONDS = 0.25
-_MOST_TRACERS = 256
+_MAX_TRACERS = 256
 
 log = logging.getLogger(__name__)
 
@@ -59,5 +59,5 @@ class _Tracers:
             known = self._latest.pop(task, None)
             self._latest[task] = known or self._source.tracer(task, seq)
             yield from self._source.take(self._latest[task], event)
-            if len(self._latest) > _MOST_TRACERS:
+            if len(self._latest) > _MAX_TRACERS:
                 del self._latest[next(iter(self._latest))]

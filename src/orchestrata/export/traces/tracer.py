@@ -13,10 +13,10 @@ from orchestrata.domain.records import Run, Task
 from orchestrata.export.traces import meanings
 from orchestrata.export.traces.meanings import Meaning, Outcome
 from orchestrata.export.traces.spans import Attributes, Span, span_id_of, trace_id_of
-from orchestrata.kernel.stamps import stamp_of
+from orchestrata.ledger.stamps import stamp_of
 
 _SPEECH_CHARS = 16_000
-_MOST_OPEN = 256
+_MAX_OPEN = 256
 # After one of these, the harness has what it needs for its next model call.
 _BEFORE_A_CALL = (events.StageEnter, events.ToolResult, events.ModelCall, events.Answer)
 
@@ -98,7 +98,7 @@ class _Trace:
     def _spans_of(self, event: Event[Payload]) -> Iterator[Span]:
         key, part = meanings.pairing(event) or ("", None)
         if isinstance(part, Meaning):
-            if key in self._open or len(self._open) >= _MOST_OPEN:
+            if key in self._open or len(self._open) >= _MAX_OPEN:
                 yield self._end(key if key in self._open else next(reversed(self._open)), None)
             self._open[key] = self._span(event.seq, event.ts, part)
         elif key in self._open:

@@ -9,7 +9,7 @@ from orchestrata.domain.threads import off_loop
 from orchestrata.fleet.shipping import Shipping
 from orchestrata.fleet.wire.messages import Assignment, Source
 from orchestrata.kernel.brief import Brief
-from orchestrata.kernel.oversight import Oversight
+from orchestrata.kernel.running.oversight import Oversight
 from orchestrata.workspace.layout import Part, layout_of
 from orchestrata.workspace.settings import CORE, excludes
 

@@ -13,12 +13,12 @@ from orchestrata.fleet.coordinator.hub import Hub, hub_of
 from orchestrata.fleet.coordinator.remote_run import Refused, RemoteRun
 from orchestrata.fleet.coordinator.shortlist import Shortlist
 from orchestrata.fleet.wire.fleet import fleet_of
-from orchestrata.kernel.contained import may_edit, shell_guard
 from orchestrata.kernel.executor import ExhaustedRemotely, Interrupted
 from orchestrata.kernel.job import Job
 from orchestrata.kernel.journal import Journal
 from orchestrata.kernel.kernel import Kernel
-from orchestrata.kernel.restrictions import require_honoured
+from orchestrata.kernel.permissions.restrictions import require_honoured
+from orchestrata.kernel.permissions.shell_and_edit import may_edit, shell_guard
 from orchestrata.workspace.clone import origin_of
 
 

@@ -12,7 +12,7 @@ from orchestrata.fleet.coordinator.shortlist import Shortlist
 from orchestrata.fleet.wire.letters import Envelope
 from orchestrata.fleet.wire.sealing import Half
 from orchestrata.kernel.journal import Journal
-from orchestrata.kernel.stamps import new_id
+from orchestrata.ledger.stamps import new_id
 
 _LOOK_SECONDS, _SOON_SECONDS = 1, 10
 

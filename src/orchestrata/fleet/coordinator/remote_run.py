@@ -20,9 +20,9 @@ from orchestrata.fleet.wire.peer import Lost, Peer, Side, Stream
 from orchestrata.kernel.executor import ExhaustedRemotely, Interrupted
 from orchestrata.kernel.job import Job
 from orchestrata.kernel.journal import Journal
-from orchestrata.kernel.live import LiveRun
 from orchestrata.kernel.local import SUMMARY_CHARS
-from orchestrata.kernel.oversight import Oversight
+from orchestrata.kernel.running.live import LiveRun
+from orchestrata.kernel.running.oversight import Oversight
 from orchestrata.kernel.saving import message_for, record_work
 from orchestrata.sandbox.clock import Clock
 from orchestrata.workspace.history import DEPTH

@@ -24,7 +24,7 @@ from orchestrata.kernel.journal import Journal
 
 _KINDS: dict[str, Any] = {each.kind: each for each in TELLABLE}
 # An agent's activity has a bound of its own, in the journal.
-_MOST_OTHER_EVENTS, _MOST_MODEL_CALLS = 2_000, 100_000
+_MAX_OTHER_EVENTS, _MAX_MODEL_CALLS = 2_000, 100_000
 _OTHER_CHARS = 8_000
 
 
@@ -60,8 +60,8 @@ class Retelling:
 
     async def charge(self, call: Charge) -> None:
         self._calls += 1
-        if self._calls > _MOST_MODEL_CALLS:
-            raise OrchestrataError(f"A run may make {_MOST_MODEL_CALLS:,} calls to its model.")
+        if self._calls > _MAX_MODEL_CALLS:
+            raise OrchestrataError(f"A run may make {_MAX_MODEL_CALLS:,} calls to its model.")
         usage = Usage(call.input_tokens, call.output_tokens, call.cache_read_tokens, call.usd)
         await self._journal.charge(
             ModelCall(
@@ -71,5 +71,5 @@ class Retelling:
 
     def _count(self, chars: int) -> None:
         self._others += 1
-        if self._others > _MOST_OTHER_EVENTS or chars > _OTHER_CHARS:
+        if self._others > _MAX_OTHER_EVENTS or chars > _OTHER_CHARS:
             raise Dropped("is more than a run may record")

@@ -11,11 +11,11 @@ from orchestrata.config.settings import IrcSettings
 from orchestrata.domain.errors import OrchestrataError
 from orchestrata.fleet.irc.channel import Channel
 from orchestrata.fleet.irc.link import Lost
-from orchestrata.fleet.irc.patches import BEGINNING, MOST_CHARS
+from orchestrata.fleet.irc.patches import BEGINNING, MAX_CHARS
 from orchestrata.fleet.irc.visit import Said
 from orchestrata.fleet.irc.wording import same
 
-_MOST_LINES = 2_000
+_MAX_LINES = 2_000
 _PARTING_SECONDS = 5
 _REFERENCE = re.compile(r"tsk_\w{1,32}", re.ASCII)
 
@@ -43,7 +43,7 @@ class Exchange:
         self._name = settings.channel
         self._member, self._account = member
         self._tell = tell
-        self._heard: asyncio.Queue[Said | OrchestrataError | None] = asyncio.Queue(_MOST_LINES)
+        self._heard: asyncio.Queue[Said | OrchestrataError | None] = asyncio.Queue(_MAX_LINES)
         self._channel = Channel(settings, env, nick, self._hear, self._put)
         self._reference: str | None = None
         self._has_warned = False
@@ -92,7 +92,7 @@ class Exchange:
         if word == "PATCH":
             if said.text.startswith(BEGINNING):
                 answer.pieces = []
-            if sum(map(len, answer.pieces)) <= MOST_CHARS:
+            if sum(map(len, answer.pieces)) <= MAX_CHARS:
                 answer.pieces.append(said.text.strip())
             return
         text = said.text if word == "NOTE" else f"{said.word} {said.text}".strip()
@@ -101,7 +101,7 @@ class Exchange:
         elif word == "ACK":
             found = _REFERENCE.match(said.text)
             self._reference = self._reference or (found[0] if found else None)
-        elif word != "WAITING" and len(answer.notes) < _MOST_LINES:
+        elif word != "WAITING" and len(answer.notes) < _MAX_LINES:
             answer.notes.append(text)
         await self._tell(text)
 

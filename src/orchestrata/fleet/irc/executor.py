@@ -17,14 +17,14 @@ from orchestrata.fleet.irc.exchange import Answer, Exchange
 from orchestrata.fleet.irc.link import Lost
 from orchestrata.fleet.irc.login import passwords_of, variables_of
 from orchestrata.kernel import prompt
-from orchestrata.kernel.contained import may_edit, shell_guard
+from orchestrata.kernel.agents.keys import MissingKey
 from orchestrata.kernel.executor import Unavailable
 from orchestrata.kernel.job import Job
 from orchestrata.kernel.journal import Journal
 from orchestrata.kernel.kernel import Kernel
-from orchestrata.kernel.keys import MissingKey
 from orchestrata.kernel.local import SUMMARY_CHARS
-from orchestrata.kernel.restrictions import require_honoured
+from orchestrata.kernel.permissions.restrictions import require_honoured
+from orchestrata.kernel.permissions.shell_and_edit import may_edit, shell_guard
 from orchestrata.kernel.saving import message_for, record_work
 from orchestrata.workspace.base import Collected
 
@@ -95,7 +95,7 @@ class IrcExecutor:
         last = wording.line(start, text.partition("\n")[0], f" in {self._project(job)}")
         more = f"{self._member}: MORE"
         lines = [] if text in last and not brief.feedback else wording.lines(more, text)
-        if len(lines) > wording.MOST_MORE_LINES - _FEEDBACK_LINES - 1:
+        if len(lines) > wording.MAX_MORE_LINES - _FEEDBACK_LINES - 1:
             raise UsageError(
                 f"The task would take {len(lines):,} lines of IRC, which is too many.",
                 "Shorten it, or choose another agent.",
@@ -108,9 +108,9 @@ class IrcExecutor:
 
     def _project(self, job: Job) -> str:
         for name, path in self._settings.projects.items():
-            if os.path.realpath(expanded(path, self._env)) == job.charter.root:
+            if os.path.realpath(expanded(path, self._env)) == job.policies.root:
                 return name
-        return "-".join(wording.line("", job.charter.project[:40]).split())
+        return "-".join(wording.line("", job.policies.project[:40]).split())
 
     async def _candidate(self, job: Job, journal: Journal, answer: Answer) -> Candidate:
         summary = tail("\n".join([*answer.notes, answer.last]).strip(), SUMMARY_CHARS)

@@ -18,10 +18,10 @@ from orchestrata.workspace.repository import Repository, scratch_index
 # How gzip's header reads in base64.
 BEGINNING = "H4sI"
 PIECE_CHARS = 280
-MOST_CHARS = 84_000
+MAX_CHARS = 84_000
 
-_MOST_BYTES = 2**20
-_MOST_FILES = 500
+_MAX_BYTES = 2**20
+_MAX_FILES = 500
 _TOO_LARGE = "The patch is too large for IRC.", "Give such work to a `fleet` agent."
 # A diff that is made for reading leaves these out, or stands in for them.
 _INEXACT = re.compile(r"^Binary files |^.version https://git-lfs|^.\(This partial|\ufffd", re.M)
@@ -36,7 +36,7 @@ def packed(diff: str, redactor: Redactor) -> list[str]:
     ):
         raise OrchestrataError("The change shows what looks like a secret, so it is kept off IRC.")
     text = base64.b64encode(gzip.compress(data)).decode()
-    if len(text) > MOST_CHARS or len(data) > _MOST_BYTES:
+    if len(text) > MAX_CHARS or len(data) > _MAX_BYTES:
         raise OrchestrataError(*_TOO_LARGE)
     return [text[start : start + PIECE_CHARS] for start in range(0, len(text), PIECE_CHARS)]
 
@@ -59,17 +59,17 @@ def applied(repository: Repository, base: str, pieces: Sequence[str]) -> str:
 
 
 def _unpacked(text: str) -> bytes:
-    if len(text) > MOST_CHARS:
+    if len(text) > MAX_CHARS:
         raise OrchestrataError(*_TOO_LARGE)
     try:
         with gzip.open(io.BytesIO(base64.b64decode(text, validate=True))) as file:
-            patch = file.read(_MOST_BYTES + 1)
+            patch = file.read(_MAX_BYTES + 1)
     except (ValueError, OSError, EOFError, zlib.error) as error:
         raise OrchestrataError(
             "The patch is damaged, or a line of it was lost.",
             f"It should be the output of `git diff | gzip | base64 -w {PIECE_CHARS}`.",
         ) from error
-    if len(patch) > _MOST_BYTES or patch.count(b"\ndiff --git ") >= _MOST_FILES:
+    if len(patch) > _MAX_BYTES or patch.count(b"\ndiff --git ") >= _MAX_FILES:
         raise OrchestrataError(*_TOO_LARGE)
     # A few bytes of one can stand for gigabytes.
     if b"\nGIT binary patch" in patch:

@@ -9,7 +9,7 @@ from orchestrata.domain.text import visible
 LINE_BYTES = 330
 # No answer is ever answered, so two bots cannot keep each other talking.
 ANSWERS = ("ACK", "NOTE", "PATCH", "WAITING", "QUESTION", "DONE", "FAILED")
-MOST_MORE_LINES = 100
+MAX_MORE_LINES = 100
 READ_ONLY = "--read-only"
 
 _FORMATTING = re.compile(

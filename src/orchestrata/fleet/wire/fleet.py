@@ -15,7 +15,7 @@ from orchestrata.config.variables import variable_of
 from orchestrata.domain.errors import UsageError
 from orchestrata.fleet.connection import Address, address_of
 from orchestrata.fleet.wire.sealing import Key, fleet_key
-from orchestrata.kernel.keys import MissingKey
+from orchestrata.kernel.agents.keys import MissingKey
 from orchestrata.redaction.redactor import Redactor
 
 _SHORTEST_SECRET = 8

@@ -19,7 +19,7 @@ from orchestrata.fleet.wire.sealing import Dropped, decoded
 
 Stream = Callable[[bytes], Awaitable[None]]
 
-_MOST_CALLS = 1_000
+_MAX_CALLS = 1_000
 _ERROR_CHARS = 16_000
 
 log = logging.getLogger(__name__)
@@ -136,9 +136,7 @@ class Peer:
         match message:
             case _Note(body):
                 await side.on_note(decoded(body, side.notes))
-            case _Call(number, _) if (
-                number in self._answering or len(self._answering) > _MOST_CALLS
-            ):
+            case _Call(number, _) if number in self._answering or len(self._answering) > _MAX_CALLS:
                 raise Dropped("is one call too many")
             case _Call(number, body):
                 self._answering[number] = asyncio.create_task(self._answer(side, number, body))

@@ -7,12 +7,12 @@ from collections.abc import Mapping
 from orchestrata.domain.records import Task
 from orchestrata.domain.threads import off_loop
 from orchestrata.fleet.worker import stores, workspaces
-from orchestrata.kernel.recovery import repository_of
 from orchestrata.kernel.services import Services
-from orchestrata.kernel.stamps import start_of_today
 from orchestrata.kernel.storage.files import drop_caches
 from orchestrata.kernel.storage.sweep import DAY_SECONDS, Sweep, is_idle
+from orchestrata.kernel.tasks.cleanup import repository_of
 from orchestrata.ledger.pruning import pruner_of
+from orchestrata.ledger.stamps import start_of_today
 from orchestrata.workspace import refs
 from orchestrata.workspace.checkout import remove_folder
 from orchestrata.workspace.repository import Repository

@@ -23,7 +23,7 @@ from orchestrata.fleet.connection import once, probe
 from orchestrata.fleet.wire.fleet import Fleet, fleet_of
 from orchestrata.fleet.wire.letters import Presence
 from orchestrata.fleet.worker.service import Worker
-from orchestrata.kernel.loans import Lender
+from orchestrata.kernel.agents.loans import Lender
 from orchestrata.kernel.services import Services
 from orchestrata.ledger.soundness import Damaged, Gone
 from orchestrata.redaction.logs import log_through

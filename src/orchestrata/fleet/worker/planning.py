@@ -14,16 +14,16 @@ from orchestrata.domain.places import state_folder
 from orchestrata.fleet.wire.letters import Envelope
 from orchestrata.fleet.wire.messages import Assignment, HoldsLogin
 from orchestrata.fleet.worker.relaying import RelayedBudget, RelayingJournal
-from orchestrata.kernel import keys
 from orchestrata.kernel.admission import may_execute
+from orchestrata.kernel.agents import keys
+from orchestrata.kernel.agents.hiring import hire
+from orchestrata.kernel.environment.setup import Setup
 from orchestrata.kernel.executor import Executor
-from orchestrata.kernel.hiring import hire
 from orchestrata.kernel.job import Job, equip
-from orchestrata.kernel.live import LiveRun
-from orchestrata.kernel.oversight import Oversight
-from orchestrata.kernel.planning import plan
+from orchestrata.kernel.running.live import LiveRun
+from orchestrata.kernel.running.oversight import Oversight
 from orchestrata.kernel.services import Services
-from orchestrata.kernel.setup import Setup
+from orchestrata.kernel.tasks.planning import plan
 from orchestrata.workspace.repository import Repository
 
 # A task brings these. The others are the machine's own.

@@ -16,11 +16,11 @@ from orchestrata.domain.errors import OrchestrataError
 from orchestrata.domain.events import AgentActivity, ModelCall, Stage
 from orchestrata.fleet.wire import messages as say
 from orchestrata.fleet.wire.peer import Peer
-from orchestrata.kernel.budget import TaskBudget
+from orchestrata.kernel.agents.budget import TaskBudget
 from orchestrata.kernel.job import Job
 from orchestrata.kernel.journal import Journal, Told
-from orchestrata.kernel.live import LiveRun
-from orchestrata.kernel.oversight import Oversight, Prompts
+from orchestrata.kernel.running.live import LiveRun
+from orchestrata.kernel.running.oversight import Oversight, Prompts
 from orchestrata.ledger.ledger import Ledger
 from orchestrata.models.grant import Allowance
 from orchestrata.workspace.repository import Repository

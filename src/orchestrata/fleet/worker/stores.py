@@ -20,7 +20,7 @@ from orchestrata.workspace.settings import CORE
 FOLDER = "projects"
 
 _HAD = "refs/had"
-_MOST_HAVES = 64
+_MAX_HAVES = 64
 _SETTINGS = (*(f"core.{key}" for key in CORE), "user.name", "user.email", "remote.origin.promisor")
 
 
@@ -48,7 +48,7 @@ class Store:
             had = await off_loop(_had, repository)
             if lacking := tuple(commit for commit in commits if commit not in had):
                 # What a partial clone had of an earlier commit says nothing of this one's files.
-                haves = () if repository.is_partial else (*had[:_MOST_HAVES],)
+                haves = () if repository.is_partial else (*had[:_MAX_HAVES],)
                 wanted = Bundle(path, lacking, haves, tuple(repository.shallow()))
                 edge = await self._shipping.fetch(wanted, trusted=True)
                 await off_loop(_keep, repository, lacking, edge)
@@ -80,7 +80,7 @@ class Store:
 
 def forget(repository: Repository, work: list[str], in_use: Container[str | None]) -> None:
     """Drop those refs, and all but the latest of what was received. It can be fetched again."""
-    received = [f"{_HAD}/{each}" for each in _had(repository)[_MOST_HAVES:] if each not in in_use]
+    received = [f"{_HAD}/{each}" for each in _had(repository)[_MAX_HAVES:] if each not in in_use]
     commands = "".join(f"delete {ref}\n" for ref in dict.fromkeys((*work, *received)))
     repository.git("update-ref", "--stdin", stdin=commands.encode())
 

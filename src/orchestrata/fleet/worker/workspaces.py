@@ -12,9 +12,9 @@ from orchestrata.domain.records import Task
 from orchestrata.domain.threads import off_loop
 from orchestrata.fleet.wire.messages import Assignment
 from orchestrata.kernel.journal import Journal
-from orchestrata.kernel.recovery import repository_of, salvage
 from orchestrata.kernel.services import Services
-from orchestrata.kernel.stamps import named_by_us
+from orchestrata.kernel.tasks.cleanup import repository_of, salvage
+from orchestrata.ledger.stamps import named_by_us
 from orchestrata.workspace.checkout import remove_folder
 from orchestrata.workspace.clone import Clone
 

@@ -18,18 +18,18 @@ from orchestrata.domain.requests import Intent
 from orchestrata.domain.team_requests import StartCard
 from orchestrata.domain.teams import Assignment, Column, Message
 from orchestrata.domain.threads import Wait, off_loop
-from orchestrata.kernel import intake, lifecycle
-from orchestrata.kernel.approvals import given_approval
 from orchestrata.kernel.brief import Brief, FlowNotes
 from orchestrata.kernel.journal import Journal, Told
 from orchestrata.kernel.kernel import Kernel
-from orchestrata.kernel.recovery import repository_of
-from orchestrata.kernel.together import with_brief
+from orchestrata.kernel.permissions.approvals import given_approval
+from orchestrata.kernel.tasks import intake, lifecycle
+from orchestrata.kernel.tasks.brief_changes import with_brief
+from orchestrata.kernel.tasks.cleanup import repository_of
 from orchestrata.workspace import refs
 from orchestrata.workspace.repository import Repository
 
 _MESSAGES = 1_000
-_MOST_ASSIGNMENTS = 12
+_MAX_ASSIGNMENTS = 12
 
 
 class Board:
@@ -168,9 +168,9 @@ class Board:
                 f"`{assignment.agent}` cannot be both coder and reviewer.",
                 "No agent reviews its own work, so assign another.",
             )
-        if len(card.assignments) >= _MOST_ASSIGNMENTS:
+        if len(card.assignments) >= _MAX_ASSIGNMENTS:
             raise UsageError(
-                f"A card may have {_MOST_ASSIGNMENTS} assignments.", "Remove one first."
+                f"A card may have {_MAX_ASSIGNMENTS} assignments.", "Remove one first."
             )
 
     async def _rest(

@@ -4,8 +4,8 @@ from orchestrata.domain.memory import MAX_VALUE_CHARS, Entry
 from orchestrata.domain.text import head, some
 from orchestrata.flows.report import summary_of
 from orchestrata.flows.team import Team
-from orchestrata.kernel.stamps import now
-from orchestrata.kernel.summaries import tags_of
+from orchestrata.kernel.tasks.summaries import tags_of
+from orchestrata.ledger.stamps import now
 
 _PATHS = 100
 

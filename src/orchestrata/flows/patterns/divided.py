@@ -11,10 +11,10 @@ from msgspec.structs import replace
 from orchestrata.flows.graphs import Graph, State, background, new_graph
 from orchestrata.flows.pieces import Piece, with_criteria
 from orchestrata.flows.team import Team
-from orchestrata.kernel import intake
 from orchestrata.kernel.delegation.closing import Unreadable, closing
+from orchestrata.kernel.tasks import intake
 
-MOST_STAGES = 50
+MAX_STAGES = 50
 
 _ASK = """Divide a task into {parts}.
 
@@ -72,7 +72,7 @@ def pipeline(team: Team, piece: Piece) -> Graph:
         return END if state["failures"] or state["position"] == len(state["parts"]) else "stage"
 
     graph = new_graph()
-    graph.add_node("divide", _divide(team, piece, _IN_ORDER, MOST_STAGES))
+    graph.add_node("divide", _divide(team, piece, _IN_ORDER, MAX_STAGES))
     graph.add_node("stage", stage)
     graph.add_edge(START, "divide")
     for node in ("divide", "stage"):

@@ -2,7 +2,7 @@
 
 from orchestrata.domain.teams import Roadmap
 from orchestrata.flows.pieces import Piece
-from orchestrata.flows.roadmap.validation import MOST_STEPS, as_yaml, validated
+from orchestrata.flows.roadmap.validation import MAX_STEPS, as_yaml, validated
 from orchestrata.flows.team import Team
 from orchestrata.kernel.delegation.closing import closing
 
@@ -44,7 +44,7 @@ async def draft(team: Team) -> list[str]:
     if notes.roadmap is None or len(brief.responses) > notes.planned_for:
         piece = Piece(
             key=f"plan-{len(brief.responses) + 1}",
-            text=_ASK.format(most=MOST_STEPS, text=brief.intent.text, roster=team.cast.roster()),
+            text=_ASK.format(most=MAX_STEPS, text=brief.intent.text, roster=team.cast.roster()),
             agent=team.cast.playing("planner"),
             read_only=True,
             background=_so_far(team),

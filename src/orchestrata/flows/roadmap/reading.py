@@ -9,9 +9,9 @@ from orchestrata.config.values import Readers, read_fields, shell_commands, swit
 from orchestrata.domain.errors import UsageError
 from orchestrata.domain.subagents import Pattern
 from orchestrata.domain.teams import Roadmap, Step
-from orchestrata.flows.roadmap.validation import MOST_STEPS
+from orchestrata.flows.roadmap.validation import MAX_STEPS
 
-_MOST_CHARS = 1_000_000
+_MAX_CHARS = 1_000_000
 
 
 def _texts(node: Node) -> tuple[str, ...]:
@@ -28,8 +28,8 @@ _STEP: Readers = {
 
 def parse(text: str) -> Roadmap:
     """A list alone is the steps."""
-    if len(text) > _MOST_CHARS:
-        raise UsageError(f"A roadmap may have {_MOST_CHARS:,} characters.", "Shorten its steps.")
+    if len(text) > _MAX_CHARS:
+        raise UsageError(f"A roadmap may have {_MAX_CHARS:,} characters.", "Shorten its steps.")
     root = document.parse(Path("The roadmap"), text.encode())
     given = {"steps": root} if isinstance(root.value, list) else root.fields(("steps", "groups"))
     steps = given["steps"].items() if "steps" in given else []
@@ -38,7 +38,7 @@ def parse(text: str) -> Roadmap:
         for name, node in (given["groups"].entries() if "groups" in given else {}).items()
     }
     # One too many is enough to be refused.
-    return Roadmap(tuple(map(_step, steps[: MOST_STEPS + 1])), groups)
+    return Roadmap(tuple(map(_step, steps[: MAX_STEPS + 1])), groups)
 
 
 def _step(node: Node) -> Step:

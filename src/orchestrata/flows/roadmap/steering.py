@@ -8,11 +8,11 @@ from orchestrata.domain.teams import Roadmap
 from orchestrata.flows.cast import Cast
 from orchestrata.flows.roadmap.reading import parse
 from orchestrata.flows.roadmap.validation import as_yaml, validated
-from orchestrata.kernel.approvals import given_approval
 from orchestrata.kernel.kernel import Kernel
-from orchestrata.kernel.lifecycle import Action
-from orchestrata.kernel.recovery import repository_of
-from orchestrata.kernel.together import with_brief
+from orchestrata.kernel.permissions.approvals import given_approval
+from orchestrata.kernel.tasks.brief_changes import with_brief
+from orchestrata.kernel.tasks.cleanup import repository_of
+from orchestrata.kernel.tasks.lifecycle import Action
 
 EDIT = Action("edit the roadmap of", lambda task: task.waiting_for == "plan")
 _START = Action("approve", EDIT.applies)

@@ -12,9 +12,9 @@ from orchestrata.domain.errors import UsageError
 from orchestrata.domain.requests import Intent
 from orchestrata.domain.teams import Roadmap, Step
 from orchestrata.flows.cast import Cast
-from orchestrata.kernel import intake
+from orchestrata.kernel.tasks import intake
 
-MOST_STEPS = 100
+MAX_STEPS = 100
 
 
 def as_yaml(roadmap: Roadmap) -> str:
@@ -24,8 +24,8 @@ def as_yaml(roadmap: Roadmap) -> str:
 def validated(roadmap: Roadmap, cast: Cast, checkout: str) -> Roadmap:
     """With each step's agent filled in, so that the user approves who runs it."""
     ids = collections.Counter(step.id for step in roadmap.steps)
-    if not 0 < len(roadmap.steps) <= MOST_STEPS:
-        raise UsageError(f"A roadmap needs 1 to {MOST_STEPS} steps.")
+    if not 0 < len(roadmap.steps) <= MAX_STEPS:
+        raise UsageError(f"A roadmap needs 1 to {MAX_STEPS} steps.")
     if repeated := [name for name, count in ids.items() if count > 1]:
         raise UsageError(f"Two steps have the id `{repeated[0]}`.")
     if unused := roadmap.groups.keys() - {step.group for step in roadmap.steps}:

@@ -3,7 +3,7 @@
 from orchestrata.domain.events import Answer, Payload, Progress, Question, ToolCall, ToolResult
 from orchestrata.domain.subagents import ContextMode
 from orchestrata.domain.text import head
-from orchestrata.kernel.live import LiveRun
+from orchestrata.kernel.running.live import LiveRun
 from orchestrata.ledger.ledger import Ledger
 from orchestrata.models.compaction.cut import cut
 

@@ -11,14 +11,14 @@ from orchestrata.domain.errors import UsageError
 from orchestrata.domain.requests import Intent, Params
 from orchestrata.domain.text import one_line
 from orchestrata.domain.threads import to_the_end
-from orchestrata.kernel import intake
 from orchestrata.kernel.delegation.context import transcript
 from orchestrata.kernel.delegation.order import Order
 from orchestrata.kernel.delegation.parent_workspace import ParentWorkspace
 from orchestrata.kernel.delegation.spawn import spawn
 from orchestrata.kernel.delegation.supervising import conclude, see_through
 from orchestrata.kernel.kernel import Kernel
-from orchestrata.kernel.live import LiveRun
+from orchestrata.kernel.running.live import LiveRun
+from orchestrata.kernel.tasks import intake
 from orchestrata.models.compaction.cut import cut
 
 _SHARED_TOKENS = 8_000
@@ -71,7 +71,7 @@ async def _order(parent: LiveRun, request: Delegation) -> Order:
     for tool in request.tools:
         if tool not in TOOLS:
             raise UsageError(f"There is no tool `{one_line(tool, 80)}`.", _NAMES)
-    configuration, logins = job.charter.configuration(), job.services.lender.logins
+    configuration, logins = job.policies.configuration(), job.services.lender.logins
     try:
         choice = choose_agent(configuration, request.agent, job.env, logins)
     except UsageError as error:

@@ -9,8 +9,8 @@ from msgspec import Struct
 from orchestrata.config.agents import Choice
 from orchestrata.domain.requests import Intent
 from orchestrata.domain.subagents import ContextMode, Duty, Pattern
-from orchestrata.kernel.landing import Target
-from orchestrata.kernel.live import LiveRun
+from orchestrata.kernel.delivery.landing import Target
+from orchestrata.kernel.running.live import LiveRun
 
 
 class Order(Struct, frozen=True, kw_only=True):

@@ -21,7 +21,7 @@ from orchestrata.domain.records import Task
 from orchestrata.domain.subagents import EvidenceRef, Output
 from orchestrata.domain.text import one_line
 from orchestrata.kernel.delegation.closing import Unreadable, split
-from orchestrata.kernel.summaries import tags_of
+from orchestrata.kernel.tasks.summaries import tags_of
 from orchestrata.ledger.ledger import Ledger
 from orchestrata.ledger.memory import Reader
 from orchestrata.models.compaction.cut import cut

@@ -3,7 +3,7 @@
 from orchestrata.domain.errors import OrchestrataError
 from orchestrata.domain.text import some
 from orchestrata.domain.threads import off_loop
-from orchestrata.kernel.live import LiveRun
+from orchestrata.kernel.running.live import LiveRun
 from orchestrata.workspace.review import holding
 
 

@@ -8,13 +8,13 @@ from orchestrata.domain.events import Delegated
 from orchestrata.domain.requests import Intent
 from orchestrata.domain.subagents import Spec
 from orchestrata.domain.threads import off_loop, to_the_end
-from orchestrata.kernel import intake
 from orchestrata.kernel.brief import Brief, Descent
 from orchestrata.kernel.delegation.context import context_for
 from orchestrata.kernel.delegation.order import Order, PlaceOf
-from orchestrata.kernel.dispatch import Dispatcher
 from orchestrata.kernel.journal import Journal
-from orchestrata.kernel.live import LiveRun
+from orchestrata.kernel.running.live import LiveRun
+from orchestrata.kernel.tasks import intake
+from orchestrata.kernel.tasks.dispatch import Dispatcher
 from orchestrata.workspace import refs
 
 

@@ -7,13 +7,13 @@ from orchestrata.domain.events import Returned
 from orchestrata.domain.records import Task
 from orchestrata.domain.threads import patiently
 from orchestrata.domain.underway import Over
-from orchestrata.kernel import lifecycle
 from orchestrata.kernel.delegation.order import PlaceOf
 from orchestrata.kernel.delegation.output import output_of
+from orchestrata.kernel.delivery.landing import Landing
 from orchestrata.kernel.kernel import Kernel
-from orchestrata.kernel.landing import Landing
-from orchestrata.kernel.live import LiveRun
-from orchestrata.kernel.planning import plan
+from orchestrata.kernel.running.live import LiveRun
+from orchestrata.kernel.tasks import lifecycle
+from orchestrata.kernel.tasks.planning import plan
 
 
 async def see_through(kernel: Kernel, parent: LiveRun, place_of: PlaceOf, task_id: str) -> None:

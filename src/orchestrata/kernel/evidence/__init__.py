@@ -1,1 +1,1 @@
-"""Evidence that a check's tests ran: who runs them, what they report, and the base's counts."""
+"""What the judge goes by: the checks, their tests, and what the change touches."""

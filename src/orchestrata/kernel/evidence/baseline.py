@@ -12,10 +12,10 @@ from msgspec.structs import replace
 from orchestrata.domain.events import Progress
 from orchestrata.domain.records import CheckResult
 from orchestrata.domain.threads import off_loop
+from orchestrata.kernel.environment.surroundings import Surroundings
 from orchestrata.kernel.job import Job
 from orchestrata.kernel.journal import Journal
-from orchestrata.kernel.stamps import named_by_us
-from orchestrata.kernel.surroundings import Surroundings
+from orchestrata.ledger.stamps import named_by_us
 from orchestrata.sandbox.prefixes import package_folders, shown_prefixes
 
 _KEPT = 500

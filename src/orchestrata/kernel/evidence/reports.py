@@ -9,7 +9,7 @@ from orchestrata.domain.records import Tally
 
 _LINE_BYTES = 2_000
 # Code under test can print any number, and not every client can hold one.
-_MOST_TESTS = 10**9
+_MAX_TESTS = 10**9
 _ESCAPES = re.compile(r"\x1b[\[(][\d;?]*[A-Za-z]|\x0f")
 _NUMBERED = re.compile(r"(?:^|[,;|] )(\d+) ([a-z]+)")
 # What a monorepo's tool puts before each package's lines, as in "packages/api test: ".
@@ -38,7 +38,7 @@ class _Reader(abc.ABC):
     def finish(self, runner: str) -> Tally | None:
         if not self.reported:
             return None
-        ran, skipped = (min(max(count, 0), _MOST_TESTS) for count in (self.ran, self.skipped))
+        ran, skipped = (min(max(count, 0), _MAX_TESTS) for count in (self.ran, self.skipped))
         return Tally(runner, ran, skipped, self.unfinished > 0)
 
 

@@ -6,7 +6,7 @@ import posixpath
 import re
 from collections.abc import Iterable, Iterator
 
-from orchestrata.kernel.commands import executed
+from orchestrata.kernel.environment.check_commands import executed
 from orchestrata.workspace.repository import Repository
 
 _RUNNERS = {
@@ -53,8 +53,8 @@ _SEPARATOR = re.compile(r"[;|&()`\n]+|\b(?:if|then|else|do) ")
 _VARIABLE = re.compile(r"^(?:export +)?(\w+) *[:?+]*= *(.*)", re.MULTILINE)
 _REFERENCE = re.compile(r"\$[({](\w+)[)}]")
 _RULE = re.compile(r"^([\w./ -]++)::?(?![:=])(.*)((?:\n(?:\t.*|#.*|$))*)", re.MULTILINE)
-_MOST_FILES, _MOST_CHARS, _MOST_COMMAND_CHARS = 50, 256 * 1024, 400
-_MOST_RECIPES = 250
+_MAX_FILES, _MAX_CHARS, _MAX_COMMAND_CHARS = 50, 256 * 1024, 400
+_MAX_RECIPES = 250
 
 # A runner, and whether the check surely starts it. Of a script we know only that it may.
 _Found = Iterator[tuple[str, bool]]
@@ -80,12 +80,12 @@ class Recipes:
         return set(self._started)
 
     def _follow(self, text: str, seen: set[str]) -> _Found:
-        if text in seen or len(seen) > _MOST_RECIPES:
+        if text in seen or len(seen) > _MAX_RECIPES:
             return
         seen.add(text)
         at_root = True
         for part in _SEPARATOR.split(_QUOTED.sub(_unquoted, text.replace("\\\n", " "))):
-            command = " ".join(part.split()).lstrip("@+-{ ")[:_MOST_COMMAND_CHARS]
+            command = " ".join(part.split()).lstrip("@+-{ ")[:_MAX_COMMAND_CHARS]
             at_root = at_root and not command.startswith(("cd ", "pushd "))
             if not command or _RUNS_NO_TEST.search(command):
                 continue
@@ -109,7 +109,7 @@ class Recipes:
         is_sure = at_root and not any(map(_ELSEWHERE.match, words))
         is_sure = is_sure and tool not in ("turbo", "lerna", "nx")
         everywhere = (path for path in self._files if posixpath.basename(path) in names)
-        for path in names if is_sure else list(everywhere)[:_MOST_FILES]:
+        for path in names if is_sure else list(everywhere)[:_MAX_FILES]:
             for recipe in (_make_recipes if is_make else _package_scripts)(self._text(path), words):
                 yield from ((name, sure and is_sure) for name, sure in self._follow(recipe, seen))
 
@@ -127,7 +127,7 @@ class Recipes:
 
     def _read(self, path: str) -> str:
         blob = self._files.get(posixpath.normpath(path))
-        return self._repository.blob(blob)[:_MOST_CHARS].decode(errors="replace") if blob else ""
+        return self._repository.blob(blob)[:_MAX_CHARS].decode(errors="replace") if blob else ""
 
 
 def _unquoted(quoted: re.Match[str]) -> str:
@@ -161,11 +161,11 @@ def _make_recipes(makefile: str, words: list[str]) -> Iterator[str]:
 
 
 def _expanded(recipe: str, variables: dict[str, str]) -> str:
-    room = _MOST_CHARS
+    room = _MAX_CHARS
 
     def value(name: re.Match[str]) -> str:
         nonlocal room
         room -= len(text := variables.get(name[1], "")[:room])
         return text
 
-    return _REFERENCE.sub(value, recipe)[:_MOST_CHARS]
+    return _REFERENCE.sub(value, recipe)[:_MAX_CHARS]

@@ -5,8 +5,8 @@ import sys
 from collections.abc import Collection, Iterable, Mapping
 from pathlib import PurePosixPath
 
+from orchestrata.config.globs import anywhere
 from orchestrata.domain.work import Change
-from orchestrata.kernel.globs import anywhere
 
 _TESTS = anywhere(
     "test tests testing __tests__ spec specs testdata __snapshots__ __mocks__ test_* test-*"

@@ -8,8 +8,8 @@ from collections.abc import Sequence
 
 import msgspec
 
+from orchestrata.config.globs import matcher
 from orchestrata.config.own_programs import answer_of
-from orchestrata.kernel.globs import matcher
 from orchestrata.kernel.outline.languages import SUFFIXES
 from orchestrata.workspace.git import Git
 from orchestrata.workspace.repository import Repository

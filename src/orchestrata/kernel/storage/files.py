@@ -6,9 +6,9 @@ from pathlib import Path
 
 from orchestrata.domain.places import LOG_NAME
 from orchestrata.domain.storage import RemovedKind
-from orchestrata.kernel.stamps import named_by_us, new_id
 from orchestrata.kernel.storage.sweep import DAY_SECONDS, Sweep, is_idle, size_of
 from orchestrata.ledger import backups
+from orchestrata.ledger.stamps import named_by_us, new_id
 from orchestrata.workspace import history
 from orchestrata.workspace.checkout import remove_folder
 

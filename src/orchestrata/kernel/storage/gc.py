@@ -9,13 +9,13 @@ from orchestrata.config.settings import Storage
 from orchestrata.domain.storage import Collected
 from orchestrata.domain.threads import off_loop
 from orchestrata.kernel.kernel import Kernel
-from orchestrata.kernel.stamps import now
 from orchestrata.kernel.storage import files
 from orchestrata.kernel.storage.idle import free_idle
 from orchestrata.kernel.storage.pins import drop_old
 from orchestrata.kernel.storage.sweep import Sweep
 from orchestrata.ledger.history import past_of
 from orchestrata.ledger.pruning import pruner_of
+from orchestrata.ledger.stamps import now
 
 
 async def collect(

@@ -7,9 +7,9 @@ from orchestrata.domain.records import ACTIVE, Task
 from orchestrata.domain.threads import off_loop
 from orchestrata.kernel.journal import Journal
 from orchestrata.kernel.kernel import Kernel
-from orchestrata.kernel.recovery import storage_of
-from orchestrata.kernel.stamps import ago, named_by_us
 from orchestrata.kernel.storage.sweep import DAY_SECONDS, Sweep, size_of
+from orchestrata.kernel.tasks.cleanup import storage_of
+from orchestrata.ledger.stamps import ago, named_by_us
 from orchestrata.workspace import refs
 from orchestrata.workspace.clone import is_unsaved
 

@@ -19,9 +19,8 @@ from orchestrata.domain.errors import UsageError
 from orchestrata.domain.places import Env, config_folder, state_folder
 from orchestrata.domain.records import ACTIVE, OPEN
 from orchestrata.domain.storage import Restored
-from orchestrata.kernel.charter import local_user
 from orchestrata.kernel.journal import Journal
-from orchestrata.kernel.stamps import now, stamp_of
+from orchestrata.kernel.permissions.policies import local_user
 from orchestrata.kernel.storage import commits
 from orchestrata.ledger import backups, numbers, soundness
 from orchestrata.ledger.backups import AUDIT_HEAD, AUDIT_KEY, LEDGER, Manifest
@@ -30,6 +29,7 @@ from orchestrata.ledger.migrations import MIGRATIONS
 from orchestrata.ledger.opening import open_migrated
 from orchestrata.ledger.salvage import salvage
 from orchestrata.ledger.soundness import Damaged, Gone, format_of, log_of, read_only
+from orchestrata.ledger.stamps import now, stamp_of
 from orchestrata.redaction.redactor import Redactor
 from orchestrata.workspace.clone import is_unsaved
 

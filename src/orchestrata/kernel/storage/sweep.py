@@ -9,7 +9,7 @@ from pathlib import Path
 from orchestrata.domain.errors import OrchestrataError
 from orchestrata.domain.storage import Removed, RemovedKind
 from orchestrata.kernel.services import Services
-from orchestrata.kernel.stamps import ago
+from orchestrata.ledger.stamps import ago
 
 DAY_SECONDS = 86_400
 

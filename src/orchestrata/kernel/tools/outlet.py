@@ -10,7 +10,7 @@ from pathlib import Path
 
 from orchestrata.config.system import RUN_FOLDER
 from orchestrata.domain.threads import to_the_end
-from orchestrata.kernel.access import TOOLS_PORT
+from orchestrata.kernel.environment.access import TOOLS_PORT
 from orchestrata.kernel.tools.protocol import MAX_REQUEST_BYTES, McpConnection, Toolbox
 from orchestrata.sandbox.profile import PROGRAMS, PYTHON, bytecode_of
 

@@ -9,9 +9,9 @@ from orchestrata.domain.errors import OrchestrataError, UsageError
 from orchestrata.domain.events import ToolCall, ToolResult
 from orchestrata.domain.text import one_line
 from orchestrata.kernel.journal import Journal
-from orchestrata.kernel.live import LiveRun
-from orchestrata.kernel.stamps import new_id
+from orchestrata.kernel.running.live import LiveRun
 from orchestrata.kernel.tools.protocol import Toolbox
+from orchestrata.ledger.stamps import new_id
 
 CALL_SECONDS = 30
 _BLOCKING = ("ask_human", "delegate")

@@ -14,7 +14,7 @@ _COMMON = (string.ascii_lowercase + " ").encode().translate(None, _RARE)
 _QUARTERS = bytes(
     1 if byte in _COMMON else 5 if byte in _RARE else 4 if byte < 128 else 2 for byte in range(256)
 )
-_MOST_CHARS_PER_TOKEN = 4
+_MAX_CHARS_PER_TOKEN = 4
 
 
 def estimate_tokens(text: str) -> int:
@@ -54,5 +54,5 @@ def _marker(left_out: int) -> str:
 
 def _most_within(tokens: int, part: Callable[[int], str]) -> int:
     """The most characters for which `part` still fits."""
-    sizes = range(tokens * _MOST_CHARS_PER_TOKEN + 1)
+    sizes = range(tokens * _MAX_CHARS_PER_TOKEN + 1)
     return bisect.bisect_right(sizes, tokens, key=lambda size: estimate_tokens(part(size))) - 1

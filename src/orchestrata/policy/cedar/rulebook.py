@@ -18,7 +18,7 @@ if TYPE_CHECKING:
 Sources = tuple[tuple[str, str], ...]
 
 _KEPT = 32
-_MOST_POLICIES = 1_000
+_MAX_POLICIES = 1_000
 
 
 class Rulebook:
@@ -108,11 +108,11 @@ def sources(files: Iterable[Path]) -> Sources:
 
 def rules_of(files: Sources, methods: tuple[str, ...]) -> list[Rule]:
     every = (statement for file, text in files for statement in statements(file, text))
-    found = list(itertools.islice(every, _MOST_POLICIES))
+    found = list(itertools.islice(every, _MAX_POLICIES))
     if not found:
         return []
     if extra := next(every, None):
-        problem = f"is one more than the {_MOST_POLICIES:,} policies that a folder may hold"
+        problem = f"is one more than the {_MAX_POLICIES:,} policies that a folder may hold"
         raise BrokenRule(extra.file, extra.line, problem, "Merge some, or remove them.")
     from orchestrata.policy.cedar.parsing import parse, validate
 

@@ -9,7 +9,7 @@ from orchestrata.policy.sources import BrokenRule
 _TOKEN = re.compile(r'"(?:[^"\\]|\\.)*"|//[^\n\r]*|&&|\|\||\w+|\S', re.DOTALL)
 _OPERATORS = frozenset(("&&", "||", "+", "-", "*", ".", "[", "when", "unless"))
 # Cedar recurses without a check, and would take the daemon down with it.
-_MOST_OPERATORS = 300
+_MAX_OPERATORS = 300
 _DEEPEST = 30
 
 
@@ -32,8 +32,8 @@ def statements(file: str, source: str) -> Iterator[Statement]:
             line, counted = line + source.count("\n", counted, start), start
         depth += (word in ("(", "[", "{", "if")) - (word in (")", "]", "}"))
         operators += word in _OPERATORS
-        if depth > _DEEPEST or operators > _MOST_OPERATORS:
-            problem = f"has over {_MOST_OPERATORS} operators, or nests over {_DEEPEST} deep"
+        if depth > _DEEPEST or operators > _MAX_OPERATORS:
+            problem = f"has over {_MAX_OPERATORS} operators, or nests over {_DEEPEST} deep"
             raise BrokenRule(file, line, problem, "Split it into several policies.")
         if word == ";":
             yield Statement(file, line, source[start : token.end()])

@@ -10,7 +10,7 @@ from typing import Any
 
 from orchestrata.config.tools import AGENT_TOOLS
 from orchestrata.kernel.kernel import Kernel
-from orchestrata.kernel.live import LiveRun
+from orchestrata.kernel.running.live import LiveRun
 
 
 def register(kernel: Kernel) -> None:

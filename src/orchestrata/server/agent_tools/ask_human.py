@@ -6,9 +6,9 @@ from msgspec import Meta
 
 from orchestrata.domain.errors import UsageError
 from orchestrata.domain.requests import Params
-from orchestrata.kernel.asking import MAX_QUESTION_CHARS
 from orchestrata.kernel.kernel import Kernel
-from orchestrata.kernel.live import LiveRun
+from orchestrata.kernel.running.asking import MAX_QUESTION_CHARS
+from orchestrata.kernel.running.live import LiveRun
 
 
 class AskHuman(Params, frozen=True):

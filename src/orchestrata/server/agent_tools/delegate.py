@@ -2,7 +2,7 @@
 
 from orchestrata.kernel.delegation import delegate as delegation
 from orchestrata.kernel.kernel import Kernel
-from orchestrata.kernel.live import LiveRun
+from orchestrata.kernel.running.live import LiveRun
 
 
 async def delegate(

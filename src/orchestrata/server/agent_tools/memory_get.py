@@ -3,8 +3,8 @@
 from orchestrata.domain.memory import Entry, Get
 from orchestrata.domain.text import head
 from orchestrata.kernel.kernel import Kernel
-from orchestrata.kernel.live import LiveRun
-from orchestrata.kernel.recall import Recall
+from orchestrata.kernel.running.live import LiveRun
+from orchestrata.kernel.running.recall import Recall
 
 
 async def memory_get(kernel: Kernel, run: LiveRun, params: Get) -> dict[str, object]:

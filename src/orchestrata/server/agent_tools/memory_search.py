@@ -2,8 +2,8 @@
 
 from orchestrata.domain.memory import Search
 from orchestrata.kernel.kernel import Kernel
-from orchestrata.kernel.live import LiveRun
-from orchestrata.kernel.recall import Recall
+from orchestrata.kernel.running.live import LiveRun
+from orchestrata.kernel.running.recall import Recall
 from orchestrata.server.agent_tools.memory_get import shown
 
 _EXCERPT_CHARS = 600

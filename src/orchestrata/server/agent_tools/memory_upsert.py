@@ -2,8 +2,8 @@
 
 from orchestrata.domain.memory import Put
 from orchestrata.kernel.kernel import Kernel
-from orchestrata.kernel.live import LiveRun
-from orchestrata.kernel.recall import Recall
+from orchestrata.kernel.running.live import LiveRun
+from orchestrata.kernel.running.recall import Recall
 
 
 async def memory_upsert(kernel: Kernel, run: LiveRun, params: Put) -> str:

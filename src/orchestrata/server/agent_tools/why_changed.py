@@ -10,7 +10,7 @@ from orchestrata.domain.threads import off_loop
 from orchestrata.export.graph.paths import Viewpoint
 from orchestrata.export.graph.why import history
 from orchestrata.kernel.kernel import Kernel
-from orchestrata.kernel.live import LiveRun
+from orchestrata.kernel.running.live import LiveRun
 
 
 class WhyChanged(Params, frozen=True):

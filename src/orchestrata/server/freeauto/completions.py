@@ -15,9 +15,14 @@ from orchestrata.config.settings import Limits
 from orchestrata.config.spelling import suggest
 from orchestrata.domain.errors import UsageError
 from orchestrata.domain.events import Fallback
-from orchestrata.kernel.compacting import Condenser, smaller_window, summarisers_for, window_of
-from orchestrata.kernel.outside import OwnerBudget
-from orchestrata.kernel.routing import Routing
+from orchestrata.kernel.agents.compacting import (
+    Condenser,
+    smaller_window,
+    summarisers_for,
+    window_of,
+)
+from orchestrata.kernel.agents.owner_budget import OwnerBudget
+from orchestrata.kernel.agents.routing import Routing
 from orchestrata.kernel.services import Services
 from orchestrata.models.account import Account
 from orchestrata.models.call import TooLong

@@ -12,8 +12,8 @@ from orchestrata.config.providers import key_variables, lacks_key, missing_keys
 from orchestrata.config.roles import Lineup, Model, NoModel, lineup_for
 from orchestrata.domain.errors import UsageError
 from orchestrata.domain.freeauto import ServedRole
-from orchestrata.kernel.keys import NETWORK_VARIABLES
-from orchestrata.kernel.routing import Routing, route_to
+from orchestrata.kernel.agents.keys import NETWORK_VARIABLES
+from orchestrata.kernel.agents.routing import Routing, route_to
 from orchestrata.kernel.services import Services
 from orchestrata.models.grant import Route
 

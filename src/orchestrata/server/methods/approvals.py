@@ -4,9 +4,9 @@ from orchestrata.domain import authority as rq
 from orchestrata.domain.errors import OrchestrataError, SecondFactorNeeded
 from orchestrata.domain.records import Approval, ApprovalStatus
 from orchestrata.domain.text import one_line
-from orchestrata.kernel import auditing
-from orchestrata.kernel.approvals import Pending
-from orchestrata.kernel.charter import local_user
+from orchestrata.kernel.permissions import auditing
+from orchestrata.kernel.permissions.approvals import Pending
+from orchestrata.kernel.permissions.policies import local_user
 from orchestrata.server import selection
 from orchestrata.server.caller import Caller
 from orchestrata.server.methods.table import TABLE

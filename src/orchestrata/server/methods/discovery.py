@@ -9,8 +9,8 @@ from orchestrata.server.methods.table import TABLE
 
 @TABLE.add("models.discover")
 async def discover_models(caller: Caller, params: Discover) -> Discovered:
-    await imported("orchestrata.kernel.discovery")
-    from orchestrata.kernel.discovery import discover
+    await imported("orchestrata.kernel.agents.discovery")
+    from orchestrata.kernel.agents.discovery import discover
 
     services, configuration = caller.kernel.services, configuration_of(caller)
     return await caller.while_here(discover(services, configuration, caller.env, params))

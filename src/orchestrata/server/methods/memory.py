@@ -6,8 +6,8 @@ from orchestrata.domain.memory import USER, Entry, Forget
 from orchestrata.domain.requests import Params
 from orchestrata.domain.text import some
 from orchestrata.domain.threads import off_loop
-from orchestrata.kernel.stamps import now
 from orchestrata.ledger.memory import Reader
+from orchestrata.ledger.stamps import now
 from orchestrata.server.caller import Caller
 from orchestrata.server.methods.table import TABLE
 

@@ -5,9 +5,9 @@ from msgspec.structs import replace
 from orchestrata.domain.errors import UsageError
 from orchestrata.domain.events import Event, Payload, Relayed
 from orchestrata.domain.messages import ListMessages, PostMessage, SurfaceMessage
+from orchestrata.kernel.agents.owner_budget import event_of
 from orchestrata.kernel.journal import Journal
-from orchestrata.kernel.outside import event_of
-from orchestrata.kernel.stamps import new_id, now
+from orchestrata.ledger.stamps import new_id, now
 from orchestrata.server import selection
 from orchestrata.server.caller import Caller
 from orchestrata.server.methods.table import TABLE

@@ -15,7 +15,7 @@ from orchestrata.domain import policy as rq
 from orchestrata.domain.errors import UsageError
 from orchestrata.domain.requests import Params
 from orchestrata.domain.threads import off_loop
-from orchestrata.kernel.charter import actor
+from orchestrata.kernel.permissions.policies import actor
 from orchestrata.policy.cedar.requests import CONTAINED, Actor, Needs, Request, Ruling
 from orchestrata.policy.cedar.rulebook import digest_of, rules_of, sources
 from orchestrata.policy.gates import rule_files
@@ -34,11 +34,11 @@ _DECISIONS: dict[Needs, Literal["allowed", "needs_approval", "needs_second_facto
 @TABLE.add("policy.check", token="read")
 async def check(caller: Caller, params: Params) -> list[rq.PolicyFile]:
     """Each file, with its first problem."""
-    own, *project = caller.charter.folders
+    own, *project = caller.policies.folders
     checked = [await _cedar(caller, file, None) for file in files_in(".cedar", own)]
-    trusted = caller.ledger.trust(caller.charter.root).digests
+    trusted = caller.ledger.trust(caller.policies.root).digests
     checked += [await _cedar(caller, file, trusted) for file in files_in(".cedar", *project)]
-    for folder in caller.charter.folders:
+    for folder in caller.policies.folders:
         checked += await _prolog(caller, rule_files(folder))
     return checked
 
@@ -51,7 +51,7 @@ async def _cedar(caller: Caller, file: Path, trusted: tuple[str, ...] | None) ->
     permits = [rule for rule in rules if rule.effect == "permit" and trusted is not None]
     waiting = (rule.line for rule in permits if digest_of(rule) not in (trusted or ()))
     named = {name for rule in rules for name in re.findall(r'Agent::"([^"]*)"', rule.text)}
-    unknown = sorted(named - caller.charter.agents().keys()) if named else ()
+    unknown = sorted(named - caller.policies.agents().keys()) if named else ()
     return rq.PolicyFile(str(file), untrusted=tuple(waiting), unknown_agents=tuple(unknown))
 
 
@@ -65,7 +65,7 @@ async def _prolog(caller: Caller, files: list[Path]) -> list[rq.PolicyFile]:
 
 @TABLE.add("policy.explain", token="read")
 async def explain(caller: Caller, params: rq.Explain) -> rq.Explanation:
-    charter, methods = caller.charter, caller.kernel.services.rulebooks.methods
+    policies, methods = caller.policies, caller.kernel.services.rulebooks.methods
     action = params.action
     if action not in (*TOOLS, *methods):
         raise UsageError(f"No policy governs `{action}`.", suggest(action, (*TOOLS, *methods)))
@@ -76,10 +76,10 @@ async def explain(caller: Caller, params: rq.Explain) -> rq.Explanation:
     detail = params.detail
     if detail and action not in CONTAINED:
         detail = _as_called(caller, action, detail)
-    request = Request(action=action, user=charter.user(), project=charter.project, detail=detail)
+    request = Request(action=action, user=policies.user(), project=policies.project, detail=detail)
     if action in TOOLS:
-        request = _by_agents(caller, charter.configuration(), request, params)
-    rulebook = await charter.rulebook()
+        request = _by_agents(caller, policies.configuration(), request, params)
+    rulebook = await policies.rulebook()
     decision = (await off_loop(rulebook.layers)).decide(request)
     needs = (
         Needs.NOTHING if action in methods and decision.needs is Needs.APPROVAL else decision.needs

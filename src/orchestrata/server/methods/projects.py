@@ -5,7 +5,7 @@ from pathlib import Path
 from orchestrata.domain import project as rq
 from orchestrata.domain.remote import Project
 from orchestrata.domain.requests import Params
-from orchestrata.kernel import trial
+from orchestrata.kernel.environment import trial
 from orchestrata.server import placing, project, workflow_trust
 from orchestrata.server.caller import Caller
 from orchestrata.server.methods.table import TABLE

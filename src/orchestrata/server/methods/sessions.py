@@ -8,7 +8,7 @@ from orchestrata.domain import requests as rq
 from orchestrata.domain.errors import OrchestrataError
 from orchestrata.domain.text import encodable
 from orchestrata.domain.threads import off_loop
-from orchestrata.kernel import intake
+from orchestrata.kernel.tasks import intake
 from orchestrata.server.caller import Caller
 from orchestrata.server.environments import environments_of
 from orchestrata.server.feeds import feeds_of

@@ -3,7 +3,7 @@
 from collections.abc import Callable
 
 from orchestrata.domain.remote import Scope
-from orchestrata.kernel.registry import Handler, Registry
+from orchestrata.kernel.tools.registry import Handler, Registry
 from orchestrata.server.caller import Caller
 
 

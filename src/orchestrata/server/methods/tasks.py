@@ -4,8 +4,8 @@ from orchestrata.domain import requests as rq
 from orchestrata.domain.errors import OrchestrataError
 from orchestrata.domain.records import Run, Task
 from orchestrata.domain.threads import off_loop
-from orchestrata.kernel import lifecycle
-from orchestrata.kernel.recovery import repository_of, storage_of
+from orchestrata.kernel.tasks import lifecycle
+from orchestrata.kernel.tasks.cleanup import repository_of, storage_of
 from orchestrata.server import selection
 from orchestrata.server.caller import Caller
 from orchestrata.server.methods.table import TABLE
@@ -44,7 +44,7 @@ async def approve(caller: Caller, params: rq.Approve) -> Task:
         return await steering.start(caller.kernel, task.id, caller.env)
     if task.issue:
         repository = await repository_of(task.checkout, caller.env)
-        await off_loop(caller.kernel.services.fillings.refuse_landing, repository, task)
+        await off_loop(caller.kernel.services.hook_folders.refuse_landing, repository, task)
     return await caller.kernel.approve(task.id, caller.env, params.commit, caller.while_here)
 
 

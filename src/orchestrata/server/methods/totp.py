@@ -2,7 +2,7 @@
 
 from orchestrata.domain import totp as rq
 from orchestrata.domain.requests import Params
-from orchestrata.kernel.charter import local_user
+from orchestrata.kernel.permissions.policies import local_user
 from orchestrata.server.caller import Caller
 from orchestrata.server.methods.table import TABLE
 

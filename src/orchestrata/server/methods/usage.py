@@ -2,8 +2,8 @@
 
 from orchestrata.domain.model_requests import AskUsage, UsageReport
 from orchestrata.domain.threads import off_loop
-from orchestrata.kernel.stamps import start_of_today
 from orchestrata.ledger.spending import spending
+from orchestrata.ledger.stamps import start_of_today
 from orchestrata.server.caller import Caller
 from orchestrata.server.methods.roles import configuration_of
 from orchestrata.server.methods.table import TABLE

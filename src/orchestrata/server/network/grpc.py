@@ -23,7 +23,7 @@ from orchestrata.domain.remote import Listen, Token
 from orchestrata.domain.requests import MAX_REQUEST_BYTES
 from orchestrata.domain.threads import first_of
 from orchestrata.kernel.kernel import Kernel
-from orchestrata.kernel.registry import BadArguments
+from orchestrata.kernel.tools.registry import BadArguments
 from orchestrata.models.bounded_server import MAX_CONNECTIONS
 from orchestrata.server import outcomes
 from orchestrata.server.activity import Activity

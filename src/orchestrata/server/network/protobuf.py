@@ -16,7 +16,7 @@ from google.protobuf import (
 )
 from google.protobuf.message import DecodeError
 
-from orchestrata.kernel.registry import BadArguments
+from orchestrata.kernel.tools.registry import BadArguments
 
 SERVICE = "orchestrata.v1.Orchestrata"
 

@@ -17,7 +17,7 @@ from orchestrata.domain.extras import needing
 from orchestrata.domain.remote import DEFAULT_PORTS, Listen, ListenerStatus, Transport
 from orchestrata.domain.threads import off_loop
 from orchestrata.egress import reserved
-from orchestrata.kernel import keys
+from orchestrata.kernel.agents import keys
 from orchestrata.kernel.kernel import Kernel
 from orchestrata.server.activity import Activity
 from orchestrata.server.environments import environments_of

@@ -16,7 +16,7 @@ from orchestrata.domain.errors import Forbidden, UsageError
 from orchestrata.domain.remote import Minted, NewToken, Token
 from orchestrata.domain.threads import off_loop, wait_at_most
 from orchestrata.kernel.services import Services
-from orchestrata.kernel.stamps import now, stamp_of
+from orchestrata.ledger.stamps import now, stamp_of
 from orchestrata.server.loopback import bearer_in
 
 _NAME = r"[A-Za-z0-9][\w.-]{0,63}"

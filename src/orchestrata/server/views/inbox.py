@@ -7,9 +7,9 @@ from typing import get_args
 
 from orchestrata.domain.records import Approval, Status, Task
 from orchestrata.domain.views import Inbox, ListInbox, Need, NeedKind
-from orchestrata.kernel import lifecycle
-from orchestrata.kernel.asking import asks
+from orchestrata.kernel.running.asking import asks
 from orchestrata.kernel.services import Services
+from orchestrata.kernel.tasks import lifecycle
 from orchestrata.ledger.browsing import snapshot
 from orchestrata.server.views.offers import is_pushed, offers_for, offers_for_approval
 from orchestrata.server.views.rows import row_of

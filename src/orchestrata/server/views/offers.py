@@ -6,7 +6,7 @@ from orchestrata.domain import board
 from orchestrata.domain.records import ACTIVE, CLOSED, Approval, Task
 from orchestrata.domain.teams import COLUMNS, Column
 from orchestrata.domain.views import Offer
-from orchestrata.kernel import lifecycle
+from orchestrata.kernel.tasks import lifecycle
 from orchestrata.server.views.rows import title_of
 
 # The column that each takes a card to.

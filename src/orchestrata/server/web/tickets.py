@@ -13,7 +13,7 @@ from orchestrata.domain.page import TICKET_SECONDS, TOKEN_DAYS, SignedIn
 from orchestrata.domain.records import Session
 from orchestrata.domain.remote import NewToken
 from orchestrata.kernel.services import Services
-from orchestrata.kernel.stamps import new_id
+from orchestrata.ledger.stamps import new_id
 from orchestrata.server.network.tokens import Tokens, tokens_of
 
 

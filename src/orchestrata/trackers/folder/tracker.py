@@ -15,7 +15,7 @@ from msgspec.structs import replace
 
 from orchestrata.domain.errors import UsageError
 from orchestrata.domain.issues import Blocker, Issue, Reply, TrackerError, TrackerSettings
-from orchestrata.kernel.stamps import now, stamp_of
+from orchestrata.ledger.stamps import now, stamp_of
 from orchestrata.trackers import common
 from orchestrata.trackers.base import ToolScope
 from orchestrata.trackers.common import fold

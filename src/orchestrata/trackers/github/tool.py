@@ -19,7 +19,7 @@ from orchestrata.trackers.github.records import Record, account_from, issue_from
 Json = dict[str, Any]
 
 _LONGEST = 200_000
-_MOST_COMMENTS = 30
+_MAX_COMMENTS = 30
 _WITHHELD = "(Withheld: its author has no write access.)"
 # Links are of no use in the sandbox, and some hold a token. A stranger describes their own fork.
 _DROPPED = re.compile(
@@ -121,8 +121,8 @@ class Tool:
 
     async def _comment(self, number: int, words: str) -> Json:
         """The same words are posted once, as a run that was cut short may say them again."""
-        if len(await self._agents(number)) >= _MOST_COMMENTS:
-            cause = f"You have posted {_MOST_COMMENTS} comments there, which is the limit."
+        if len(await self._agents(number)) >= _MAX_COMMENTS:
+            cause = f"You have posted {_MAX_COMMENTS} comments there, which is the limit."
             raise OrchestrataError(cause, "Edit one of them instead.")
         posted = await self._github.post(number, words, words, by_agent=True)
         return {"status": 201, "body": {"id": posted.id}}

@@ -8,7 +8,7 @@ from msgspec import Struct, field
 
 from orchestrata.domain.errors import UsageError
 
-_MOST_TOKENS, _MOST_FIELDS, _DEEPEST = 5000, 1000, 30
+_MAX_TOKENS, _MAX_FIELDS, _DEEPEST = 5000, 1000, 30
 
 
 class Field(Struct):
@@ -23,7 +23,7 @@ class Field(Struct):
 def read(query: str, variables: dict[str, Any]) -> tuple[str, list[Field]]:
     """The kind of operation, and its fields."""
     try:
-        document = graphql.parse(query, no_location=True, max_tokens=_MOST_TOKENS)
+        document = graphql.parse(query, no_location=True, max_tokens=_MAX_TOKENS)
         operations = [
             d for d in document.definitions if isinstance(d, graphql.OperationDefinitionNode)
         ]
@@ -60,7 +60,7 @@ class _Reader:
         """A fragment's type is dropped, so its fields are judged by where they stand."""
         for node in selections.selections if selections else ():
             self._count += 1
-            if self._count > _MOST_FIELDS or depth > _DEEPEST:
+            if self._count > _MAX_FIELDS or depth > _DEEPEST:
                 raise UsageError("The query is too large or too deep.", "Ask for less.")
             if self._skipped(node):
                 continue

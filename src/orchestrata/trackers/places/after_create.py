@@ -11,7 +11,7 @@ from orchestrata.domain.errors import Blocked
 from orchestrata.domain.issues import Hooks, Issue
 from orchestrata.domain.text import printable, tail
 from orchestrata.domain.threads import to_the_end
-from orchestrata.kernel.hooks import SHELL, failure, variables
+from orchestrata.kernel.running.hooks import SHELL, failure, variables
 from orchestrata.redaction.names import looks_secret
 from orchestrata.redaction.redactor import Redactor
 from orchestrata.sandbox.profile import PYTHON

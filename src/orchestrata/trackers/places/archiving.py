@@ -5,16 +5,16 @@ from pathlib import Path
 
 from orchestrata.domain.records import Task
 from orchestrata.domain.threads import off_loop
-from orchestrata.kernel.filled import Filling
 from orchestrata.kernel.journal import Journal
-from orchestrata.kernel.recovery import salvage
 from orchestrata.kernel.services import Services
+from orchestrata.kernel.tasks.cleanup import salvage
+from orchestrata.kernel.tasks.hook_folders import HookFolder
 from orchestrata.workspace import refs, worktree
 from orchestrata.workspace.archive import Archive
 from orchestrata.workspace.repository import Repository
 
 
-async def archive_work(services: Services, filling: Filling, repository: Repository) -> None:
+async def archive_work(services: Services, filling: HookFolder, repository: Repository) -> None:
     """Save every task's commits, and whatever a person has done in the folder, outside it."""
     ledger, root = services.ledger, filling.session.project_root
     tasks = [task for task in ledger.tasks(project_root=root) if task.checkout == filling.folder]

@@ -13,17 +13,17 @@ from orchestrata.domain.requests import Intent
 from orchestrata.domain.text import some
 from orchestrata.domain.threads import off_loop, to_the_end
 from orchestrata.kernel.brief import Brief
-from orchestrata.kernel.hooks import mounts_of, run_hook, variables, variables_of
+from orchestrata.kernel.delivery.publishing import full_env
+from orchestrata.kernel.environment.trial import no_agent
 from orchestrata.kernel.job import equip
 from orchestrata.kernel.journal import Journal
 from orchestrata.kernel.kernel import Kernel
-from orchestrata.kernel.planning import plan
-from orchestrata.kernel.publishing import full_env
-from orchestrata.kernel.recovery import repository_of
+from orchestrata.kernel.running.hooks import mounts_of, run_hook, variables, variables_of
 from orchestrata.kernel.saving import save_work
 from orchestrata.kernel.services import Services
-from orchestrata.kernel.stamps import new_id
-from orchestrata.kernel.trial import no_agent
+from orchestrata.kernel.tasks.cleanup import repository_of
+from orchestrata.kernel.tasks.planning import plan
+from orchestrata.ledger.stamps import new_id
 from orchestrata.workspace.checkout import remove_folder
 from orchestrata.workspace.repository import Repository
 
@@ -66,7 +66,7 @@ async def close_task(
 
 
 def _session_of(services: Services, filled: Repository) -> str | None:
-    filling = services.fillings.of(filled)
+    filling = services.hook_folders.of(filled)
     return filling.session.id if filling else None
 
 

@@ -11,9 +11,9 @@ from msgspec.structs import replace
 
 from orchestrata.domain.errors import Blocked, OrchestrataError
 from orchestrata.domain.places import Env
-from orchestrata.kernel import intake
-from orchestrata.kernel.filled import Filling, Fillings
-from orchestrata.kernel.setup_cache import left_behind
+from orchestrata.kernel.environment.setup_cache import left_behind
+from orchestrata.kernel.tasks import intake
+from orchestrata.kernel.tasks.hook_folders import HookFolder, HookFolders
 from orchestrata.workspace import worktree
 from orchestrata.workspace.adoption import adopt
 from orchestrata.workspace.checkout import remove_folder
@@ -47,7 +47,7 @@ def _hashed(identifier: str, salt: str = "") -> str:
     return f"{_UNSAFE.sub('_', identifier)[: _LONGEST - _HASH_CHARS - 2]}--{digest[:_HASH_CHARS]}"
 
 
-def finished(fillings: Fillings, folder: Path, env: Env) -> Repository | None:
+def finished(fillings: HookFolders, folder: Path, env: Env) -> Repository | None:
     """The checkout at this path, if it is one that a hook of ours filled."""
     filling = fillings.at(folder)
     if not (filling and filling.mark and os.path.lexists(folder / ".git")) or folder.is_symlink():
@@ -59,7 +59,7 @@ def finished(fillings: Fillings, folder: Path, env: Env) -> Repository | None:
     return repository if repository.checkout == folder and fillings.of(repository) else None
 
 
-def clear_unfinished(fillings: Fillings, folder: Path) -> None:
+def clear_unfinished(fillings: HookFolders, folder: Path) -> None:
     """Remove what is left of a folder whose filling or deletion was cut short."""
     if (filling := fillings.at(folder)) and not filling.mark and os.path.lexists(folder):
         mode = folder.lstat().st_mode
@@ -69,7 +69,7 @@ def clear_unfinished(fillings: Fillings, folder: Path) -> None:
         fillings.delete(folder)
 
 
-def begin(fillings: Fillings, filling: Filling) -> None:
+def begin(fillings: HookFolders, filling: HookFolder) -> None:
     folder = Path(filling.folder)
     clear_unfinished(fillings, folder)
     if os.path.lexists(folder):
@@ -93,7 +93,7 @@ def begin(fillings: Fillings, filling: Filling) -> None:
         ) from error
 
 
-def finish(fillings: Fillings, filling: Filling, env: Env) -> Repository:
+def finish(fillings: HookFolders, filling: HookFolder, env: Env) -> Repository:
     folder = Path(filling.folder)
     if folder.is_symlink() or not folder.is_dir():
         raise Blocked(f"The hook `after_create` took away its own folder, {folder}.")
@@ -115,7 +115,9 @@ def is_dirty(repository: Repository) -> bool:
     return bool(repository.changes(state.commit, worktree.snapshot(repository, state.commit)))
 
 
-def delete(fillings: Fillings, filling: Filling, repository: Repository | None = None) -> None:
+def delete(
+    fillings: HookFolders, filling: HookFolder, repository: Repository | None = None
+) -> None:
     """Only for a folder that is known to be ours. A linked worktree leaves its parent too."""
     folder = Path(filling.folder)
     if folder.is_symlink() or not folder.is_dir():

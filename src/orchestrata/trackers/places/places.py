@@ -12,8 +12,8 @@ from orchestrata.domain.issues import Issue, Workflow
 from orchestrata.domain.places import Env
 from orchestrata.domain.records import Session
 from orchestrata.domain.threads import off_loop, to_the_end
-from orchestrata.kernel.filled import Filling
 from orchestrata.kernel.kernel import Kernel
+from orchestrata.kernel.tasks.hook_folders import HookFolder
 from orchestrata.trackers.places import folders
 from orchestrata.trackers.places.after_create import run_after_create
 from orchestrata.trackers.places.archiving import archive_work
@@ -36,7 +36,7 @@ class Places:
     def __init__(self, kernel: Kernel, cwd: Path) -> None:
         self._kernel = kernel
         self._services = kernel.services
-        self._fillings = kernel.services.fillings
+        self._fillings = kernel.services.hook_folders
         self._cwd = cwd
 
     def path_for(self, workflow: Workflow, identifier: str) -> Path:
@@ -99,12 +99,12 @@ class Places:
             except OSError as error:
                 raise Blocked(f"The work on the folder {folder} failed: {error}.") from error
 
-    async def _delete(self, filling: Filling, repository: Repository) -> None:
+    async def _delete(self, filling: HookFolder, repository: Repository) -> None:
         await archive_work(self._services, filling, repository)
         await off_loop(folders.delete, self._fillings, filling, repository)
 
     async def _fill(self, workflow: Workflow, issue: Issue, folder: Path, env: Env) -> Repository:
-        filling = Filling(
+        filling = HookFolder(
             folder=str(folder),
             workflow=workflow.path,
             identifier=issue.identifier,

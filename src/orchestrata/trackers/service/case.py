@@ -10,7 +10,7 @@ from orchestrata.domain.errors import OrchestrataError
 from orchestrata.domain.issues import Claim, Issue, IssueRef, Reply
 from orchestrata.domain.places import home_folder
 from orchestrata.domain.records import ACTIVE, Task
-from orchestrata.kernel.stamps import now
+from orchestrata.ledger.stamps import now
 from orchestrata.trackers.service import rules
 from orchestrata.trackers.service.context import Context
 from orchestrata.trackers.service.logs import tell

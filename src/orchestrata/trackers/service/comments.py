@@ -5,7 +5,7 @@ import hashlib
 from orchestrata.domain.pulls import PullRequest
 from orchestrata.domain.records import WANTED, Task
 from orchestrata.domain.text import head
-from orchestrata.kernel.hooks import without_output
+from orchestrata.kernel.running.hooks import without_output
 
 _SUMMARY_CHARS = 4_000
 _REASON_CHARS = 1_000

@@ -7,9 +7,10 @@ from orchestrata.domain.issues import Issue, TrackerError
 from orchestrata.domain.pulls import Held
 from orchestrata.domain.records import ACTIVE, Task
 from orchestrata.domain.threads import off_loop
-from orchestrata.kernel import lifecycle, publishing
-from orchestrata.kernel.recovery import storage_of
-from orchestrata.kernel.setbacks import GivenUp
+from orchestrata.kernel.delivery import publishing
+from orchestrata.kernel.delivery.push_retries import GivenUp
+from orchestrata.kernel.tasks import lifecycle
+from orchestrata.kernel.tasks.cleanup import storage_of
 from orchestrata.trackers.common import fold
 from orchestrata.trackers.service import comments, rules
 from orchestrata.trackers.service.activity import STALLED

@@ -6,14 +6,14 @@ from datetime import datetime
 from typing import NamedTuple
 
 from orchestrata.domain.issues import Issue, Reply, TrackerError
-from orchestrata.kernel.stamps import stamp_of
+from orchestrata.ledger.stamps import stamp_of
 from orchestrata.trackers.base import Tracker
 from orchestrata.trackers.service.case import Case
 
 # Our clock and the tracker's may differ by this much.
 _SKEW_SECONDS = 900
 # With more, the fault is the tracker's.
-_MOST_MALFORMED = 3
+_MAX_MALFORMED = 3
 
 
 class Reading(NamedTuple):
@@ -56,7 +56,7 @@ async def _by_ids(
     try:
         return await tracker.by_ids(ids)
     except TrackerError as error:
-        if error.code != "tracker_response" or len(malformed) == _MOST_MALFORMED:
+        if error.code != "tracker_response" or len(malformed) == _MAX_MALFORMED:
             raise
         if len(ids) == 1:
             malformed[ids[0]] = error

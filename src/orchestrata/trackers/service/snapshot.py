@@ -7,7 +7,7 @@ from orchestrata.domain.events import PAYLOADS, Event, Payload, Progress, ToolCa
 from orchestrata.domain.records import Task
 from orchestrata.domain.text import one_line
 from orchestrata.domain.usage import Usage
-from orchestrata.kernel.stamps import now, stamp_of
+from orchestrata.ledger.stamps import now, stamp_of
 from orchestrata.trackers.service.case import Case
 from orchestrata.trackers.service.service import Service
 

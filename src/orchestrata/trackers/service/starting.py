@@ -12,8 +12,8 @@ from orchestrata.domain.issues import Issue, Reply, TrackerError
 from orchestrata.domain.records import CLOSED, Task
 from orchestrata.domain.requests import Intent
 from orchestrata.domain.threads import patiently
-from orchestrata.kernel import lifecycle
 from orchestrata.kernel.journal import Told
+from orchestrata.kernel.tasks import lifecycle
 from orchestrata.trackers.common import AGENT_LABEL
 from orchestrata.trackers.service import comments
 from orchestrata.trackers.service.case import Case, new_claim

@@ -8,8 +8,8 @@ from msgspec.structs import replace
 from orchestrata.domain.errors import OrchestrataError
 from orchestrata.domain.issues import Issue, Reply
 from orchestrata.domain.records import CLOSED, Task
-from orchestrata.kernel import following
-from orchestrata.kernel.stamps import now
+from orchestrata.kernel.delivery import following
+from orchestrata.ledger.stamps import now
 from orchestrata.trackers.service import comments, outcomes, rules
 from orchestrata.trackers.service.case import Case
 from orchestrata.trackers.service.context import Context

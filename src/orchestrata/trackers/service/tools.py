@@ -10,8 +10,8 @@ from orchestrata.domain.errors import OrchestrataError
 from orchestrata.domain.issues import Issue
 from orchestrata.domain.requests import Params
 from orchestrata.domain.text import each_text
-from orchestrata.kernel.live import LiveRun
-from orchestrata.kernel.registry import Registry
+from orchestrata.kernel.running.live import LiveRun
+from orchestrata.kernel.tools.registry import Registry
 from orchestrata.trackers.service import rules
 from orchestrata.trackers.service.case import Case
 

@@ -9,7 +9,7 @@ from msgspec import Struct
 from orchestrata.config.hosts import parse_host
 from orchestrata.config.system import which
 from orchestrata.domain.places import expanded
-from orchestrata.kernel.commands import simple_commands
+from orchestrata.kernel.environment.check_commands import simple_commands
 from orchestrata.trackers.workflow.draft import Draft
 from orchestrata.trackers.workflow.keys import scripts_of
 

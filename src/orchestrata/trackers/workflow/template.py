@@ -10,18 +10,18 @@ from liquid.exceptions import LiquidError
 
 from orchestrata.domain.issues import Issue, Workflow
 from orchestrata.domain.text import one_line
-from orchestrata.kernel.intake import MAX_TEXT_CHARS
+from orchestrata.kernel.tasks.intake import MAX_TEXT_CHARS
 from orchestrata.trackers.workflow.errors import WorkflowError
 
 _DEFAULT = "{{ issue.identifier }}: {{ issue.title }}\n\n{{ issue.description }}"
-_MOST_ITEMS = 10_000
+_MAX_ITEMS = 10_000
 _LONGEST_VALUE = 8 * MAX_TEXT_CHARS
 _OPENING = re.compile(r"\{%-?\s*(raw|doc)\s*-?%\}|\{[{%]")
 _CURE = "A prompt can use `issue`, `attempt` and Liquid's standard tags and filters."
 
 
 class _Liquid(Environment):
-    loop_iteration_limit = _MOST_ITEMS
+    loop_iteration_limit = _MAX_ITEMS
     output_stream_limit = MAX_TEXT_CHARS
     local_namespace_limit = _LONGEST_VALUE
 
@@ -45,7 +45,7 @@ def _bounded(name: str, function: Callable[..., object]) -> Callable[..., object
             size += str(value).count(str(arguments[0])) * sizes[2]
         elif name == "join" and arguments and not isinstance(value, str):
             size += sizes[0] * sizes[1]
-        vast = any(isinstance(each, range) and each[_MOST_ITEMS:] for each in (value, *arguments))
+        vast = any(isinstance(each, range) and each[_MAX_ITEMS:] for each in (value, *arguments))
         if vast or size > _LONGEST_VALUE:
             raise LiquidError(f"the filter '{name}' is given too much", token=None)
         return function(value, *arguments, **options)

@@ -1,0 +1,1 @@
+"""Who does the work, on which model, with which key or login, and within what budget."""

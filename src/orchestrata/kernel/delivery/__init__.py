@@ -1,0 +1,1 @@
+"""Where a judged commit goes: the user's checkout, a parent, or a pull request."""

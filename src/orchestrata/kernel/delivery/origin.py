@@ -1,0 +1,34 @@
+"""The `origin` of a task's checkout, as a git remote and as a repository on GitHub."""
+
+from collections.abc import Mapping
+from typing import NamedTuple
+
+from orchestrata.domain.records import Task
+from orchestrata.domain.threads import off_loop
+from orchestrata.forge.address import address_of
+from orchestrata.forge.github import GitHub
+from orchestrata.kernel.agents.keys import NETWORK_VARIABLES
+from orchestrata.kernel.services import Services
+from orchestrata.kernel.tasks.cleanup import repository_of
+from orchestrata.workspace.remote import Remote, origin_url
+from orchestrata.workspace.repository import Repository
+
+
+class Origin(NamedTuple):
+    repository: Repository
+    remote: Remote
+    github: GitHub
+
+
+async def origin_of(services: Services, task: Task, env: Mapping[str, str]) -> Origin:
+    """It uses no network. A repository's tasks share a client, with its cache and its limits."""
+    repository = await repository_of(task.checkout, env)
+    url = await off_loop(origin_url, repository)
+    address = address_of(url, env)
+    services.redactor.add_secret(address.token)
+    network = {name: env[name] for name in NETWORK_VARIABLES if name in env}
+    key = (address, *network.items())
+    if key not in services.forges:
+        services.forges[key] = GitHub(address, network)
+    remote = Remote(repository, url, env, address.token if address.serves(url) else None)
+    return Origin(repository, remote, services.forges[key])

@@ -1,0 +1,79 @@
+"""The folders that a workflow's `after_create` hook filled, and the project of each."""
+
+import hashlib
+import os
+import shlex
+from pathlib import Path
+
+import msgspec
+from msgspec import Struct
+
+from orchestrata.config.private_files import write_private
+from orchestrata.domain.errors import UsageError
+from orchestrata.domain.records import Session, Task
+from orchestrata.workspace.repository import Repository
+
+_MARK = "orchestrata-mark"
+
+
+class HookFolder(Struct, frozen=True, kw_only=True):
+    """`session` is the workflow's own. `mark` is None until the hook has succeeded, and then is
+    also in the folder's git directory, which tells it from any later folder at that path.
+
+    Of the ignored paths that the hook left, `mounted` are laid over a workspace and `planted` are
+    copied into it.
+    """
+
+    folder: str
+    workflow: str
+    identifier: str
+    session: Session
+    mark: str | None = None
+    mounted: tuple[str, ...] = ()
+    planted: tuple[str, ...] = ()
+
+
+class HookFolders:
+    """Paths that differ only in case count as one, as they do on some disks."""
+
+    def __init__(self, folder: Path) -> None:
+        self._folder = folder
+
+    def at(self, path: Path) -> HookFolder | None:
+        try:
+            return msgspec.json.decode(self._record(path).read_bytes(), type=HookFolder)
+        except FileNotFoundError:
+            return None
+
+    def of(self, repository: Repository) -> HookFolder | None:
+        filling, mark = self.at(repository.checkout), repository.git_folder / _MARK
+        return filling if filling and mark.is_file() and mark.read_text() == filling.mark else None
+
+    def project_of(self, repository: Repository) -> str:
+        """Whose trust, allowed hosts and memory apply in this checkout."""
+        filling = self.of(repository)
+        return filling.session.project_root if filling else str(repository.root)
+
+    def refuse_landing(self, repository: Repository, task: Task) -> None:
+        """Work that landed in a hook's clone would close its issue, and be deleted with it."""
+        is_own = repository.root == repository.checkout
+        if is_own and self.of(repository) and "origin" in repository.git.text("remote").split():
+            pull = shlex.join(["git", "pull", task.checkout, task.branch])
+            raise UsageError(
+                f"Nothing lands in {task.checkout}, a clone that is deleted with its issue.",
+                f"Run `orchestrata approve {task.id} --pr`. Or run `{pull}` in a checkout of "
+                "yours, and close the issue.",
+            )
+
+    def save(self, filling: HookFolder, repository: Repository | None = None) -> None:
+        if repository and filling.mark:
+            write_private(repository.git_folder / _MARK, filling.mark.encode())
+        self._folder.mkdir(mode=0o700, exist_ok=True)
+        write_private(self._record(Path(filling.folder)), msgspec.json.encode(filling))
+
+    def delete(self, path: Path) -> None:
+        self._record(path).unlink(missing_ok=True)
+
+    def _record(self, path: Path) -> Path:
+        digest = hashlib.sha256(os.fsencode(str(path).casefold())).hexdigest()
+        return self._folder / f"{digest[:32]}.json"
