@@ -25,8 +25,6 @@ from orchestrata.models.sanitiser.sanitiser import Sanitiser
 Note = Callable[[Calling | Over], object]
 
 _QUIET_SECONDS = 5
-# The ledger's thread would compete with the request on its way out, so a note waits for this long.
-_SENDING_SECONDS = 0.002
 _TAKING_TURNS = "Calls under way may use up what is left of a limit, so it goes after them."
 
 _log = logging.getLogger(__name__)
@@ -105,10 +103,10 @@ class Account:
             price = found.result() if found.done() and not found.cancelled() else None
             if debt in self._owed:
                 self._note(Calling(debt, self.grant.owner, _call(route, price, tier, tokens, True)))
-                if not found.done():
-                    found.add_done_callback(note)
 
-        asyncio.get_running_loop().call_later(_SENDING_SECONDS, note, self._prices.price_of(route))
+        note(found := self._prices.price_of(route))
+        if not found.done():
+            found.add_done_callback(note)
         return debt
 
     def clear(self, debt: str | None) -> None:
