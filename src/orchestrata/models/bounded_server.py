@@ -4,7 +4,7 @@ import asyncio
 from collections.abc import Awaitable, Callable
 from typing import Any
 
-from aiohttp import web
+from orchestrata.models import web
 
 MAX_CONNECTIONS = 128
 

@@ -4,8 +4,7 @@ import functools
 import math
 import time
 
-from aiohttp import web
-
+from orchestrata.models import web
 from orchestrata.models.endpoints import Refused, error_response
 from orchestrata.models.errand import Errand
 from orchestrata.models.grant import Route

@@ -4,10 +4,10 @@ import hmac
 import re
 from typing import Literal
 
-from aiohttp import web
 from msgspec import Struct
 
 from orchestrata.domain.usage import Api
+from orchestrata.models import web
 from orchestrata.models.grant import base_path
 
 Dialect = Literal["messages", "responses", "chat", "gemini"]

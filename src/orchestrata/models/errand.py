@@ -3,11 +3,10 @@
 import time
 from collections.abc import Mapping
 
-from aiohttp import web
 from msgspec import Struct
 from msgspec.structs import replace
 
-from orchestrata.models import failures
+from orchestrata.models import failures, web
 from orchestrata.models.account import Account
 from orchestrata.models.endpoints import Endpoint
 from orchestrata.models.grant import Route

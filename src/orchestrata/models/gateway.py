@@ -7,8 +7,7 @@ from collections.abc import AsyncIterator
 from pathlib import Path
 from typing import Any
 
-from aiohttp import web
-
+from orchestrata.models import web
 from orchestrata.models.account import Account, Note
 from orchestrata.models.bounded_server import BoundedServer
 from orchestrata.models.call import Call

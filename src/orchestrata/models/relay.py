@@ -7,9 +7,8 @@ import time
 from collections.abc import Callable, Mapping
 
 import aiohttp
-from aiohttp import web
 
-from orchestrata.models import failures
+from orchestrata.models import failures, web
 from orchestrata.models.endpoints import Refused, error_response
 from orchestrata.models.errand import Errand
 from orchestrata.models.grant import Route

@@ -3,9 +3,9 @@
 from typing import Any
 
 import msgspec
-from aiohttp import web
 from msgspec import Struct
 
+from orchestrata.models import web
 from orchestrata.models.compaction.cut import tokens_in
 from orchestrata.models.endpoints import Endpoint, Refused
 from orchestrata.models.rates import Tokens

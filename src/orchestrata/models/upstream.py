@@ -4,10 +4,10 @@ from collections.abc import Callable
 from types import SimpleNamespace
 
 import aiohttp
-from aiohttp import web
 from yarl import URL
 
 from orchestrata.config.proxies import way_to
+from orchestrata.models import web
 from orchestrata.models.endpoints import Endpoint
 from orchestrata.models.grant import Route
 from orchestrata.models.scrubber import Scrubber
