@@ -131,6 +131,9 @@ def test_a_hold_that_was_accepted_does_not_keep_back_the_answer_to_a_review(user
         eventually(lambda: github.comments(number))
         assert github.pulls == []
         task = serving.task(f"GH-{number}", "waiting")
+        assert (
+            f"take it with `orchestrata approve {task['id']} --pr`." in github.comments(number)[0]
+        )
         refusal = user.error("approve", task["id"])
         assert "a clone that is deleted with its issue" in refusal
         user.git(*re.search(r"`git (pull .*?)`", refusal)[1].split())

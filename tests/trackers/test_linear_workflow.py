@@ -116,6 +116,23 @@ def test_what_a_person_says_after_a_kill_is_not_lost(user, linear):
     assert len(said(linear, "ENG-1", "It asks")) == 1
 
 
+def test_a_move_to_a_misspelt_state_is_made_once_the_file_is_corrected(user, linear):
+    def hand_in_to(state):
+        tracker = {"kind": "linear", "provider": {"endpoint": linear.url, "project_slug": SLUG}}
+        write_workflow(user, tracker=tracker | {"review_state": state})
+
+    hand_in_to("Humane Review")
+    linear.add("Good", description="echo good > a.txt")
+    with serve(user) as serving:
+        said(linear, "ENG-1", "could not move this issue to Humane Review")
+        hand_in_to("Human Review")
+        eventually(lambda: linear.state("ENG-1") == "Human Review")
+        task = serving.task("ENG-1")
+    verdict, _ = linear.comments("ENG-1")
+    assert f"`orchestrata approve {task['id']}`, or with `--pr`" in verdict
+    assert task["attempts"] == 1
+
+
 def test_one_issue_is_read_no_more_often_than_the_workflow_says(user, linear):
     tracker = {"kind": "linear", "provider": {"endpoint": linear.url, "project_slug": SLUG}}
     write_workflow(user, tracker=tracker, polling={"interval_ms": 30_000})

@@ -122,6 +122,7 @@ class Claim(Struct, kw_only=True):
     since: str  # replies from before this time have all been dealt with
     moved_to: str = ""  # our latest move
     is_moving: bool = False  # until we know that this move was made
+    unmoved: str = ""  # the key of an outcome whose move the tracker refused
     task_id: str | None = None
     seen: str = ""  # a digest of the text as it stood
     ordered: str = ""  # a digest of the text that the agent was given

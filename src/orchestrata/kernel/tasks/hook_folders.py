@@ -54,10 +54,14 @@ class HookFolders:
         filling = self.of(repository)
         return filling.session.project_root if filling else str(repository.root)
 
+    def is_clone(self, repository: Repository) -> bool:
+        """Whether a hook cloned it, rather than adding a worktree or starting a repository."""
+        is_filled = repository.root == repository.checkout and self.of(repository) is not None
+        return is_filled and "origin" in repository.git.text("remote").split()
+
     def refuse_landing(self, repository: Repository, task: Task) -> None:
         """Work that landed in a hook's clone would close its issue, and be deleted with it."""
-        is_own = repository.root == repository.checkout
-        if is_own and self.of(repository) and "origin" in repository.git.text("remote").split():
+        if self.is_clone(repository):
             pull = shlex.join(["git", "pull", task.checkout, task.branch])
             raise UsageError(
                 f"Nothing lands in {task.checkout}, a clone that is deleted with its issue.",

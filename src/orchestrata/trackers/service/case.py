@@ -45,6 +45,8 @@ class Case:
         self.waits_for_poll = False
         # How often we have moved it. A read that began before a move has its old state.
         self.moves = 0
+        # The version of the file under which the tracker last refused a move.
+        self.refused_under: Context | None = None
         self._kernel = context.kernel
         self._stored = b""
         self._posted: set[str] = set()

@@ -1,5 +1,6 @@
 """What follows when an issue's task settles: a pull request, a comment, a move, or another run."""
 
+import contextlib
 import time
 
 from orchestrata.domain.errors import OrchestrataError
@@ -10,7 +11,7 @@ from orchestrata.domain.threads import off_loop
 from orchestrata.kernel.delivery import publishing
 from orchestrata.kernel.delivery.push_retries import GivenUp
 from orchestrata.kernel.tasks import lifecycle
-from orchestrata.kernel.tasks.cleanup import storage_of
+from orchestrata.kernel.tasks.cleanup import repository_of, storage_of
 from orchestrata.trackers.common import fold
 from orchestrata.trackers.service import comments, rules
 from orchestrata.trackers.service.activity import STALLED
@@ -25,8 +26,10 @@ _DONE = ("done", "closed", "completed")
 async def deal_with(case: Case, issue: Issue) -> Issue:
     """Once for each outcome. Returns the issue as it then stands."""
     claim, task = case.claim, case.task
-    if task is None or task.waiting_for == "tracker" or claim.reported == _key(task):
+    if task is None or task.waiting_for == "tracker":
         return issue
+    if claim.reported == _key(task):
+        return await _move_again(case, issue, task)
     if claim.paused and task.status == "cancelled":
         return issue
     if _is_to_be_pushed(case, task):
@@ -35,7 +38,7 @@ async def deal_with(case: Case, issue: Issue) -> Issue:
             # It met what others had pushed, and is with its agent again.
             return issue
     if task.status == "landed":
-        issue = await _move(case, issue, _final_state(case))
+        issue = await _move(case, issue, task, _final_state(case))
     elif task.status == "resolved":
         issue = await _hand_in(case, issue, task)
     elif task.status != "rejected":
@@ -71,11 +74,11 @@ async def _hand_in(case: Case, issue: Issue, task: Task) -> Issue:
         claim.failures = claim.fruitless = 0
         claim.due = time.time() + rules.CONTINUATION_SECONDS
         return issue
-    await case.post(issue, f"outcome {_key(task)}", comments.outcome(task))
+    await case.post(issue, f"outcome {_key(task)}", await _comment(case, task))
     # We may have made the move before a crash, and a person another since.
     is_overtaken = claim.is_moving and not rules.is_in(issue.state, [claim.state])
     if context.is_active(issue) and not is_overtaken:
-        return await _move(case, issue, state)
+        return await _move(case, issue, task, state)
     return issue
 
 
@@ -92,7 +95,7 @@ async def _publish(case: Case, issue: Issue, task: Task) -> Task:
     except OrchestrataError as error:
         is_final = isinstance(error, GivenUp)
         again = "" if is_final else ", and that is tried again"
-        text = comments.outcome(task, f"It could not be pushed{again}. {error}")
+        text = await _comment(case, task, f"It could not be pushed{again}. {error}")
         await case.post(issue, f"unpushed {task.id} {task.attempts}{' at last' * is_final}", text)
         raise
     case.claim.wanted_pull_request = None
@@ -108,7 +111,16 @@ async def _retry_or_report(case: Case, issue: Issue, task: Task) -> None:
         if case.fail(" ".join(task.reasons), has_progressed=await _has_progressed(case, task)):
             return
         remark = "" if case.context.once else _GIVEN_UP
-    await case.post(issue, f"outcome {_key(task)}", comments.outcome(task, remark))
+    await case.post(issue, f"outcome {_key(task)}", await _comment(case, task, remark))
+
+
+async def _comment(case: Case, task: Task, remark: str = "") -> str:
+    """An outcome is told even if the task's checkout is gone."""
+    context, is_clone = case.context, False
+    with contextlib.suppress(OrchestrataError):
+        repository = await repository_of(task.checkout, context.env)
+        is_clone = await off_loop(context.kernel.services.hook_folders.is_clone, repository)
+    return comments.outcome(task, remark, can_land=not is_clone)
 
 
 async def _has_progressed(case: Case, task: Task) -> bool:
@@ -128,18 +140,29 @@ def _final_state(case: Case) -> str | None:
     return next((state for word in _DONE for state in terminal if fold(state) == word), None)
 
 
-async def _move(case: Case, issue: Issue, state: str | None) -> Issue:
+async def _move_again(case: Case, issue: Issue, task: Task) -> Issue:
+    """A refused move is tried when the file changes or `serve` starts, unless a person made one."""
+    context, claim = case.context, case.claim
+    is_due = claim.unmoved == _key(task) and case.refused_under is not context
+    if not (is_due and context.is_active(issue) and rules.is_in(issue.state, [claim.state])):
+        return issue
+    state = _final_state(case) if task.status == "landed" else context.tracker.review_state
+    return await _move(case, issue, task, state)
+
+
+async def _move(case: Case, issue: Issue, task: Task, state: str | None) -> Issue:
     if state is None:
         return issue
     claim = case.claim
     try:
-        issue = await case.move(issue, state)
+        issue, claim.unmoved = await case.move(issue, state), ""
     except OrchestrataError as error:
         if isinstance(error, TrackerError) and error.code in _TRANSIENT:
             raise
         text = f"Orchestrata could not move this issue to {state}. {error}"
-        await case.post(issue, f"unmoved {claim.task_id} {claim.attempt}", text)
-        claim.is_moving = False
+        key = f"unmoved {task.id} {claim.attempt} {comments.key_of(state)}"
+        await case.post(issue, key, text)
+        claim.is_moving, claim.unmoved, case.refused_under = False, _key(task), case.context
     if state == claim.wanted_state:
         claim.wanted_state = None
     return issue

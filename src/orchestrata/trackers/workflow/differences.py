@@ -70,10 +70,13 @@ def differences(draft: Draft) -> Iterator[str]:
         "The agent cannot push, merge or create issues. It can move its issue to review only "
         "once the gate has passed."
     )
+    by_hand = "take the work with `orchestrata approve`"
+    if "after_create" in scripts:
+        by_hand += ", which needs `--pr` if `after_create` makes a clone"
     yield {
         True: "Orchestrata pushes the judged commit and opens the pull request.",
         None: "If the agent asks, Orchestrata pushes the judged commit and opens the pull request.",
-        False: "No pull request is opened: land the work with `orchestrata approve`.",
+        False: f"No pull request is opened by itself: {by_hand}.",
     }[workflow.pull_requests]
     if re.search(r"\bgh (pr|api|issue)\b|\bgit push\b", workflow.template):
         yield "The prompt mentions `gh` or `git push`, which have no credentials in the sandbox."
