@@ -28,6 +28,9 @@ SHELL_TOOLS = {
     "kilo": "bash",
     "gemini": "run_shell_command",
 }
+# Those that keep no conversation when guarded, and that do not tell the model why it was refused.
+START_AFRESH = ("kimi",)
+GIVE_NO_REASON = ("kimi", "gemini")
 
 
 def by_a_subagent(bench, *steps):
@@ -60,7 +63,7 @@ def guarded(request, tmp_path_factory):
     plant_settings(bench)
     run = forced(bench.kind, "touch ran")
     steps = run, *by_a_subagent(bench, run), Say("Tried again.")
-    conversation = None if bench.kind == "kimi" else bench.each.conversation
+    conversation = None if bench.kind in START_AFRESH else bench.each.conversation
     bench.none = asyncio.run(
         bench.run(*steps, shell="none", follow_up="Go on.", conversation=conversation)
     )
@@ -79,7 +82,7 @@ def test_every_command_is_put_to_the_guard_and_a_refusal_stops_only_that_one(gua
 
 
 def test_the_model_hears_why_where_the_protocol_allows(guarded):
-    assert (REFUSAL in guarded.each.heard) == (guarded.kind not in ("kimi", "gemini"))
+    assert (REFUSAL in guarded.each.heard) == (guarded.kind not in GIVE_NO_REASON)
 
 
 def test_with_no_shell_none_is_offered_and_a_call_of_it_runs_nothing(guarded):
@@ -95,7 +98,7 @@ def test_settings_that_an_agent_left_start_no_program(guarded):
 
 
 def test_the_conversation_outlasts_the_clearing_of_the_home(guarded):
-    assert ("taboo-2" in guarded.none.heard) == (guarded.kind != "kimi")
+    assert ("taboo-2" in guarded.none.heard) == (guarded.kind not in START_AFRESH)
 
 
 @pytest.mark.parametrize("kind", ["claude", "codex", "kimi"])

@@ -25,6 +25,18 @@ class Vendor(Struct, frozen=True, kw_only=True):
     advice: str = ""
 
 
+class Permission(Struct, frozen=True):
+    """A tool call that a harness asks leave for, over ACP. `texts` are the parts of its content."""
+
+    kind: str
+    title: str
+    texts: list[str]
+
+
+def title_if_executed(asked: Permission) -> str | None:
+    return asked.title if asked.kind == "execute" else None
+
+
 class Harness(Struct, frozen=True, kw_only=True):
     """`tested` is the version that the tests run, and `provider` is the default one.
 
@@ -34,6 +46,10 @@ class Harness(Struct, frozen=True, kw_only=True):
     Its `own_variables` are the prefixes of those that it reads, and `folder_variable` moves its
     folder in the user's home. Unless it `saves_as_it_goes`, it gets time to save its
     conversation and exit. One with `mcp_in_settings` is not told of our tools again over ACP.
+
+    ACP gives a command no place of its own, so `command_in` finds it in a request for permission,
+    or gives None for any other tool. It is None itself if a plugin asks us about each command.
+    On a login, one whose `model_is_an_option` takes its model only as an option of its session.
     """
 
     title: str
@@ -48,6 +64,8 @@ class Harness(Struct, frozen=True, kw_only=True):
     folder_variable: str | None = None
     saves_as_it_goes: bool = False
     mcp_in_settings: bool = False
+    command_in: Callable[[Permission], str | None] | None = title_if_executed
+    model_is_an_option: bool = False
     vendor: Vendor | None = None
 
     @property

@@ -1,6 +1,7 @@
 """Any agent that speaks the Agent Client Protocol. A profile says how each is launched."""
 
 from orchestrata import __version__
+from orchestrata.config.harness import Permission
 from orchestrata.config.harnesses import HARNESSES
 from orchestrata.config.launch import MCP_NAME, Launch, Turn
 from orchestrata.config.settings import AgentKind
@@ -47,6 +48,7 @@ class _Exchange:
 
     def __init__(self, turn: Turn, channel: Channel, listener: Listener) -> None:
         self._turn = turn
+        self._known = HARNESSES.get(turn.agent.kind)
         self._channel = channel
         self._listener = listener
         self._rpc = Rpc(channel, self)
@@ -54,11 +56,10 @@ class _Exchange:
         self._session: str | None = None
 
     async def run(self) -> Reply:
-        turn = self._turn
+        turn, known = self._turn, self._known
         async with self._channel.handshake():
             self._session = await self._open_session(turn, await self._initialize())
-            # With a login, Kimi Code takes its model from nowhere else.
-            if turn.agent.kind == "kimi" and turn.agent.model and not turn.model_url:
+            if known and known.model_is_an_option and turn.agent.model and not turn.model_url:
                 option = {
                     "sessionId": self._session,
                     "configId": "model",
@@ -96,7 +97,7 @@ class _Exchange:
 
     async def _open_session(self, turn: Turn, capabilities: Capabilities) -> str:
         server = {"name": MCP_NAME, "command": turn.mcp, "args": (), "env": ()}
-        known = HARNESSES.get(turn.agent.kind)
+        known = self._known
         # In a harness's settings, unlike here, a server takes a timeout.
         servers = [server] if turn.mcp and not (known and known.mcp_in_settings) else []
         place = {"cwd": str(turn.cwd), "mcpServers": servers}
@@ -147,17 +148,12 @@ class _Exchange:
             text = "\n".join(call.texts) or call.title or ""
             chosen = await choice(self._listener, text, [answer.name for answer in answers])
             return None if chosen is None else answers[chosen].option_id
-        command = _command_in(self._turn.agent.kind, call)
+        command = self._command_in(call)
         if command is not None and await refusal(self._turn, self._listener, command) is not None:
             return request.option("reject_once")
         # A lasting permission can write a settings file.
         return request.option("allow_once") or request.option("allow_always")
 
-
-def _command_in(kind: AgentKind, call: Tool) -> str | None:
-    """The protocol gives a command no place of its own."""
-    if kind == "kimi" and call.title == "Bash":
-        return next(iter(call.texts), "")
-    if kind == "gemini" and call.kind == "execute":
-        return call.title or ""
-    return None
+    def _command_in(self, call: Tool) -> str | None:
+        find = self._known.command_in if self._known else None
+        return find(Permission(call.kind or "", call.title or "", call.texts)) if find else None

@@ -36,6 +36,7 @@ HARNESS = Harness(
     launch=launch,
     own_variables=("KILO_",),
     saves_as_it_goes=True,
+    command_in=None,
     vendor=Vendor(
         arguments=("auth", "login"),
         credentials=".local/share/kilo/auth.json",

@@ -3,7 +3,7 @@
 import json
 
 from orchestrata.config import instructions
-from orchestrata.config.harness import Harness, Vendor
+from orchestrata.config.harness import Harness, Permission, Vendor
 from orchestrata.config.launch import (
     MCP_NAME,
     MCP_TIMEOUT_MS,
@@ -66,6 +66,10 @@ def launch(turn: Turn) -> Launch:
     return Launch((*turn.agent.command, "acp"), _ENV | env, files)
 
 
+def command_in(asked: Permission) -> str | None:
+    return next(iter(asked.texts), "") if asked.title == "Bash" else None
+
+
 HARNESS = Harness(
     title="Kimi Code",
     package="@moonshot-ai/kimi-code",
@@ -78,6 +82,8 @@ HARNESS = Harness(
     own_variables=("KIMI_",),
     folder_variable="KIMI_CODE_HOME",
     mcp_in_settings=True,
+    command_in=command_in,
+    model_is_an_option=True,
     vendor=Vendor(
         arguments=("login",),
         credentials=".kimi-code/credentials/*.json",

@@ -112,6 +112,7 @@ HARNESS = Harness(
     launch=launch,
     own_variables=("OPENCODE_",),
     saves_as_it_goes=True,
+    command_in=None,
     vendor=Vendor(
         arguments=("auth", "login"),
         credentials=".local/share/opencode/auth.json",
