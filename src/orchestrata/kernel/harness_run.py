@@ -39,13 +39,14 @@ class HarnessRun:
         self._line = line_for(oversight, routing, workspace.home)
 
     async def to_its_end(self, interrupted: bool) -> Reply:
+        """It is launched once more if it may have failed only because its login was renewed."""
         require_honoured(self._job, self._oversight.shell, self._oversight.may_edit, Blocked)
         try:
             return await self._resume_or_start(await self._turn(interrupted))
         except Unavailable:
             if not self._line.deserves_retry:
                 raise
-        return await self._resume_or_start(await self._turn(True))
+        return await self._resume_or_start(await self._turn(interrupted=True))
 
     async def _resume_or_start(self, turn: Turn) -> Reply:
         try:

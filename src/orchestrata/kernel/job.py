@@ -37,6 +37,9 @@ class Job(Struct, frozen=True, kw_only=True):
     checks will run. A child has a `parent`, and may leave its `inherited` checks failing if they
     fail on its base. `origin` is the user's commit that the whole family works on. A fleet worker
     sets `oversee`, so that its harness answers to the coordinator.
+
+    `choice` is its agent, `routed` the reason if a rule picked that one, and `stand_in` the agent
+    that it may degrade to. `around` is what its sandboxes hold, and `access` what they may reach.
     """
 
     services: Services

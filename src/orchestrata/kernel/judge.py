@@ -29,12 +29,12 @@ _CONFLICT_MARKER = re.compile(rb"^(<{7} target|>{7} task)", re.MULTILINE)
 
 
 class Judgement(Struct, frozen=True):
-    """`feedback` is the refusal in full, for the agent. `broken` means the rules are at fault."""
+    """`feedback` is the refusal in full, for the agent. If `rules_failed`, nothing was judged."""
 
     verdict: Verdict
     checks: tuple[CheckResult, ...]
     feedback: str
-    broken: bool
+    rules_failed: bool
 
 
 async def judge(job: Job, journal: Journal, base: str, candidate: Candidate) -> Judgement:
@@ -50,14 +50,15 @@ async def judge(job: Job, journal: Journal, base: str, candidate: Candidate) -> 
     checks = evidence.checks
     job = replace(job, checks=tuple(check for check in job.checks if check not in evidence.excused))
     children = job.services.ledger.tasks(parent_id=task.id)
-    props: tuple[str, ...] = ()
+    propping: tuple[str, ...] = ()
     if commit and checks and all(check.passed for check in checks):
-        props = await _props(job, base, commit, changes, checks)
+        propping = await _propping_edits(job, base, commit, changes, checks)
     await block_if_lacking(job, base, checks)
-    before = job.brief.responded_to
-    is_same = commit and before and not await off_loop(job.repository.changes, before, commit)
+    sent_back = job.brief.responded_to
+    is_same = commit and sent_back and not await off_loop(job.repository.changes, sent_back, commit)
     own = job.facts(task, task.attempts)
     if job.duty == "turn" and not commit:
+        # In a team's turn an agent may answer, and change nothing.
         own = replace(own, read_only=True, checks=())
     facts = ResultFacts(
         task=own,
@@ -69,7 +70,7 @@ async def judge(job: Job, journal: Journal, base: str, candidate: Candidate) -> 
         questions=candidate.questions,
         children=tuple((child.id, child.status) for child in children),
         held_children=tuple(child.id for child in children if _is_held(child)),
-        props=props,
+        props=propping,
         ignored_response=bool(is_same),
         submodule_edits=candidate.submodule_edits,
         runners=evidence.runners,
@@ -98,7 +99,7 @@ def _is_held(child: Task) -> bool:
     return child.status == "landed" and child.output is not None and child.output.needs_review
 
 
-async def _props(
+async def _propping_edits(
     job: Job, base: str, commit: str, changes: list[Change], checks: tuple[CheckResult, ...]
 ) -> tuple[str, ...]:
     """The agent's edits to tests and to the runner's files, if the checks fail without them."""

@@ -3,8 +3,8 @@
     may_execute -> execute -> judge -> resolved, waiting, or another attempt
 
 Every feature that runs an agent comes through `govern`. The job says what to do and within which
-limits, the journal writes each step to the ledger, and the executor does the work. `Failover`
-waits for quota, or changes the agent.
+limits, and its brief keeps what the next attempt must know. The journal writes each step to the
+ledger, and the executor does the work. `Failover` waits for quota, or changes the agent.
 """
 
 from typing import Any
@@ -36,10 +36,12 @@ async def govern(job: Job, journal: Journal, executor: Executor) -> None:
 
 
 async def _attempt_until_settled(job: Job, journal: Journal, executor: Executor) -> None:
+    """Each pass is one attempt. After a crash, the first may need only its verdict."""
+    # So that what its sandboxes are refused becomes an event of this task.
     job.access.journal = journal
     failover = Failover(job, journal, executor)
     while journal.task.status in ("queued", "running"):
-        candidate = _unjudged(job, journal)
+        candidate = _unjudged_candidate(job, journal)
         if not candidate:
             job, executor = await failover.ready(job, executor)
             if refusals := await may_execute(job, journal, journal.task.attempts + 1):
@@ -58,6 +60,7 @@ async def _attempt_until_settled(job: Job, journal: Journal, executor: Executor)
                     continue
                 raise
         if candidate.awaits:
+            # A team has stopped for a person, as with a roadmap to approve.
             await journal.become("waiting", reasons=candidate.unmet, waiting_for=candidate.awaits)
             return
         with journal.stage("verify"):
@@ -65,7 +68,7 @@ async def _attempt_until_settled(job: Job, journal: Journal, executor: Executor)
         await _conclude(job, journal, candidate, judgement)
 
 
-def _unjudged(job: Job, journal: Journal) -> Candidate | None:
+def _unjudged_candidate(job: Job, journal: Journal) -> Candidate | None:
     """A run that finished, but was cut off from its verdict, need not be paid for again."""
     run = journal.run
     if run and run.awaits_verdict and run.attempt > job.brief.attempts_before:
@@ -98,11 +101,12 @@ async def _conclude(job: Job, journal: Journal, candidate: Candidate, judgement:
     verdict, brief = judgement.verdict, job.brief
     evidence: dict[str, Any] = {"verified": verdict.verified, "checks": judgement.checks}
     if verdict.passed and journal.task.column:
+        # It is a card on the board.
         evidence["column"] = "human_review"
     status: Status
     waiting_for: WaitingFor | None = None
     audited = auditing.of_verdict(journal.task, verdict)
-    if judgement.broken:
+    if judgement.rules_failed:
         journal.record(audited)
         # The run stays without a verdict, so that mending the rule is enough to go on.
         await journal.become("blocked", verdict, reasons=verdict.reasons, checks=judgement.checks)
@@ -112,15 +116,17 @@ async def _conclude(job: Job, journal: Journal, candidate: Candidate, judgement:
         await job.services.briefs.save(brief)
     journal.amend_run(passed=verdict.passed, reasons=verdict.reasons or verdict.holds)
     journal.record(audited)
+    counted = journal.task.attempts - brief.attempts_before
     if candidate.questions:
         status, waiting_for = "waiting", "answer"
     elif verdict.holds:
         status, waiting_for = "waiting", "review"
     elif verdict.passed:
         status = "resolved"
-    elif candidate.unmet or journal.task.attempts - brief.attempts_before >= job.limits.attempts:
+    elif candidate.unmet or counted >= job.limits.attempts:
         status = "needs_work"
     else:
+        # It stays `running`, and so gets another attempt.
         await journal.record(verdict, **evidence)
         return
     reasons = tuple(map(asks, candidate.questions)) or verdict.reasons or verdict.holds

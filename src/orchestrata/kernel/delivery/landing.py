@@ -72,7 +72,7 @@ class Merging:
             # Kept before the ledger holds the markers, so that no later verdict overlooks them.
             job.brief.conflicts = result.paths
             await job.services.briefs.save(job.brief)
-        if isinstance(result, Merged) and result.judgement.broken:
+        if isinstance(result, Merged) and result.judgement.rules_failed:
             raise UsageError(" ".join(result.judgement.verdict.reasons))
         return result
 
