@@ -1,6 +1,9 @@
+import os
 import shutil
 import stat
+import tarfile
 
+from orchestrata.kernel.storage.backup import back_up
 from orchestrata.workspace.archive import Archive
 from orchestrata.workspace.repository import Repository
 from support.team import OBEY, reached, release, until
@@ -49,6 +52,27 @@ def test_a_backup_of_a_busy_daemon_restores_here_and_on_a_new_machine(user):
     assert user.events(done)[-1]["seq"] > used
     assert user.git("show", "refs/folders/a/files:a.txt", cwd=archive.folder) == "one"
     assert user.json("audit", "verify")["intact"]
+
+
+def test_a_backup_passes_over_what_git_has_in_hand_in_an_archive(user, monkeypatch):
+    user.run("task", "list")
+    archive = user.state / "archives/one.git"
+    kept = ["objects/pack/pack-1.pack", "refs/kept/a"]
+    for name in (*kept, "objects/pack/tmp_pack_1", "refs/kept/b.lock", "refs/dropped/a"):
+        (archive / name).parent.mkdir(parents=True, exist_ok=True)
+        (archive / name).touch()
+
+    def scandir(path, real=os.scandir):
+        if str(path).endswith("refs/dropped"):
+            with monkeypatch.context() as undone:
+                undone.setattr(os, "scandir", real)
+                shutil.rmtree(path)
+        return real(path)
+
+    monkeypatch.setattr(os, "scandir", scandir)
+    with tarfile.open(back_up(user.env, None).path) as backup:
+        names = [name.partition("one.git/")[2] for name in backup.getnames()]
+    assert sorted(filter(None, names)) == kept
 
 
 def test_work_that_is_newer_than_a_restored_backup_outlives_gc_and_is_not_taken_for_landed(user):

@@ -20,6 +20,7 @@ from support.user import eventually, processes_with
 
 PAGE = 4096
 TASKS = "SELECT id FROM tasks ORDER BY rowid"
+DAILY = "SELECT model, calls, unpriced, input_tokens, charged_usd FROM daily_usage"
 DAMAGE = {
     "emptied": lambda data: b"",
     "cut in its header": lambda data: data[:1],
@@ -85,12 +86,14 @@ async def test_with_no_backup_only_the_rows_on_a_bad_page_are_lost(path):
     await say(path, 1, "the middle")
     await say(path, 500, "late")
     tasks, events = rows(path, "SELECT * FROM tasks"), rows(path, "SELECT * FROM events")
+    totals = rows(path, DAILY)
     path.write_bytes(spoiled(path.read_bytes(), [page_with(path, "the middle")]))
 
     result = await repaired(path)
 
     assert (result.incomplete, result.blocked, result.backup) == (("events",), (), None)
     assert rows(path, "SELECT * FROM tasks") == tasks
+    assert rows(path, DAILY) == totals != []
     assert 0 < len({*events} - {*rows(path, "SELECT * FROM events")}) < 20
 
 

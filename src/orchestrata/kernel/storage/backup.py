@@ -2,6 +2,7 @@
 
 import contextlib
 import os
+import re
 from collections.abc import Iterable, Iterator, Mapping
 from pathlib import Path
 
@@ -23,6 +24,7 @@ _STATE = (
     *("freeauto.json", "freeauto.token", "catalogue.json", "fillings", "workflows", "archives"),
 )
 _CONFIG = ("config.yaml", ASSIGNMENTS_FILE, "policy")
+_OF_GIT_AT_WORK = re.compile(r"/objects/pack/tmp_\w+$|\.lock$")
 _OPEN = """
     WITH RECURSIVE open(id) AS (
         SELECT id FROM tasks WHERE parent_id IS NULL AND status NOT IN ('landed', 'rejected')
@@ -79,10 +81,16 @@ def _briefs(state: Path) -> Iterator[tuple[str, bytes]]:
 def _files(kind: str, root: Path, names: Iterable[str]) -> Iterator[tuple[str, Path | bytes]]:
     """An archive's refs are read before its packs are listed, so none names what is missing."""
     for name in names:
-        for file in (root / name, *sorted((root / name).rglob("*"))):
+        for file in (root / name, *_below(root / name)):
             if file.is_file() and "objects" not in (inner := file.relative_to(root)).parts:
                 with contextlib.suppress(FileNotFoundError):
                     yield f"{kind}/{inner}", file.read_bytes()
-        for file in (root / name).rglob("*"):
+        for file in _below(root / name):
             if file.is_file() and "objects" in (inner := file.relative_to(root)).parts:
                 yield f"{kind}/{inner}", file
+
+
+def _below(top: Path) -> list[Path]:
+    """Git may be at work there: its drafts and locks are left out, and a folder may go."""
+    files = (Path(folder, name) for folder, _, names in os.walk(top) for name in names)
+    return sorted(file for file in files if not _OF_GIT_AT_WORK.search(str(file)))
