@@ -1,5 +1,6 @@
 """Following the ledger's events, until the tasks in question settle."""
 
+import asyncio
 from collections.abc import Callable
 from typing import Literal
 
@@ -47,6 +48,8 @@ async def _send(
     start: int,
     is_live: Callable[[], bool],
 ) -> None:
+    caught_up = asyncio.Event()
+
     async def pass_on() -> None:
         after = start - 1
         while True:
@@ -55,14 +58,22 @@ async def _send(
             if page := caller.ledger.events(after, _PAGE, **{column: owner}):
                 after = page[-1][0]
                 await caller.send_events(None, [event for _, event in page])
+                if len(page) == _PAGE:
+                    # A send waits only for a slow reader, and a backlog must not stop the daemon.
+                    await asyncio.sleep(0)
             elif live:
+                caught_up.set()
                 await caller.ledger.writer.committed.wait()
             else:
                 return
 
+    async def left() -> None:
+        """A caller that has closed only its own half still reads the events so far."""
+        await caught_up.wait()
+        await caller.gone.wait()
+
     # A slow reader holds up only itself, and never the daemon's end.
-    stops = (caller.activity.stopping, *([caller.gone] if is_live() else []))
-    stopped, _ = await first_of(pass_on(), *(stop.wait() for stop in stops))
+    stopped, _ = await first_of(pass_on(), left(), caller.activity.stopping.wait())
     if stopped:
         raise OrchestrataError(
             "The daemon was stopped.",
