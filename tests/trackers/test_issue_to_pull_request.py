@@ -143,6 +143,10 @@ def test_a_hold_that_was_accepted_does_not_keep_back_the_answer_to_a_review(user
         github.review_comment(pull["number"], "Once more.")
         eventually(lambda: len(github.commits(pull["number"])) == 2)
 
+        idle = github.add("Idle", description="true")
+        task = serving.task(f"GH-{idle}", "needs_work")
+        assert "it needs work" in user.error("approve", task["id"], code=1)
+
 
 def test_a_failed_run_for_a_review_is_retried_and_then_reported(user, github):
     agent = {"max_retry_backoff_ms": 200, "max_attempts_without_progress": 2}

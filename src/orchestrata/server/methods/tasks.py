@@ -42,7 +42,7 @@ async def approve(caller: Caller, params: rq.Approve) -> Task:
         from orchestrata.flows.roadmap import steering
 
         return await steering.start(caller.kernel, task.id, caller.env)
-    if task.issue:
+    if task.issue and lifecycle.LAND.applies(task):
         repository = await repository_of(task.checkout, caller.env)
         await off_loop(caller.kernel.services.hook_folders.refuse_landing, repository, task)
     return await caller.kernel.approve(task.id, caller.env, params.commit, caller.while_here)
