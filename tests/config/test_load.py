@@ -178,6 +178,11 @@ def test_an_error_never_repeats_a_key(configure, provider):
     assert SECRET[3:10] not in str(raised.value)
 
 
+def test_an_error_does_not_repeat_a_short_key_that_stands_for_a_number(configure):
+    with pytest.raises(UsageError, match="cannot be `k3y…`"):
+        configure("providers: {openai: {first_byte_timeout: k3y0f16Character}}")
+
+
 def test_any_damage_gives_settings_or_a_usage_error(configure):
     chance = random.Random(1)
     refused = 0

@@ -36,6 +36,7 @@ def test_every_token_is_declared_by_where_it_came_from():
         (KEY, {"assignee": "$WHO"}, r"invalid_tracker_config.*\$WHO, which is not set"),
         (KEY, {"endpoint": "http://linear.example"}, "invalid_tracker_config.*https"),
         (KEY, {"endpoint": "https://["}, "invalid_tracker_config.*https"),
+        (KEY, {"endpoint": "https://linear.example\\graphql"}, "invalid_tracker_config.*https"),
         (KEY, {"tool_reads": "all"}, "invalid_tracker_config.*`workspace`"),
     ],
 )

@@ -39,7 +39,8 @@ LIMIT_PARSERS: dict[str, Callable[[str], float]] = {
 URL_CURE = "Write one such as https://example.com/v1, with no variable, password or query."
 
 _SWITCHES = {"true": True, "yes": True, "on": True, "false": False, "no": False, "off": False}
-_REPEATED_CHARS = 16
+# No key is this short, and `harmless` would cut a slip such as `5 minutes` at its space.
+_REPEATED_CHARS = 12
 _PASTED = ("$ ", "\N{LEFT DOUBLE QUOTATION MARK}", "\N{LEFT SINGLE QUOTATION MARK}")
 _HOME = re.compile(r"^(\$HOME|\$\{HOME\})(?=/|$)")
 _QUOTED = re.compile(r"""\\.|'[^']*'|"(?:\\.|[^"\\])*\"""")

@@ -61,8 +61,8 @@ def is_private_way(url: str) -> bool:
 
 
 def is_plain_api(url: str) -> bool:
-    """Whether a token may be sent there. A name and password in a URL can disguise its host."""
-    return is_private_way(url) and not re.search(r"[@\s]", url)
+    """Whether a token may be sent there. An `@` or a backslash can disguise a URL's host."""
+    return is_private_way(url) and not re.search(r"[@\\\s]", url)
 
 
 def address_of(remote_url: str, env: Mapping[str, str]) -> Address:
