@@ -15,7 +15,7 @@ from orchestrata.fleet.coordinator.remote_workspace import RemoteWorkspace
 from orchestrata.fleet.coordinator.retelling import Retelling
 from orchestrata.fleet.shipping import MAX_FILE_BYTES, Shipping
 from orchestrata.fleet.wire import messages as say
-from orchestrata.fleet.wire.link import first_of
+from orchestrata.fleet.wire.link import wait_for_any
 from orchestrata.fleet.wire.peer import Lost, Peer, Side, Stream
 from orchestrata.kernel.executor import ExhaustedRemotely, Interrupted
 from orchestrata.kernel.job import Job
@@ -86,7 +86,7 @@ class RemoteRun:
                 peer.tell(assignment)
                 clock.start()
                 try:
-                    await first_of(self._ended, peer.link.ended, clock.expired)
+                    await wait_for_any(self._ended, peer.link.ended, clock.expired)
                 except asyncio.CancelledError:
                     # No failure may take the cancellation's place, or another run would start.
                     with contextlib.suppress(OrchestrataError):
@@ -101,7 +101,7 @@ class RemoteRun:
         clock.end()
         if not self._ended.done():
             self._peer.tell(say.Stop())
-            await first_of(self._ended, self._peer.link.ended, timeout=_STOPPING_SECONDS)
+            await wait_for_any(self._ended, self._peer.link.ended, timeout=_STOPPING_SECONDS)
         self._retelling.enter(None)
         if not (self._ended.done() and (work := (ended := self._ended.result()).work)):
             return

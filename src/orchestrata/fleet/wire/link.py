@@ -22,7 +22,7 @@ _WINDOW_BYTES = 2 * 2**20
 _FRAME_BYTES = 256 * 1024
 
 
-async def first_of(*futures: asyncio.Future[Any], timeout: float | None = None) -> None:
+async def wait_for_any(*futures: asyncio.Future[Any], timeout: float | None = None) -> None:
     """None of them is cancelled, however this ends."""
     await asyncio.wait(futures, timeout=timeout, return_when=asyncio.FIRST_COMPLETED)
 

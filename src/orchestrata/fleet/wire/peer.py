@@ -14,7 +14,7 @@ from orchestrata.config.units import format_size
 from orchestrata.domain.errors import OrchestrataError
 from orchestrata.domain.text import each_text, encodable, head
 from orchestrata.domain.threads import to_the_end
-from orchestrata.fleet.wire.link import MAX_MESSAGE_BYTES, Link, first_of
+from orchestrata.fleet.wire.link import MAX_MESSAGE_BYTES, Link, wait_for_any
 from orchestrata.fleet.wire.sealing import Dropped, decoded
 
 Stream = Callable[[bytes], Awaitable[None]]
@@ -95,7 +95,7 @@ class Peer:
         self._put(_Call(number, self._body(request)))
         self._open[number] = reply, download
         try:
-            await first_of(reply, self.link.ended)
+            await wait_for_any(reply, self.link.ended)
         finally:
             if self._open.pop(number, None):
                 self._put(_Abandon(number))

@@ -52,9 +52,10 @@ class Post:
 
     async def tries(self) -> AsyncIterator[None]:
         """Yields for each try. The pauses stay short, so that no lease runs out in one."""
-        for pause in pauses(_FIRST_RETRY_SECONDS, self.beat / 2, settled=self.beat):
+        retries = pauses(_FIRST_RETRY_SECONDS, self.beat / 2, settled=self.beat)
+        while True:
             yield
-            await asyncio.sleep(pause)
+            await asyncio.sleep(next(retries))
 
     async def run(self, *duties: Duty) -> None:
         """Send, receive and do the `duties`, until cancelled. After an outage all start again."""

@@ -12,7 +12,7 @@ from orchestrata.domain.threads import to_the_end
 from orchestrata.fleet.shipping import Shipping
 from orchestrata.fleet.wire import messages as say
 from orchestrata.fleet.wire.letters import Envelope, Presence
-from orchestrata.fleet.wire.link import Link, first_of
+from orchestrata.fleet.wire.link import Link, wait_for_any
 from orchestrata.fleet.wire.peer import Peer, Side, Stream
 from orchestrata.fleet.worker import planning, workspaces
 from orchestrata.fleet.worker.relaying import Relayed, RelayingJournal
@@ -59,7 +59,7 @@ class WorkerRun:
     async def to_its_end(self) -> None:
         side = Side(say.CoordinatorNote, self._on_note, say.CoordinatorCall, self._on_call)
         async with self._peer.serving(side):
-            await first_of(self.assigned, self.link.ended)
+            await wait_for_any(self.assigned, self.link.ended)
             if not self.assigned.done():
                 return
             name = f"{self.envelope.task_id}, attempt {self.envelope.attempt}"
@@ -77,7 +77,7 @@ class WorkerRun:
 
     async def _outcome(self, assignment: say.Assignment) -> say.Ended:
         working = asyncio.create_task(self._execute(assignment))
-        await first_of(working, self._stopped, self.link.ended)
+        await wait_for_any(working, self._stopped, self.link.ended)
         working.cancel()
         await asyncio.wait([working])
         await self._waiting.aclose()

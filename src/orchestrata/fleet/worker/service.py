@@ -14,7 +14,7 @@ from orchestrata.fleet.connection import OUTAGES, client
 from orchestrata.fleet.wire import queue, roster
 from orchestrata.fleet.wire.fleet import Fleet, beat_of
 from orchestrata.fleet.wire.letters import Claim, Declined, Envelope, Presence
-from orchestrata.fleet.wire.link import Link, first_of
+from orchestrata.fleet.wire.link import Link, wait_for_any
 from orchestrata.fleet.wire.post import Post
 from orchestrata.fleet.wire.sealing import Dropped, Half
 from orchestrata.fleet.worker.gc import drop_old
@@ -116,7 +116,7 @@ class Worker:
         while not (run.assigned.done() or link.ended.done()):
             if not link.has_heard:
                 post.send(envelope.coordinator, claim)
-            await first_of(run.assigned, link.ended, timeout=beat_of(envelope.lease))
+            await wait_for_any(run.assigned, link.ended, timeout=beat_of(envelope.lease))
         if not run.assigned.done():
             raise Dropped(f"was not granted, as its coordinator {link.ended.result()}")
         return run
