@@ -1,9 +1,7 @@
-"""A seeded sample of `scripts/crash-matrix`, beside the points that each need a guard."""
-
-import random
+"""A fixed sample of `scripts/crash-matrix`, beside the points that each need a guard."""
 
 import pytest
-from faults.matrix import HOW, Stage
+from faults.matrix import Stage
 from faults.scenarios import SCENARIOS
 
 
@@ -21,6 +19,17 @@ GUARDED = {
     "pull-request": [crash("commit .*answer")],
     "issue": [crash("commit .*answer", after=True, nth=nth) for nth in (1, 2)],
 }
+# Written out, as timing decides how many commits and polls a run has, and so would sway a draw.
+SAMPLED = {
+    "task": ("fail", "git rev-list", 2),
+    "landing": ("fail", "git commit-tree", 2),
+    "dirty-landing": ("fail", "git read-tree", 1),
+    "conflict": ("crash", "git rev-parse", 4),
+    "delegation": ("crash", "git unpack-objects", 2),
+    "build": ("crash", "git update-ref", 4),
+    "pull-request": ("fail", "git push", 1),
+    "issue": ("crash", "git commit-tree", 1),
+}
 
 
 @pytest.mark.parametrize("name", SCENARIOS)
@@ -28,9 +37,9 @@ def test_nothing_is_lost_doubled_or_stuck(saboteur, tmp_path, name):
     stage = Stage(saboteur, name, tmp_path)
     for fault in GUARDED[name]:
         assert stage.play(fault).struck
-    rng = random.Random(name)
-    print(fault := {"how": rng.choice(HOW), **rng.choice(sorted(stage.points(), key=str))})
-    stage.play(fault)
+    how, kind, nth = SAMPLED[name]
+    assert (point := {"at": f"{kind}( |$)", "nth": nth}) in stage.points()
+    assert stage.play({"how": how, **point}).struck
 
 
 def test_a_crash_during_recovery_is_recovered_from(saboteur, tmp_path):

@@ -173,17 +173,23 @@ def test_an_inactive_issue_stops_and_goes_on_and_a_closed_one_keeps_its_work(use
 
 
 def test_failures_and_stalls_are_retried_with_backoff_until_they_make_no_progress(user):
-    agent = {"max_retry_backoff_ms": 400, "max_attempts_without_progress": 2}
-    write_workflow(user, agent=agent, codex={"stall_timeout_ms": 500}, default_agent="shell")
-    file_issue(user, "fails", ": ; exit 1")
-    file_issue(user, "stalls", ": ; sleep 600")
+    write_workflow(user, default_agent="shell")
+    file_issue(user, "waits", ": ; exit 1")
     with serve(user) as serving:
-        (row, *_) = eventually(lambda: serving.api("state")[1]["retrying"])
+        # With the usual backoff, it spends nearly all of its time in this list.
+        (row,) = eventually(lambda: serving.api("state")[1]["retrying"])
         assert (row["attempt"], bool(row["due_at"] and row["error"])) == (1, True)
+
+        agent = {"max_retry_backoff_ms": 100, "max_attempts_without_progress": 2}
+        write_workflow(user, agent=agent, codex={"stall_timeout_ms": 500}, default_agent="shell")
+        serving.polls()
+        file_issue(user, "fails", ": ; exit 1")
+        file_issue(user, "stalls", ": ; sleep 600")
         for name in ("fails", "stalls"):
             eventually(lambda name=name: "too little progress" in comments_on(user, name))
         serving.polls()
-        assert [task["attempts"] for task in user.json("task", "list")] == [2, 2]
+        assert [serving.task(name)["attempts"] for name in ("fails", "stalls")] == [2, 2]
+        assert serving.log.count("retry_in=0.1") >= 2
     assert "silent for too long" in comments_on(user, "stalls")
 
 
