@@ -101,6 +101,7 @@ def test_everyday_commands_import_only_the_client_and_the_domain(user):
         log = user.run(*command, env={"PYTHONPROFILEIMPORTTIME": "1"}).stderr
         names = [line.rpartition("| ")[2].strip().split(".") for line in log.splitlines()]
         assert {n[1] for n in names if n[0] == "orchestrata" and n[1:]} == {
+            "__main__",
             "cli",
             "client",
             "domain",

@@ -38,8 +38,8 @@ class Kernel:
 
     async def session_in(self, repository: Repository) -> Session:
         """A folder that a workflow's hook filled is a part of that workflow's session."""
-        if filling := self.services.hook_folders.of(repository):
-            return replace(filling.session, checkout=str(repository.checkout))
+        if hook_folder := self.services.hook_folders.of(repository):
+            return replace(hook_folder.session, checkout=str(repository.checkout))
         return await self.session_at(repository.checkout, repository.root)
 
     async def session_at(self, folder: Path, root: Path) -> Session:

@@ -129,7 +129,7 @@ def survey(
     repository: Repository,
     state: Path,
     env: Mapping[str, str],
-    filling: HookFolder | None,
+    hook_folder: HookFolder | None,
 ) -> Surroundings:
     """`programs` are files that the user named for us to run, wherever they lie."""
     checkout, user_home = repository.checkout, Path(home_folder(env))
@@ -156,7 +156,7 @@ def survey(
     passed = {name: env[name] for name in settings.sandbox.env if name in env}
     exposed = toolchain.exposed | finder.exposure()
     prefixes = shown_prefixes(exposed)
-    root = Path(filling.session.project_root) if filling else repository.root
+    root = Path(hook_folder.session.project_root) if hook_folder else repository.root
     fresh = _fresh_sources([*(mount.source for mount in own), *prefixes], checkout, root)
     profile = Profile(
         cwd=checkout,
@@ -173,19 +173,21 @@ def survey(
     caches = installs.package_caches(manifests, env, user_home, home)
     ignored = [Mount(path, path) for path in reads if within(path, [checkout]) and path.exists()]
     around = Surroundings(profile, mirrors, (*own, *caches), (), tuple(own)).with_layers(ignored)
-    return _with_leavings(around, filling) if filling else around
+    return _with_leavings(around, hook_folder) if hook_folder else around
 
 
-def _with_leavings(around: Surroundings, filling: HookFolder) -> Surroundings:
+def _with_leavings(around: Surroundings, hook_folder: HookFolder) -> Surroundings:
     """With what a hook left in the checkout, beside the installs that are laid over already."""
     checkout, shown = around.profile.cwd, [layer.target for layer in around.layers]
 
     def paths(names: Iterable[str]) -> list[Path]:
         return [path for name in names if (path := checkout / name) not in shown]
 
-    there = [path for path in paths(filling.mounted) if path.exists() and path.resolve() == path]
+    there = [
+        path for path in paths(hook_folder.mounted) if path.exists() and path.resolve() == path
+    ]
     around = around.with_layers(Mount(path, path, layered=path.is_dir()) for path in there)
-    return replace(around, seeds=tuple(Mount(path, path) for path in paths(filling.planted)))
+    return replace(around, seeds=tuple(Mount(path, path) for path in paths(hook_folder.planted)))
 
 
 def named_programs(agent: Agent, own_checks: tuple[str, ...]) -> list[str]:

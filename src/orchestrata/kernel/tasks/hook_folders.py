@@ -46,13 +46,17 @@ class HookFolders:
             return None
 
     def of(self, repository: Repository) -> HookFolder | None:
-        filling, mark = self.at(repository.checkout), repository.git_folder / _MARK
-        return filling if filling and mark.is_file() and mark.read_text() == filling.mark else None
+        hook_folder, mark = self.at(repository.checkout), repository.git_folder / _MARK
+        return (
+            hook_folder
+            if hook_folder and mark.is_file() and mark.read_text() == hook_folder.mark
+            else None
+        )
 
     def project_of(self, repository: Repository) -> str:
         """Whose trust, allowed hosts and memory apply in this checkout."""
-        filling = self.of(repository)
-        return filling.session.project_root if filling else str(repository.root)
+        hook_folder = self.of(repository)
+        return hook_folder.session.project_root if hook_folder else str(repository.root)
 
     def is_clone(self, repository: Repository) -> bool:
         """Whether a hook cloned it, rather than adding a worktree or starting a repository."""
@@ -69,11 +73,11 @@ class HookFolders:
                 "yours, and close the issue.",
             )
 
-    def save(self, filling: HookFolder, repository: Repository | None = None) -> None:
-        if repository and filling.mark:
-            write_private(repository.git_folder / _MARK, filling.mark.encode())
+    def save(self, hook_folder: HookFolder, repository: Repository | None = None) -> None:
+        if repository and hook_folder.mark:
+            write_private(repository.git_folder / _MARK, hook_folder.mark.encode())
         self._folder.mkdir(mode=0o700, exist_ok=True)
-        write_private(self._record(Path(filling.folder)), msgspec.json.encode(filling))
+        write_private(self._record(Path(hook_folder.folder)), msgspec.json.encode(hook_folder))
 
     def delete(self, path: Path) -> None:
         self._record(path).unlink(missing_ok=True)

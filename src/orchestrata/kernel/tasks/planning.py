@@ -60,8 +60,8 @@ async def plan(
     )
     rulebook = await policies.rulebook()
     programs = named_programs(choice.agent, intent.checks or ())
-    filling, state = services.hook_folders.of(repository), services.state
-    around = await off_loop(survey, settings, limits, programs, repository, state, env, filling)
+    hook_folder, state = services.hook_folders.of(repository), services.state
+    around = await off_loop(survey, settings, limits, programs, repository, state, env, hook_folder)
     egress = settings.sandbox.egress
     access = Access(
         services.ledger,

@@ -14,10 +14,12 @@ from orchestrata.workspace.archive import Archive
 from orchestrata.workspace.repository import Repository
 
 
-async def archive_work(services: Services, filling: HookFolder, repository: Repository) -> None:
+async def archive_work(services: Services, hook_folder: HookFolder, repository: Repository) -> None:
     """Save every task's commits, and whatever a person has done in the folder, outside it."""
-    ledger, root = services.ledger, filling.session.project_root
-    tasks = [task for task in ledger.tasks(project_root=root) if task.checkout == filling.folder]
+    ledger, root = services.ledger, hook_folder.session.project_root
+    tasks = [
+        task for task in ledger.tasks(project_root=root) if task.checkout == hook_folder.folder
+    ]
     head = (await off_loop(repository.state)).commit
     archive = Archive(services.archives, root, head)
     async with services.lock(f"archive {archive.folder}"):

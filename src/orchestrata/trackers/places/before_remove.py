@@ -66,8 +66,8 @@ async def close_task(
 
 
 def _session_of(services: Services, filled: Repository) -> str | None:
-    filling = services.hook_folders.of(filled)
-    return filling.session.id if filling else None
+    hook_folder = services.hook_folders.of(filled)
+    return hook_folder.session.id if hook_folder else None
 
 
 async def _on_the_workspace(kernel: Kernel, hooks: Hooks, journal: Journal, env: Env) -> None:

@@ -47,31 +47,38 @@ def _hashed(identifier: str, salt: str = "") -> str:
     return f"{_UNSAFE.sub('_', identifier)[: _LONGEST - _HASH_CHARS - 2]}--{digest[:_HASH_CHARS]}"
 
 
-def finished(fillings: HookFolders, folder: Path, env: Env) -> Repository | None:
+def finished(hook_folders: HookFolders, folder: Path, env: Env) -> Repository | None:
     """The checkout at this path, if it is one that a hook of ours filled."""
-    filling = fillings.at(folder)
-    if not (filling and filling.mark and os.path.lexists(folder / ".git")) or folder.is_symlink():
+    hook_folder = hook_folders.at(folder)
+    if (
+        not (hook_folder and hook_folder.mark and os.path.lexists(folder / ".git"))
+        or folder.is_symlink()
+    ):
         return None
     try:
         repository = Repository.find(folder, env)
     except OrchestrataError:
         return None
-    return repository if repository.checkout == folder and fillings.of(repository) else None
+    return repository if repository.checkout == folder and hook_folders.of(repository) else None
 
 
-def clear_unfinished(fillings: HookFolders, folder: Path) -> None:
+def clear_unfinished(hook_folders: HookFolders, folder: Path) -> None:
     """Remove what is left of a folder whose filling or deletion was cut short."""
-    if (filling := fillings.at(folder)) and not filling.mark and os.path.lexists(folder):
+    if (
+        (hook_folder := hook_folders.at(folder))
+        and not hook_folder.mark
+        and os.path.lexists(folder)
+    ):
         mode = folder.lstat().st_mode
         if stat.S_ISDIR(mode) and mode & stat.S_ISVTX:
             remove_folder(folder)
     if not os.path.lexists(folder):
-        fillings.delete(folder)
+        hook_folders.delete(folder)
 
 
-def begin(fillings: HookFolders, filling: HookFolder) -> None:
-    folder = Path(filling.folder)
-    clear_unfinished(fillings, folder)
+def begin(hook_folders: HookFolders, hook_folder: HookFolder) -> None:
+    folder = Path(hook_folder.folder)
+    clear_unfinished(hook_folders, folder)
     if os.path.lexists(folder):
         kind = "symlink" if folder.is_symlink() else "folder" if folder.is_dir() else "file"
         raise Blocked(
@@ -83,7 +90,7 @@ def begin(fillings: HookFolders, filling: HookFolder) -> None:
         if not os.listdir(folder.parent):
             # The root may lie in a repository, whose uncommitted work it must not become.
             (folder.parent / _IGNORE_FILE).write_text("*\n")
-        fillings.save(filling)
+        hook_folders.save(hook_folder)
         folder.mkdir(UNFINISHED)
         folder.chmod(UNFINISHED)
     except OSError as error:
@@ -93,16 +100,16 @@ def begin(fillings: HookFolders, filling: HookFolder) -> None:
         ) from error
 
 
-def finish(fillings: HookFolders, filling: HookFolder, env: Env) -> Repository:
-    folder = Path(filling.folder)
+def finish(hook_folders: HookFolders, hook_folder: HookFolder, env: Env) -> Repository:
+    folder = Path(hook_folder.folder)
     if folder.is_symlink() or not folder.is_dir():
         raise Blocked(f"The hook `after_create` took away its own folder, {folder}.")
     repository = adopt(folder, env)
     whole = worktree.snapshot(repository, repository.state().commit)
     files = layout_of(repository, whole, whole).files()
     mounted, planted = left_behind(repository, folder, files, "after_create")
-    filling = replace(filling, mark=secrets.token_hex(16), mounted=mounted, planted=planted)
-    fillings.save(filling, repository)
+    hook_folder = replace(hook_folder, mark=secrets.token_hex(16), mounted=mounted, planted=planted)
+    hook_folders.save(hook_folder, repository)
     folder.chmod(stat.S_IRWXU)
     return repository
 
@@ -116,16 +123,16 @@ def is_dirty(repository: Repository) -> bool:
 
 
 def delete(
-    fillings: HookFolders, filling: HookFolder, repository: Repository | None = None
+    hook_folders: HookFolders, hook_folder: HookFolder, repository: Repository | None = None
 ) -> None:
     """Only for a folder that is known to be ours. A linked worktree leaves its parent too."""
-    folder = Path(filling.folder)
+    folder = Path(hook_folder.folder)
     if folder.is_symlink() or not folder.is_dir():
         folder.unlink(missing_ok=True)
     else:
         folder.chmod(UNFINISHED)
-        fillings.save(replace(filling, mark=None))
+        hook_folders.save(replace(hook_folder, mark=None))
         remove_folder(folder)
     if repository and repository.is_linked:
         remove_folder(repository.git_folder)
-    fillings.delete(folder)
+    hook_folders.delete(folder)

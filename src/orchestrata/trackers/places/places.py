@@ -36,16 +36,16 @@ class Places:
     def __init__(self, kernel: Kernel, cwd: Path) -> None:
         self._kernel = kernel
         self._services = kernel.services
-        self._fillings = kernel.services.hook_folders
+        self._hook_folders = kernel.services.hook_folders
         self._cwd = cwd
 
     def path_for(self, workflow: Workflow, identifier: str) -> Path:
         """Where `after_create` puts the issue's checkout."""
         root = Path(os.path.realpath(workflow.workspace_root))
         first, second = root / key_for(identifier), root / second_key_for(identifier, workflow.path)
-        if self._fillings.at(second):
+        if self._hook_folders.at(second):
             return second
-        known = self._fillings.at(first)
+        known = self._hook_folders.at(first)
         is_free = not known or (known.workflow, known.identifier) == (workflow.path, identifier)
         return first if is_free else second
 
@@ -68,7 +68,7 @@ class Places:
             async with self._holding(folder):
                 # Another issue may have taken the name while we waited.
                 if folder == self.path_for(workflow, issue.identifier):
-                    found = await off_loop(folders.finished, self._fillings, folder, env)
+                    found = await off_loop(folders.finished, self._hook_folders, folder, env)
                     repository = found or await self._fill(workflow, issue, folder, env)
                     break
         dirty = await off_loop(folders.is_dirty, repository)
@@ -80,16 +80,18 @@ class Places:
         """Raises, and keeps the folder, if any of its work cannot be saved or is still wanted."""
         folder = self.path_for(workflow, identifier)
         # The root, or the issue's identifier, may have changed since the task began.
-        own = self._fillings.at(Path(self._kernel.stored(task_id).checkout)) if task_id else None
+        own = (
+            self._hook_folders.at(Path(self._kernel.stored(task_id).checkout)) if task_id else None
+        )
         if own and own.workflow == workflow.path:
             folder = Path(own.folder)
         async with self._holding(folder):
-            repository = await off_loop(folders.finished, self._fillings, folder, env)
+            repository = await off_loop(folders.finished, self._hook_folders, folder, env)
             await close_task(self._kernel, workflow.hooks, identifier, task_id, repository, env)
-            if repository and (filling := self._fillings.of(repository)):
-                await to_the_end(self._delete(filling, repository))
+            if repository and (hook_folder := self._hook_folders.of(repository)):
+                await to_the_end(self._delete(hook_folder, repository))
             else:
-                await off_loop(folders.clear_unfinished, self._fillings, folder)
+                await off_loop(folders.clear_unfinished, self._hook_folders, folder)
 
     @contextlib.asynccontextmanager
     async def _holding(self, folder: Path) -> AsyncIterator[None]:
@@ -99,24 +101,24 @@ class Places:
             except OSError as error:
                 raise Blocked(f"The work on the folder {folder} failed: {error}.") from error
 
-    async def _delete(self, filling: HookFolder, repository: Repository) -> None:
-        await archive_work(self._services, filling, repository)
-        await off_loop(folders.delete, self._fillings, filling, repository)
+    async def _delete(self, hook_folder: HookFolder, repository: Repository) -> None:
+        await archive_work(self._services, hook_folder, repository)
+        await off_loop(folders.delete, self._hook_folders, hook_folder, repository)
 
     async def _fill(self, workflow: Workflow, issue: Issue, folder: Path, env: Env) -> Repository:
-        filling = HookFolder(
+        hook_folder = HookFolder(
             folder=str(folder),
             workflow=workflow.path,
             identifier=issue.identifier,
             session=await self.session(workflow, env),
         )
-        await off_loop(folders.begin, self._fillings, filling)
+        await off_loop(folders.begin, self._hook_folders, hook_folder)
         try:
             await run_after_create(workflow.hooks, folder, issue, env, self._services.redactor)
             self._services.pool.expire()
-            return await off_loop(folders.finish, self._fillings, filling, env)
+            return await off_loop(folders.finish, self._hook_folders, hook_folder, env)
         except BaseException:
-            await off_loop(folders.delete, self._fillings, filling)
+            await off_loop(folders.delete, self._hook_folders, hook_folder)
             raise
 
     async def _own_repository(self, workflow: Workflow, env: Env) -> Repository:
