@@ -22,6 +22,7 @@ ENTRIES = 200_000
 
 async def decisions(folder: Path) -> None:
     """Each round reads the user's file again, as every request in the daemon does."""
+    folder.mkdir()
     (folder / "own.cedar").write_text(
         "".join(
             f'@layer("{layer}") forbid (principal, action == Action::"delegate", resource)\n'
@@ -76,7 +77,7 @@ def main() -> None:
     row("Work", "Orchestrata", "Target")
     row(*["---"] * 3)
     with tempfile.TemporaryDirectory() as folder:
-        asyncio.run(decisions(Path(folder)))
+        asyncio.run(decisions(Path(folder, "policy")))
         asyncio.run(verification(Path(folder)))
 
 

@@ -1,7 +1,6 @@
 """The driver for each kind of agent."""
 
 from orchestrata.config.settings import AgentKind
-from orchestrata.drivers.acp import AcpDriver
 from orchestrata.drivers.base import Driver
 from orchestrata.drivers.claude import ClaudeDriver
 from orchestrata.drivers.codex import CodexDriver
@@ -16,4 +15,8 @@ _DRIVERS: dict[AgentKind, Driver] = {
 
 def driver_for(kind: AgentKind) -> Driver:
     """Every other harness speaks ACP."""
-    return _DRIVERS.get(kind) or AcpDriver(kind)
+    if kind in _DRIVERS:
+        return _DRIVERS[kind]
+    from orchestrata.drivers.acp import AcpDriver
+
+    return AcpDriver(kind)

@@ -53,10 +53,10 @@ def _strays(suffix: str, folder: Path) -> list[Path]:
         *map(folder.with_name, ("policies", "rules")),
         *(folder / n for n in own),
     ]
-    found = [folder / name for name in own if not name.endswith(suffix)]
-    found += [place / name for place in near for name in _names(place)]
     endings = (suffix, f"{suffix}.txt", *((".pro", ".prolog") if suffix == ".pl" else ()))
-    return [file for file in found if file.name.lower().endswith(endings)]
+    found = [(folder, name) for name in own if not name.endswith(suffix)]
+    found += [(place, name) for place in near for name in _names(place)]
+    return [place / name for place, name in found if name.lower().endswith(endings)]
 
 
 def _names(folder: Path) -> list[str]:

@@ -8,10 +8,11 @@ from pathlib import Path
 from orchestrata.domain.errors import OrchestrataError
 
 if __name__ == "__main__":
-    # Imports make no garbage, and looking for some would be a tenth of the start.
+    # Imports make little garbage, and looking for it all along would be a tenth of the start.
     gc.disable()
     from orchestrata.server.daemon import IDLE_SECONDS, serve
 
+    gc.collect()
     gc.freeze()
     gc.enable()
     try:
