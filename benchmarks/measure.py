@@ -102,7 +102,7 @@ def idle_memory(user: User) -> None:
     rollups = (Path(f"/proc/{pid}/smaps_rollup").read_text() for pid in [daemon, *children.split()])
     total = sum(int(re.search(r"^Pss:\s+(\d+)", text, re.MULTILINE)[1]) for text in rollups)
     title = "Idle daemon and Prolog (PSS), after Claude Code and Codex"
-    row(title, f"{total * 1024 / 1e6:.0f} MB", "", "", "57 MB")
+    row(title, f"{total * 1024 / 1e6:.1f} MB", "", "", "57 MB")
 
 
 def main() -> None:
