@@ -83,13 +83,22 @@ def test_a_migration_that_fails_or_has_no_backup_changes_nothing(tmp_path, monke
     before = contents(path)
     monkeypatch.setitem(MIGRATIONS, NEWEST + 1, "DELETE FROM tasks;")
     (tmp_path / "backups").touch()
-    with pytest.raises(UsageError, match="cannot be opened"):
+    with pytest.raises(UsageError, match=r"cannot be opened.* Make room"):
         open_migrated(path)
     (tmp_path / "backups").unlink()
     monkeypatch.setitem(MIGRATIONS, NEWEST + 1, "DELETE FROM tasks; SELECT * FROM nowhere;")
-    with pytest.raises(UsageError, match="nowhere"):
+    with pytest.raises(UsageError, match=r"nowhere.* Undo any change"):
         open_migrated(path)
     assert (contents(path), rows(path, "PRAGMA user_version")) == (before, [(NEWEST,)])
+
+
+def test_a_migration_that_meets_a_lock_names_that_cure(tmp_path, monkeypatch):
+    path = install(NEWEST, tmp_path)
+    monkeypatch.setitem(MIGRATIONS, NEWEST + 1, "PRAGMA busy_timeout = 0; DELETE FROM tasks;")
+    with contextlib.closing(sqlite3.connect(path, isolation_level=None)) as other:
+        other.execute("BEGIN IMMEDIATE")
+        with pytest.raises(UsageError, match=r"locked.* Close the other program"):
+            open_migrated(path)
 
 
 def test_a_newer_ledger_is_refused_untouched_even_after_a_crash(tmp_path):

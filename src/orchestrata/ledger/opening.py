@@ -6,7 +6,7 @@ from pathlib import Path
 
 from orchestrata.domain.errors import UsageError
 from orchestrata.ledger.migrations import MIGRATIONS
-from orchestrata.ledger.soundness import format_of, is_unused
+from orchestrata.ledger.soundness import format_of, is_locked, is_of_the_disk, is_unused
 
 _LOG_BYTES = 16 * 2**20
 
@@ -29,11 +29,19 @@ def open_migrated(path: Path) -> sqlite3.Connection:
                 _migrate(database, MIGRATIONS[number], number)
             unfinished.pop_all()
     except (sqlite3.DatabaseError, OSError) as error:
-        raise UsageError(
-            f"The ledger {path} cannot be opened: {error}.",
-            "Make room in its folder, and let yourself write there.",
-        ) from error
+        raise UsageError(f"The ledger {path} cannot be opened: {error}.", _cure(error)) from error
     return database
+
+
+def _cure(error: Exception) -> str:
+    if isinstance(error, OSError) or is_of_the_disk(error):
+        return "Make room in its folder, and let yourself write there."
+    if is_locked(error):
+        return "Close the other program that has it open, and try again."
+    return (
+        "Nothing in it is lost. Undo any change that you made to its tables, or go back with"
+        " `orchestrata restore FILE`."
+    )
 
 
 def _create(path: Path) -> None:

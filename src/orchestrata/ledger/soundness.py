@@ -84,8 +84,19 @@ def format_of(path: Path, newest: int, *, thorough: bool = False) -> int:
 
 
 def is_damage(error: BaseException) -> bool:
-    code = getattr(error, "sqlite_errorcode", 0) & 0xFF
-    return code in (sqlite3.SQLITE_CORRUPT, sqlite3.SQLITE_NOTADB)
+    return _code_of(error) in (sqlite3.SQLITE_CORRUPT, sqlite3.SQLITE_NOTADB)
+
+
+def is_of_the_disk(error: BaseException) -> bool:
+    """Whether room, or the right to write, may cure it."""
+    return _code_of(error) in (
+        *(sqlite3.SQLITE_FULL, sqlite3.SQLITE_IOERR),
+        *(sqlite3.SQLITE_READONLY, sqlite3.SQLITE_CANTOPEN),
+    )
+
+
+def is_locked(error: BaseException) -> bool:
+    return _code_of(error) == sqlite3.SQLITE_BUSY
 
 
 def suspected(path: Path, cause: object) -> Damaged:
@@ -93,6 +104,10 @@ def suspected(path: Path, cause: object) -> Damaged:
     with contextlib.suppress(OSError):
         _suspicion(path).touch()
     return Damaged(path, str(cause))
+
+
+def _code_of(error: BaseException) -> int:
+    return getattr(error, "sqlite_errorcode", 0) & 0xFF
 
 
 def _suspicion(path: Path) -> Path:

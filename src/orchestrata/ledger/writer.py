@@ -14,16 +14,11 @@ from orchestrata.ledger.audit import Chain
 from orchestrata.ledger.numbers import Numbers
 from orchestrata.ledger.reading import last_seq
 from orchestrata.ledger.rows import Record, Rows
-from orchestrata.ledger.soundness import is_damage, suspected
+from orchestrata.ledger.soundness import is_damage, is_of_the_disk, suspected
 from orchestrata.redaction.redactor import Redactor
 
 log = logging.getLogger(__name__)
 
-# What the machine may recover from. Any other error would only come again.
-_PASSING = {
-    *(sqlite3.SQLITE_FULL, sqlite3.SQLITE_IOERR),
-    *(sqlite3.SQLITE_READONLY, sqlite3.SQLITE_CANTOPEN),
-}
 _FIRST_PAUSE_SECONDS, _LONGEST_PAUSE_SECONDS = 0.01, 1
 
 
@@ -113,7 +108,7 @@ class Writer:
             try:
                 await asyncio.get_running_loop().run_in_executor(self._thread, self._commit, batch)
             except sqlite3.OperationalError as error:
-                if error.sqlite_errorcode & 0xFF not in _PASSING:
+                if not is_of_the_disk(error):
                     raise
                 failures += 1
                 pause = backoff(failures, _FIRST_PAUSE_SECONDS, _LONGEST_PAUSE_SECONDS)
