@@ -4,6 +4,7 @@ import re
 
 import pytest
 
+from support.browser import chromium, invitation, new_page
 from support.github import REPO, TOKEN, MockGitHub
 from support.linear import SLUG, MockLinear
 from support.model import Say, ScriptedModel, Shell, Use
@@ -138,7 +139,16 @@ def test_a_hold_that_was_accepted_does_not_keep_back_the_answer_to_a_review(user
         assert "a clone that is deleted with its issue" in refusal
         user.git(*re.search(r"`git (pull .*?)`", refusal)[1].split())
         assert user.git("rev-parse", "HEAD") == task["commit"]
-        user.run("approve", task["id"], "--pr")
+        assert f"approve {task['id']} --pr\n" in user.run("task", "show", task["id"]).stdout
+        with chromium() as browser:
+            page = new_page(browser)
+            page.set_default_timeout(60_000)
+            page.goto(invitation(user))
+            page.get_by_role("button", name="Approve and push").click()
+            question = page.get_by_role("dialog").filter(has_text="and open a pull request?")
+            question.get_by_role("button", name="Approve and push").click()
+            serving.task(f"GH-{number}", "resolved")
+            eventually(lambda: github.pulls)
         (pull,) = github.pulls
         github.review_comment(pull["number"], "Once more.")
         eventually(lambda: len(github.commits(pull["number"])) == 2)

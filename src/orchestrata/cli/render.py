@@ -192,9 +192,10 @@ def next_steps(task: Task, reviewed: bool = False) -> list[str]:
     if task.status == "resolved" and task.pull_request and task.pull_request.commit == task.commit:
         return []
     if task.commit and (task.status == "resolved" or task.waiting_for == "review"):
+        approve = f"approve {task.id}{' --pr' * task.needs_pr}"
         if reviewed:
-            return [f"approve {task.id} --commit {task.commit[:12]}", respond, f"reject {task.id}"]
-        return [f"review {task.id}", f"approve {task.id}"]
+            return [f"{approve} --commit {task.commit[:12]}", respond, f"reject {task.id}"]
+        return [f"review {task.id}", approve]
     if task.waiting_for == "answer":
         return [respond]
     if task.waiting_for == "approval":

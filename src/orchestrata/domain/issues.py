@@ -101,7 +101,10 @@ class Workflow(Struct, frozen=True, kw_only=True):
 
 
 class IssueRef(Struct, frozen=True):
-    """The issue that a task is for. `workflow` is the file's path."""
+    """The issue that a task is for. `workflow` is the file's path.
+
+    `in_clone` says that a hook cloned the task's checkout, so its work leaves by a pull request.
+    """
 
     workflow: str
     tracker: str
@@ -109,6 +112,7 @@ class IssueRef(Struct, frozen=True):
     identifier: str
     title: str
     url: str | None = None
+    in_clone: bool = False
 
 
 class Claim(Struct, kw_only=True):

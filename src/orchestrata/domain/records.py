@@ -145,6 +145,11 @@ class Task(Struct, frozen=True, kw_only=True):
     updated: str
     pruned: str | None = None
 
+    @property
+    def needs_pr(self) -> bool:
+        """Whether it can be approved only with `--pr`."""
+        return bool(self.issue and self.issue.in_clone and not self.pull_request)
+
 
 class Run(Struct, frozen=True, kw_only=True):
     """One attempt by one agent at one task. `passed` is the verdict, None until there is one."""

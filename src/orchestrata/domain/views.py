@@ -29,7 +29,7 @@ class Offer(Struct, frozen=True):
     name: str
     label: str
     method: str
-    params: dict[str, str]
+    params: dict[str, Any]
     text: str | None = None
     needs_text: bool = False
     confirm: str | None = None

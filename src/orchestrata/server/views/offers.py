@@ -75,8 +75,9 @@ def _approving(task: Task) -> Iterator[Offer]:
         sure = "Approve this roadmap? Its steps start at once."
         yield Offer("approve", "Start the roadmap", "task.approve", {"task": task.id}, confirm=sure)
     elif lifecycle.LAND.applies(task) and not is_pushed(task):
-        label = "Approve and push" if task.pull_request else "Approve and land"
-        yield Offer("approve", label, "task.approve", _exactly(task), confirm=_landing(task))
+        label = "Approve and push" if task.pull_request or task.needs_pr else "Approve and land"
+        params = {**_exactly(task), "pr": True} if task.needs_pr else _exactly(task)
+        yield Offer("approve", label, "task.approve", params, confirm=_landing(task))
 
 
 def _steering(task: Task) -> Iterator[Offer]:
@@ -104,6 +105,8 @@ def _landing(task: Task) -> str:
     question = f"Land {commit} on {task.target or 'HEAD'}?"
     if task.pull_request:
         question = f"Push {commit} to its pull request?"
+    elif task.needs_pr:
+        question = f"Push {commit} to `origin`, and open a pull request?"
     elif task.dirty:
         question = f"Apply {commit} to your files?"
     return " ".join([*task.reasons, question])

@@ -23,11 +23,14 @@ from orchestrata.workspace.repository import NoRepository, Repository
 
 
 class Place(Struct, frozen=True):
-    """`dirty` says that the task must start from uncommitted files that the hook left."""
+    """`dirty` says that the task must start from uncommitted files that the hook left, and
+    `is_clone` that the hook cloned it.
+    """
 
     session: Session
     repository: Repository
     dirty: bool = False
+    is_clone: bool = False
 
 
 class Places:
@@ -72,7 +75,8 @@ class Places:
                     repository = found or await self._fill(workflow, issue, folder, env)
                     break
         dirty = await off_loop(folders.is_dirty, repository)
-        return Place(await self._kernel.session_in(repository), repository, dirty)
+        is_clone = await off_loop(self._hook_folders.is_clone, repository)
+        return Place(await self._kernel.session_in(repository), repository, dirty, is_clone)
 
     async def remove(
         self, workflow: Workflow, identifier: str, task_id: str | None, env: Env

@@ -17,7 +17,7 @@ def key_of(text: str) -> str:
     return hashlib.sha256(text.encode(errors="replace")).hexdigest()[:16]
 
 
-def outcome(task: Task, remark: str, *, can_land: bool) -> str:
+def outcome(task: Task, remark: str = "") -> str:
     lines = [f"Orchestrata: {task.id} {_standing(task)}."]
     lines += [f"- {head(reason, _REASON_CHARS)}" for reason in task.reasons]
     lines += [f"- Check {'passed' if c.passed else 'failed'}: {c.command}" for c in task.checks]
@@ -27,7 +27,7 @@ def outcome(task: Task, remark: str, *, can_land: bool) -> str:
     saved = f"Commit {commit[:12]}" if commit else "No change"
     lines.append(f"- {saved}, for {task.usage.tokens:,} tokens and {cost}.")
     summary = head(task.summary, _SUMMARY_CHARS)
-    parts = ("\n".join(lines), summary, remark, _way_on(task, can_land))
+    parts = ("\n".join(lines), summary, remark, _way_on(task))
     return "\n\n".join(filter(None, parts))
 
 
@@ -58,11 +58,11 @@ def _holder(task: Task) -> PullRequest | None:
     return pull if pull and pull.commit == task.commit else None
 
 
-def _way_on(task: Task, can_land: bool) -> str:
+def _way_on(task: Task) -> str:
     if task.status == "resolved" and (pull := _holder(task)):
         return f"Its pull request is for a person to merge: {pull.url}"
     if task.status == "resolved" or task.waiting_for == "review":
         approve = f"orchestrata approve {task.id}"
-        take = f"`{approve}`, or with `--pr` added" if can_land else f"`{approve} --pr`"
+        take = f"`{approve} --pr`" if task.needs_pr else f"`{approve}`, or with `--pr` added"
         return f"See it with `orchestrata review {task.id}`, and take it with {take}. {_REPLY}"
     return _REPLY

@@ -1,6 +1,5 @@
 """What follows when an issue's task settles: a pull request, a comment, a move, or another run."""
 
-import contextlib
 import time
 
 from orchestrata.domain.errors import OrchestrataError
@@ -11,7 +10,7 @@ from orchestrata.domain.threads import off_loop
 from orchestrata.kernel.delivery import publishing
 from orchestrata.kernel.delivery.push_retries import GivenUp
 from orchestrata.kernel.tasks import lifecycle
-from orchestrata.kernel.tasks.cleanup import repository_of, storage_of
+from orchestrata.kernel.tasks.cleanup import storage_of
 from orchestrata.trackers.common import fold
 from orchestrata.trackers.service import comments, rules
 from orchestrata.trackers.service.activity import STALLED
@@ -74,7 +73,7 @@ async def _hand_in(case: Case, issue: Issue, task: Task) -> Issue:
         claim.failures = claim.fruitless = 0
         claim.due = time.time() + rules.CONTINUATION_SECONDS
         return issue
-    await case.post(issue, f"outcome {_key(task)}", await _comment(case, task))
+    await case.post(issue, f"outcome {_key(task)}", comments.outcome(task))
     # We may have made the move before a crash, and a person another since.
     is_overtaken = claim.is_moving and not rules.is_in(issue.state, [claim.state])
     if context.is_active(issue) and not is_overtaken:
@@ -95,7 +94,7 @@ async def _publish(case: Case, issue: Issue, task: Task) -> Task:
     except OrchestrataError as error:
         is_final = isinstance(error, GivenUp)
         again = "" if is_final else ", and that is tried again"
-        text = await _comment(case, task, f"It could not be pushed{again}. {error}")
+        text = comments.outcome(task, f"It could not be pushed{again}. {error}")
         await case.post(issue, f"unpushed {task.id} {task.attempts}{' at last' * is_final}", text)
         raise
     case.claim.wanted_pull_request = None
@@ -111,16 +110,7 @@ async def _retry_or_report(case: Case, issue: Issue, task: Task) -> None:
         if case.fail(" ".join(task.reasons), has_progressed=await _has_progressed(case, task)):
             return
         remark = "" if case.context.once else _GIVEN_UP
-    await case.post(issue, f"outcome {_key(task)}", await _comment(case, task, remark))
-
-
-async def _comment(case: Case, task: Task, remark: str = "") -> str:
-    """An outcome is told even if the task's checkout is gone."""
-    context, is_clone = case.context, False
-    with contextlib.suppress(OrchestrataError):
-        repository = await repository_of(task.checkout, context.env)
-        is_clone = await off_loop(context.kernel.services.hook_folders.is_clone, repository)
-    return comments.outcome(task, remark, can_land=not is_clone)
+    await case.post(issue, f"outcome {_key(task)}", comments.outcome(task, remark))
 
 
 async def _has_progressed(case: Case, task: Task) -> bool:

@@ -97,7 +97,7 @@ async def _create(case: Case, issue: Issue, agent: str | None, text: str) -> Non
     earlier = await context.tracker.replies([issue], _EVER)
     place = await context.places.open(context.workflow, issue, context.env)
     claim.task_id = context.kernel.services.new_task_id()
-    claim.issue = new_claim(context, issue).issue
+    claim.issue = replace(new_claim(context, issue).issue, in_clone=place.is_clone)
     claim.commit = claim.wanted_state = claim.wanted_pull_request = None
     claim.heard, claim.untold = case.heard_with(earlier), ""
     await case.save()
