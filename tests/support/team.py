@@ -1,8 +1,11 @@
 """Shell scripts that play the roles of a team."""
 
+import contextlib
 import json
 import shlex
+import sqlite3
 
+from orchestrata.ledger.soundness import read_only
 from support.user import eventually
 
 # Its prompt starts with its task, which is a command.
@@ -36,7 +39,14 @@ def parts(user, task):
 
 
 def reached(user, name):
-    eventually(lambda: f'"at-{name}"'.encode() in user.ledger_bytes())
+    """It asks SQLite, as a commit is in the log's bytes well before any reader can see it."""
+
+    def is_committed():
+        query = "SELECT 1 FROM events WHERE instr(record, ?)"
+        with contextlib.suppress(sqlite3.Error), read_only(user.state / "ledger.sqlite") as ledger:
+            return ledger.execute(query, (f'"at-{name}"',)).fetchone()
+
+    eventually(is_committed)
 
 
 def finished_runs(user, task):
