@@ -10,9 +10,8 @@ from pathlib import Path
 from orchestrata.sandbox.profile import PYTHON, Exposure
 
 # Shown whole in every sandbox, where they exist.
-SYSTEM_FOLDERS = tuple(
-    map(Path, ("/usr", "/bin", "/sbin", "/lib", "/lib32", "/lib64", "/nix/store"))
-)
+_SYSTEM = ("/usr", "/bin", "/sbin", "/lib", "/lib32", "/lib64", "/nix/store")
+SYSTEM_FOLDERS = tuple(map(Path, _SYSTEM))
 
 _PREFIX_PARTS = (
     "bin",
@@ -55,6 +54,7 @@ class Finder:
         self._paths: set[Path] = set()
         self._seen: set[Path] = set()
         self._links: dict[Path, str] = {}
+        self._target_of = functools.cache(_link_target)
         self._checkout = [checkout] if checkout else []
         real = map(os.path.realpath, homes)
         shared = [os.path.join(home, name) for home in real for name in _SHARED_IN_HOME]
@@ -93,9 +93,12 @@ class Finder:
         whole = self.folder(real)
         self._install(real)
         with os.scandir(real) as entries:
-            for entry in entries:
-                if entry.is_symlink() or not whole:
-                    self.program(Path(entry.path))
+            programs = [each.path for each in entries if each.is_symlink() or not whole]
+        if within(real, _SYSTEM):
+            # Nearly all of its hundreds of links lead to what is shown anyway.
+            programs = [each for each in programs if not within(self._resolve(each), _SYSTEM)]
+        for each in programs:
+            self.program(Path(each))
 
     def _is_too_wide(self, folder: Path) -> bool:
         return any(within(private, [folder]) for private in self._private)
@@ -127,20 +130,28 @@ class Finder:
                     self.program(Path(home, "python3"))
 
     def _follow(self, path: Path) -> Path:
+        return Path(self._resolve(str(path)))
+
+    def _resolve(self, path: str) -> str:
         """Resolve a path, noting each symlink on the way so that the sandbox can have it too."""
-        real, parts, hops = "/", list(reversed(path.parts[1:])), 0
+        real, parts, hops = "", path.split("/")[::-1], 0
         while parts:
-            step = os.path.normpath(os.path.join(real, parts.pop()))
-            if hops < _MAX_LINKS and os.path.islink(step):
+            if (part := parts.pop()) in ("", "."):
+                continue
+            step = real.rpartition("/")[0] if part == ".." else f"{real}/{part}"
+            if hops < _MAX_LINKS and (target := self._target_of(step)):
                 hops += 1
-                target = os.readlink(step)
-                if not within(step, (*SYSTEM_FOLDERS, "/etc/alternatives", *self._checkout)):
+                if not within(step, (*_SYSTEM, "/etc/alternatives", *self._checkout)):
                     self._links[Path(step)] = target
-                parts += reversed([part for part in target.split("/") if part])
-                real = "/" if target.startswith("/") else real
+                parts += target.split("/")[::-1]
+                real = "" if target.startswith("/") else real
             else:
                 real = step
-        return Path(real)
+        return real or "/"
+
+
+def _link_target(path: str) -> str | None:
+    return os.readlink(path) if os.path.islink(path) else None
 
 
 def _is_prefix(folder: Path) -> bool:
