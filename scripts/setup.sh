@@ -18,9 +18,11 @@ install_packages() {
     $sudo env DEBIAN_FRONTEND=noninteractive apt-get install -qq -y --no-install-recommends "$@" >&2
 }
 
+# The system's own comes first, if it needs nothing installed: it is optimised, and pyenv's is not.
 find_python() {
-    local name
-    for name in python3 python3.14 python3.13 python3.12 python3.11; do
+    local name first=
+    ! /usr/bin/python3 -c 'import ensurepip' 2>/dev/null || first=/usr/bin/python3
+    for name in $first python3 python3.14 python3.13 python3.12 python3.11; do
         if "$name" -c 'import sys; sys.exit(sys.version_info < (3, 11))' 2>/dev/null; then
             echo "$name"
             return
@@ -30,18 +32,22 @@ find_python() {
     exit 2
 }
 
+make_venv() {
+    local python
+    [ ! -x .venv/bin/pip ] || return 0
+    python=$(find_python)
+    "$python" -c 'import ensurepip' 2>/dev/null || install_packages "$python-venv"
+    "$python" -m venv .venv
+}
+
 # Arguments: a name for this set of packages, then what to give pip beyond the project itself.
 ensure_venv() {
-    local stamp=".venv/installed-$1" wanted python
+    local stamp=".venv/installed-$1" wanted
     shift
     wanted="$PWD $(cat pyproject.toml requirements-dev.txt | cksum)"
     [ "$(cat "$stamp" 2>/dev/null)" != "$wanted" ] || return 0
     say "Installing Orchestrata into .venv"
-    if [ ! -x .venv/bin/pip ]; then
-        python=$(find_python)
-        "$python" -c 'import ensurepip' 2>/dev/null || install_packages "$python-venv"
-        "$python" -m venv .venv
-    fi
+    make_venv
     .venv/bin/python -m pip install --quiet --disable-pip-version-check --editable . "$@" >&2
     echo "$wanted" >"$stamp"
 }
