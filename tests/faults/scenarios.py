@@ -144,6 +144,10 @@ class Build(Scenario):
         assert trial.seen <= set(card["artifacts"])
 
 
+def is_answered(pull):
+    return not (pull["owes_reply"] or pull["is_set_back"])
+
+
 class PullRequest(Scenario):
     """`approve --pr`, a reviewer's comment, the agent's second commit and reply, and the merge."""
 
@@ -169,7 +173,7 @@ class PullRequest(Scenario):
             github.review_comment(1, "Add a heron.")
         elif task["status"] not in ("resolved", "queued", "running"):
             return task
-        elif pull["handled"] and not pull["owes_reply"] and github.pulls[0]["state"] == "open":
+        elif pull["handled"] and is_answered(pull) and github.pulls[0]["state"] == "open":
             self.commits = github.commits(1)
             github.merge(1)
         trial.nudge()
@@ -178,7 +182,9 @@ class PullRequest(Scenario):
     def count(self, trial, task):
         assert (task["status"], trial.finished_runs(task)) == ("landed", 2), task["reasons"]
         assert (len(self.github.pulls), len(self.commits)) == (1, 2)
-        assert len(self.github.comments(1)) == len(trial.events(task, "answer")) == 1
+        *setbacks, reply = self.github.comments(1)
+        assert len(setbacks) <= trial.resumes and f"Pushed {self.commits[1]}" in reply
+        assert len(trial.events(task, "answer")) == 1
         assert trial.user.file_in(task, "heard") == "1"
 
 

@@ -16,7 +16,7 @@ GUARDED = {
     "conflict": [crash("commit .*queued")],
     "delegation": [crash("commit .*landed")],
     "build": [crash("commit .*artifact", nth=2), {"how": "fail", "at": "git commit-t", "nth": 2}],
-    "pull-request": [crash("commit .*answer")],
+    "pull-request": [crash("commit .*answer"), {"how": "fail", "at": "git commit-tree"}],
     "issue": [crash("commit .*answer", after=True, nth=nth) for nth in (1, 2)],
 }
 # Written out, as timing decides how many commits and polls a run has, and so would sway a draw.

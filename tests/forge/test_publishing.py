@@ -7,7 +7,7 @@ import pytest
 from orchestrata.domain.errors import OrchestrataError, UsageError
 from orchestrata.domain.issues import IssueRef
 from orchestrata.domain.pulls import Held
-from orchestrata.domain.requests import Intent
+from orchestrata.domain.requests import Intent, Resume
 from orchestrata.kernel.delivery import following
 from orchestrata.kernel.delivery.following import follow_up, news
 from orchestrata.kernel.delivery.holds import still_held
@@ -197,6 +197,39 @@ async def test_feedback_is_from_writers_comes_once_and_is_bounded_for_ci(rig, gi
         await journal.record(commit=github.commits(1)[0])
     with pytest.raises(OrchestrataError, match="not the one that the gate passed"):
         await rig.publish(by_person=True)
+
+
+async def test_reviewers_who_were_told_of_a_setback_hear_how_it_ended(rig, github):
+    rig.user.configure(limits={"attempts": 1})
+    await rig.start("echo 1 > a.txt", check="test ! -e bad.txt")
+    await rig.publish()
+    github.reply(1, "\ndo: if [ -e bad.txt ]; then rm bad.txt; echo Mended; else touch bad.txt; fi")
+    assert await rig.follow_up()
+    assert not await rig.follow_up()
+    await rig.kernel.resume(rig.id, rig.user.env, Resume())
+    await rig.settled()
+    for _ in range(2):
+        await rig.publish()
+    [_, setback, reply] = github.comments(1)
+    assert "nothing was pushed" in setback
+    assert reply.endswith("Nothing was changed.\n\nMended")
+
+
+async def test_a_pull_request_does_not_name_the_home_folder(rig, github):
+    home = rig.user.home
+    await rig.start(f"echo 1 > a.txt; echo {home}/summary", check=f"{home}/check || true")
+    await rig.publish()
+    github.reply(1, f"\ndo: echo {home}/reply")
+    await rig.follow_up()
+    await rig.publish()
+    github.reply(1, "\ndo: true")
+    await rig.follow_up()
+    async with rig.kernel.holding(rig.id) as journal:
+        await journal.become("blocked", reasons=(f"It is kept in {home}/reason",))
+    await rig.follow_up()
+    ours = "".join([github.issue(1)["body"], *github.comments(1)[1::2]])
+    assert all(f"~/{each}" in ours for each in ("summary", "check", "reply", "reason")), ours
+    assert str(home) not in ours.replace("\u200b", "")
 
 
 async def test_a_large_file_is_uploaded_though_no_hook_runs(rig, github):

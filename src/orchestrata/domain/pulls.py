@@ -16,6 +16,7 @@ class PullRequest(Struct, frozen=True, kw_only=True):
 
     `head` is the commit of `branch` that has the same tree. `handled` holds the ids of the feedback
     that the agent has had, and `ci_rounds` counts its runs for CI since a person last spoke.
+    `is_set_back` means that the reviewers have heard of a delay, and not yet how it ended.
     `problem` is why it cannot be followed just now.
     """
 
@@ -30,6 +31,7 @@ class PullRequest(Struct, frozen=True, kw_only=True):
     handled: tuple[str, ...] = ()
     ci_rounds: int = 0
     owes_reply: bool = False
+    is_set_back: bool = False
     problem: str | None = None
 
 

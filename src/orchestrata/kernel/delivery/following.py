@@ -8,7 +8,7 @@ from orchestrata.domain.records import CLOSED, Task
 from orchestrata.forge import feedback, pulls
 from orchestrata.kernel.delivery import pull_text
 from orchestrata.kernel.delivery.origin import origin_of
-from orchestrata.kernel.delivery.publishing import answer, full_env
+from orchestrata.kernel.delivery.publishing import full_env, tell_setback
 from orchestrata.kernel.journal import Journal
 from orchestrata.kernel.kernel import Kernel
 
@@ -50,8 +50,8 @@ async def follow_up(kernel: Kernel, task_id: str, env: Env) -> bool:
             return True
         if task.status in ("needs_work", "blocked"):
             lead = "The work on this feedback has stopped, and nothing was pushed:"
-            words = pull_text.setback(lead, kernel.stored(task_id).reasons)
-            await answer(kernel, journal, await origin_of(kernel.services, task, env), words)
+            origin = await origin_of(kernel.services, task, env)
+            await tell_setback(journal, origin, lead, kernel.stored(task_id).reasons)
         if pull != seen.pull_request or task_id in kernel.services.live:
             return False
         return await _hand_over(kernel, journal, env, _due(task, pull, found.feedback))

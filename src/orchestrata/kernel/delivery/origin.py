@@ -1,6 +1,7 @@
 """The `origin` of a task's checkout, as a git remote and as a repository on GitHub."""
 
-from collections.abc import Mapping
+import functools
+from collections.abc import Callable, Mapping
 from typing import NamedTuple
 
 from orchestrata.domain.records import Task
@@ -10,6 +11,7 @@ from orchestrata.forge.github import GitHub
 from orchestrata.kernel.agents.keys import NETWORK_VARIABLES
 from orchestrata.kernel.services import Services
 from orchestrata.kernel.tasks.cleanup import repository_of
+from orchestrata.redaction.public import for_public
 from orchestrata.workspace.remote import Remote, origin_url
 from orchestrata.workspace.repository import Repository
 
@@ -18,6 +20,7 @@ class Origin(NamedTuple):
     repository: Repository
     remote: Remote
     github: GitHub
+    for_public: Callable[[str], str]
 
 
 async def origin_of(services: Services, task: Task, env: Mapping[str, str]) -> Origin:
@@ -31,4 +34,5 @@ async def origin_of(services: Services, task: Task, env: Mapping[str, str]) -> O
     if key not in services.forges:
         services.forges[key] = GitHub(address, network)
     remote = Remote(repository, url, env, address.token if address.serves(url) else None)
-    return Origin(repository, remote, services.forges[key])
+    clean = functools.partial(for_public, services.redactor, env)
+    return Origin(repository, remote, services.forges[key], clean)

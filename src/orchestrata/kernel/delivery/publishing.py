@@ -1,6 +1,7 @@
 """From a judged commit to one pull request. Every step is safe to repeat."""
 
 import functools
+from collections.abc import Sequence
 from typing import Any
 
 from msgspec.structs import replace
@@ -76,7 +77,7 @@ def _require_verdict(kernel: Kernel, task: Task) -> None:
 def is_published(task: Task) -> bool:
     """Whether the pull request has all that there is to give it."""
     pull = task.pull_request
-    is_pushed = pull and pull.commit == task.commit and not pull.owes_reply
+    is_pushed = pull and pull.commit == task.commit and not _awaits_outcome(pull)
     return bool(is_pushed) and task.status == "resolved"
 
 
@@ -86,13 +87,23 @@ def full_env(kernel: Kernel, task_id: str, env: Env) -> Env:
     return {**kernel.dispatcher.secrets_of(task_id), **env, **own}
 
 
-async def answer(kernel: Kernel, journal: Journal, origin: Origin, words: str) -> None:
-    """Tell the reviewers what came of their feedback, if they have yet to hear."""
-    task = journal.task
-    if (pull := task.pull_request) and pull.owes_reply:
-        key = f"{task.id} {len(pull.handled)}"
-        await origin.github.post(pull.number, key, kernel.services.redactor.redact(words))
-        await journal.record(pull_request=replace(pull, owes_reply=False))
+async def tell_setback(journal: Journal, origin: Origin, lead: str, reasons: Sequence[str]) -> None:
+    """Tell the reviewers why their feedback has come to nothing so far, if they await a reply."""
+    if (pull := journal.task.pull_request) and pull.owes_reply:
+        words = pull_text.setback(lead, [*map(origin.for_public, reasons)])
+        await _answer(journal, origin, pull, words, is_setback=True)
+
+
+async def _answer(
+    journal: Journal, origin: Origin, pull: PullRequest, words: str, *, is_setback: bool
+) -> None:
+    key = f"{journal.task.id} {len(pull.handled)}{' setback' * is_setback}"
+    await origin.github.post(pull.number, key, words)
+    await journal.record(pull_request=replace(pull, owes_reply=False, is_set_back=is_setback))
+
+
+def _awaits_outcome(pull: PullRequest) -> bool:
+    return pull.owes_reply or pull.is_set_back
 
 
 class _Publication:
@@ -122,7 +133,7 @@ class _Publication:
             holds = still_held(holds, accepted, [change.path for change in since])
         if holds:
             lead = "A new commit is ready, and is not pushed until a person has accepted this:"
-            await answer(self._kernel, self._journal, self._origin, pull_text.setback(lead, holds))
+            await tell_setback(self._journal, self._origin, lead, holds)
             raise Held(task.id, holds)
 
     async def existing(self) -> Pull | None:
@@ -158,19 +169,20 @@ class _Publication:
         """What a person or the agent has since written above the evidence stays."""
         task, github, before = self._task, self._origin.github, self._task.pull_request
         assert task.commit and task.target
-        redact = self._kernel.services.redactor.redact
+        clean = self._origin.for_public
         closes = task.issue.url if task.issue and task.issue.tracker == "github" else None
-        lead = text.with_lead(None, redact(body or task.summary))
-        evidence = pull_text.evidence(task, head, task.reasons, closes)
+        lead = text.with_lead(None, clean(body or task.summary))
+        evidence = pull_text.evidence(task, head, closes, clean)
         whole = text.with_evidence(pull.body if pull and body is None else lead, evidence)
         if pull is None:
-            name = redact(title or task.title)
+            name = clean(title or task.title)
             pull = await pulls.create(github, task.branch, task.target, name, whole)
         else:
-            await pulls.describe(github, pull, title and redact(title), whole)
+            await pulls.describe(github, pull, title and clean(title), whole)
         is_new = before is None or before.head != head
-        reply = pull_text.reply(task, head if is_new else None)
-        await answer(self._kernel, self._journal, self._origin, reply)
+        if before and _awaits_outcome(before):
+            reply = clean(pull_text.reply(task, head if is_new else None))
+            await _answer(self._journal, self._origin, before, reply, is_setback=False)
         pushed: dict[str, Any] = {"commit": task.commit, "base": task.base, "head": head}
         record = self._task.pull_request or PullRequest(
             number=pull.number, url=pull.html_url, branch=task.branch, **pushed

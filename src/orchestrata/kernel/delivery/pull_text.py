@@ -1,7 +1,7 @@
 """What we write on a pull request, and what its agent is told of the feedback there."""
 
 import re
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 
 from orchestrata.domain.pulls import Feedback
 from orchestrata.domain.records import CheckResult, Task
@@ -12,15 +12,15 @@ _LINE_CHARS = 300
 _LISTED = 30
 
 
-def evidence(task: Task, commit: str, accepted: Sequence[str], closes: str | None) -> str:
+def evidence(task: Task, commit: str, closes: str | None, clean: Callable[[str], str]) -> str:
     """The verdict and the cost. A check's output is left out, as the page may be public."""
     usage = task.usage
     price = "price unknown" if usage.usd is None else f"${usage.usd:.2f}"
     standing = "**Verified**" if task.verified else "**Unverified**"
     lines = [
-        *(f"- {_check(check)}" for check in task.checks[:_LISTED]),
-        *(f"- Accepted by a person: {_line(hold)}" for hold in accepted[:_LISTED]),
-        *(f"- Criterion, {c.status}: {_line(c.text)}" for c in task.acceptance[:_LISTED]),
+        *(f"- {_check(check, clean)}" for check in task.checks[:_LISTED]),
+        *(f"- Accepted by a person: {_line(clean(hold))}" for hold in task.reasons[:_LISTED]),
+        *(f"- Criterion, {c.status}: {_line(clean(c.text))}" for c in task.acceptance[:_LISTED]),
         f"- Cost: {counted(task.attempts, 'attempt')} by {_line(task.agent)}, "
         f"{usage.tokens:,} tokens, {price}",
     ]
@@ -54,8 +54,8 @@ def _item(each: Feedback) -> str:
     return f"{each.author} wrote{' in a review' * (each.kind == 'review')}:\n{each.text}"
 
 
-def _check(check: CheckResult) -> str:
-    command = _line(check.command)
+def _check(check: CheckResult, clean: Callable[[str], str]) -> str:
+    command = _line(clean(check.command))
     fence = "`" * (max(map(len, re.findall("`+", command)), default=0) + 1)
     pad = " " * (len(fence) > 1)
     counts = "".join(f"; {each.runner} ran {each.ran:,}" for each in check.tests)

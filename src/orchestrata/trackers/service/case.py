@@ -8,9 +8,9 @@ from msgspec.structs import replace
 
 from orchestrata.domain.errors import OrchestrataError
 from orchestrata.domain.issues import Claim, Issue, IssueRef, Reply
-from orchestrata.domain.places import home_folder
 from orchestrata.domain.records import ACTIVE, Task
 from orchestrata.ledger.stamps import now
+from orchestrata.redaction.public import for_public
 from orchestrata.trackers.service import rules
 from orchestrata.trackers.service.context import Context
 from orchestrata.trackers.service.logs import tell
@@ -89,13 +89,14 @@ class Case:
             self._stored = encoded
             await self._kernel.services.ledger.writer.write(replace(self.claim))
 
+    def for_public(self, text: str) -> str:
+        return for_public(self._kernel.services.redactor, self.context.env, text)
+
     async def post(self, issue: Issue, key: str, text: str) -> None:
-        """Once for each key. An issue may be public, so it is not even shown the home folder."""
+        """Once for each key."""
         if key in self._posted:
             return
-        if home := home_folder(self.context.env).rstrip("/"):
-            text = text.replace(f"{home}/", "~/")
-        await self.context.tracker.post(issue, key, self._kernel.services.redactor.redact(text))
+        await self.context.tracker.post(issue, key, self.for_public(text))
         self._posted.add(key)
 
     async def move(self, issue: Issue, state: str) -> Issue:

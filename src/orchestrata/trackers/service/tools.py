@@ -80,10 +80,8 @@ def register(tools: Registry[LiveRun], case_of: Callable[[str], Case | None]) ->
         return has
 
     async def use(run: LiveRun, params: Params) -> object:
-        """What an agent writes to a tracker is redacted like all that it writes to the ledger."""
         case, given = own_case(run), msgspec.to_builtins(params)
-        redact = run.job.services.redactor.redact
-        stated = each_text({name: value for name, value in given.items() if value}, redact)
+        stated = each_text({name: value for name, value in given.items() if value}, case.for_public)
         return await case.context.tracker.use_tool(stated, _Scope(case))
 
     @tools.add("linear_graphql", serves("linear_graphql"))
