@@ -74,3 +74,26 @@ def test_a_refused_or_spent_task_goes_to_whichever_worker_can_take_it(user, mach
     assert rows_of(late, refused, "audit") and rows_of(first, spent, "runs")
     [store] = first.state.glob("workers/first/projects/*/*")
     assert spent["id"] in user.git("-C", store, "for-each-ref")
+
+
+def test_a_task_waits_for_a_quota_once_the_last_willing_worker_has_died(user, machine):
+    spent, busy, strict = (machine(name) for name in ("spent", "busy", "strict"))
+    for each in (busy, strict):
+        each.agent("echo working; sleep 600")
+    refuse(strict, "odd")
+    user.configure(agents={"hog": {"kind": "fleet", "target": "busy"}})
+    busy.work("--slots", "1")
+    user.wait_until_said(user.intent("--agent", "hog", "--detach"), "working")
+
+    with ScriptedModel([Fail(429, "The limit is reached.", retry_after=3600)]) as model:
+        spent.agent(f"{CALL}; call", provider="own")
+        provide(spent, own=model)
+        spent.work()
+        task = user.intent("--label", "odd", "--detach")
+        user.wait_until_said(task, "a free slot on the worker busy")
+        strict.work().logs("refused")
+        busy.end()
+        eventually(lambda: "goes on by itself" in str(user.events(task, "queued")))
+
+    reason = user.events(task, "queued")[-1]["payload"]["reasons"][0]
+    assert reason.startswith("On the worker spent:")

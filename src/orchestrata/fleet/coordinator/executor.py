@@ -62,7 +62,7 @@ class FleetExecutor:
     ) -> Candidate:
         shortlist = self._shortlist
         shortlist.refusals.clear()
-        while not shortlist.refusals or shortlist.willing():
+        while shortlist.has_someone_to_ask():
             granted = await find_worker(self._hub, journal, shortlist, job.limits.timeout)
             try:
                 run = RemoteRun(job, journal, granted)

@@ -19,7 +19,7 @@ _LOOK_SECONDS, _SOON_SECONDS = 1, 10
 
 async def find_worker(hub: Hub, journal: Journal, shortlist: Shortlist, timeout: float) -> Granted:
     started, agent, target = time.monotonic(), shortlist.agent.agent, shortlist.target(None)
-    deadline = started + timeout
+    deadline, hoped_at = started + timeout, started
     while True:
         half = Half()
         envelope = _envelope(hub, journal.task, target, agent, half)
@@ -32,6 +32,12 @@ async def find_worker(hub: Hub, journal: Journal, shortlist: Shortlist, timeout:
                     if journal.task.status == "queued":
                         journal.become("running")
                     return granted.result()
+                if hub.post.trouble or shortlist.has_someone_to_ask():
+                    hoped_at = time.monotonic()
+                # The lease gives workers time to show up again in a Redis that came back empty.
+                is_deserted = time.monotonic() - hoped_at > hub.post.fleet.lease
+                if is_deserted and (resting := shortlist.first_back()):
+                    raise resting
                 target = shortlist.target(target)
                 reason = _waits_for(hub, target, agent)
                 if time.monotonic() >= deadline:

@@ -27,6 +27,10 @@ class Shortlist:
         workers = self._hub.able(self.agent.target, self.agent.agent)
         return {n: each for n, each in workers.items() if n not in (*self.refusals, *self._resting)}
 
+    def has_someone_to_ask(self) -> bool:
+        """Until one has refused, the task can wait for any worker that may come."""
+        return not self.refusals or bool(self.willing())
+
     def first_back(self) -> ExhaustedRemotely | None:
         return min(self._resting.values(), key=_until, default=None)
 
