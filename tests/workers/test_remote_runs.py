@@ -19,7 +19,10 @@ FIXED = "grep -q fixed a.txt"
 
 
 def shape(user, task):
-    return [(each["stage"], each["kind"], *each["payload"]) for each in user.events(task)]
+    """The gateway counts a reply while the harness acts on it, so either may come first."""
+    events = [(each["stage"], each["kind"], *each["payload"]) for each in user.events(task)]
+    racing = ({"usage"}, {"tool_call", "tool_result", "stage_progress"})
+    return [[each for each in events if each[1] not in kinds] for kinds in racing]
 
 
 def test_a_real_harness_gives_the_same_stream_and_redis_sees_nothing(user, machine, redis):
